@@ -1,0 +1,40 @@
+/* Where finished intervals go: a stream, files, a history. A thread of its own does the writing. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "format/format.h"
+
+struct output;
+
+struct output_config {
+	const char *path; /* "-" for standard output, NULL for none; may hold strftime codes */
+	const struct format *format;
+	struct format_options options;
+	enum profile_mode mode;
+	const char *store_dir; /* or NULL */
+	uint64_t retain, retain_size;
+};
+
+struct output_counts {
+	uint64_t unstored_intervals, unstored_value; /* that the history could not take */
+	uint64_t stored_bytes;
+};
+
+/* Fails, with a logged error, if something can't be written. Leaves an existing file as it is. */
+int output_open(const struct output_config *config, struct output **output);
+
+/* Takes the profile, and never blocks: behind a reader that stalls, intervals are merged. */
+void output_submit(struct output *output, struct profile *profile);
+
+/* Becomes readable when output has failed for good, or its reader has gone. */
+int output_failure_fd(const struct output *output);
+
+void output_counts(struct output *output, struct output_counts *counts);
+
+/*
+ * Writes what is left, and frees the output; `counts` may be NULL. Returns 0, -EPIPE (silently)
+ * if the reader has gone, or another negative errno that was logged.
+ */
+int output_close(struct output *output, struct output_counts *counts);

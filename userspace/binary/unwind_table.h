@@ -1,0 +1,39 @@
+/* The unwind rows of one ELF file, from every source that it has. */
+#pragma once
+
+#include <libelf.h>
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/intern.h"
+#include "bpf/unwind_rule.h"
+
+/* Addresses are 32 bits above `base`. */
+struct unwind_row {
+	uint32_t address, rule;
+};
+
+/* The bounds of one function. */
+struct unwind_entry {
+	uint32_t start, size;
+};
+
+struct unwind_table {
+	uint64_t base;
+	ARRAY(struct unwind_row) rows; /* sorted; a gap, and the end, have a row of UNWIND_NONE */
+	ARRAY(struct unwind_entry) entries; /* sorted, and apart */
+	struct intern rules; /* of struct unwind_rule; rule 0 is UNWIND_NONE */
+	unsigned int sources; /* of enum unwind_source */
+	unsigned int damaged; /* how many entries could not be read */
+};
+
+enum unwind_source {
+	UNWIND_FROM_EH_FRAME = 1,
+	UNWIND_FROM_DEBUG_FRAME = 2,
+	UNWIND_FROM_GO = 4,
+	UNWIND_FROM_CODE = 8,
+};
+
+/* `debug` is the separate debug file, or NULL. Returns 0 or a negative errno. */
+int unwind_table_build(struct unwind_table *table, Elf *elf, Elf *debug);
+void unwind_table_free(struct unwind_table *table);

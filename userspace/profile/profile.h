@@ -1,0 +1,99 @@
+/*
+ * The one model of a profile in memory: values by stack and labels. Strings, frames and stacks are
+ * interned, and known by ids that hold within their profile. String 0 is "", and stack 0 is empty.
+ *
+ * A failed allocation is remembered: the call gives id 0, and profile_error() tells from then on.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Frames that stand for no code. */
+#define PROFILE_TRUNCATED "[truncated]"
+#define PROFILE_LOST "[lost]"
+#define PROFILE_RUNNABLE "[runnable]"
+#define PROFILE_LOCK_PREFIX "[lock " /* then the object's name, and "]" */
+
+/* Values are samples in CPU mode, and microseconds in the others. */
+enum profile_mode {
+	PROFILE_CPU,
+	PROFILE_OFFCPU,
+	PROFILE_LOCK,
+};
+
+enum frame_kind {
+	FRAME_NATIVE, /* also a frame of another tool's profile, whose kind is not known */
+	FRAME_KERNEL,
+	FRAME_JIT, /* code in no file, or named by a perf map */
+	FRAME_MARKER,
+};
+
+enum frame_flag {
+	FRAME_HAS_OFFSET = 1,
+	FRAME_INLINED = 2, /* into the next frame outwards */
+};
+
+struct frame {
+	uint64_t address; /* of the sampled or return address, as the ELF file has it; else 0 */
+	uint32_t name; /* "main", "libfoo.so.1@0x4a10", "0x7f3a00c01040": any bytes but NUL */
+	uint32_t offset; /* in the function */
+	uint32_t source, line; /* 0 without --lines */
+	uint32_t path, build_id; /* of the ELF file, the id in hex; else 0 */
+	uint32_t kind, flags;
+};
+
+/* Strings but for the pid. 0 stands for none. */
+struct labels {
+	uint32_t pid, comm, unit, container;
+};
+
+struct sample {
+	uint32_t stack;
+	struct labels labels;
+	uint64_t value;
+	uint64_t waits; /* how many waits the value is the sum of; 0 in CPU mode */
+};
+
+struct profile_info {
+	enum profile_mode mode;
+	uint64_t start, duration; /* nanoseconds, the start since 1970; 0 if not known */
+	uint64_t period; /* nanoseconds of CPU per sample; 0 if not known */
+	uint32_t host; /* a string */
+};
+
+struct profile;
+
+struct profile *profile_new(enum profile_mode mode);
+void profile_free(struct profile *profile);
+
+/* 0, or the negative errno of the first failure. */
+int profile_error(const struct profile *profile);
+
+const struct profile_info *profile_info(const struct profile *profile);
+void profile_set_info(struct profile *profile, const struct profile_info *info);
+
+uint32_t profile_add_string(struct profile *profile, const char *text, size_t size);
+uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
+
+/* Frames come leaf first: the kernel's, then the user's. */
+uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth);
+
+/* Adds to the sample with the same stack and labels, if there is one. */
+void profile_add_sample(struct profile *profile, const struct sample *sample);
+
+/* What these return stays in place until the profile is freed. */
+const char *profile_string(const struct profile *profile, uint32_t id);
+const struct frame *profile_frame(const struct profile *profile, uint32_t id);
+const uint32_t *profile_stack(const struct profile *profile, uint32_t id, size_t *depth);
+
+/* Ids run from 0 to the count less one. */
+uint32_t profile_string_count(const struct profile *profile);
+uint32_t profile_frame_count(const struct profile *profile);
+uint32_t profile_stack_count(const struct profile *profile);
+
+/* Valid until the next sample is added. */
+const struct sample *profile_samples(const struct profile *profile, size_t *count);
+
+/* The sum of all values. */
+uint64_t profile_total(const struct profile *profile);
