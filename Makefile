@@ -51,6 +51,8 @@ unit: $(BUILD)/unit
 clean:
 	rm -rf $(BUILD)
 
+include tests/workloads/workloads.mk
+
 .PHONY: all unit clean
 .DELETE_ON_ERROR:
 -include $(wildcard $(BUILD)/userspace/*/*.d $(BUILD)/tests/*/*.d)
