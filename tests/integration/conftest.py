@@ -1,0 +1,39 @@
+import subprocess
+
+import pytest
+
+from harness import GUEST, PATIENCE, Recording
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "guest_only: profiles or changes the whole machine")
+    config.addinivalue_line("markers", "host_only: needs stock programs, or a real CPU's speed")
+
+
+def pytest_collection_modifyitems(config, items):
+    elsewhere = "host_only" if GUEST else "guest_only"
+    config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(elsewhere)])
+    items[:] = [item for item in items if not item.get_closest_marker(elsewhere)]
+
+
+@pytest.fixture
+def spawn():
+    """Starts a process, with pipes for its input and output, and ends it after the test."""
+    processes = []
+
+    def start(*command, **options):
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1,
+                   **options}
+        processes.append(subprocess.Popen([str(word) for word in command], **options))
+        return processes[-1]
+
+    yield start
+    for process in reversed(processes):
+        process.kill()
+        process.wait(PATIENCE)
+
+
+@pytest.fixture
+def record(spawn):
+    """Starts cprof in the background."""
+    return lambda *args, **options: Recording(spawn, args, **options)

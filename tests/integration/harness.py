@@ -1,0 +1,173 @@
+"""Runs cprof and reads what it prints, with no code in common with it."""
+
+import os
+import re
+import socket
+import subprocess
+import tempfile
+import time
+from collections import Counter, namedtuple
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("CPROF_BUILD", ROOT / "build")).resolve()
+CPROF = str(BUILD / "cprof")
+GUEST = os.environ.get("CPROF_GUEST") == "1"
+PATIENCE = 240 if GUEST else 120  # seconds until something is taken for hung
+RATE = 199 if GUEST else 499  # an emulated CPU spends much longer on each sample
+
+# Each test run shares one cache, unless a test passes --cache-dir.
+SHARED_CACHE = tempfile.TemporaryDirectory(prefix="cprof-cache-")
+
+
+def workload(name):
+    return str(BUILD / "workloads" / name)
+
+
+class Entry(namedtuple("Entry", "comm frames count")):
+    """One stack. `frames` are as printed, leaf first."""
+
+    @property
+    def names(self):
+        return [re.sub(r"\+\d+(@.*:\d+)?$", "", frame) for frame in self.frames]
+
+    @property
+    def leaf(self):
+        return self.names[0] if self.frames else None
+
+    @property
+    def complete(self):
+        return not {"[truncated]", "[lost]"} & set(self.frames)
+
+
+class Profile(list):
+    """A list of entries."""
+
+    @property
+    def total(self):
+        return sum(entry.count for entry in self)
+
+    def where(self, test):
+        return Profile(entry for entry in self if test(entry))
+
+    def under(self, name):
+        return self.where(lambda entry: name in entry.names)
+
+    def at(self, leaf):
+        return self.where(lambda entry: entry.leaf == leaf)
+
+    def of(self, comm):
+        return self.where(lambda entry: entry.comm == comm)
+
+    def share(self, test):
+        return self.where(test).total / self.total
+
+    def stacks(self):
+        """Counts by tuple of names, leaf first."""
+        counts = Counter()
+        for entry in self:
+            counts[tuple(entry.names)] += entry.count
+        return counts
+
+
+def parse_intervals(text):
+    """Reads bpftrace text strictly: any line outside its grammar fails the test."""
+    intervals, current, frames = [], Profile(), None
+    for line in text.split("\n")[:-1]:
+        if frames is not None and line.startswith("    "):
+            frames.append(line[4:])
+        elif frames is None and line == "@[":
+            frames = []
+        elif frames is None and line == "":
+            intervals.append(current)
+            current = Profile()
+        else:
+            end = re.fullmatch((r"@\[" if frames is None else "") + r", (.*)\]: (\d+)", line)
+            assert end, f"not bpftrace text: {line!r}"
+            current.append(Entry(end[1], frames or [], int(end[2])))
+            frames = None
+    assert frames is None and not current, "the last interval has no end"
+    return intervals
+
+
+class Result(namedtuple("Result", "status out err")):
+    @property
+    def intervals(self):
+        return parse_intervals(self.out)
+
+    @property
+    def profile(self):
+        return Profile(entry for interval in self.intervals for entry in interval)
+
+    def assert_error(self, status, *words):
+        """cprof failed with one line that holds each of the words."""
+        assert self.status == status, self.err
+        assert len(self.err.splitlines()) == 1, self.err
+        for word in words:
+            assert word in self.err
+
+
+def cprof_command(args):
+    args = [str(arg) for arg in args]
+    if args and args[0].startswith("-") and "--cache-dir" not in args:
+        args = ["--cache-dir", SHARED_CACHE.name, *args]
+    return [CPROF, *args]
+
+
+def cprof(*args, status=0, prefix=(), **options):
+    """Runs cprof to its end. `status` None takes any; `prefix` is a command to run it under."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    done = subprocess.run([*prefix, *cprof_command(args)], capture_output=True, encoding="utf-8",
+                          timeout=PATIENCE, **options)
+    assert status in (None, done.returncode), done.stderr
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def wait_until(test, what="a condition"):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := test()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+class Recording:
+    """cprof in the background. The constructor returns once it is sampling."""
+
+    def __init__(self, spawn, args, prefix=(), stdout=None):
+        self.out, self.err = tempfile.TemporaryFile(), tempfile.TemporaryFile()
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify:
+            notify.bind("")
+            notify.settimeout(0.05)
+            name = "@" + notify.getsockname()[1:].decode()
+            self.process = spawn(*prefix, *cprof_command(args), stdout=stdout or self.out,
+                                 stderr=self.err, env={**os.environ, "NOTIFY_SOCKET": name})
+            wait_until(lambda: self._is_ready(notify), "cprof to start")
+
+    def _is_ready(self, notify):
+        gone = self.process.poll() is not None
+        try:
+            return b"READY=1" in notify.recv(4096)
+        except TimeoutError:
+            assert not gone, self._read(self.err)
+            return False
+
+    @staticmethod
+    def _read(file):
+        return os.pread(file.fileno(), 1 << 30, 0).decode()
+
+    def so_far(self):
+        """The intervals that have been written whole."""
+        text = self._read(self.out)
+        return parse_intervals(text[:text.rfind("\n\n") + 2] if "\n\n" in text else "")
+
+    def wait(self, status=0):
+        self.process.wait(PATIENCE)
+        result = Result(self.process.returncode, self._read(self.out), self._read(self.err))
+        assert status in (None, result.status), result.err
+        return result
+
+    def stop(self, status=0):
+        self.process.terminate()
+        return self.wait(status)

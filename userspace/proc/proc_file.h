@@ -1,0 +1,25 @@
+/* Facts about a task, from its folder in /proc. Functions return 0 or a negative errno. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+struct proc_stat {
+	char state; /* 'Z' for a thread that has exited */
+	pid_t parent;
+	uint32_t threads;
+	uint64_t stack_start; /* differs from exec to exec; 0 without the right to trace the task */
+};
+
+int proc_file_read(pid_t tid, const char *name, size_t limit, struct buffer *text);
+
+int proc_stat_parse(const char *text, struct proc_stat *stat);
+int proc_stat_read(pid_t tid, struct proc_stat *stat);
+
+/* The process that a thread belongs to, or a negative errno. */
+pid_t proc_file_pid_of(pid_t tid);
+
+/* Visits each process until `visit` returns other than 0, which is then returned. */
+int proc_file_each_pid(int (*visit)(void *context, pid_t pid), void *context);

@@ -1,0 +1,22 @@
+/* The executable mappings of a process, as /proc/PID/maps lists them. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct map_entry {
+	uint64_t start, end, offset;
+	dev_t device;
+	uint64_t inode; /* 0: no file */
+	uint64_t inode_generation; /* 0: not known, as /proc does not tell */
+	const char *path; /* "" or a name such as "[vdso]" where there is no file */
+};
+
+/* A result other than 0 ends the listing, and is returned. The entry lasts for the call. */
+typedef int map_entry_visitor(void *context, const struct map_entry *entry);
+
+/* Visits the entries in order of address. Parsing changes `text`, and passes over bad lines. */
+int proc_maps_parse(char *text, map_entry_visitor *visit, void *context);
+
+/* `tid` is any live thread: a process whose main thread has exited lists nothing under its pid. */
+int proc_maps_read(pid_t tid, map_entry_visitor *visit, void *context);
