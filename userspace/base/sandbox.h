@@ -1,0 +1,31 @@
+/*
+ * Runs a parser of foreign bytes in a child process that can do no harm. The child has no
+ * capabilities, is `nobody` if its parent is root, and dies with its parent. It can compute,
+ * allocate, and read, write, seek, map and truncate the descriptors that it was given. Any other
+ * system call, open(2) too, fails with EPERM.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct sandbox_job {
+	/* Sees a copy of the caller's memory. Returns 0 or a negative errno. */
+	int (*run)(void *context);
+	void *context;
+
+	const int *fds; /* these stay open, under the same numbers; negative ones are ignored */
+	size_t fd_count;
+
+	uint64_t max_memory; /* bytes of address space, on top of what the caller has */
+	uint64_t max_cpu_time; /* nanoseconds */
+	uint64_t max_output; /* the size to which it may grow a file or a memfd */
+};
+
+/*
+ * Waits for the child, so call it in a worker, whose timeout bounds the wait. Logs nothing.
+ * Returns what `run` returned, or -ETIMEDOUT (CPU time), -EFBIG (output), -EFAULT (it crashed or
+ * was killed), or -ECHILD (no sandbox could be set up: the input is not to blame).
+ * Trust what the child wrote no more than what it read.
+ */
+int sandbox_run(const struct sandbox_job *job);
