@@ -1,58 +1,48 @@
+# `make help` lists the targets. The rules stand in .mk files, next to what they build.
+
 VERSION := 0.1.0
 BUILD ?= build
-CLANG ?= clang
-BPFTOOL ?= $(shell PATH=$$PATH:/usr/sbin command -v bpftool)
 ARCH ?= $(shell uname -m)
+CLANG ?= clang
+PYTHON ?= /usr/bin/python3
 
 CFLAGS ?= -O2 -g
-override CFLAGS += -std=gnu11 -Wall -Wextra -Werror -Wshadow -pthread
-override CPPFLAGS += -D_GNU_SOURCE -DCPROF_VERSION='"$(VERSION)"' -Iuserspace -I. -isystem $(BUILD)
-LDLIBS := -lbpf -ldw -lelf -lz -llzma -liberty -lseccomp -linih -lm
+WERROR ?= -Werror
+WARNINGS := -Wall -Wextra -Wshadow -Wformat-security $(WERROR)
+# What any tool needs in order to read the sources.
+SOURCE_FLAGS := -std=gnu11 -pthread -D_GNU_SOURCE -DCPROF_VERSION='"$(VERSION)"' \
+	-Iuserspace -I. -isystem $(BUILD)
+HARDENING_x86_64 := -fstack-clash-protection -fcf-protection
+HARDENING_aarch64 := -mbranch-protection=standard
+HARDENING := -fPIE -fstack-protector-strong $(HARDENING_$(ARCH)) \
+	$(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+COMPILE_FLAGS := $(SOURCE_FLAGS) $(WARNINGS) $(HARDENING) -ffunction-sections -fdata-sections \
+	$(CPPFLAGS) $(CFLAGS)
+# Each library that a program does not load shortens its start.
+LINK_FLAGS := -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now,-z,noexecstack \
+	$(CFLAGS) $(LDFLAGS)
 
-objects_of = $(patsubst %.c,$(BUILD)/%.o,$(1))
-PROGRAM_SOURCES := userspace/cli/main.c userspace/push/main.c
-LIBRARY_SOURCES := $(filter-out $(PROGRAM_SOURCES),$(wildcard userspace/*/*.c))
-LIBRARY := $(BUILD)/libcprof.a
-SKELETON := $(if $(wildcard bpf/cprof.bpf.c),$(BUILD)/cprof.skel.h)
+# $(call step,LABEL) begins a command that makes $@: it prints one short line, or with V=1 the command.
+Q := $(if $(filter 1,$(V)),,@)
+step = @mkdir -p $(@D)$(newline)$(if $(Q),@printf '  %-7s %s\n' $(1) $(or $(2),$@);)
+define newline
 
-all: $(LIBRARY) $(if $(wildcard userspace/cli/main.c),$(BUILD)/cprof) \
-	$(if $(wildcard userspace/push/main.c),$(BUILD)/cprof-push)
 
-$(BUILD)/%.o: %.c
-	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(CFLAGS) -MD -MP -c $< -o $@
+endef
+# Make for a target of many independent steps: on all CPUs, unless the caller gave -j.
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-$(BUILD)/cprof.bpf.o: bpf/cprof.bpf.c $(wildcard bpf/*.h vmlinux/*.h)
-	@mkdir -p $(@D)
-	$(CLANG) -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -DCPROF_ARCH_$(ARCH) -I. \
-		-idirafter /usr/include/$(shell $(CC) -print-multiarch) -c $< -o $@.full
-	$(BPFTOOL) gen object $@ $@.full
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.PHONY: all clean help
 
-$(BUILD)/cprof.skel.h: $(BUILD)/cprof.bpf.o
-	$(BPFTOOL) gen skeleton $< name cprof_bpf > $@
+all: ## Build build/cprof and build/cprof-push
 
-$(call objects_of,$(wildcard userspace/kernel/*.c)): $(SKELETON)
+include bpf/bpf.mk userspace/userspace.mk tests/tests.mk .ci/checks.mk
 
-$(LIBRARY): $(call objects_of,$(LIBRARY_SOURCES))
-	rm -f $@ && $(AR) rcs $@ $^
-
-$(BUILD)/cprof: $(BUILD)/userspace/cli/main.o $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
-
-$(BUILD)/cprof-push: $(BUILD)/userspace/push/main.o $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcurl -lz -linih -lm -o $@
-
-$(BUILD)/unit: $(call objects_of,$(wildcard tests/unit/*.c)) $(LIBRARY)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -lcurl -lcriterion -o $@
-
-unit: $(BUILD)/unit
-	$(BUILD)/unit
-
-clean:
+clean: ## Remove all that was built or downloaded
 	rm -rf $(BUILD)
 
-include tests/workloads/workloads.mk
-
-.PHONY: all unit clean
-.DELETE_ON_ERROR:
--include $(wildcard $(BUILD)/userspace/*/*.d $(BUILD)/tests/*/*.d)
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@echo 'V=1 shows the commands. docs/development.md has the other variables.'

@@ -3,7 +3,7 @@
 # " * Variants: fp static" in the source also builds NAME-fp and NAME-static.
 
 WORKLOADS := $(BUILD)/workloads
-WORKLOAD_CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra -Werror -pthread \
+WORKLOAD_CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -Wall -Wextra $(WERROR) -pthread \
 	-fomit-frame-pointer -fno-optimize-sibling-calls -fasynchronous-unwind-tables
 
 VARIANT_fp := -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer
@@ -20,9 +20,9 @@ VARIANT_other := -DOTHER
 define workload_rule
 $(eval workload := $(WORKLOADS)/$(1)$(if $(2),-$(2))$(if $(filter lib%,$(1)),.so))
 workloads: $(workload)
-$(workload): tests/workloads/$(1).c $(wildcard tests/workloads/*.h)
-	@mkdir -p $$(@D)
-	$$(CC) $$(WORKLOAD_CFLAGS) $$(VARIANT_$(2)) $(if $(filter lib%,$(1)),-shared -fPIC) $$< -o $$@
+$(workload): tests/workloads/$(1).c $(wildcard tests/workloads/*.h) | $(BUILD)/have-build
+	$$(call step,CC) $$(CC) $$(WORKLOAD_CFLAGS) $$(VARIANT_$(2)) \
+		$(if $(filter lib%,$(1)),-shared -fPIC) $$< -o $$@
 endef
 
 $(foreach name,$(basename $(notdir $(wildcard tests/workloads/*.c))), \
@@ -31,3 +31,4 @@ $(foreach name,$(basename $(notdir $(wildcard tests/workloads/*.c))), \
 		$(eval $(call workload_rule,$(name),$(variant)))))
 
 .PHONY: workloads
+workloads: ## Build the programs that the tests profile

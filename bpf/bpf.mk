@@ -1,0 +1,17 @@
+# The BPF program, and the skeleton that carries it inside cprof.
+
+BPFTOOL ?= $(shell .ci/find-bpftool)
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -DCPROF_ARCH_$(ARCH) -I. \
+	-idirafter /usr/include/$(shell uname -m)-linux-gnu
+SKELETON := $(if $(wildcard bpf/cprof.bpf.c),$(BUILD)/cprof.skel.h)
+
+$(BUILD)/bpf/cprof.bpf.o: bpf/cprof.bpf.c $(wildcard bpf/*.h vmlinux/*.h) | $(BUILD)/have-build
+	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -g -fdebug-prefix-map=$(CURDIR)=. \
+		-Wall -Wextra $(WERROR) -c $< -o $@
+
+# Linking drops the DWARF and keeps the BTF.
+$(BUILD)/cprof.bpf.o: $(BUILD)/bpf/cprof.bpf.o
+	$(call step,LINK) $(BPFTOOL) gen object $@ $<
+
+$(BUILD)/cprof.skel.h: $(BUILD)/cprof.bpf.o
+	$(call step,GEN) $(BPFTOOL) gen skeleton $< name cprof_bpf >$@

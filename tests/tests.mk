@@ -1,0 +1,49 @@
+# Unit tests, integration tests and benchmarks.
+
+.PHONY: test test-programs unit unit-sanitized integration bench soak
+export CPROF_BUILD := $(abspath $(BUILD))
+
+test: ## Install the packages that are missing, build, and run the unit and integration tests
+	$(Q).ci/need-packages --install build test
+	$(Q)$(MAKE) $(PARALLEL) test-programs
+	$(Q)$(MAKE) -j1 unit unit-sanitized integration
+
+test-programs: all workloads $(BUILD)/unit $(SANITIZED)/unit
+
+UNIT_SOURCES := $(wildcard tests/unit/*.c)
+UNIT_FILTER := $(if $(ONLY),--filter '$(ONLY)*')
+
+$(BUILD)/unit: $(call objects_of,$(UNIT_SOURCES)) $(LIBRARY)
+	$(call step,LINK) $(CC) $(LINK_FLAGS) $^ $(ALL_LIBS) -lcriterion -o $@
+
+$(SANITIZED)/unit: $(call sanitized_objects_of,$(UNIT_SOURCES)) $(SANITIZED_LIBRARY)
+	$(call step,LINK) $(CLANG) $(SANITIZE) $^ $(ALL_LIBS) -lcriterion -o $@
+
+unit: $(BUILD)/unit ## Run the unit tests (ONLY=SUITE for some)
+	$(Q)$< $(UNIT_FILTER)
+
+# A leak is found after Criterion has taken the test's verdict, so any report counts as a failure.
+unit-sanitized: $(SANITIZED)/unit ## Run them under ASan and UBSan
+	$(Q)rm -f $<.report.*
+	$(Q)ASAN_OPTIONS=log_path=$(abspath $<).report UBSAN_OPTIONS=print_stacktrace=1 \
+		$< $(UNIT_FILTER); status=$$?; ! grep -hs '' $<.report.* && exit $$status
+
+integration: all workloads ## Run the integration tests (ONLY=EXPRESSION for some)
+	$(Q)$(PYTHON) -m pytest tests/integration $(if $(ONLY),-k '$(ONLY)')
+
+BENCH_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
+BENCHMARKS := $(filter $(if $(ONLY),%/$(ONLY)_bench %/$(ONLY)_bench.py,%_bench %_bench.py), \
+	$(BENCH_PROGRAMS) $(wildcard tests/bench/*.py))
+
+$(BENCH_PROGRAMS): $(BUILD)/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY)
+	$(call step,LINK) $(CC) $(LINK_FLAGS) $^ $(ALL_LIBS) -o $@
+
+bench: all workloads $(BENCH_PROGRAMS) ## Run the benchmarks (ONLY=NAME for one)
+	$(if $(BENCHMARKS),,$(error No benchmark is called $(ONLY): see tests/bench/*_bench.*))
+	$(Q)$(foreach one,$(BENCHMARKS), \
+		echo '== $(notdir $(one))' && $(if $(filter %.py,$(one)),$(PYTHON)) $(one) &&) true
+
+soak: all workloads $(BENCH_PROGRAMS) ## Check over 15 minutes of churn that nothing grows
+	$(Q)$(PYTHON) tests/bench/soak.py $(ARGS)
+
+include tests/workloads/workloads.mk tests/fuzz/fuzz.mk
