@@ -1,0 +1,16 @@
+/* pprof files: cprof's own, segments of a history, and those of other tools. */
+#pragma once
+
+#include "format/format.h"
+
+/* Writes one gzip member. Returns 0 or a negative errno, and logs nothing. Takes NULL options. */
+int pprof_write(FILE *out, const struct profile *profile, const struct format_options *options);
+
+/* Whether a whole file is gzip or protobuf, rather than text. */
+bool pprof_recognize(const void *data, size_t size);
+
+/*
+ * Reads a whole file, packed or not, into a new profile; the file tells the mode. A damaged segment
+ * gives what stands before the damage, and a warning. Errors are logged, under `name`.
+ */
+int pprof_read(const void *data, size_t size, const char *name, struct profile **profile);
