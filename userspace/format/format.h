@@ -8,6 +8,7 @@
 
 /* The root frame of each stack; in a table of locks, the column that is kept. */
 enum format_group {
+	GROUP_DEFAULT, /* the comm; stacks of other tools that have none get no root frame */
 	GROUP_COMM,
 	GROUP_PID,
 	GROUP_UNIT,

@@ -1,0 +1,41 @@
+#include "format/bpftrace.h"
+
+#include <inttypes.h>
+
+#include "format/printer.h"
+#include "format/stack_set.h"
+
+static void append_entry(struct buffer *text, const struct stack_set *set,
+			 const struct stack_entry *entry)
+{
+	buffer_append_string(text, entry->depth > 1 ? "@[\n" : "@[");
+	for (size_t i = entry->depth - 1; i > 0; i--) {
+		buffer_append_string(text, "    ");
+		buffer_append_string(text, stack_set_name(set, entry->names[i]));
+		buffer_append_byte(text, '\n');
+	}
+	buffer_printf(text, "%s%s]: %" PRIu64 "\n",
+		      entry->names[0] == STACK_SET_NO_ROOT ? "" : ", ",
+		      stack_set_name(set, entry->names[0]), entry->values[SIDE_AFTER]);
+}
+
+int bpftrace_write(FILE *out, const struct profile *profile, const struct format_options *options)
+{
+	struct stack_set set = {
+		.spelling = { ESCAPE_FLAMEGRAPH, !options->no_offsets, options->by },
+		.marks_no_root = true,
+	};
+	struct printer printer = { .file = out };
+	int err = stack_set_fill(&set, NULL, profile);
+
+	if (!err) {
+		stack_set_sort_by_value(&set);
+		array_for_each(entry, &set.entries) {
+			append_entry(&printer.text, &set, entry);
+			printer_drain(&printer);
+		}
+		buffer_append_byte(&printer.text, '\n');
+	}
+	stack_set_free(&set);
+	return printer_finish(&printer, err);
+}

@@ -1,0 +1,18 @@
+/* Saved profiles: pprof, folded or bpftrace text, told apart by content, with or without gzip. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "profile/profile.h"
+
+struct input_options {
+	enum profile_mode mode; /* of text, which does not say; a pprof file has its own */
+	bool no_offsets; /* also drops the "+N" that names in folded text may end in */
+};
+
+/*
+ * Reads `fd` to its end and makes a new profile of it, which may be empty. On failure, logs one
+ * line with `name`, and the line number where there is one, and returns a negative errno.
+ */
+int input_read(int fd, const char *name, const struct input_options *options,
+	       struct profile **profile);

@@ -1,0 +1,31 @@
+#include "profile/frame_name.h"
+
+#include <string.h>
+
+#include "base/macros.h"
+#include "base/text.h"
+
+enum frame_kind frame_name_kind(const char *name)
+{
+	if (strcmp(name, PROFILE_TRUNCATED) == 0 || strcmp(name, PROFILE_LOST) == 0 ||
+	    strcmp(name, PROFILE_RUNNABLE) == 0 || text_starts_with(name, PROFILE_LOCK_PREFIX))
+		return FRAME_MARKER;
+	if (text_ends_with(name, "_[k]") ||
+	    (text_starts_with(name, "0xffff") && strlen(name) == strlen("0xffff800000000000")))
+		return FRAME_KERNEL;
+	return text_ends_with(name, "_[j]") ? FRAME_JIT : FRAME_NATIVE;
+}
+
+bool frame_name_is_kernel_entry(const char *name)
+{
+	static const char *const prefixes[] = {
+		"entry_SYSCALL_", "entry_SYSENTER_", "entry_INT80_",	     "asm_int80_",
+		"asm_exc_",	  "asm_sysvec_",     "asm_common_interrupt", "ret_from_fork",
+		"el0t_64_",	  "el0t_32_",	     "secondary_startup_64", "common_startup_64",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (text_starts_with(name, prefixes[i]))
+			return true;
+	return false;
+}

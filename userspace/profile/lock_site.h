@@ -1,0 +1,26 @@
+/* What a futex wait is for and who asked for it, from the function names on its stack. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* From the surest sign of contention to the surest sign of idling. */
+enum lock_kind {
+	LOCK_MUTEX,
+	LOCK_RWLOCK,
+	LOCK_SEMAPHORE,
+	LOCK_FUTEX, /* none of the others, as far as the names tell */
+	LOCK_CONDITION,
+	LOCK_JOIN,
+};
+
+struct lock_site {
+	enum lock_kind kind;
+	size_t frame; /* the first outside the threading library; the count if there is none */
+};
+
+/* Names come leaf first. A [lock] frame and kernel frames before the user's are passed over. */
+struct lock_site lock_site_find(const char *const *names, size_t count);
+
+/* "mutex", "condvar" and so on. */
+const char *lock_kind_name(enum lock_kind kind);

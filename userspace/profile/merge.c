@@ -1,0 +1,172 @@
+#include "profile/merge.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/macros.h"
+
+enum verdict {
+	VERDICT_UNKNOWN,
+	VERDICT_MATCH,
+	VERDICT_NO_MATCH,
+};
+
+struct merge {
+	struct profile *into;
+	const struct profile *from;
+	const struct filter *filter;
+	uint32_t *strings, *frames, *stacks; /* by id in `from`: the id in `into` plus one, or 0 */
+	uint8_t *verdicts; /* of --grep, by string */
+	ARRAY(uint32_t) stack;
+};
+
+static uint32_t copy_string(struct merge *merge, uint32_t id)
+{
+	if (!merge->strings[id]) {
+		const char *text = profile_string(merge->from, id);
+
+		merge->strings[id] = profile_add_string(merge->into, text, strlen(text)) + 1;
+	}
+	return merge->strings[id] - 1;
+}
+
+static uint32_t copy_frame(struct merge *merge, uint32_t id)
+{
+	if (!merge->frames[id]) {
+		struct frame frame = *profile_frame(merge->from, id);
+
+		frame.name = copy_string(merge, frame.name);
+		frame.source = copy_string(merge, frame.source);
+		frame.path = copy_string(merge, frame.path);
+		frame.build_id = copy_string(merge, frame.build_id);
+		merge->frames[id] = profile_add_frame(merge->into, &frame) + 1;
+	}
+	return merge->frames[id] - 1;
+}
+
+static int copy_sample(struct merge *merge, struct sample sample)
+{
+	if (!merge->stacks[sample.stack]) {
+		size_t depth;
+		const uint32_t *frames = profile_stack(merge->from, sample.stack, &depth);
+
+		if (array_reserve(&merge->stack, depth))
+			return -ENOMEM;
+		for (size_t i = 0; i < depth; i++)
+			merge->stack.items[i] = copy_frame(merge, frames[i]);
+		merge->stacks[sample.stack] =
+			profile_add_stack(merge->into, merge->stack.items, depth) + 1;
+	}
+	sample.stack = merge->stacks[sample.stack] - 1;
+	sample.labels.comm = copy_string(merge, sample.labels.comm);
+	sample.labels.unit = copy_string(merge, sample.labels.unit);
+	sample.labels.container = copy_string(merge, sample.labels.container);
+	profile_add_sample(merge->into, &sample);
+	return profile_error(merge->into);
+}
+
+static bool name_matches(struct merge *merge, uint32_t name)
+{
+	if (merge->verdicts[name] == VERDICT_UNKNOWN) {
+		bool match = filter_matches_frame(merge->filter, profile_string(merge->from, name));
+
+		merge->verdicts[name] = match ? VERDICT_MATCH : VERDICT_NO_MATCH;
+	}
+	return merge->verdicts[name] == VERDICT_MATCH;
+}
+
+static bool keeps(struct merge *merge, const struct sample *sample)
+{
+	const struct labels *labels = &sample->labels;
+	const struct profile *from = merge->from;
+	const uint32_t *frames;
+	size_t depth;
+
+	if (!filter_keeps_labels(merge->filter, labels->pid, profile_string(from, labels->comm),
+				 profile_string(from, labels->unit),
+				 profile_string(from, labels->container)))
+		return false;
+	if (!filter_greps(merge->filter))
+		return true;
+	frames = profile_stack(from, sample->stack, &depth);
+	for (size_t i = 0; i < depth; i++)
+		if (name_matches(merge, profile_frame(from, frames[i])->name))
+			return true;
+	/* Text has no pids, and does not say whether its root frame is a comm or a function. */
+	return !labels->pid && labels->comm && name_matches(merge, labels->comm);
+}
+
+/* The mean, so that samples times period stays the sum of CPU time when rates differ. */
+static uint64_t merged_period(uint64_t old, uint64_t old_total, uint64_t new, uint64_t new_total)
+{
+	if (!old_total)
+		return new;
+	if (!new_total)
+		return old;
+	if (!old || !new)
+		return 0;
+	return ((unsigned __int128)old * old_total + (unsigned __int128)new *new_total) /
+	       (old_total + new_total);
+}
+
+static void merge_info(struct merge *merge, uint64_t old_total)
+{
+	const struct profile_info *from = profile_info(merge->from);
+	struct profile_info info = *profile_info(merge->into);
+	uint64_t added = profile_total(merge->into) - old_total;
+	uint32_t host = copy_string(merge, from->host);
+
+	if (info.start && from->start) {
+		uint64_t end = MAX(info.start + info.duration, from->start + from->duration);
+
+		info.start = MIN(info.start, from->start);
+		info.duration = end - info.start;
+	} else if (!info.start) {
+		info.start = from->start;
+		info.duration = from->start ? from->duration : info.duration + from->duration;
+	}
+	info.period = merged_period(info.period, old_total, from->period, added);
+	if (!old_total && host)
+		info.host = host;
+	else if (added && info.host != host)
+		info.host = 0;
+	profile_set_info(merge->into, &info);
+}
+
+static int merge_samples(struct merge *merge)
+{
+	uint64_t old_total = profile_total(merge->into);
+	size_t count;
+	const struct sample *samples = profile_samples(merge->from, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		int err = keeps(merge, &samples[i]) ? copy_sample(merge, samples[i]) : 0;
+
+		if (err)
+			return err;
+	}
+	merge_info(merge, old_total);
+	return profile_error(merge->into);
+}
+
+int profile_merge(struct profile *into, const struct profile *from, const struct filter *filter)
+{
+	struct merge merge = { .into = into, .from = from, .filter = filter };
+	int err = -ENOMEM;
+
+	if (profile_info(into)->mode != profile_info(from)->mode)
+		return -EINVAL;
+	merge.strings = calloc(profile_string_count(from), sizeof(uint32_t));
+	merge.frames = calloc((size_t)profile_frame_count(from) + 1, sizeof(uint32_t));
+	merge.stacks = calloc(profile_stack_count(from), sizeof(uint32_t));
+	merge.verdicts = calloc(profile_string_count(from), 1);
+	if (merge.strings && merge.frames && merge.stacks && merge.verdicts)
+		err = merge_samples(&merge);
+	free(merge.strings);
+	free(merge.frames);
+	free(merge.stacks);
+	free(merge.verdicts);
+	array_free(&merge.stack);
+	return err;
+}
