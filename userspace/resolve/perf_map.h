@@ -9,6 +9,9 @@
 
 struct perf_map;
 
+/* What all maps share: budgets of memory, descriptors and warnings. */
+struct perf_map_set;
+
 /* Times are of clock_monotonic(). */
 struct perf_map_owner {
 	pid_t pid, tid; /* in cprof's namespace; they may be gone, and reused */
@@ -33,7 +36,12 @@ struct perf_map_symbol {
 	uint64_t start;
 };
 
-struct perf_map *perf_map_new(struct worker_pool *pool);
+struct perf_map_set *perf_map_set_new(struct worker_pool *pool);
+
+/* Stop the pool and free every map first. */
+void perf_map_set_free(struct perf_map_set *set);
+
+struct perf_map *perf_map_new(struct perf_map_set *set);
 
 /* May be called while busy. */
 void perf_map_free(struct perf_map *map);
