@@ -5,19 +5,13 @@
 
 #include "base/array.h"
 #include "base/macros.h"
-
-enum verdict {
-	VERDICT_UNKNOWN,
-	VERDICT_MATCH,
-	VERDICT_NO_MATCH,
-};
+#include "profile/matcher.h"
 
 struct merge {
 	struct profile *into;
 	const struct profile *from;
-	const struct filter *filter;
+	struct matcher matcher;
 	uint32_t *strings, *frames, *stacks; /* by id in `from`: the id in `into` plus one, or 0 */
-	uint8_t *verdicts; /* of --grep, by string */
 	ARRAY(uint32_t) stack;
 };
 
@@ -66,37 +60,6 @@ static int copy_sample(struct merge *merge, struct sample sample)
 	return profile_error(merge->into);
 }
 
-static bool name_matches(struct merge *merge, uint32_t name)
-{
-	if (merge->verdicts[name] == VERDICT_UNKNOWN) {
-		bool match = filter_matches_frame(merge->filter, profile_string(merge->from, name));
-
-		merge->verdicts[name] = match ? VERDICT_MATCH : VERDICT_NO_MATCH;
-	}
-	return merge->verdicts[name] == VERDICT_MATCH;
-}
-
-static bool keeps(struct merge *merge, const struct sample *sample)
-{
-	const struct labels *labels = &sample->labels;
-	const struct profile *from = merge->from;
-	const uint32_t *frames;
-	size_t depth;
-
-	if (!filter_keeps_labels(merge->filter, labels->pid, profile_string(from, labels->comm),
-				 profile_string(from, labels->unit),
-				 profile_string(from, labels->container)))
-		return false;
-	if (!filter_greps(merge->filter))
-		return true;
-	frames = profile_stack(from, sample->stack, &depth);
-	for (size_t i = 0; i < depth; i++)
-		if (name_matches(merge, profile_frame(from, frames[i])->name))
-			return true;
-	/* Text has no pids, and does not say whether its root frame is a comm or a function. */
-	return !labels->pid && labels->comm && name_matches(merge, labels->comm);
-}
-
 /* The mean, so that samples times period stays the sum of CPU time when rates differ. */
 static uint64_t merged_period(uint64_t old, uint64_t old_total, uint64_t new, uint64_t new_total)
 {
@@ -141,7 +104,9 @@ static int merge_samples(struct merge *merge)
 	const struct sample *samples = profile_samples(merge->from, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		int err = keeps(merge, &samples[i]) ? copy_sample(merge, samples[i]) : 0;
+		int err = matcher_keeps(&merge->matcher, &samples[i]) ?
+				  copy_sample(merge, samples[i]) :
+				  0;
 
 		if (err)
 			return err;
@@ -152,7 +117,9 @@ static int merge_samples(struct merge *merge)
 
 int profile_merge(struct profile *into, const struct profile *from, const struct filter *filter)
 {
-	struct merge merge = { .into = into, .from = from, .filter = filter };
+	struct merge merge = { .into = into,
+			       .from = from,
+			       .matcher = { .filter = filter, .profile = from } };
 	int err = -ENOMEM;
 
 	if (profile_info(into)->mode != profile_info(from)->mode)
@@ -160,13 +127,12 @@ int profile_merge(struct profile *into, const struct profile *from, const struct
 	merge.strings = calloc(profile_string_count(from), sizeof(uint32_t));
 	merge.frames = calloc((size_t)profile_frame_count(from) + 1, sizeof(uint32_t));
 	merge.stacks = calloc(profile_stack_count(from), sizeof(uint32_t));
-	merge.verdicts = calloc(profile_string_count(from), 1);
-	if (merge.strings && merge.frames && merge.stacks && merge.verdicts)
+	if (merge.strings && merge.frames && merge.stacks)
 		err = merge_samples(&merge);
 	free(merge.strings);
 	free(merge.frames);
 	free(merge.stacks);
-	free(merge.verdicts);
+	matcher_free(&merge.matcher);
 	array_free(&merge.stack);
 	return err;
 }

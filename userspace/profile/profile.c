@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/intern.h"
+#include "base/macros.h"
 
 struct profile {
 	struct profile_info info;
@@ -26,6 +27,17 @@ static uint32_t add(struct profile *profile, struct intern *set, const void *dat
 	if (!profile->error && intern_add(set, data, size, &id) < 0)
 		profile->error = -ENOMEM;
 	return id;
+}
+
+const char *profile_mode_name(enum profile_mode mode)
+{
+	static const char *const names[] = {
+		[PROFILE_CPU] = "cpu",
+		[PROFILE_OFFCPU] = "offcpu",
+		[PROFILE_LOCK] = "lock",
+	};
+
+	return mode < ARRAY_SIZE(names) ? names[mode] : NULL;
 }
 
 struct profile *profile_new(enum profile_mode mode)

@@ -64,6 +64,9 @@ struct profile_info {
 
 struct profile;
 
+/* "cpu", "offcpu" or "lock"; NULL past the last mode. */
+const char *profile_mode_name(enum profile_mode mode);
+
 struct profile *profile_new(enum profile_mode mode);
 void profile_free(struct profile *profile);
 

@@ -1,0 +1,48 @@
+#include "profile/matcher.h"
+
+enum verdict {
+	VERDICT_UNKNOWN,
+	VERDICT_MATCH,
+	VERDICT_NO_MATCH,
+};
+
+static bool name_matches(struct matcher *matcher, uint32_t name)
+{
+	bool match;
+
+	if (name < matcher->verdicts.count && matcher->verdicts.items[name] != VERDICT_UNKNOWN)
+		return matcher->verdicts.items[name] == VERDICT_MATCH;
+	match = filter_matches_frame(matcher->filter, profile_string(matcher->profile, name));
+	while (matcher->verdicts.count <= name)
+		if (array_push(&matcher->verdicts, VERDICT_UNKNOWN))
+			return match; /* only slower */
+	matcher->verdicts.items[name] = match ? VERDICT_MATCH : VERDICT_NO_MATCH;
+	return match;
+}
+
+bool matcher_keeps(struct matcher *matcher, const struct sample *sample)
+{
+	const struct profile *profile = matcher->profile;
+	const struct labels *labels = &sample->labels;
+	const uint32_t *frames;
+	size_t depth;
+
+	if (!filter_keeps_labels(matcher->filter, labels->pid,
+				 profile_string(profile, labels->comm),
+				 profile_string(profile, labels->unit),
+				 profile_string(profile, labels->container)))
+		return false;
+	if (!filter_greps(matcher->filter))
+		return true;
+	frames = profile_stack(profile, sample->stack, &depth);
+	for (size_t i = 0; i < depth; i++)
+		if (name_matches(matcher, profile_frame(profile, frames[i])->name))
+			return true;
+	/* Text has no pids, and does not say whether its root frame is a comm or a function. */
+	return !labels->pid && labels->comm && name_matches(matcher, labels->comm);
+}
+
+void matcher_free(struct matcher *matcher)
+{
+	array_free(&matcher->verdicts);
+}
