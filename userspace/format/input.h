@@ -16,3 +16,7 @@ struct input_options {
  */
 int input_read(int fd, const char *name, const struct input_options *options,
 	       struct profile **profile);
+
+/* The same for a whole file in memory. */
+int input_parse(const void *data, size_t size, const char *name,
+		const struct input_options *options, struct profile **profile);

@@ -1,0 +1,145 @@
+#include "format/text_reader.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "format/spelling.h"
+#include "profile/frame_name.h"
+
+bool text_reader_next(struct text_reader *reader, struct span *line)
+{
+	while (reader->rest.size) {
+		*line = span_split(&reader->rest, reader->line_end);
+		reader->line++;
+		/* Also on later lines, where files were joined. */
+		span_drop_prefix(line, "\xef\xbb\xbf");
+		span_take_last(line, SPAN_BLANKS);
+		if (line->size)
+			return true;
+	}
+	return false;
+}
+
+int text_reader_fail(const struct text_reader *reader, const char *message)
+{
+	return log_error(-EINVAL, "%s:%zu: %s", reader->name, reader->line, message);
+}
+
+static int fail_for_memory(const struct text_reader *reader)
+{
+	return log_error(-ENOMEM, "%s:%zu: out of memory; split the file", reader->name,
+			 reader->line);
+}
+
+/* Takes only a number that would be written back as it stands. */
+static bool take_number(struct span *text, const char *sign, uint32_t *number)
+{
+	struct span rest = *text, digits = span_take_last(&rest, SPAN_DIGITS);
+
+	if (!digits.size || (digits.size > 1 && digits.data[0] == '0') ||
+	    span_number(digits) > UINT32_MAX || !span_drop_suffix(&rest, sign) || !rest.size)
+		return false;
+	*number = span_number(digits);
+	*text = rest;
+	return true;
+}
+
+bool text_reader_take_offset(struct span *name, uint32_t *offset)
+{
+	return take_number(name, "+", offset);
+}
+
+/*
+ * Names hold '@' too ("libc.so.6@0x4a10", "puts@plt", "f /lib/@scope/a.js:4:15"), and so do paths
+ * ("mod/x@v1.2/a.go"). The source starts at the first that can be nothing else.
+ */
+static bool take_source(struct span *text, struct span *source, uint32_t *line)
+{
+	struct span rest = *text;
+	uint32_t number;
+
+	if (!take_number(&rest, ":", &number))
+		return false;
+	for (size_t i = 1; i + 1 < rest.size; i++) {
+		struct span after = span_between(rest.data + i + 1, span_end(rest));
+
+		if (rest.data[i] != '@' || rest.data[i - 1] == '/' ||
+		    span_starts_with(after, "0x") || span_starts_with(after, "plt+") ||
+		    span_starts_with(after, "plt@"))
+			continue;
+		if (span_contains(after, ":"))
+			return false;
+		*source = after;
+		*line = number;
+		text->size = i;
+		return true;
+	}
+	return false;
+}
+
+static uint32_t add_string(struct text_reader *reader, struct span text)
+{
+	return profile_add_string(reader->profile, text.data, text.size);
+}
+
+int text_reader_push_frame(struct text_reader *reader, struct span text, bool offsets)
+{
+	struct frame frame = { 0 };
+	struct span source;
+
+	if (reader->stack.count == TEXT_MAX_DEPTH)
+		return log_error(-E2BIG,
+				 "%s:%zu: a stack deeper than the limit of %d frames; cut it",
+				 reader->name, reader->line, TEXT_MAX_DEPTH);
+	if (span_drop_prefix(&text, SPELLING_INLINED))
+		frame.flags |= FRAME_INLINED;
+	if (take_source(&text, &source, &frame.line))
+		frame.source = add_string(reader, source);
+	if (offsets && text_reader_take_offset(&text, &frame.offset))
+		frame.flags |= FRAME_HAS_OFFSET;
+	frame.name = add_string(reader, text);
+	frame.kind = frame_name_kind(profile_string(reader->profile, frame.name));
+	if (array_push(&reader->stack, profile_add_frame(reader->profile, &frame)))
+		return fail_for_memory(reader);
+	return 0;
+}
+
+int text_reader_add_sample(struct text_reader *reader, struct span root, struct span count)
+{
+	struct profile *profile = reader->profile;
+	struct sample sample = {
+		.stack = profile_add_stack(profile, reader->stack.items, reader->stack.count),
+		.labels.comm = root.size ? add_string(reader, root) : 0,
+		.value = span_number(count),
+	};
+	size_t sample_count;
+
+	reader->stack.count = 0;
+	if (sample.value)
+		profile_add_sample(profile, &sample);
+	if (profile_error(profile) == -EOVERFLOW)
+		return text_reader_fail(reader,
+					"the counts add up to 2^63 or more; scale them down");
+	if (profile_error(profile))
+		return fail_for_memory(reader);
+	profile_samples(profile, &sample_count);
+	if (sample_count + profile_frame_count(profile) > TEXT_MAX_DISTINCT)
+		return log_error(
+			-E2BIG,
+			"%s:%zu: past the limit of %u distinct frames and stacks; split the file",
+			reader->name, reader->line, TEXT_MAX_DISTINCT);
+	return 0;
+}
+
+void text_reader_reverse(struct text_reader *reader, size_t start, size_t end)
+{
+	uint32_t *frames = reader->stack.items;
+
+	for (; start + 1 < end; start++, end--) {
+		uint32_t first = frames[start];
+
+		frames[start] = frames[end - 1];
+		frames[end - 1] = first;
+	}
+}

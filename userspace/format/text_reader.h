@@ -1,0 +1,40 @@
+/* What the readers of folded and bpftrace text share: lines, frames, samples and errors. */
+#pragma once
+
+#include "base/array.h"
+#include "format/span.h"
+#include "profile/profile.h"
+
+#define TEXT_MAX_DEPTH 16384
+#define TEXT_MAX_DISTINCT (1U << 23) /* frames and samples together */
+
+struct text_reader {
+	const char *name; /* of the file */
+	struct span rest;
+	char line_end;
+	size_t line; /* the number of the last one that was taken */
+	bool no_offsets;
+	struct profile *profile;
+	ARRAY(uint32_t) stack; /* the frames of the next sample */
+};
+
+/* The next line that is not blank, without its ending and trailing blanks. False at the end. */
+bool text_reader_next(struct text_reader *reader, struct span *line);
+
+/* Logs "FILE:LINE: message" and returns -EINVAL. */
+int text_reader_fail(const struct text_reader *reader, const char *message);
+
+/* Removes "+N" from the end of a name, if it is there, and tells N. */
+bool text_reader_take_offset(struct span *name, uint32_t *offset);
+
+/*
+ * These return 0, or log an error and return a negative errno. A frame is read as cprof spells it;
+ * without `offsets`, "+N" is part of its name.
+ */
+int text_reader_push_frame(struct text_reader *reader, struct span text, bool offsets);
+
+/* Takes the frames that were pushed, as leaf first. `root` may be empty. */
+int text_reader_add_sample(struct text_reader *reader, struct span root, struct span count);
+
+/* Reverses the frames that were pushed from place `start` up to `end`. */
+void text_reader_reverse(struct text_reader *reader, size_t start, size_t end);
