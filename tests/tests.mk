@@ -28,8 +28,10 @@ unit-sanitized: $(SANITIZED)/unit ## Run them under ASan and UBSan
 	$(Q)ASAN_OPTIONS=log_path=$(abspath $<).report UBSAN_OPTIONS=print_stacktrace=1 \
 		$< $(UNIT_FILTER); status=$$?; ! grep -hs '' $<.report.* && exit $$status
 
+PYTEST := $(PYTHON) -m pytest -q tests/integration $(if $(ONLY),-k '$(ONLY)') $(ARGS)
+
 integration: all workloads ## Run the integration tests (ONLY=EXPRESSION for some)
-	$(Q)$(PYTHON) -m pytest tests/integration $(if $(ONLY),-k '$(ONLY)')
+	$(Q)$(PYTEST)
 
 BENCH_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 BENCHMARKS := $(filter $(if $(ONLY),%/$(ONLY)_bench %/$(ONLY)_bench.py,%_bench %_bench.py), \
@@ -46,4 +48,4 @@ bench: all workloads $(BENCH_PROGRAMS) ## Run the benchmarks (ONLY=NAME for one)
 soak: all workloads $(BENCH_PROGRAMS) ## Check over 15 minutes of churn that nothing grows
 	$(Q)$(PYTHON) tests/bench/soak.py $(ARGS)
 
-include tests/workloads/workloads.mk tests/fuzz/fuzz.mk
+include tests/workloads/workloads.mk tests/fuzz/fuzz.mk tests/guest/guest.mk
