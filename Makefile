@@ -22,23 +22,33 @@ COMPILE_FLAGS := $(SOURCE_FLAGS) $(WARNINGS) $(HARDENING) -ffunction-sections -f
 LINK_FLAGS := -pthread -Wl,--as-needed,--gc-sections,-z,relro,-z,now,-z,noexecstack \
 	$(CFLAGS) $(LDFLAGS)
 
-# $(call step,LABEL) begins a command that makes $@: it prints one short line, or with V=1 the command.
+# $(call say,LABEL,WHAT) begins a command, and prints one short line in its place unless V=1.
+# $(call step,LABEL) does so for the command that makes $@.
 Q := $(if $(filter 1,$(V)),,@)
-step = @mkdir -p $(@D)$(newline)$(if $(Q),@printf '  %-7s %s\n' $(1) $(or $(2),$@);)
+SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+say = $(Q)$(if $(Q),$(if $(SILENT),,printf '  %-7s %s\n' $(1) $(2);))
+step = @mkdir -p $(@D)$(newline)$(call say,$(1),$(or $(2),$@))
 define newline
 
 
 endef
 # Make for a target of many independent steps: on all CPUs, unless the caller gave -j.
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+# Ends a command that sudo runs, so that the tree's owner can still change what it made.
+GIVE_BACK := $(if $(SUDO_UID),; status=$$?; chown -fRh --from=0 --reference=. $(BUILD) tests; exit $$status)
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
-.PHONY: all clean help
+.PHONY: all demo clean help
 
 all: ## Build build/cprof and build/cprof-push
 
-include bpf/bpf.mk userspace/userspace.mk tests/tests.mk .ci/checks.mk
+demo: ## Install the packages that are missing, build, and profile redis-server (needs sudo)
+	$(Q).ci/need-packages --install build demo
+	$(Q)$(MAKE) $(PARALLEL) all $(GIVE_BACK)
+	$(Q)docs/demo.sh $(BUILD) $(GIVE_BACK)
+
+include bpf/bpf.mk userspace/userspace.mk debian/packaging.mk tests/tests.mk .ci/checks.mk
 
 clean: ## Remove all that was built or downloaded
 	rm -rf $(BUILD)

@@ -7,7 +7,7 @@ $(BUILD)/have-%:
 	@mkdir -p $(@D) && touch $@
 
 LINT := $(BUILD)/lint
-LINT_FILES := $(shell find $(or $(FILES),.ci bpf debian systemd tests userspace vmlinux) \
+LINT_FILES := $(shell find $(or $(FILES),.ci bpf debian docs tests userspace vmlinux) \
 	\( -name corpus -o -name __pycache__ \) -prune -o -type f -print 2>/dev/null)
 scripts_for = $(if $(LINT_FILES),$(shell \
 	awk 'FNR == 1 && /^(\#!|\# shellcheck shell=).*$(1)/ { print FILENAME } { nextfile }' $(LINT_FILES)))

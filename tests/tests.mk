@@ -5,8 +5,8 @@ export CPROF_BUILD := $(abspath $(BUILD))
 
 test: ## Install the packages that are missing, build, and run the unit and integration tests
 	$(Q).ci/need-packages --install build test
-	$(Q)$(MAKE) $(PARALLEL) test-programs
-	$(Q)$(MAKE) -j1 unit unit-sanitized integration
+	$(Q)$(MAKE) $(PARALLEL) test-programs $(GIVE_BACK)
+	$(Q)$(MAKE) -j1 unit unit-sanitized integration $(GIVE_BACK)
 
 test-programs: all workloads $(BUILD)/unit $(SANITIZED)/unit
 
@@ -28,10 +28,15 @@ unit-sanitized: $(SANITIZED)/unit ## Run them under ASan and UBSan
 	$(Q)ASAN_OPTIONS=log_path=$(abspath $<).report UBSAN_OPTIONS=print_stacktrace=1 \
 		$< $(UNIT_FILTER); status=$$?; ! grep -hs '' $<.report.* && exit $$status
 
-PYTEST := $(PYTHON) -m pytest -q tests/integration $(if $(ONLY),-k '$(ONLY)') $(ARGS)
+pytest = $(PYTHON) -m pytest -q -p no:cacheprovider $(1) $(if $(ONLY),-k '$(ONLY)') $(ARGS)
+PYTEST := $(call pytest,tests/integration)
 
+# The tests need root and BPF. Without them they run in a guest, those marked host_only too.
 integration: all workloads ## Run the integration tests (ONLY=EXPRESSION for some)
-	$(Q)$(PYTEST)
+	$(Q)if [ "$$(id -u)" = 0 ] && $(BUILD)/cprof doctor >/dev/null; then $(PYTEST); else \
+		echo 'BPF cannot be loaded here (see `cprof doctor`), so the tests run in a guest.'; \
+		.ci/need-packages --install guest && \
+		$(RUN_GUEST) $(NATIVE_GUEST) env CPROF_GUEST=all $(PYTEST); fi
 
 BENCH_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 BENCHMARKS := $(filter $(if $(ONLY),%/$(ONLY)_bench %/$(ONLY)_bench.py,%_bench %_bench.py), \

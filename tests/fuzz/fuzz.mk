@@ -24,5 +24,5 @@ $(FUZZ_NAMES:%=fuzz/%): fuzz/%: $(BUILD)/fuzz/%_fuzz
 
 $(FUZZ_NAMES:%=fuzz-replay/%): fuzz-replay/%: $(BUILD)/fuzz/%_fuzz
 	$(if $(wildcard tests/fuzz/corpus/$*/*),,$(error tests/fuzz/corpus/$*/ holds no input))
-	@printf '  %-7s %s\n' REPLAY '$* ($(words $(wildcard tests/fuzz/corpus/$*/*)) inputs)'
-	$(Q)$< $(FUZZ_FLAGS) tests/fuzz/corpus/$*/* >$<.log 2>&1 || { cat $<.log; exit 1; }
+	$(call say,REPLAY,tests/fuzz/corpus/$*) \
+		$< $(FUZZ_FLAGS) tests/fuzz/corpus/$*/* >$<.log 2>&1 || { cat $<.log; exit 1; }

@@ -2,12 +2,18 @@
 
 GUESTS ?= 6.1 6.12 arm64
 CPUS ?= 2
+NATIVE_GUEST := $(if $(filter aarch64,$(ARCH)),arm64,6.1)
 RUN_GUEST := tests/guest/run --cpus $(CPUS)
 
-.PHONY: test-kernels $(GUESTS:%=test-kernel/%)
+.PHONY: test-kernels test-service $(GUESTS:%=test-kernel/%)
 
 test-kernels: $(GUESTS:%=test-kernel/%) ## Run the integration tests in guests (GUESTS, ONLY, CPUS)
 
 $(GUESTS:%=test-kernel/%): test-kernel/%: all workloads
 	@echo '== Guest $*'
 	$(Q)$(RUN_GUEST) $* $(PYTEST)
+
+test-service: all workloads $(DEB) ## Check the package with lintian, and run it under systemd in a guest
+	$(Q)lintian --fail-on error --allow-root $(DEB)
+	$(Q)$(RUN_GUEST) --systemd $(NATIVE_GUEST) env PYTHONPATH=tests/integration \
+		$(call pytest,tests/guest/test_service.py)

@@ -1,0 +1,221 @@
+"""The Debian package under a real systemd. `make test-service` runs this in a guest."""
+
+import grp
+import http.server
+import os
+import pwd
+import re
+import shutil
+import signal
+import stat
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, GUEST, PATIENCE, ROOT, Result, wait_until, workload
+
+assert GUEST, "these tests change the machine: run them with make test-service"
+
+CPROF = "/usr/bin/cprof"
+HISTORY = Path("/var/lib/cprof")
+SETTINGS = Path("/etc/cprof.conf")
+DROP_IN = Path("/run/systemd/system/cprof.service.d/test.conf")
+SPLIT = "/usr/local/bin/split-workload"
+
+
+def run(*command, status=0):
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True,
+                          timeout=PATIENCE, cwd="/")
+    assert status in (None, done.returncode), done.stdout + done.stderr
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def show(name, unit="cprof"):
+    return run("systemctl", "show", "--value", "-p", name, unit).out.strip()
+
+
+def journal(unit="cprof"):
+    return run("journalctl", "--no-pager", "-o", "cat", "-u", unit).out
+
+
+def eventually(test, what):
+    """Each try starts a program, which would starve the service if it were done without a pause."""
+    return wait_until(lambda: test() or time.sleep(1), what)
+
+
+def await_restart(old_pid):
+    eventually(lambda: show("MainPID") not in ("0", old_pid) and show("SubState") == "running",
+               "the service to come back")
+
+
+def run_workload(unit, seconds=4):
+    """Under another user, from a file that exists only in the unit's private /tmp."""
+    run("systemd-run", "--wait", "--unit", unit, "--uid=daemon", "-p", "PrivateTmp=yes",
+        "sh", "-c", f"cp {SPLIT} /tmp/split && exec /tmp/split {seconds}")
+
+
+def stored(unit):
+    return run(CPROF, "report", "--unit", unit, status=None).profile.of("split")
+
+
+def assert_whole_and_named(profile):
+    assert profile.share(lambda entry: entry.complete) >= 0.95
+    assert profile.share(lambda entry: "main" in entry.names and entry.names[-1] == "_start") >= 0.9
+
+
+def assert_workload_is_stored(unit):
+    run_workload(unit)
+    eventually(lambda: stored(unit).total >= 40, f"the samples of {unit}")  # of 4 s at 19 Hz
+    assert_whole_and_named(stored(unit))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def package():
+    shutil.copy(workload("split"), SPLIT)
+    # Without the other packages' lists of files and triggers, dpkg is many times faster.
+    run("mount", "-t", "tmpfs", "tmpfs", "/var/lib/dpkg/info")
+    Path("/var/lib/dpkg/info/format").write_text("1\n")
+    run("dpkg", "--no-triggers", "--install", *BUILD.glob("cprof_*.deb"))
+    yield
+    print(journal())
+
+
+@pytest.fixture
+def reconfigure():
+    """Restarts the service with lines added to its unit and its settings, for one test."""
+    shipped = SETTINGS.read_text()
+
+    def restart(unit="", settings="", status=0):
+        DROP_IN.parent.mkdir(exist_ok=True)
+        DROP_IN.write_text(f"[Service]\n{unit}\n")
+        SETTINGS.write_text(shipped + settings)
+        run("systemctl", "daemon-reload")
+        run("systemctl", "reset-failed", "cprof")
+        run("systemctl", "restart", "cprof", status=status)
+
+    yield restart
+    SETTINGS.write_text(shipped)
+    DROP_IN.unlink()
+
+
+def test_installing_starts_the_profiler_and_not_the_sender():
+    assert (show("SubState"), show("UnitFileState")) == ("running", "enabled"), journal()
+    assert show("SubState", "cprof-push") == "dead"
+    assert show("UnitFileState", "cprof-push") == "disabled"
+
+
+def test_it_runs_on_a_stock_kernel_without_root_or_a_network():
+    process = Path("/proc", show("MainPID"))
+    assert Path("/proc/sys/kernel/perf_event_paranoid").read_text() == "3\n"
+    uids = re.search(r"^Uid:(.*)", (process / "status").read_text(), re.M)[1].split()
+    assert set(uids) == {str(pwd.getpwnam("cprof").pw_uid)} != {"0"}
+    assert os.readlink(process / "ns/net") != os.readlink("/proc/1/ns/net")
+
+
+@pytest.mark.parametrize("unit", ["cprof", "cprof-push"])
+def test_exposure_is_at_most_3_5(unit):
+    run("systemd-analyze", "security", "--threshold=35", f"{unit}.service")
+
+
+def test_history_has_whole_named_stacks_of_a_unit_also_after_kill_9():
+    assert_workload_is_stored("before")
+    total, pid = stored("before").total, show("MainPID")
+    os.kill(int(pid), signal.SIGKILL)
+    await_restart(pid)
+    assert_workload_is_stored("after")
+    assert stored("before").total >= total
+
+
+def test_kernel_frames_have_names_and_the_cache_is_in_use():
+    everything = run(CPROF, "report").profile
+    assert everything.under("do_syscall_64") or everything.under("el0_svc")
+    assert list(Path("/var/cache/cprof/service").iterdir())
+    assert "warning" not in journal()
+
+
+def test_only_the_group_can_read_the_history():
+    group = grp.getgrnam("cprof").gr_gid
+    assert list(HISTORY.glob("*.pb.gz"))
+    for path in HISTORY, *HISTORY.iterdir():
+        assert path.stat().st_gid == group
+        assert not path.stat().st_mode & (stat.S_IWGRP | stat.S_IRWXO), path
+    nobody = "setpriv", "--reuid=nobody", "--regid=nogroup"
+    assert run(*nobody, f"--groups={group}", CPROF, "report").profile.total > 0
+    run(*nobody, "--clear-groups", CPROF, "report", status=1).assert_error(1, str(HISTORY), "group")
+
+
+def test_status_line_follows_the_work():
+    first = show("StatusText")
+    assert re.search(r"\d.* samples", first)
+    eventually(lambda: show("StatusText") != first, "a new status line")
+
+
+def test_sender_delivers_the_history_without_capabilities():
+    requests = []
+
+    class Server(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            requests.append(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send_response(200)
+            self.send_header("Content-Type", "application/proto")
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Server) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        with open("/etc/cprof-push.conf", "a") as settings:
+            settings.write(f"url = http://localhost:{server.server_port}\n")
+        run("systemctl", "start", "cprof-push")
+        eventually(lambda: any(b"before.service" in body for body in requests), "a request")
+        status = Path("/proc", show("MainPID", "cprof-push"), "status").read_text()
+        run("systemctl", "stop", "cprof-push")
+        server.shutdown()
+    assert re.search(r"^CapBnd:\s+0+$", status, re.M)
+    assert show("Result", "cprof-push") == "success", journal("cprof-push")
+    assert Path("/var/lib/cprof-push/position").stat().st_size
+
+
+def test_watchdog_spares_a_working_service_and_restarts_a_stuck_one(reconfigure):
+    reconfigure(unit="WatchdogSec=10s\nTimeoutAbortSec=1s\nRestartSec=0", settings="interval = 1h\n")
+    pid = show("MainPID")
+    time.sleep(12)
+    assert show("MainPID") == pid
+    os.kill(int(pid), signal.SIGSTOP)
+    await_restart(pid)
+    assert "Watchdog timeout" in journal()
+
+
+def test_settings_change_the_rate_and_a_stop_stores_the_last_interval(reconfigure):
+    """Also with the drop-in that docs/service.md gives for doing without CAP_SYS_ADMIN."""
+    run("sysctl", "kernel.perf_event_paranoid=2")
+    reconfigure(unit="AmbientCapabilities=~CAP_SYS_ADMIN\nCapabilityBoundingSet=~CAP_SYS_ADMIN",
+                settings="frequency = 99\ninterval = 1h\nmetrics = /run/cprof/cprof.prom\n")
+    run_workload("last", seconds=2)
+    run("systemctl", "stop", "cprof")
+    assert show("Result") == "success"
+    assert stored("last").total >= 100
+    assert_whole_and_named(stored("last"))
+
+
+def test_a_wrong_setting_stops_the_service_and_names_the_line(reconfigure):
+    reconfigure(settings="frequenzy = 9\n", status=1)
+    assert show("SubState") == "failed"
+    eventually(lambda: re.search(r"/etc/cprof.conf:\d+: .*frequenzy", journal()), "the error")
+
+
+def test_installed_program_profiles_with_the_source_tree_gone():
+    hidden = f'mount -t tmpfs none "$0" && exec {CPROF} -- {SPLIT} 1'
+    assert_whole_and_named(run("unshare", "-m", "sh", "-c", hidden, ROOT).profile.of(
+        Path(SPLIT).name))
+
+
+def test_purging_leaves_nothing_behind():
+    run("systemctl", "daemon-reload")
+    run("systemctl", "start", "cprof")
+    run("dpkg", "--no-triggers", "--purge", "cprof")
+    assert show("ActiveState") == "inactive"
+    assert not [path for path in (CPROF, HISTORY, SETTINGS, "/var/cache/cprof")
+                if os.path.exists(path)]
