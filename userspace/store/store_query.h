@@ -3,17 +3,16 @@
 
 #include "base/array.h"
 #include "format/format.h"
+#include "profile/filter.h"
 
 #define STORE_DEFAULT_DIR "/var/lib/cprof"
-
-struct profile_filter;
 
 /* An interval belongs to the range that holds its middle, so ranges that touch share none. */
 struct store_query {
 	const char *dir;
 	enum profile_mode mode;
 	uint64_t since, until; /* nanoseconds since 1970; 0 and NEVER for all of it */
-	const struct profile_filter *filter; /* or NULL */
+	const struct filter *filter; /* or NULL */
 };
 
 struct store_result {

@@ -1,0 +1,98 @@
+#include "store/retention.h"
+
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hash.h"
+
+#define BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
+
+struct moment retention_now(void)
+{
+	struct moment now = { .wall = clock_wall() };
+	struct buffer boot_id = { 0 };
+	struct timespec uptime = { 0 };
+
+	/* Unlike CLOCK_MONOTONIC, it runs on through a suspend. */
+	(void)clock_gettime(CLOCK_BOOTTIME, &uptime);
+	now.uptime = uptime.tv_sec * SECOND + uptime.tv_nsec;
+	now.boot = file_read(BOOT_ID_PATH, KIB, &boot_id) ? hash_word(now.uptime) :
+							    strtoul(boot_id.data, NULL, 16);
+	buffer_free(&boot_id);
+	return now;
+}
+
+/* When the machine started, by the wall clock as it was set at that moment. */
+static int64_t boot_time(const struct moment *moment)
+{
+	return (int64_t)(moment->wall - moment->uptime);
+}
+
+/* The earliest that any setting of the clock in this boot makes of the present. */
+static uint64_t earliest_now(const struct retention *retention, const struct moment *now,
+			     const struct segment_list *list)
+{
+	int64_t booted = MIN(boot_time(now), boot_time(&retention->opened));
+
+	array_for_each(segment, &list->segments)
+		if (segment->start.boot == now->boot)
+			booted = MIN(booted, boot_time(&segment->start));
+	return booted + now->uptime;
+}
+
+/* The uptime of the last write, rounded up. The name is in whole seconds. */
+static uint64_t end_uptime(const struct segment *segment)
+{
+	const struct segment *next = segment + 1;
+	uint64_t length = segment->modified - MIN(segment->modified, segment->start.wall);
+	uint64_t end = segment->start.uptime + MIN(length, DAY);
+
+	if (next->start.boot == segment->start.boot && next->start.uptime >= segment->start.uptime)
+		end = MIN(end, next->start.uptime + SECOND);
+	return end + SECOND;
+}
+
+/* The latest that any setting of the clock, from the segment to the end of its boot, makes of it.
+ */
+static uint64_t latest_end(const struct segment *segment, const struct segment *last)
+{
+	int64_t booted = boot_time(&segment->start);
+
+	for (const struct segment *later = segment;
+	     later <= last && later->start.boot == segment->start.boot; later++)
+		booted = MAX(booted, boot_time(&later->start));
+	return booted + end_uptime(segment);
+}
+
+static bool is_older(uint64_t then, uint64_t now, uint64_t age)
+{
+	return then < now && now - then > age;
+}
+
+void retention_select(const struct retention *retention, const struct moment *now,
+		      struct segment_list *list)
+{
+	uint64_t wall = earliest_now(retention, now, list), total = 0;
+	struct segment *segments = list->segments.items;
+	size_t count = list->segments.count;
+
+	array_for_each(segment, &list->segments)
+		total += segment->size;
+	list->segments.count = 0;
+	for (size_t i = 0; i + 1 < count; i++) {
+		const struct segment *segment = &segments[i];
+		bool expired = retention->size && total > retention->size;
+
+		if (!expired && retention->age && segment->start.boot == now->boot)
+			expired = is_older(end_uptime(segment), now->uptime, retention->age);
+		else if (!expired && retention->age)
+			expired = is_older(segment->start.wall, wall, retention->age) &&
+				  is_older(latest_end(segment, &segments[count - 1]), wall,
+					   retention->age);
+		if (!expired)
+			continue;
+		total -= segment->size;
+		segments[list->segments.count++] = *segment;
+	}
+}

@@ -1,0 +1,77 @@
+#include "store/segment_reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+static int log_unreadable(int err, const char *path)
+{
+	return log_error(err, "cannot read %s: %s%s", path, strerror(-err),
+			 err == -EACCES ? "; join the group that owns it (cprof), or use sudo" :
+					  "");
+}
+
+int segment_reader_open_dir(const char *dir)
+{
+	int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0 && errno == ENOENT)
+		return log_error(
+			-ENOENT,
+			"there is no history in %s: start cprof.service, or record one with --store",
+			dir);
+	return fd < 0 ? log_unreadable(-errno, dir) : fd;
+}
+
+int segment_reader_open(struct segment_reader *reader, int dir_fd, const char *dir,
+			const struct segment *segment)
+{
+	*reader = (struct segment_reader){ .decoder = pprof_decoder_new(),
+					   .segment = *segment,
+					   .growing = true,
+					   .dir_fd = dir_fd };
+	(void)text_format(reader->path, sizeof(reader->path), "%.3900s/%s", dir, segment->name);
+	return reader->decoder ? 0 : -ENOMEM;
+}
+
+/* Reads again from the end of the last whole interval: a failed write is taken back. */
+static int refill(struct segment_reader *reader)
+{
+	int err;
+
+	reader->offset += reader->rest.position;
+	buffer_resize(&reader->bytes, 0);
+	err = segment_read(reader->dir_fd, &reader->segment, reader->offset, &reader->bytes,
+			   &reader->growing);
+	reader->rest = reader_of(reader->bytes.data, reader->bytes.size);
+	return err;
+}
+
+int segment_reader_next(struct segment_reader *reader)
+{
+	int err = pprof_decoder_load_interval(reader->decoder, &reader->rest);
+
+	if (err == -ENODATA && reader->growing)
+		err = refill(reader) ?: pprof_decoder_load_interval(reader->decoder, &reader->rest);
+	if (err == -ENODATA && (reader->growing || !reader_left(&reader->rest)))
+		return 0;
+	if (err)
+		return err;
+	return pprof_decoder_header(reader->decoder)->mode == reader->segment.mode ? 1 : -EBADMSG;
+}
+
+int segment_reader_log(const struct segment_reader *reader, int err)
+{
+	if (err == -EACCES || err == -EMFILE || err == -ENFILE)
+		return log_unreadable(err, reader->path);
+	return pprof_decoder_log_damage(reader->decoder, err, reader->path);
+}
+
+void segment_reader_close(struct segment_reader *reader)
+{
+	pprof_decoder_free(reader->decoder);
+	reader->decoder = NULL;
+	buffer_free(&reader->bytes);
+}

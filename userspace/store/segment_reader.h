@@ -1,0 +1,38 @@
+/* Reads a segment interval by interval, also while it grows. */
+#pragma once
+
+#include <limits.h>
+
+#include "format/pprof_decoder.h"
+#include "store/segment.h"
+
+struct segment_reader {
+	struct pprof_decoder *decoder; /* holds the interval that was read last */
+	struct segment segment;
+	char path[PATH_MAX]; /* for messages */
+	bool growing;
+
+	/* Private. */
+	int dir_fd;
+	struct buffer bytes;
+	struct reader rest;
+	uint64_t offset; /* of `bytes` in the file */
+};
+
+/* Opens a history's folder for reading. Returns its descriptor, or a logged error. */
+int segment_reader_open_dir(const char *dir);
+
+/* Returns 0 or -ENOMEM. Close it in any case. */
+int segment_reader_open(struct segment_reader *reader, int dir_fd, const char *dir,
+			const struct segment *segment);
+
+/*
+ * Loads the next interval and returns 1, or returns 0 if there is none now. -ENOENT: the file was
+ * deleted. Nothing is logged.
+ */
+int segment_reader_next(struct segment_reader *reader);
+
+/* Logs an error of the reader or its decoder. Damage is a warning, and gives 0. */
+int segment_reader_log(const struct segment_reader *reader, int err);
+
+void segment_reader_close(struct segment_reader *reader);

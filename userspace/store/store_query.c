@@ -1,0 +1,172 @@
+#include "store/store_query.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "profile/matcher.h"
+#include "profile/merge.h"
+#include "store/segment_reader.h"
+
+static int add_interval(struct pprof_decoder *decoder, struct matcher *matcher,
+			struct timeline_point *point)
+{
+	struct sample *samples;
+	struct profile *profile;
+	size_t count;
+	int err = pprof_decoder_samples(decoder, &samples, &count);
+
+	if (err)
+		return err;
+	matcher->profile = profile = pprof_decoder_profile(decoder);
+	for (size_t i = 0; i < count; i++) {
+		if (matcher->filter && !matcher_keeps(matcher, &samples[i]))
+			continue;
+		profile_add_sample(profile, &samples[i]);
+		point->value += samples[i].value;
+	}
+	return profile_error(profile);
+}
+
+/* Sums into the decoder's profile. The intervals of a segment are in order of time. */
+static int add_intervals(const struct store_query *query, struct segment_reader *reader,
+			 struct store_result *result)
+{
+	struct matcher matcher = { .filter = query->filter };
+	int err;
+
+	while ((err = segment_reader_next(reader)) > 0) {
+		struct timeline_point point = { 0 };
+		uint64_t middle;
+
+		pprof_decoder_time(reader->decoder, &point.start, &point.duration);
+		middle = point.start + point.duration / 2;
+		if (middle < query->since)
+			continue;
+		if (middle >= query->until)
+			break;
+		err = add_interval(reader->decoder, &matcher, &point) ?:
+			      array_push(&result->timeline, point);
+		if (err)
+			break;
+	}
+	matcher_free(&matcher);
+	return MIN(err, 0);
+}
+
+static int log_sum_error(const struct store_query *query, int err)
+{
+	return log_error(err, "cannot sum the history in %s: %s; ask for less with --since",
+			 query->dir, strerror(-err));
+}
+
+/* Each segment has a profile of its own, so that stacks that the filter drops do not pile up. */
+static int add_segment(const struct store_query *query, int dir_fd, const struct segment *segment,
+		       struct store_result *result)
+{
+	struct segment_reader reader;
+	int err = segment_reader_open(&reader, dir_fd, query->dir, segment) ?:
+			  add_intervals(query, &reader, result);
+
+	/* Retention may have been quicker. */
+	err = err && err != -ENOENT ? segment_reader_log(&reader, err) : 0;
+	if (!err && pprof_decoder_profile(reader.decoder)) {
+		err = profile_merge(result->profile, pprof_decoder_profile(reader.decoder), NULL);
+		if (err)
+			log_sum_error(query, err);
+	}
+	segment_reader_close(&reader);
+	return err;
+}
+
+static int add_segments(const struct store_query *query, int dir_fd, struct store_result *result)
+{
+	struct segment_list list = { 0 };
+	int err = segment_list_read(dir_fd, query->mode, &list);
+
+	if (err)
+		log_error(err, "cannot list %s: %s", query->dir, strerror(-err));
+	array_for_each(segment, &list.segments)
+		if (!err && segment->start.wall < query->until &&
+		    segment_time_limit(segment) > query->since)
+			err = add_segment(query, dir_fd, segment, result);
+	array_free(&list.segments);
+	return err;
+}
+
+static int compare_points(const void *a, const void *b)
+{
+	const struct timeline_point *left = a, *right = b;
+
+	return COMPARE(left->start, right->start);
+}
+
+int store_query_run(const struct store_query *query, struct store_result *result)
+{
+	int dir_fd = segment_reader_open_dir(query->dir), err;
+
+	*result = (struct store_result){ 0 };
+	if (dir_fd < 0)
+		return dir_fd;
+	result->profile = profile_new(query->mode);
+	err = result->profile ? add_segments(query, dir_fd, result) : log_sum_error(query, -ENOMEM);
+	file_close(&dir_fd);
+	array_sort(&result->timeline, compare_points);
+	if (err)
+		store_result_free(result);
+	return err;
+}
+
+void store_result_free(struct store_result *result)
+{
+	profile_free(result->profile);
+	result->profile = NULL;
+	array_free(&result->timeline);
+}
+
+/* Widens the range by a segment's intervals. Returns whether it has any. */
+static bool widen_range(int dir_fd, const struct segment *segment, uint64_t *start, uint64_t *end)
+{
+	struct segment_reader reader;
+	bool opened = !segment_reader_open(&reader, dir_fd, "", segment), found = false;
+
+	while (opened && segment_reader_next(&reader) > 0) {
+		uint64_t time, duration;
+
+		pprof_decoder_time(reader.decoder, &time, &duration);
+		*start = MIN(*start, time);
+		*end = MAX(*end, time + duration);
+		found = true;
+	}
+	segment_reader_close(&reader);
+	return found;
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+	const struct segment *left = a, *right = b;
+
+	return COMPARE(left->start.wall, right->start.wall) ?:
+		       COMPARE(left->sequence, right->sequence);
+}
+
+int store_query_range(const char *dir, enum profile_mode mode, uint64_t *start, uint64_t *end)
+{
+	int dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct segment_list list = { 0 };
+	int err = dir_fd < 0 ? -errno : segment_list_read(dir_fd, mode, &list);
+	size_t first = 0, last = list.segments.count;
+
+	*start = NEVER;
+	*end = 0;
+	array_sort(&list.segments, compare_starts);
+	while (first < last && !widen_range(dir_fd, &list.segments.items[first], start, end))
+		first++;
+	while (first + 1 < last && !widen_range(dir_fd, &list.segments.items[last - 1], start, end))
+		last--;
+	array_free(&list.segments);
+	file_close(&dir_fd);
+	return err ?: first < last ? 0 : -ENODATA;
+}
