@@ -31,7 +31,7 @@ static int64_t boot_time(const struct moment *moment)
 
 /* The earliest that any setting of the clock in this boot makes of the present. */
 static uint64_t earliest_now(const struct retention *retention, const struct moment *now,
-			     const struct segment_list *list)
+			     struct segment_list *list)
 {
 	int64_t booted = MIN(boot_time(now), boot_time(&retention->opened));
 
