@@ -76,8 +76,13 @@ def assert_workload_is_stored(unit):
 def package():
     shutil.copy(workload("split"), SPLIT)
     # Without the other packages' lists of files and triggers, dpkg is many times faster.
-    run("mount", "-t", "tmpfs", "tmpfs", "/var/lib/dpkg/info")
-    Path("/var/lib/dpkg/info/format").write_text("1\n")
+    database = Path("/var/lib/dpkg")
+    packages = (database / "status").read_bytes()
+    run("mount", "-t", "tmpfs", "tmpfs", database)
+    for name in "info", "updates":
+        (database / name).mkdir()
+    (database / "info/format").write_text("1\n")
+    (database / "status").write_bytes(packages)
     run("dpkg", "--no-triggers", "--install", *BUILD.glob("cprof_*.deb"))
     yield
     print(journal())
@@ -179,7 +184,8 @@ def test_sender_delivers_the_history_without_capabilities():
 
 
 def test_watchdog_spares_a_working_service_and_restarts_a_stuck_one(reconfigure):
-    reconfigure(unit="WatchdogSec=10s\nTimeoutAbortSec=1s\nRestartSec=0", settings="interval = 1h\n")
+    reconfigure(unit="WatchdogSec=10s\nTimeoutAbortSec=1s\nRestartSec=0",
+                settings="interval = 1h\n")
     pid = show("MainPID")
     time.sleep(12)
     assert show("MainPID") == pid
