@@ -10,7 +10,6 @@
 
 #include "base/buffer.h"
 #include "base/log.h"
-#include "profile/frame_name.h"
 
 #define LINES_TO_RECOGNIZE 64
 #define MAP_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" SPAN_DIGITS
@@ -110,12 +109,9 @@ static struct span without_perf_columns(struct span line)
 	return file && span_ends_with(rest, ")") ? span_between(rest.data, file) : rest;
 }
 
-static bool is_kernel_root(const struct text_reader *reader, size_t place)
+static bool is_kernel(const struct text_reader *reader, size_t place)
 {
-	const struct frame *frame = profile_frame(reader->profile, reader->stack.items[place]);
-
-	return frame->kind == FRAME_KERNEL ||
-	       frame_name_is_kernel_entry(profile_string(reader->profile, frame->name));
+	return profile_frame(reader->profile, reader->stack.items[place])->kind == FRAME_KERNEL;
 }
 
 static int finish_entry(struct text_reader *reader, struct entry *entry, struct span count)
@@ -125,8 +121,8 @@ static int finish_entry(struct text_reader *reader, struct entry *entry, struct 
 	if (entry->root.error)
 		return text_reader_fail(reader, "out of memory; split the file");
 	/* @[ustack, kstack] has the two halves the wrong way round. */
-	if (split && split < depth && is_kernel_root(reader, depth - 1) &&
-	    !is_kernel_root(reader, split - 1)) {
+	if (split && split < depth && is_kernel(reader, depth - 1) &&
+	    !is_kernel(reader, split - 1)) {
 		text_reader_reverse(reader, 0, split);
 		text_reader_reverse(reader, split, depth);
 		text_reader_reverse(reader, 0, depth);
@@ -195,7 +191,7 @@ static int read_entry(struct text_reader *reader, struct entry *entry, struct sp
 int bpftrace_read(struct text_reader *reader)
 {
 	bool in_banner = false; /* a script's BEGIN block may print anything */
-	struct span line;
+	struct span line, count;
 	int err = 0;
 
 	while (!err && text_reader_next(reader, &line)) {
@@ -209,7 +205,7 @@ int bpftrace_read(struct text_reader *reader)
 			buffer_free(&entry.root);
 		} else if (is_greeting(line)) {
 			in_banner = true;
-		} else if (!in_banner && !holds_no_samples(line)) {
+		} else if (in_banner ? take_count(&line, &count) : !holds_no_samples(line)) {
 			err = text_reader_fail(
 				reader,
 				"expected an entry of a bpftrace map, which starts with '@['; remove the line");

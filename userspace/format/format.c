@@ -6,6 +6,9 @@
 #include "base/text.h"
 #include "format/bpftrace.h"
 #include "format/folded.h"
+#include "format/html.h"
+#include "format/pprof.h"
+#include "format/top.h"
 
 static const struct format formats[] = {
 	{ .name = "bpftrace", .streams = true, .write = bpftrace_write },
@@ -14,6 +17,15 @@ static const struct format formats[] = {
 	  .streams = true,
 	  .write = folded_write,
 	  .write_diff = folded_write_diff },
+	{ .name = "pprof",
+	  .endings = { ".pb.gz", ".pprof" },
+	  .binary = true,
+	  .write = pprof_write },
+	{ .name = "html",
+	  .endings = { ".html" },
+	  .write = html_write,
+	  .write_diff = html_write_diff },
+	{ .name = "top", .streams = true, .write = top_write, .write_diff = top_write_diff },
 };
 
 const struct format *format_at(size_t index)

@@ -4,56 +4,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include "base/file.h"
 #include "base/log.h"
 #include "format/bpftrace.h"
 #include "format/folded.h"
+#include "format/gzip.h"
 #include "format/pprof.h"
 
 #define MAX_FILE_SIZE GIB
-#define MAX_UNPACKED_TEXT_SIZE (256 * MIB)
-#define HEAD_SIZE (4 * KIB)
-#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
-
-/* Unpacks all members, and stops early once `out` holds more than `limit` bytes. */
-static int gunzip(struct span packed, size_t limit, struct buffer *out)
-{
-	z_stream stream = { .next_in = (const Bytef *)packed.data, .avail_in = packed.size };
-	size_t step = MIN(limit, MIB);
-	int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
-
-	while (status == Z_OK && out->size <= limit &&
-	       (stream.next_out = (Bytef *)buffer_reserve(out, step))) {
-		stream.avail_out = step;
-		status = inflate(&stream, Z_NO_FLUSH);
-		buffer_resize(out, out->size + step - stream.avail_out);
-		if (status == Z_STREAM_END && stream.avail_in)
-			status = inflateReset(&stream);
-	}
-	inflateEnd(&stream);
-	if (out->error || status == Z_MEM_ERROR)
-		return -ENOMEM;
-	if (out->size > limit)
-		return -EFBIG;
-	return status == Z_STREAM_END ? 0 : -EBADMSG;
-}
-
-/* Any pprof file has an empty string, or the tag of a type, a unit or a sample, near its start. */
-static bool is_packed_text(struct span file)
-{
-	struct buffer head = { 0 };
-	bool is_text;
-
-	if (!span_starts_with(file, "\x1f\x8b"))
-		return false;
-	gunzip(file, HEAD_SIZE, &head);
-	is_text = head.size && strcspn(head.data, "\x08\x10\x12") == head.size;
-	buffer_free(&head);
-	return is_text;
-}
 
 static int refuse_binary(struct text_reader *reader, const char *nul)
 {
@@ -92,22 +50,35 @@ static int read_text(struct span text, const char *name, const struct input_opti
 	return err;
 }
 
-static int read_packed_text(struct span file, const char *name, const struct input_options *options,
-			    struct profile **profile)
+static int refuse_packed(int err, const char *name)
 {
-	struct buffer text = { 0 };
-	int err = gunzip(file, MAX_UNPACKED_TEXT_SIZE, &text);
-
 	if (err == -EFBIG)
-		log_error(err, "%s unpacks to more than the limit of %llu MiB; split it", name,
-			  MAX_UNPACKED_TEXT_SIZE / MIB);
-	else if (err == -EBADMSG)
-		log_error(err, "%s: the gzip data is damaged or cut short; copy the file again",
-			  name);
-	else if (err)
-		log_error(err, "cannot unpack %s: %s", name, strerror(-err));
+		return log_error(err, "%s unpacks past the limit of %llu MiB plus %d times its size, or %llu GiB; if it is a real profile, gunzip it first",
+				 name, GZIP_ALLOWANCE / MIB, GZIP_MAX_RATIO, GZIP_MAX_SIZE / GIB);
+	if (err == -ENOMEM)
+		return log_error(err, "cannot unpack %s: out of memory", name);
+	return log_error(err, "%s: the gzip data is damaged or cut short; copy the file again", name);
+}
+
+/* The first member tells what the file is. pprof_read() knows what to keep of a damaged rest. */
+static int read_packed(struct span file, const char *name, const struct input_options *options,
+		       struct profile **profile)
+{
+	struct reader in = reader_of(file.data, file.size);
+	struct gzip_totals totals = { 0 };
+	struct buffer text = { 0 };
+	int err = gzip_unpack(&in, &totals, &text);
+
+	if (!err && pprof_recognize(text.data, text.size)) {
+		buffer_free(&text);
+		return pprof_read(file.data, file.size, name, profile);
+	}
+	while (!err && reader_left(&in))
+		err = gzip_unpack(&in, &totals, &text);
+	if (err)
+		refuse_packed(err, name);
 	else
-		err = read_text((struct span){ text.data, text.size }, name, options, profile);
+		err = read_text((struct span){ text.data ?: "", text.size }, name, options, profile);
 	buffer_free(&text);
 	return err;
 }
@@ -118,9 +89,10 @@ int input_parse(const void *data, size_t size, const char *name,
 	struct span file = { data, size };
 
 	*profile = NULL;
-	if (is_packed_text(file))
-		return read_packed_text(file, name, options, profile);
-	// PPROF
+	if (gzip_recognize(data, size))
+		return read_packed(file, name, options, profile);
+	if (pprof_recognize(data, size))
+		return pprof_read(data, size, name, profile);
 	return read_text(file, name, options, profile);
 }
 

@@ -5,7 +5,7 @@
 #include "format/span.h"
 #include "profile/profile.h"
 
-#define TEXT_MAX_DEPTH 16384
+#define TEXT_MAX_DEPTH 65536
 #define TEXT_MAX_DISTINCT (1U << 23) /* frames and samples together */
 
 struct text_reader {

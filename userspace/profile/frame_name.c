@@ -1,22 +1,13 @@
 #include "profile/frame_name.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 #include "base/macros.h"
 #include "base/text.h"
 
-enum frame_kind frame_name_kind(const char *name)
-{
-	if (strcmp(name, PROFILE_TRUNCATED) == 0 || strcmp(name, PROFILE_LOST) == 0 ||
-	    strcmp(name, PROFILE_RUNNABLE) == 0 || text_starts_with(name, PROFILE_LOCK_PREFIX))
-		return FRAME_MARKER;
-	if (text_ends_with(name, "_[k]") ||
-	    (text_starts_with(name, "0xffff") && strlen(name) == strlen("0xffff800000000000")))
-		return FRAME_KERNEL;
-	return text_ends_with(name, "_[j]") ? FRAME_JIT : FRAME_NATIVE;
-}
-
-bool frame_name_is_kernel_entry(const char *name)
+/* The outermost kernel frame of a system call, fault, interrupt or kernel thread. */
+static bool is_kernel_entry(const char *name)
 {
 	static const char *const prefixes[] = {
 		"entry_SYSCALL_", "entry_SYSENTER_", "entry_INT80_",	     "asm_int80_",
@@ -28,4 +19,15 @@ bool frame_name_is_kernel_entry(const char *name)
 		if (text_starts_with(name, prefixes[i]))
 			return true;
 	return false;
+}
+
+enum frame_kind frame_name_kind(const char *name)
+{
+	if (strcmp(name, PROFILE_TRUNCATED) == 0 || strcmp(name, PROFILE_LOST) == 0 ||
+	    strcmp(name, PROFILE_RUNNABLE) == 0 || text_starts_with(name, PROFILE_LOCK_PREFIX))
+		return FRAME_MARKER;
+	if (text_ends_with(name, "_[k]") || is_kernel_entry(name) ||
+	    (text_starts_with(name, "0xffff") && strlen(name) == strlen("0xffff800000000000")))
+		return FRAME_KERNEL;
+	return text_ends_with(name, "_[j]") ? FRAME_JIT : FRAME_NATIVE;
 }

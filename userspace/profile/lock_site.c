@@ -141,8 +141,7 @@ static size_t first_user_frame(const char *const *names, size_t count)
 	size_t first = count && text_starts_with(names[0], PROFILE_LOCK_PREFIX);
 
 	for (size_t i = first; i < count; i++)
-		if (frame_name_is_kernel_entry(names[i]) ||
-		    frame_name_kind(names[i]) == FRAME_KERNEL)
+		if (frame_name_kind(names[i]) == FRAME_KERNEL)
 			first = i + 1;
 	return first;
 }

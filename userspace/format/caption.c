@@ -1,0 +1,54 @@
+#include "format/caption.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "format/spelling.h"
+
+void caption_append_value(struct buffer *out, enum profile_mode mode, uint64_t value)
+{
+	if (mode == PROFILE_CPU)
+		buffer_printf(out, "%" PRIu64, value);
+	else
+		buffer_printf(out, "%" PRIu64 ".%03" PRIu64 "ms", value / 1000, value % 1000);
+}
+
+void caption_append_time(struct buffer *out, const struct profile_info *info)
+{
+	time_t start = info->start / SECOND, end = (info->start + info->duration) / SECOND;
+	char first[64], last[64];
+	struct tm from, to;
+	bool same_day;
+
+	tzset();
+	if (!info->start || !localtime_r(&start, &from) || !localtime_r(&end, &to))
+		return;
+	same_day = from.tm_year == to.tm_year && from.tm_yday == to.tm_yday;
+	if (strftime(first, sizeof(first), from.tm_gmtoff == to.tm_gmtoff ? "%F %T" : "%F %T %Z",
+		     &from) &&
+	    strftime(last, sizeof(last), same_day ? "%T %Z" : "%F %T %Z", &to))
+		buffer_printf(out, "%s to %s", first, last);
+}
+
+void caption_append(struct buffer *out, const struct profile *profile)
+{
+	static const char *const measures[] = {
+		[PROFILE_CPU] = " samples",
+		[PROFILE_OFFCPU] = " off CPU",
+		[PROFILE_LOCK] = " of futex waits",
+	};
+	const struct profile_info *info = profile_info(profile);
+	uint64_t total = profile_total(profile);
+
+	caption_append_value(out, info->mode, total);
+	buffer_append_string(out, info->mode == PROFILE_CPU && total == 1 ? " sample" :
+									    measures[info->mode]);
+	if (info->host) {
+		buffer_append_string(out, " on ");
+		spelling_append_name(out, profile_string(profile, info->host), ESCAPE_TERMINAL);
+	}
+	if (info->start)
+		buffer_append_string(out, ", ");
+	caption_append_time(out, info);
+}

@@ -1,0 +1,14 @@
+/* Words and numbers that tables and pages show above and beside the data. */
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/profile.h"
+
+/* Samples as they are; microseconds as "12.345ms", one unit for all so that columns sort. */
+void caption_append_value(struct buffer *out, enum profile_mode mode, uint64_t value);
+
+/* "2026-12-25 14:05:00 to 14:15:00 CET", or nothing if the profile does not say. */
+void caption_append_time(struct buffer *out, const struct profile_info *info);
+
+/* "1204 samples on db1, 2026-12-25 14:05:00 to 14:15:00 CET", safe for a terminal. */
+void caption_append(struct buffer *out, const struct profile *profile);

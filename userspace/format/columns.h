@@ -1,0 +1,20 @@
+/* A table for a terminal: rows of printable text, aligned in columns. */
+#pragma once
+
+#include "format/format.h"
+#include "format/printer.h"
+
+/*
+ * Prints `cells`, in which a tab ends a cell and a newline a row; a row with no tab is printed as
+ * it is. `alignment` has 'l' or 'r' for each column. Returns 0 or the buffer's error.
+ */
+int columns_print(struct printer *printer, const struct buffer *cells, const char *alignment);
+
+/* How many of `count` rows to print: on a terminal, the first must not scroll out of sight. */
+size_t columns_row_limit(FILE *out, size_t count);
+
+/* Says that rows were left out, if any were, and how to see them. */
+void columns_append_omitted(struct buffer *cells, size_t omitted);
+
+/* The heading of the column of root frames, or NULL if the options ask for none. */
+const char *columns_group_heading(enum format_group by);

@@ -1,0 +1,244 @@
+#include "format/lock_table.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/intern.h"
+#include "base/text.h"
+#include "format/caption.h"
+#include "format/columns.h"
+#include "format/spelling.h"
+#include "profile/lock_site.h"
+
+#define UNKNOWN "[unknown]"
+
+/* Ids of spelled texts. */
+struct place {
+	uint32_t object, site, group;
+};
+
+struct row {
+	struct place place; /* the first of those that were merged */
+	size_t place_count;
+	enum lock_kind kind;
+	uint64_t value, waits;
+};
+
+struct lock_table {
+	const struct profile *profile;
+	const struct format_options *options;
+	const char *group_heading;
+	struct intern texts, places;
+	struct intern keys; /* a key's id is its row's place, until the rows are sorted */
+	ARRAY(struct row) rows;
+	ARRAY(const char *) names;
+	struct buffer text;
+};
+
+/* Threads with nothing to do wait all the time, so their waits go below those for locks. */
+static int section_of(enum lock_kind kind)
+{
+	return (kind > LOCK_RWLOCK) + (kind > LOCK_FUTEX);
+}
+
+static const char *const section_titles[] = {
+	NULL,
+	"Semaphores and other futexes, which may be contention or idling:",
+	"Condition variables and joins, which are mostly idling:",
+};
+
+/* Takes what was spelled into table->text. A failure is left in its error. */
+static uint32_t take_text(struct lock_table *table)
+{
+	uint32_t id = 0;
+
+	if (!table->text.size)
+		buffer_append_string(&table->text, UNKNOWN);
+	if (!table->text.error &&
+	    intern_add(&table->texts, table->text.data, table->text.size, &id) < 0)
+		table->text.error = -ENOMEM;
+	buffer_resize(&table->text, 0);
+	return id;
+}
+
+static uint32_t spell_object(struct lock_table *table)
+{
+	const char *leaf = table->names.count ? table->names.items[0] : "";
+
+	if (text_starts_with(leaf, PROFILE_LOCK_PREFIX) && text_ends_with(leaf, "]")) {
+		spelling_append_name(&table->text, leaf + strlen(PROFILE_LOCK_PREFIX),
+				     ESCAPE_TERMINAL);
+		if (!table->text.error)
+			buffer_resize(&table->text, table->text.size - strlen("]"));
+	} else if (strcmp(leaf, PROFILE_LOST) == 0) {
+		buffer_append_string(&table->text, leaf);
+	}
+	return take_text(table);
+}
+
+static int find_place(struct lock_table *table, const struct sample *sample, struct place *place,
+		      enum lock_kind *kind)
+{
+	const struct profile *profile = table->profile;
+	struct spelling spelling = { .escaping = ESCAPE_TERMINAL, .by = table->options->by };
+	size_t depth;
+	const uint32_t *frames = profile_stack(profile, sample->stack, &depth);
+	size_t first_user = 0;
+	struct lock_site site;
+
+	if (array_reserve(&table->names, depth + 1))
+		return -ENOMEM;
+	table->names.count = depth;
+	for (size_t i = 0; i < depth; i++) {
+		const struct frame *frame = profile_frame(profile, frames[i]);
+
+		table->names.items[i] = profile_string(profile, frame->name);
+		if (frame->kind == FRAME_KERNEL)
+			first_user = i + 1;
+	}
+	place->object = spell_object(table);
+
+	site = lock_site_find(table->names.items + first_user, depth - first_user);
+	*kind = site.kind;
+	if (first_user + site.frame < depth) {
+		struct frame frame = *profile_frame(profile, frames[first_user + site.frame]);
+
+		/* A line is one site however many copies of it the compiler made. */
+		spelling.offsets = !table->options->no_offsets && !frame.source;
+		frame.flags &= ~FRAME_INLINED;
+		spelling_append_frame(&table->text, profile, &frame, &spelling);
+	}
+	place->site = take_text(table);
+
+	if (table->group_heading)
+		spelling_append_root(&table->text, profile, sample, &spelling);
+	place->group = take_text(table);
+	return table->text.error;
+}
+
+static int add_sample(struct lock_table *table, const struct sample *sample)
+{
+	struct row fresh = { 0 }, *row;
+	int err = find_place(table, sample, &fresh.place, &fresh.kind), is_new;
+	struct place key = fresh.place;
+	uint32_t id;
+
+	if (err)
+		return err;
+	is_new = intern_add(&table->places, &key, sizeof(key), &id);
+	if (table->options->by == GROUP_OBJECT)
+		key.site = 0;
+	/* One call of pthread_cond_wait waits for two kinds of object, which stay apart. */
+	if (table->options->by == GROUP_SITE)
+		key.object = fresh.kind;
+	err = intern_add(&table->keys, &key, sizeof(key), &id);
+	if (is_new < 0 || err < 0 || (err && array_push(&table->rows, fresh)))
+		return -ENOMEM;
+	row = &table->rows.items[id];
+	row->place_count += is_new;
+	row->value += sample->value;
+	row->waits += sample->waits;
+	if (row->kind == LOCK_FUTEX)
+		row->kind = fresh.kind;
+	return 0;
+}
+
+static const char *text_of(const struct lock_table *table, uint32_t id)
+{
+	return intern_data(&table->texts, id);
+}
+
+static int compare_rows(const void *left, const void *right, void *table)
+{
+	const struct row *a = left, *b = right;
+	int order = COMPARE(section_of(a->kind), section_of(b->kind));
+
+	if (!order)
+		order = COMPARE(b->value, a->value);
+	if (!order)
+		order = strcmp(text_of(table, a->place.object), text_of(table, b->place.object));
+	if (!order)
+		order = strcmp(text_of(table, a->place.site), text_of(table, b->place.site));
+	return order ? order : COMPARE(a->place.group, b->place.group);
+}
+
+static void append_row(struct lock_table *table, const struct row *row)
+{
+	struct buffer *cells = &table->text;
+	bool merged = row->place_count > 1;
+
+	if (merged && table->options->by == GROUP_SITE)
+		buffer_printf(cells, "[%zu objects]", row->place_count);
+	else
+		buffer_append_string(cells, text_of(table, row->place.object));
+	buffer_printf(cells, "\t%s\t", lock_kind_name(row->kind));
+	if (merged && table->options->by == GROUP_OBJECT)
+		buffer_printf(cells, "[%zu sites]", row->place_count);
+	else
+		buffer_append_string(cells, text_of(table, row->place.site));
+	buffer_append_byte(cells, '\t');
+	caption_append_value(cells, PROFILE_LOCK, row->value);
+	if (row->waits) {
+		buffer_printf(cells, "\t%" PRIu64 "\t", row->waits);
+		caption_append_value(cells, PROFILE_LOCK,
+				     (row->value + row->waits / 2) / row->waits);
+	} else {
+		buffer_append_string(cells, "\t-\t-"); /* text formats keep no count of waits */
+	}
+	if (table->group_heading)
+		buffer_printf(cells, "\t%s", text_of(table, row->place.group));
+	buffer_append_byte(cells, '\n');
+}
+
+static void append_rows(struct lock_table *table, size_t limit)
+{
+	struct buffer *cells = &table->text;
+	int section = 0;
+
+	caption_append(cells, table->profile);
+	buffer_append_string(cells, "\n\nOBJECT\tKIND\tSITE\tTOTAL\tWAITS\tMEAN");
+	if (table->group_heading)
+		buffer_printf(cells, "\t%s", table->group_heading);
+	buffer_append_byte(cells, '\n');
+	if (table->rows.count)
+		qsort_r(table->rows.items, table->rows.count, sizeof(struct row), compare_rows,
+			table);
+	for (size_t i = 0; i < limit; i++) {
+		const struct row *row = &table->rows.items[i];
+
+		if (section_of(row->kind) != section) {
+			section = section_of(row->kind);
+			buffer_printf(cells, "\n%s\n", section_titles[section]);
+		}
+		append_row(table, row);
+	}
+	columns_append_omitted(cells, table->rows.count - limit);
+}
+
+int lock_table_write(FILE *out, const struct profile *profile, const struct format_options *options)
+{
+	struct lock_table table = {
+		.profile = profile,
+		.options = options,
+		.group_heading = columns_group_heading(options->by),
+	};
+	struct printer printer = { .file = out };
+	size_t count;
+	const struct sample *samples = profile_samples(profile, &count);
+	int err = 0;
+
+	for (size_t i = 0; i < count && !err; i++)
+		err = add_sample(&table, &samples[i]);
+	if (!err) {
+		append_rows(&table, columns_row_limit(out, table.rows.count));
+		err = columns_print(&printer, &table.text, "lllrrrl");
+	}
+	intern_free(&table.texts);
+	intern_free(&table.places);
+	intern_free(&table.keys);
+	array_free(&table.rows);
+	array_free(&table.names);
+	buffer_free(&table.text);
+	return printer_finish(&printer, err);
+}

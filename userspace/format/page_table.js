@@ -1,0 +1,90 @@
+// The table of functions by self and total share, or in a diff by the change of those.
+
+const ROWS_AT_A_TIME = 100;
+
+class FunctionTable {
+  // onChoose(name) is called for a row that is clicked or entered.
+  constructor(tree, mode, onChoose) {
+    Object.assign(this, { tree, mode, onChoose });
+    this.box = byId("functions");
+    this.body = this.box.querySelector("tbody");
+    this.sortButtons = this.box.querySelectorAll("th button");
+    this.matches = null;
+    this.current = -1;
+    for (const button of this.sortButtons) button.onclick = () => this.sortBy(button.value);
+    byId("more").onclick = () => this.addRows();
+    this.body.addEventListener("keydown", event => this.press(event));
+    this.sortBy("self");
+  }
+
+  figure(column, name) {
+    const { after, before } = this.tree.functions[column];
+    return this.tree.change(after[name], before[name]);
+  }
+
+  sortBy(column) {
+    const other = column === "self" ? "total" : "self";
+    const size = (by, name) => Math.abs(this.figure(by, name));
+    this.order = [...this.tree.used].sort(
+      (a, b) => size(column, b) - size(column, a) || size(other, b) - size(other, a));
+    this.largestSelf = this.order.reduce((most, name) => Math.max(most, size("self", name)), 1e-9);
+    for (const { value, parentNode } of this.sortButtons) {
+      if (value === column) parentNode.setAttribute("aria-sort", "descending");
+      else parentNode.removeAttribute("aria-sort");
+    }
+    this.draw();
+  }
+
+  draw() {
+    this.listed = this.order.filter(name => !this.matches || this.matches[name]);
+    this.body.replaceChildren();
+    this.box.scrollTop = 0;
+    this.addRows();
+  }
+
+  addRows() {
+    const start = this.body.rows.length;
+    this.body.append(...this.listed.slice(start, start + ROWS_AT_A_TIME).map(name => this.row(name)));
+    const left = this.listed.length - this.body.rows.length;
+    byId("more").hidden = !left;
+    byId("more").textContent = `${formatCount(left)} more`;
+    if (!start && this.listed.length) this.body.rows[0].tabIndex = 0;
+    this.mark(this.current);
+  }
+
+  cell(column, name) {
+    const { tree } = this, figure = this.figure(column, name);
+    const cell = element("td", tree.isDiff ? formatChange(figure) : formatShare(figure));
+    const sides = tree.isDiff ? ["before", "after"] : ["after"];
+    cell.title = sides.map(side => formatValue(this.mode, tree.functions[column][side][name])).join(" → ");
+    if (tree.isDiff && figure) cell.className = figure > 0 ? "grew" : "shrank";
+    return cell;
+  }
+
+  row(name) {
+    const text = this.tree.names[name], kind = this.tree.kinds[name];
+    const label = element("td", element("bdi", visible(text)));
+    if (!this.tree.isDiff) label.prepend(swatch(kindColour(kind, text)));
+    label.title = `${visible(text)} (${KINDS[kind].label})`;
+    const row = element("tr", this.cell("self", name), this.cell("total", name), label);
+    row.style.setProperty("--bar", `${100 * Math.abs(this.figure("self", name)) / this.largestSelf}%`);
+    row.tabIndex = -1;
+    row.onclick = () => this.onChoose(name);
+    return row;
+  }
+
+  mark(name) {
+    this.current = name;
+    for (const row of this.body.rows)
+      row.setAttribute("aria-current", this.listed[row.sectionRowIndex] === name);
+  }
+
+  press(event) {
+    const row = event.target;
+    if (event.key === "Enter") row.click();
+    else if (event.key === "ArrowUp") row.previousElementSibling?.focus();
+    else if (event.key === "ArrowDown") row.nextElementSibling?.focus();
+    else return;
+    event.preventDefault();
+  }
+}
