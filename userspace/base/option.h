@@ -49,6 +49,7 @@ struct option_spec {
 	const char *(*parse)(const char *text, void *field);
 
 	unsigned int rivals; /* options that share a number other than 0 exclude each other */
+	bool once; /* a second use is an error; by default it replaces the first */
 };
 
 /* Defines a function for `choice`. */

@@ -155,6 +155,8 @@ int option_set(struct option_result *result, struct option_slot *slot, const cha
 	if (!*value)
 		return log_error(-EINVAL, "%s%s needs a value: give %s", place, spec->name,
 				 spec->argument ? spec->argument : "yes or no");
+	if (spec->once && slot->source == source)
+		return log_error(-EINVAL, "%s%s is given twice: give only one", place, spec->name);
 	read_value(spec, value, overruled ? NULL : slot->field, &cure);
 	if (cure.error)
 		err = log_error(cure.error, "out of memory");

@@ -1,0 +1,255 @@
+/* cprof [record]: from options to a run of the agent. */
+#include <limits.h>
+#include <string.h>
+
+#include "agent/agent.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/pid_list.h"
+#include "cli/view.h"
+
+#define DEFAULT_STORE_INTERVAL (10 * SECOND)
+#define DEFAULT_RETAIN (7 * DAY)
+#define DEFAULT_RETAIN_SIZE GIB
+#define MAX_TIME (36500 * DAY)
+
+/* With a command, 1 would pass for the command's own status. */
+#define EXIT_FAILURE_WITH_COMMAND 125
+
+struct settings {
+	struct agent_config agent;
+	struct view view;
+	struct pid_list pid_list;
+	uint64_t frequency;
+	int unwind;
+	bool quiet;
+	char unit[NAME_MAX + 1];
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+enum rivals {
+	RIVALS_TARGET = 1,
+	RIVALS_HALF
+};
+enum unwind {
+	UNWIND_AUTO,
+	UNWIND_FP
+};
+
+OPTION_CHOICES(unwind_name, "auto", "fp")
+
+/* As systemctl does, it takes a name with no known suffix for a service. */
+static const char *parse_unit(const char *text, void *unit)
+{
+	static const char *const suffixes[] = { ".service", ".scope", ".slice",
+						".socket",  ".mount", ".swap" };
+	const char *suffix = suffixes[0];
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
+		if (text_ends_with(text, suffixes[i]))
+			suffix = "";
+	if (strchr(text, '/') || text_format(unit, NAME_MAX + 1, "%s%s", text, suffix))
+		return "give a unit's name, such as nginx or session-2.scope";
+	return NULL;
+}
+
+static const struct option_spec target_options[] = {
+	{ "pid", 'p', OPTION_CUSTOM, FIELD(pid_list), "PID[,PID...]", .parse = pid_list_parse,
+	  .rivals = RIVALS_TARGET,
+	  .help = "These processes, with all their threads, until they have exited. Repeatable." },
+	{ "children", 0, OPTION_FLAG, FIELD(agent.children),
+	  .help = "With --pid: their descendants too." },
+	{ "cgroup", 0, OPTION_TEXT, FIELD(agent.cgroup), "PATH", .rivals = RIVALS_TARGET,
+	  .once = true, .help = "A cgroup v2 subtree." },
+	{ "unit", 0, OPTION_CUSTOM, FIELD(unit), "NAME", .parse = parse_unit,
+	  .rivals = RIVALS_TARGET, .once = true, .help = "A systemd unit, across its restarts." },
+	{},
+};
+
+static const struct option_spec sampling_options[] = {
+	{ "frequency", 'F', OPTION_NUMBER, FIELD(frequency), "HZ", .min = 1, .max = INT32_MAX,
+	  .help = "Samples a second on each CPU. Default 99." },
+	{ "duration", 'd', OPTION_TIME, FIELD(agent.duration), "TIME", .min = MILLISECOND,
+	  .max = MAX_TIME,
+	  .help = "Stop after TIME. Default: at Ctrl-C, SIGTERM or the target's end." },
+	{ "interval", 'i', OPTION_TIME, FIELD(agent.interval), "TIME", .min = 10 * MILLISECOND,
+	  .max = MAX_TIME,
+	  .help = "Write each interval's samples as it ends. Default: once, at the end; 10s with --store." },
+	{ "user-only", 'U', OPTION_FLAG, FIELD(agent.user_only), .rivals = RIVALS_HALF,
+	  .help = "Leave out kernel frames." },
+	{ "kernel-only", 'K', OPTION_FLAG, FIELD(agent.kernel_only), .rivals = RIVALS_HALF,
+	  .help = "Leave out user frames." },
+	{ "idle", 0, OPTION_FLAG, FIELD(agent.idle), .help = "Keep the samples of idle CPUs." },
+	{ "lines", 0, OPTION_FLAG, FIELD(agent.lines),
+	  .help = "Add inlined frames and file:line, where there is debug information." },
+	{ "unwind", 0, OPTION_CHOICE, FIELD(unwind), "auto|fp", .choice = unwind_name,
+	  .help = "With fp: frame pointers alone, no unwind tables." },
+	{ "exact-waits", 0, OPTION_FLAG, FIELD(agent.exact_waits),
+	  .help = "In the modes offcpu and lock: unwind every wait, however often a thread switches." },
+	{},
+};
+
+static const struct option_spec history_options[] = {
+	{ "store", 0, OPTION_TEXT, FIELD(agent.output.store_dir), "DIR",
+	  .help = "Append each interval to the history in DIR. Nothing else is written without -o." },
+	{ "retain", 0, OPTION_TIME, FIELD(agent.output.retain), "TIME", .max = MAX_TIME,
+	  .help = "Delete history older than this. Default 7d; 0 is no bound." },
+	{ "retain-size", 0, OPTION_SIZE, FIELD(agent.output.retain_size), "SIZE",
+	  .help = "Delete the oldest history beyond this size. Default 1G; 0 is no bound." },
+	{},
+};
+
+static const struct option_spec own_options[] = {
+	{ "config", 0, OPTION_CONFIG, .argument = "FILE", .once = true,
+	  .help = "Read 'name = value' lines with the long options' names. The command line wins." },
+	{ "quiet", 'q', OPTION_FLAG, FIELD(quiet),
+	  .help = "No progress line and no summary. Warnings stay." },
+	{ "metrics", 0, OPTION_TEXT, FIELD(agent.metrics_path), "FILE",
+	  .help = "Keep cprof's own counters in FILE, for Prometheus." },
+	{ "cache-dir", 0, OPTION_TEXT, FIELD(agent.cache_dir), "DIR",
+	  .help = "Keep indexes of ELF files in DIR, or with none nowhere. Default: below /var/cache/cprof." },
+	{ "buffer-size", 0, OPTION_SIZE, FIELD(agent.buffer_size), "SIZE", .min = 4 * KIB,
+	  .max = GIB, .help = "The ring that carries new stacks out of the kernel." },
+	{ "max-stacks", 0, OPTION_NUMBER, FIELD(agent.max_stacks), "N", .min = 1, .max = 16 * MIB,
+	  .help = "How many distinct stacks the kernel can count between two drains." },
+	{ "unwind-memory", 0, OPTION_SIZE, FIELD(agent.unwind_memory), "SIZE", .min = 4 * KIB,
+	  .max = GIB, .help = "Kernel memory for unwind tables." },
+	{},
+};
+
+static const struct option_section sections[] = {
+	{ "Target (default: the whole host)", target_options, 0 },
+	{ "Sampling", sampling_options, 0 },
+	{ "Output (default: bpftrace text on standard output)", view_options, FIELD(view) },
+	{ "History", history_options, 0 },
+	{ "cprof itself", own_options, 0 },
+	{},
+};
+
+const struct option_command record_command = {
+	.program = "cprof",
+	.verb = "record",
+	.usage = "cprof [record] [OPTIONS] [-- COMMAND [ARG...]]",
+	.summary = "Profile the host, processes, a cgroup, a unit or a command.",
+	.description =
+		"TIME is 30 (seconds), 1.5s, 500ms, 10m, 1h30m or 7d. SIZE is 64K, 512M or 1G.\n"
+		"Exit status: 0 success, 1 failure, 2 wrong usage. With a COMMAND: its own, or\n"
+		"125 if cprof failed, 126 if it is not executable, 127 if it is not found.",
+	.examples = "sudo cprof -d 10 -o host.html\n"
+		    "sudo cprof -f top -- make\n"
+		    "sudo cprof --pid \"$(pidof redis-server)\" -d 10 --no-offsets |\n"
+		    "    stackcollapse-bpftrace.pl | flamegraph.pl > cpu.svg\n"
+		    "sudo cprof --unit nginx -i 1m -o 'nginx-%H%M.pb.gz'\n"
+		    "sudo cprof --mode lock --pid 812 -d 5 -f top",
+	.sections = sections,
+	.operands = OPERANDS_COMMAND,
+};
+
+static bool typed(const struct option_result *given, const char *name)
+{
+	return option_source(given, name) == OPTION_FROM_COMMAND_LINE;
+}
+
+/* A file of settings may hold options for other kinds of run. The command line may not. */
+static int check_conflicts(const struct settings *settings, const struct option_result *given)
+{
+	const struct agent_config *agent = &settings->agent;
+	const bool command = given->operands.count, cpu = settings->view.mode == PROFILE_CPU;
+	static const char both[] = "and a command exclude each other: give only one";
+	static const char no_store[] = "bounds a history: give --store DIR too";
+	const struct {
+		const char *name;
+		bool wrong;
+		const char *cure;
+	} conflicts[] = {
+		{ "pid", command, both },
+		{ "cgroup", command, both },
+		{ "unit", command, both },
+		{ "children", agent->children && !command && !settings->pid_list.pids.count,
+		  "adds the descendants of processes: give --pid too" },
+		{ "idle", agent->idle && !cpu,
+		  "is for samples of the CPU: leave it out in this mode" },
+		{ "exact-waits", agent->exact_waits && cpu,
+		  "is for waits: give --mode offcpu or --mode lock too" },
+		{ "retain", !agent->output.store_dir, no_store },
+		{ "retain-size", !agent->output.store_dir, no_store },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(conflicts); i++)
+		if (conflicts[i].wrong && typed(given, conflicts[i].name))
+			return log_error(EXIT_USAGE, "--%s %s", conflicts[i].name,
+					 conflicts[i].cure);
+	return view_check(&settings->view, settings->view.mode);
+}
+
+static void settle_target(struct settings *settings, const struct option_result *given)
+{
+	struct agent_config *agent = &settings->agent;
+
+	if (given->operands.count) {
+		agent->command = given->operands.items;
+		agent->cgroup = NULL;
+	} else {
+		agent->pids = settings->pid_list.pids.items;
+		agent->pid_count = settings->pid_list.pids.count;
+		agent->unit = settings->unit[0] ? settings->unit : NULL;
+	}
+	agent->children = agent->children && agent->pid_count;
+}
+
+static void settle_output(struct settings *settings, const struct option_result *given)
+{
+	struct output_config *output = &settings->agent.output;
+
+	output->path = settings->view.path;
+	output->format = settings->view.format;
+	output->options = settings->view.options;
+	output->mode = settings->view.mode;
+	if (!output->path && !output->store_dir)
+		output->path = "-";
+	if (!output->path && typed(given, "format"))
+		log_warning(
+			"with --store, -f has no effect until -o says where to write: add '-o -'");
+	if (output->store_dir && !settings->agent.interval)
+		settings->agent.interval = DEFAULT_STORE_INTERVAL;
+}
+
+static int record(struct settings *settings, const struct option_result *given)
+{
+	struct agent_config *agent = &settings->agent;
+	int status;
+
+	view_settle(&settings->view, given, format_at(0));
+	status = check_conflicts(settings, given);
+	if (status)
+		return status;
+	settle_target(settings, given);
+	settle_output(settings, given);
+	agent->frequency = settings->frequency;
+	agent->frame_pointers_only = settings->unwind == UNWIND_FP;
+	if (agent->cache_dir && !strcmp(agent->cache_dir, "none"))
+		agent->cache_dir = "";
+	log_set_quiet(settings->quiet);
+	return agent_run(agent);
+}
+
+int record_run(const struct option_command *command, int argc, char **argv)
+{
+	struct settings settings = {
+		.frequency = DEFAULT_FREQUENCY,
+		.agent.output = { .retain = DEFAULT_RETAIN, .retain_size = DEFAULT_RETAIN_SIZE },
+	};
+	struct option_result given;
+	int status = option_parse(command, argc, argv, &settings, &given);
+
+	if (status == OPTION_CONTINUE)
+		status = record(&settings, &given);
+	else if (status == EXIT_FAILURE && given.operands.count)
+		status = EXIT_FAILURE_WITH_COMMAND;
+	array_free(&settings.pid_list.pids);
+	option_result_free(&given);
+	return status;
+}

@@ -1,0 +1,69 @@
+#include "cli/view.h"
+
+#include "base/log.h"
+
+#define FIELD(name) offsetof(struct view, name)
+#define TABLE_FORMAT "top"
+
+/* In the order of enum format_group, from GROUP_COMM on. */
+OPTION_CHOICES(group_name, "comm", "pid", "unit", "container", "site", "object")
+
+static const char *mode_name(size_t index)
+{
+	return profile_mode_name(index);
+}
+
+static const char *format_name(size_t index)
+{
+	const struct format *format = format_at(index);
+
+	return format ? format->name : NULL;
+}
+
+const struct option_spec view_options[] = {
+	{ "output", 'o', OPTION_TEXT, FIELD(path), "FILE",
+	  .help = "Write to FILE, or with - to standard output. With strftime codes such as %H%M%S, each interval gets a file of its own." },
+	{ "format", 'f', OPTION_CHOICE, FIELD(format_index), "NAME", .choice = format_name,
+	  .help = "bpftrace, folded, pprof, html or top. The endings .folded, .pb.gz, .pprof and .html choose it too." },
+	{ "mode", 0, OPTION_CHOICE, FIELD(mode), "MODE", .choice = mode_name,
+	  .help = "cpu (default), in samples; offcpu, the time that threads wait, or lock, the time that they wait for locks, in microseconds." },
+	{ "by", 0, OPTION_CHOICE, FIELD(by_index), "KEY", .choice = group_name,
+	  .help = "The root frame: comm (default), pid, unit or container. In a table of locks, site or object merges the other column." },
+	{ "no-offsets", 0, OPTION_FLAG, FIELD(no_offsets),
+	  .help = "No +N after names, so that each function is one box in a flame graph." },
+	{},
+};
+
+static bool groups_locks(const struct view *view)
+{
+	return view->options.by == GROUP_SITE || view->options.by == GROUP_OBJECT;
+}
+
+void view_settle(struct view *view, const struct option_result *given,
+		 const struct format *fallback)
+{
+	enum option_source named = option_source(given, "format");
+	const struct format *by_ending = view->path ? format_by_ending(view->path) : NULL;
+
+	view->options.no_offsets = view->no_offsets;
+	if (option_source(given, "by"))
+		view->options.by = GROUP_COMM + view->by_index;
+	/* An ending on the command line wins over a format in the file of settings. */
+	if (by_ending && named < option_source(given, "output"))
+		view->format = by_ending;
+	else if (named)
+		view->format = format_at(view->format_index);
+	else
+		view->format = groups_locks(view) ? format_by_name(TABLE_FORMAT) : fallback;
+}
+
+int view_check(const struct view *view, enum profile_mode mode)
+{
+	if (groups_locks(view) &&
+	    (mode != PROFILE_LOCK || view->format != format_by_name(TABLE_FORMAT)))
+		return log_error(
+			EXIT_USAGE,
+			"--by %s is for a table of locks: give --mode lock and -f " TABLE_FORMAT,
+			group_name(view->by_index));
+	return 0;
+}

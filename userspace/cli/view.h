@@ -1,0 +1,25 @@
+/* How a profile is shown: the options that record, report and diff share. */
+#pragma once
+
+#include "base/option.h"
+#include "format/format.h"
+
+struct view {
+	const char *path;
+	int format_index, by_index; /* valid if the option was given */
+	enum profile_mode mode;
+	bool no_offsets;
+
+	/* Set by view_settle(). */
+	const struct format *format;
+	struct format_options options;
+};
+
+extern const struct option_spec view_options[];
+
+/* Chooses the format: that of -f, else of the file's ending, else `fallback`. */
+void view_settle(struct view *view, const struct option_result *given,
+		 const struct format *fallback);
+
+/* Whether --by suits the format, and a profile of this mode. Returns 0 or, logged, EXIT_USAGE. */
+int view_check(const struct view *view, enum profile_mode mode);
