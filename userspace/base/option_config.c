@@ -1,4 +1,5 @@
 /* The file of --config: `name = value` lines, with the long options' names. */
+#include <ctype.h>
 #include <errno.h>
 #include <ini.h>
 #include <limits.h>
@@ -13,8 +14,9 @@
 #define MAX_LINE 4096
 #define BOM "\xef\xbb\xbf"
 
-/* Debian's inih lets a program raise its limit of 200 bytes a line; other builds lack this. */
-extern int ini_max_line __attribute__((weak)); /* NOLINT(readability-redundant-declaration) */
+/* Debian's inih can be set up at run time. Other builds lack these, and take 200 bytes a line. */
+#pragma weak ini_max_line
+#pragma weak ini_allow_inline_comments
 
 struct config {
 	struct option_result *result;
@@ -25,6 +27,11 @@ struct config {
 	char place[PATH_MAX + 16];
 	int err;
 };
+
+static bool is_quote(char character)
+{
+	return character == '"' || character == '\'';
+}
 
 static void *fail(struct config *config, const char *problem)
 {
@@ -37,7 +44,7 @@ static const char *take_line(struct config *config, size_t *size)
 {
 	const char *start = config->next, *stop;
 
-	while (start < config->end && (*start == ' ' || *start == '\t'))
+	while (start < config->end && isblank((unsigned char)*start))
 		start++;
 	for (stop = start; stop < config->end && *stop != '\n' && *stop != '\r';)
 		stop++;
@@ -48,6 +55,27 @@ static const char *take_line(struct config *config, size_t *size)
 		stop++;
 	config->next = stop;
 	return start;
+}
+
+/* "#" or ";" starts a comment where a word could start, unless the value is in quotes. */
+static size_t size_without_comment(const char *line, size_t size)
+{
+	char previous = 0; /* that is not blank */
+
+	for (size_t i = 0; i < size; i++) {
+		const char *closing = NULL;
+
+		if ((line[i] == '#' || line[i] == ';') &&
+		    (!i || isblank((unsigned char)line[i - 1])))
+			return i;
+		if (previous == '=' && is_quote(line[i]))
+			closing = memchr(line + i + 1, line[i], size - i - 1);
+		if (closing)
+			i = closing - line;
+		if (!isblank((unsigned char)line[i]))
+			previous = line[i];
+	}
+	return size;
 }
 
 /* inih cuts long lines and goes on after bad ones. Fed from here, it does neither. */
@@ -67,8 +95,7 @@ static char *read_line(char *out, int capacity, void *context)
 			  ++config->line);
 	if (memchr(line, 0, size))
 		return fail(config, "this line holds a NUL byte: save the file as UTF-8 text");
-	if (size && (*line == '#' || *line == ';'))
-		size = 0;
+	size = size_without_comment(line, size);
 	if (size >= (size_t)capacity) {
 		config->err = log_error(-EINVAL, "%sthis line is longer than %d bytes: shorten it",
 					config->place, capacity - 1);
@@ -84,7 +111,7 @@ static char *read_line(char *out, int capacity, void *context)
 static const char *keep_value(struct option_result *result, const char *value)
 {
 	size_t size = strlen(value);
-	bool quoted = size >= 2 && (*value == '"' || *value == '\'') && value[size - 1] == *value;
+	bool quoted = size >= 2 && is_quote(*value) && value[size - 1] == *value;
 	char *copy = quoted ? strndup(value + 1, size - 2) : strdup(value);
 
 	if (copy && !array_push(&result->strings, copy))
@@ -135,6 +162,8 @@ int option_config_parse(struct option_result *result, const char *path, const ch
 		config.next += strlen(BOM);
 	if (&ini_max_line)
 		ini_max_line = MAX_LINE + 1;
+	if (&ini_allow_inline_comments)
+		ini_allow_inline_comments = false;
 	if (ini_parse_stream(read_line, &config, handle_setting, &config) < 0)
 		return log_error(-ENOMEM, "out of memory");
 	return config.err;

@@ -1,0 +1,248 @@
+#include "cli/query.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "format/input.h"
+#include "profile/merge.h"
+
+#define FIELD(name) offsetof(struct query, name)
+
+const struct option_spec query_options[] = {
+	{ "store", 0, OPTION_TEXT, FIELD(store_dir), "DIR", .once = true,
+	  .help = "The history to read. Default " STORE_DEFAULT_DIR "." },
+	{ "pid", 'p', OPTION_CUSTOM, FIELD(pid_list), "PID[,PID...]", .parse = pid_list_parse,
+	  .help = "Keep the samples of these processes. Repeatable." },
+	{ "comm", 0, OPTION_TEXT, FIELD(filter.comm), "NAME", .once = true,
+	  .help = "Keep the samples of threads with this name." },
+	{ "unit", 0, OPTION_TEXT, FIELD(filter.unit), "NAME", .once = true,
+	  .help = "Keep the samples of this systemd unit." },
+	{ "container", 0, OPTION_TEXT, FIELD(filter.container), "ID", .once = true,
+	  .help = "Keep the samples of the container whose id starts so." },
+	{ "grep", 0, OPTION_TEXT, FIELD(grep), "REGEX", .once = true,
+	  .help = "Keep the samples with a frame that matches this extended regular expression." },
+	{},
+};
+
+int query_prepare(struct query *query, const struct option_result *given,
+		  const struct format *default_format)
+{
+	view_settle(&query->view, given, default_format);
+	query->text_mode = query->view.mode;
+	if (option_source(given, "mode"))
+		query->mode_source = "the query";
+	if (!query->store_dir)
+		query->store_dir = STORE_DEFAULT_DIR;
+	query->filter.pids = (const uint32_t *)query->pid_list.pids.items;
+	query->filter.pid_count = query->pid_list.pids.count;
+	return query->grep && filter_set_grep(&query->filter, query->grep) ? EXIT_USAGE : 0;
+}
+
+int query_parse_range(const char *since, const char *until, uint64_t now, struct time_range *range)
+{
+	const char *bad;
+	int err = time_parse_range(since, until, now, range, &bad);
+
+	if (err == -ERANGE)
+		return log_error(
+			EXIT_USAGE, "the range from %s to %s is empty: give the earlier time first",
+			time_parse_spell(range->since).text, time_parse_spell(range->until).text);
+	if (err)
+		return log_error(EXIT_USAGE, "'%.200s' is no time: give one like " TIME_PARSE_FORMS,
+				 bad);
+	return 0;
+}
+
+int query_open_output(struct query *query)
+{
+	const char *path = query->view.path ? query->view.path : "-";
+
+	(void)signal(SIGPIPE, SIG_IGN);
+	(void)signal(SIGXFSZ, SIG_IGN);
+	return output_sink_open(path, query->view.format, &query->sink) ? EXIT_FAILURE : 0;
+}
+
+static int settle_mode(struct query *query, const char *name, enum profile_mode mode)
+{
+	if (!query->mode_source) {
+		query->mode_source = name;
+		query->view.mode = mode;
+	}
+	if (mode == query->view.mode)
+		return 0;
+	return log_error(
+		EXIT_FAILURE,
+		"%s is in %s mode and %s in %s mode, which do not add up: give profiles of one mode (text is in cpu mode unless --mode says otherwise)",
+		name, profile_mode_name(mode), query->mode_source,
+		profile_mode_name(query->view.mode));
+}
+
+static bool filters_labels(const struct filter *filter)
+{
+	return filter->pid_count || filter->unit || filter->container;
+}
+
+static bool filters(const struct filter *filter)
+{
+	return filters_labels(filter) || filter->comm || filter_greps(filter);
+}
+
+static const char *name_of(const char *path)
+{
+	return strcmp(path, "-") ? path : "standard input";
+}
+
+static int read_file(const struct query *query, const char *path, struct profile **profile)
+{
+	int fd =
+		strcmp(path, "-") ? open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC) : dup(STDIN_FILENO);
+	struct input_options options = { query->text_mode, query->view.no_offsets };
+	struct stat status;
+	int err;
+
+	if (fd < 0)
+		return log_error(EXIT_FAILURE,
+				 "can't read %s: %s; give a profile that you can read",
+				 name_of(path), strerror(errno));
+	if (!fstat(fd, &status) && S_ISDIR(status.st_mode))
+		err = log_error(-EISDIR, "%s is a folder: to read a history, give it to --store",
+				path);
+	else
+		err = input_read(fd, name_of(path), &options, profile);
+	close(fd);
+	return err ? EXIT_FAILURE : 0;
+}
+
+/* Takes the profile. */
+static int add_profile(const struct query *query, struct profile *profile, struct profile **sum)
+{
+	int err;
+
+	if (!*sum && !filters(&query->filter)) {
+		*sum = profile;
+		return 0;
+	}
+	if (!*sum)
+		*sum = profile_new(query->view.mode);
+	err = *sum ? profile_merge(*sum, profile, &query->filter) : -ENOMEM;
+	profile_free(profile);
+	if (err)
+		return log_error(EXIT_FAILURE, "can't sum the profiles: %s; give fewer at a time",
+				 strerror(-err));
+	return 0;
+}
+
+static int refuse_empty_files(const struct query *query, const char *name)
+{
+	if (!filters(&query->filter))
+		return log_error(
+			EXIT_FAILURE,
+			"there are no samples in %s: profile something that is busy, or for longer",
+			name);
+	return log_error(EXIT_FAILURE, "no samples in %s match: loosen the filters%s", name,
+			 filters_labels(&query->filter) ?
+				 " (only pprof files hold pids, units and containers)" :
+				 "");
+}
+
+int query_read_files(struct query *query, char *const *paths, size_t count,
+		     struct store_result *result)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct profile *profile = NULL;
+		int status = read_file(query, paths[i], &profile);
+
+		if (!status)
+			status = settle_mode(query, name_of(paths[i]), profile_info(profile)->mode);
+		if (status)
+			profile_free(profile);
+		else
+			status = add_profile(query, profile, &result->profile);
+		if (status)
+			return status;
+	}
+	if (!profile_total(result->profile))
+		return refuse_empty_files(query, count == 1 ? name_of(paths[0]) : "these files");
+	return 0;
+}
+
+static int refuse_empty_history(const struct store_query *query)
+{
+	uint64_t start, end;
+
+	for (enum profile_mode mode = 0; profile_mode_name(mode); mode++)
+		if (!store_query_range(query->dir, mode, &start, &end))
+			return log_error(
+				EXIT_FAILURE,
+				"no samples match: %s holds no %s profiles, but others from %s to %s; give --mode %s",
+				query->dir, profile_mode_name(query->mode),
+				time_parse_spell(start).text, time_parse_spell(end).text,
+				profile_mode_name(mode));
+	return log_error(
+		EXIT_FAILURE,
+		"no samples match: the history in %s is empty; start cprof.service, or run 'cprof --store %s'",
+		query->dir, query->dir);
+}
+
+static int refuse_empty_range(const struct store_query *query)
+{
+	struct buffer range = {};
+	uint64_t start, end;
+
+	if (store_query_range(query->dir, query->mode, &start, &end))
+		return refuse_empty_history(query);
+	if (query->since)
+		buffer_printf(&range, " since %s", time_parse_spell(query->since).text);
+	if (query->until != NEVER)
+		buffer_printf(&range, " until %s", time_parse_spell(query->until).text);
+	log_error(0, "no samples match%s: the history in %s holds %s to %s; widen the range%s",
+		  range.size ? range.data : "", query->dir, time_parse_spell(start).text,
+		  time_parse_spell(end).text,
+		  filters(query->filter) ? ", or loosen the filters" : "");
+	buffer_free(&range);
+	return EXIT_FAILURE;
+}
+
+int query_read_history(struct query *query, const struct time_range *range,
+		       struct store_result *result)
+{
+	const struct store_query request = { .dir = query->store_dir,
+					     .mode = query->view.mode,
+					     .since = range->since,
+					     .until = range->until,
+					     .filter = &query->filter };
+
+	if (settle_mode(query, "the history", request.mode) || store_query_run(&request, result))
+		return EXIT_FAILURE;
+	return profile_total(result->profile) ? 0 : refuse_empty_range(&request);
+}
+
+int query_write(struct query *query, const struct profile *before,
+		const struct store_result *result)
+{
+	struct format_options options = query->view.options;
+	int err = view_check(&query->view, query->view.mode);
+
+	if (err)
+		return err;
+	if (!before) {
+		options.timeline = result->timeline.items;
+		options.timeline_count = result->timeline.count;
+	}
+	err = output_sink_write(query->sink, &options, before, result->profile);
+	return err && err != -EPIPE ? EXIT_FAILURE : 0;
+}
+
+void query_free(struct query *query)
+{
+	output_sink_close(query->sink);
+	filter_free(&query->filter);
+	array_free(&query->pid_list.pids);
+}
