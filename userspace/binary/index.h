@@ -9,6 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
 #include "bpf/unwind_rule.h"
 
 struct index;
@@ -29,6 +30,27 @@ struct index_row {
 	uint64_t address;
 	const struct unwind_rule *rule;
 };
+
+enum index_name_source {
+	INDEX_NAMES_SYMTAB = 1,
+	INDEX_NAMES_DYNSYM = 2,
+	INDEX_NAMES_DEBUG_FILE = 4,
+	INDEX_NAMES_MINI_DEBUG = 8,
+	INDEX_NAMES_GO = 16,
+	INDEX_NAMES_LINES = 32,
+};
+
+/* What an index lacks though its file promised it. */
+enum index_flaw {
+	INDEX_FLAW_DAMAGED = 1, /* parts of the file could not be read */
+	INDEX_FLAW_DEBUG_MISMATCH = 2, /* the only debug files belong to another build */
+	INDEX_FLAW_DEBUG_DAMAGED = 4,
+	INDEX_FLAW_NO_LINES = 8, /* there is DWARF, and it could not be read */
+};
+
+/* Maps the index at the start of a file that never changes. -EBADMSG: damaged or outdated. */
+int index_open(int fd, struct index **index);
+void index_close(struct index *index);
 
 /* The address of the code at an offset in the file. */
 bool index_address_of(const struct index *index, uint64_t file_offset, uint64_t *address);
@@ -52,3 +74,16 @@ bool index_row_at(const struct index *index, size_t position, struct index_row *
 
 /* In hex, or "". */
 const char *index_build_id(const struct index *index);
+
+size_t index_size(const struct index *index);
+
+/* Sets of enum index_name_source and of enum index_flaw. */
+unsigned int index_name_sources(const struct index *index);
+unsigned int index_flaws(const struct index *index);
+
+/* For people: ".dynsym, debug file" and ".eh_frame", say, or "none". */
+void index_describe_names(const struct index *index, struct buffer *out);
+void index_describe_rows(const struct index *index, struct buffer *out);
+
+/* Whether a function goes by this name, as the file has it. Reads every name. */
+bool index_defines(const struct index *index, const char *name);

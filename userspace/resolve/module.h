@@ -38,10 +38,12 @@ enum module_state {
 struct module_config {
 	const char *cache_dir; /* ready for use, or NULL */
 	bool lines;
+	uint64_t max_idle_bytes; /* of indexes that nothing refers to; 0 for the default */
 };
 
 struct module_counts {
 	uint64_t indexed, from_cache; /* since the start */
+	uint64_t searches; /* times that a worker had to look for a file */
 	uint64_t held, held_bytes; /* now */
 };
 

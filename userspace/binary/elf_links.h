@@ -1,0 +1,25 @@
+/* How an ELF file names its separate debug file, and a debug file the part that dwz split off. */
+#pragma once
+
+#include <limits.h>
+#include <stdint.h>
+
+/* Room for a build id in hex. A longer one counts as none. */
+#define ELF_BUILD_ID_SIZE 132
+
+struct elf_file;
+
+/* What is missing is "". */
+struct elf_links {
+	char build_id[ELF_BUILD_ID_SIZE];
+	char debug_name[NAME_MAX + 1]; /* from .gnu_debuglink */
+	uint32_t debug_crc, has_dwarf;
+	char alt_build_id[ELF_BUILD_ID_SIZE]; /* from .gnu_debugaltlink */
+	char alt_path[512];
+	uint64_t text_address, text_size; /* the same in a file and in its debug file */
+};
+
+void elf_links_read(struct elf_links *links, struct elf_file *file);
+
+/* Makes links that came from the sandbox, or from a file, safe to build paths from. */
+void elf_links_sanitize(struct elf_links *links);

@@ -1,0 +1,174 @@
+#include "binary/index_build.h"
+
+#include <errno.h>
+
+#include "binary/go_table.h"
+#include "binary/index.h"
+#include "binary/lines.h"
+#include "binary/mini_debug.h"
+#include "binary/plt.h"
+#include "binary/vdso.h"
+
+struct build {
+	const struct index_inputs *inputs;
+	struct elf_file file, debug;
+	struct unwind_table unwind;
+	struct index_writer writer;
+};
+
+/* Opening anew frees the sections that libelf has read, so that each step's peak stands alone. */
+static int reopen_files(struct build *build)
+{
+	const struct index_inputs *inputs = build->inputs;
+	unsigned int *flaws = &build->writer.header.flaws;
+
+	*flaws |= (build->file.damaged ? INDEX_FLAW_DAMAGED : 0) |
+		  (build->debug.damaged ? INDEX_FLAW_DEBUG_DAMAGED : 0);
+	elf_file_close(&build->file);
+	elf_file_close(&build->debug);
+	if (inputs->debug_fd >= 0 && elf_file_open(&build->debug, inputs->debug_fd))
+		*flaws |= INDEX_FLAW_DEBUG_DAMAGED;
+	return elf_file_open(&build->file, inputs->fd);
+}
+
+static int write_segments(struct build *build)
+{
+	struct index_header *header = &build->writer.header;
+	const uint32_t *count = &header->tables[INDEX_SEGMENTS].count;
+	struct elf_links links;
+
+	index_writer_begin(&build->writer, INDEX_SEGMENTS);
+	array_for_each(load, &build->file.segments) {
+		struct index_segment segment = { load->p_offset, load->p_filesz, load->p_vaddr,
+						 !!(load->p_flags & PF_X) };
+
+		if (load->p_type != PT_LOAD || !load->p_filesz || *count == INDEX_MAX_SEGMENTS)
+			continue;
+		if (load->p_offset + load->p_filesz > build->file.size)
+			build->file.damaged = true;
+		index_writer_append(&build->writer, &segment, 1);
+	}
+	elf_links_read(&links, &build->file);
+	memcpy(header->build_id, links.build_id, sizeof(header->build_id));
+	return *count ? 0 : -ENOEXEC;
+}
+
+static int write_unwind_table(struct build *build)
+{
+	struct unwind_table *table = &build->unwind;
+	struct index_writer *writer = &build->writer;
+	int err = unwind_table_build(table, build->file.elf, build->debug.elf);
+
+	if (err == -ENOMEM)
+		return err;
+	if (err || table->damaged)
+		build->file.damaged = true;
+	writer->header.unwind_sources = table->sources;
+	/* Rules past the last that a row can name are read as UNWIND_UNSUPPORTED. */
+	index_writer_begin(writer, INDEX_RULES);
+	for (uint32_t id = 0; id < MIN(intern_count(&table->rules), UINT16_MAX); id++)
+		index_writer_append(writer, intern_data(&table->rules, id), 1);
+	index_writer_begin(writer, INDEX_ROWS);
+	array_for_each(row, &table->rows)
+		index_writer_add(writer, table->base + row->address,
+				 &(uint16_t){ MIN(row->rule, UINT16_MAX) });
+	array_free(&table->rows);
+	index_writer_begin(writer, INDEX_ENTRIES);
+	array_for_each(entry, &table->entries)
+		index_writer_add(writer, table->base + entry->start, &entry->size);
+	return 0;
+}
+
+static int add_go_function(const struct go_function *function, void *set)
+{
+	symbol_set_add_fallback(set, function->start, function->size, function->name, "");
+	return 0;
+}
+
+static int add_go_functions(struct build *build, struct symbol_set *set)
+{
+	size_t before = set->functions.count;
+	int err = go_table_for_each(build->file.elf, add_go_function, set);
+
+	if (set->functions.count > before)
+		build->writer.header.name_sources |= INDEX_NAMES_GO;
+	return err;
+}
+
+static int write_symbols(struct build *build)
+{
+	struct elf_file mini = { 0 };
+	struct {
+		struct elf_file *file;
+		unsigned int type, source;
+		struct elf_symbols symbols;
+	} tables[] = {
+		{ .file = &build->file, SHT_DYNSYM, INDEX_NAMES_DYNSYM },
+		{ .file = &build->file, SHT_SYMTAB, INDEX_NAMES_SYMTAB },
+		{ .file = &build->debug, SHT_SYMTAB, INDEX_NAMES_DEBUG_FILE },
+		{ .file = &mini, SHT_SYMTAB, INDEX_NAMES_MINI_DEBUG },
+	};
+	struct buffer mini_image = { 0 };
+	struct symbol_set set = { 0 };
+	int err;
+
+	mini_debug_open(&build->file, &mini, &mini_image);
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		elf_symbols_open(&tables[i].symbols, tables[i].file, tables[i].type);
+		if (symbol_set_add_table(&set, &tables[i].symbols))
+			build->writer.header.name_sources |= tables[i].source;
+	}
+	if (build->inputs->is_vdso)
+		vdso_name_jump_targets(&set, &build->file, &build->unwind);
+	plt_add_stubs(&set, &tables[0].symbols);
+	err = add_go_functions(build, &set);
+	if (!err)
+		err = symbol_set_write(&set, &build->unwind, &build->writer);
+	symbol_set_free(&set);
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+		elf_symbols_close(&tables[i].symbols);
+	elf_file_close(&mini);
+	buffer_free(&mini_image);
+	return err;
+}
+
+static int write_lines(struct build *build)
+{
+	struct elf_file *dwarf = elf_file_has_dwarf(&build->file) ? &build->file : &build->debug;
+	struct elf_file alt = { 0 };
+	int err;
+
+	if (!build->inputs->lines || !elf_file_has_dwarf(dwarf))
+		return 0;
+	if (build->inputs->alt_fd >= 0)
+		(void)elf_file_open(&alt, build->inputs->alt_fd);
+	err = lines_write(&build->file, dwarf->elf, alt.elf, &build->writer);
+	elf_file_close(&alt);
+	if (err)
+		build->writer.header.flaws |= INDEX_FLAW_NO_LINES;
+	else
+		build->writer.header.name_sources |= INDEX_NAMES_LINES;
+	return 0;
+}
+
+int index_build(const struct index_inputs *inputs, int out_fd)
+{
+	static int (*const steps[])(struct build *) = { write_segments, write_unwind_table,
+							write_symbols, write_lines };
+	struct build build = { .inputs = inputs };
+	int err, write_err;
+
+	index_writer_start(&build.writer, out_fd);
+	build.writer.header.flaws = inputs->flaws;
+	err = reopen_files(&build);
+	for (size_t i = 0; !err && i < ARRAY_SIZE(steps); i++) {
+		err = steps[i](&build);
+		if (!err)
+			err = reopen_files(&build);
+	}
+	write_err = index_writer_finish(&build.writer);
+	unwind_table_free(&build.unwind);
+	elf_file_close(&build.file);
+	elf_file_close(&build.debug);
+	return err ? err : write_err;
+}

@@ -1,0 +1,68 @@
+/* What module.c, which keeps modules, and module_load.c, which fills them, share. */
+#pragma once
+
+#include "resolve/device_gate.h"
+#include "resolve/known_files.h"
+#include "resolve/module_job.h"
+
+/* One call of module_set_find(). */
+struct lookup {
+	STAILQ_ENTRY(lookup) link;
+	struct module_set *set;
+	struct module_source source;
+	void (*done)(void *context, struct module *module);
+	void *context;
+	struct device_turn turn;
+	struct known_files_ticket ticket;
+	struct module *found; /* without a search */
+	char path[];
+};
+
+struct module {
+	struct module_set *set;
+	uint32_t id, references;
+	enum module_state state;
+	struct index *index;
+	struct index_key key;
+	struct index_origin origin;
+	struct module_source source; /* the last mapping that led here; it owns the path */
+	uint64_t created, loaded;
+	uint64_t expires; /* a failure that may pass is tried again after this */
+	bool listed; /* in the set's table */
+	TAILQ_ENTRY(module) idle_link;
+
+	/* While it is loaded or reviewed. */
+	bool busy;
+	STAILQ_HEAD(, lookup) waiting;
+	struct device_turn turn;
+	int fds[2];
+};
+
+struct module_set {
+	struct worker_pool *pool;
+	struct module_config config; /* it owns the folder's path */
+	struct module_counts counts;
+	struct table modules;
+	struct known_files known;
+	struct device_gate gate;
+	TAILQ_HEAD(, module) idle; /* those with no reference, the longest unused first */
+	uint64_t idle_count, idle_bytes;
+	unsigned int busy_count, warnings;
+	uint32_t last_id;
+	struct module failures[MODULE_TIMED_OUT + 1]; /* for mappings whose file was not found */
+};
+
+/* A hung file system shows as a light job that takes this long. */
+#define MODULE_LIGHT_TIMEOUT (5 * SECOND)
+
+/* The state that a job's failure stands for. */
+enum module_state module_state_of(int err);
+
+/*
+ * Gets a module its index, or a newer one, and then answers the lookups that wait. Takes over the
+ * descriptors in `found`, which is a reply of module_job_identify(), or NULL.
+ */
+void module_load(struct module *module, struct worker_message *found);
+
+/* Hands over a reference to the module, which may be NULL, and frees the lookup. */
+void lookup_answer(struct lookup *lookup, struct module *module);
