@@ -20,6 +20,8 @@ struct member {
 	struct pprof_dictionary *dictionary;
 	const struct profile *profile;
 	const struct profile_info *info;
+	const struct sample *samples;
+	size_t count;
 	uint64_t time; /* of the time label; 0 for none */
 	uint32_t *locations; /* by frame, for those that are a location by themselves */
 	struct buffer out, sample, part, labels;
@@ -218,8 +220,8 @@ static void put_samples(struct member *member, const struct sorted_sample *sampl
 
 static int put_body(struct member *member, struct gzip_writer *writer)
 {
-	size_t count;
-	const struct sample *samples = profile_samples(member->profile, &count);
+	const struct sample *samples = member->samples;
+	size_t count = member->count;
 	struct sorted_sample *sorted = calloc(count + 1, sizeof(*sorted));
 	int err;
 
@@ -257,12 +259,15 @@ static int put_member(struct pprof_encoder *encoder, struct member *member, FILE
 	return err ?: closed;
 }
 
-int pprof_encoder_write(struct pprof_encoder *encoder, FILE *out, const struct profile *profile)
+static int write_samples(struct pprof_encoder *encoder, FILE *out, const struct profile *profile,
+			 const struct sample *samples, size_t count)
 {
 	struct member member = {
 		.dictionary = &encoder->dictionary,
 		.profile = profile,
 		.info = profile_info(profile),
+		.samples = samples,
+		.count = count,
 		.locations = calloc(profile_frame_count(profile) + 1, sizeof(*member.locations)),
 	};
 	int err = member.locations ? profile_error(profile) : -ENOMEM;
@@ -275,6 +280,26 @@ int pprof_encoder_write(struct pprof_encoder *encoder, FILE *out, const struct p
 	buffer_free(&member.sample);
 	buffer_free(&member.part);
 	buffer_free(&member.labels);
+	return err;
+}
+
+int pprof_encoder_write(struct pprof_encoder *encoder, FILE *out, const struct profile *profile)
+{
+	size_t count;
+	const struct sample *samples = profile_samples(profile, &count);
+
+	return write_samples(encoder, out, profile, samples, count);
+}
+
+int pprof_encoder_pack(struct pprof_encoder *encoder, struct buffer *out,
+		       const struct profile *profile, const struct sample *samples, size_t count)
+{
+	FILE *stream = open_memstream(&out->data, &out->size);
+	int err = stream ? write_samples(encoder, stream, profile, samples, count) : -ENOMEM;
+
+	if (stream && fclose(stream))
+		err = err ?: -ENOMEM;
+	out->capacity = out->data ? out->size + 1 : 0;
 	return err;
 }
 

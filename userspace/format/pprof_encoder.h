@@ -14,5 +14,9 @@ struct pprof_encoder {
 /* Returns 0 or a negative errno, after which the encoder is only fit to be freed. */
 int pprof_encoder_write(struct pprof_encoder *encoder, FILE *out, const struct profile *profile);
 
+/* The same, of these samples in place of the profile's own, into an empty buffer. */
+int pprof_encoder_pack(struct pprof_encoder *encoder, struct buffer *out,
+		       const struct profile *profile, const struct sample *samples, size_t count);
+
 /* Leaves it zeroed. */
 void pprof_encoder_free(struct pprof_encoder *encoder);

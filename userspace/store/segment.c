@@ -11,7 +11,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "format/gzip.h"
 
 #define TIME_FORMAT "%Y%m%dT%H%M%SZ"
 #define MAX_SECONDS (INT64_MAX / SECOND)
@@ -118,39 +117,9 @@ void segment_mark_growing(int fd)
 	(void)fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
 }
 
-static bool is_growing(int fd)
+bool segment_is_growing(int fd)
 {
 	struct flock lock = { .l_type = F_RDLCK };
 
 	return !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
-}
-
-static int read_open(int fd, uint64_t offset, struct buffer *out, bool *growing)
-{
-	struct stat status;
-
-	if (fstat(fd, &status))
-		return -errno;
-	if (!S_ISREG(status.st_mode))
-		return -EBADFD;
-	if (status.st_size > (off_t)GZIP_MAX_SIZE)
-		return -EFBIG;
-	/* A new file is marked before it is first written, and only then. */
-	*growing = is_growing(fd);
-	if (!status.st_size)
-		return 0;
-	return lseek(fd, (off_t)offset, SEEK_SET) < 0 ? -errno :
-							file_read_fd(fd, GZIP_MAX_SIZE, out);
-}
-
-int segment_read(int dir_fd, const struct segment *segment, uint64_t offset, struct buffer *out,
-		 bool *growing)
-{
-	int fd = openat(dir_fd, segment->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK), err;
-
-	if (fd < 0)
-		return -errno;
-	err = read_open(fd, offset, out, growing);
-	close(fd);
-	return err;
 }

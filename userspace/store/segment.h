@@ -7,7 +7,6 @@
 #include <stdbool.h>
 
 #include "base/array.h"
-#include "base/buffer.h"
 #include "profile/profile.h"
 
 #define SEGMENT_NAME_SIZE 96
@@ -48,7 +47,4 @@ int segment_list_read(int dir_fd, enum profile_mode mode, struct segment_list *l
 
 /* Tells readers that more may follow, for as long as the descriptor is open. */
 void segment_mark_growing(int fd);
-
-/* Appends the file's bytes from `offset` on. Unless it is *growing, there will never be more. */
-int segment_read(int dir_fd, const struct segment *segment, uint64_t offset, struct buffer *out,
-		 bool *growing);
+bool segment_is_growing(int fd);

@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "format/gzip.h"
 
 static int log_unreadable(int err, const char *path)
 {
@@ -30,21 +33,32 @@ int segment_reader_open(struct segment_reader *reader, int dir_fd, const char *d
 {
 	*reader = (struct segment_reader){ .decoder = pprof_decoder_new(),
 					   .segment = *segment,
-					   .growing = true,
-					   .dir_fd = dir_fd };
+					   .growing = true };
 	(void)text_format(reader->path, sizeof(reader->path), "%.3900s/%s", dir, segment->name);
+	reader->fd = openat(dir_fd, segment->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	if (reader->fd < 0)
+		return -errno;
 	return reader->decoder ? 0 : -ENOMEM;
 }
 
-/* Reads again from the end of the last whole interval: a failed write is taken back. */
+/* Reads again from the end of the last whole interval, since a failed write is taken back. */
 static int refill(struct segment_reader *reader)
 {
-	int err;
+	struct stat status;
+	int err = 0;
 
+	if (fstat(reader->fd, &status))
+		return -errno;
+	if (!S_ISREG(status.st_mode) || status.st_size > (off_t)GZIP_MAX_SIZE)
+		return -EFBIG;
 	reader->offset += reader->rest.position;
 	buffer_resize(&reader->bytes, 0);
-	err = segment_read(reader->dir_fd, &reader->segment, reader->offset, &reader->bytes,
-			   &reader->growing);
+	/* A file is marked before its first byte is written, so an empty one may yet be. */
+	reader->growing = segment_is_growing(reader->fd);
+	if (lseek(reader->fd, (off_t)reader->offset, SEEK_SET) < 0)
+		err = -errno;
+	else if (status.st_size)
+		err = file_read_fd(reader->fd, GZIP_MAX_SIZE, &reader->bytes);
 	reader->rest = reader_of(reader->bytes.data, reader->bytes.size);
 	return err;
 }
@@ -53,7 +67,7 @@ int segment_reader_next(struct segment_reader *reader)
 {
 	int err = pprof_decoder_load_interval(reader->decoder, &reader->rest);
 
-	if (err == -ENODATA && reader->growing)
+	if (err == -ENODATA && (reader->growing || reader->follows))
 		err = refill(reader) ?: pprof_decoder_load_interval(reader->decoder, &reader->rest);
 	if (err == -ENODATA && (reader->growing || !reader_left(&reader->rest)))
 		return 0;
@@ -73,5 +87,6 @@ void segment_reader_close(struct segment_reader *reader)
 {
 	pprof_decoder_free(reader->decoder);
 	reader->decoder = NULL;
+	file_close(&reader->fd);
 	buffer_free(&reader->bytes);
 }

@@ -10,10 +10,11 @@ struct segment_reader {
 	struct pprof_decoder *decoder; /* holds the interval that was read last */
 	struct segment segment;
 	char path[PATH_MAX]; /* for messages */
-	bool growing;
+	bool growing; /* a writer had it open at the last look */
+	bool follows; /* set it to look for more even where no writer shows */
 
 	/* Private. */
-	int dir_fd;
+	int fd;
 	struct buffer bytes;
 	struct reader rest;
 	uint64_t offset; /* of `bytes` in the file */
@@ -22,14 +23,11 @@ struct segment_reader {
 /* Opens a history's folder for reading. Returns its descriptor, or a logged error. */
 int segment_reader_open_dir(const char *dir);
 
-/* Returns 0 or -ENOMEM. Close it in any case. */
+/* Returns 0 or a negative errno. Close it in any case. */
 int segment_reader_open(struct segment_reader *reader, int dir_fd, const char *dir,
 			const struct segment *segment);
 
-/*
- * Loads the next interval and returns 1, or returns 0 if there is none now. -ENOENT: the file was
- * deleted. Nothing is logged.
- */
+/* Loads the next interval and returns 1, or returns 0 if there is none now. Logs nothing. */
 int segment_reader_next(struct segment_reader *reader);
 
 /* Logs an error of the reader or its decoder. Damage is a warning, and gives 0. */

@@ -144,15 +144,14 @@ static int start_segment(struct store_writer *writer, const struct profile_info 
 
 static int64_t write_interval(struct store_writer *writer, const struct profile *interval)
 {
-	char *data = NULL;
-	size_t size = 0;
-	FILE *member = open_memstream(&data, &size);
-	int err = member ? pprof_encoder_write(&writer->encoder, member, interval) : -ENOMEM;
+	struct buffer member = { 0 };
+	size_t count, size;
+	const struct sample *samples = profile_samples(interval, &count);
+	int err = pprof_encoder_pack(&writer->encoder, &member, interval, samples, count) ?:
+			  file_write_all(writer->fd, member.data, member.size);
 
-	if (member && fclose(member))
-		err = err ?: -ENOMEM;
-	err = err ?: file_write_all(writer->fd, data, size);
-	free(data);
+	size = member.size;
+	buffer_free(&member);
 	if (!err && fdatasync(writer->fd))
 		err = -errno;
 	/* Some file systems can't sync a folder. */

@@ -1,0 +1,34 @@
+/* How far each mode of a history has been sent, and the file that remembers it. */
+#pragma once
+
+#include "base/buffer.h"
+#include "store/segment.h"
+
+#define POSITION_MODES (PROFILE_LOCK + 1)
+
+struct position {
+	struct segment segment; /* its name is "" before the first */
+	uint64_t intervals; /* of the segment, that were sent */
+	uint64_t stacks; /* of the next interval, that were sent */
+	bool complete; /* the segment had ended, and all of it was sent */
+};
+
+struct positions {
+	struct position modes[POSITION_MODES];
+};
+
+/* Returns 0, or the number of the first line that is wrong. Empty text is the start. */
+size_t positions_parse(struct positions *positions, const char *text, size_t size);
+
+bool positions_equal(const struct positions *left, const struct positions *right);
+
+void positions_format(const struct positions *positions, struct buffer *out);
+
+/*
+ * Locks the file against other senders, reads it, and checks that it can be written. Returns the
+ * descriptor of the lock, or a logged error.
+ */
+int positions_open(struct positions *positions, const char *path);
+
+/* Replaces the file whole. Returns 0 or a negative errno, and logs nothing. */
+int positions_save(const struct positions *positions, const char *path);
