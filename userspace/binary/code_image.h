@@ -16,6 +16,8 @@ struct code_range {
 	uint64_t start, end;
 };
 
+typedef ARRAY(uint64_t) code_addresses;
+
 struct code_image {
 	Elf *elf;
 	GElf_Ehdr header;

@@ -3,17 +3,27 @@
 #include <errno.h>
 
 #include "binary/cfi.h"
-#include "binary/code_image.h"
+#include "binary/code_rows.h"
+#include "binary/go_rows.h"
+#include "binary/unwind_roots.h"
 
 /* In the order of trust: each source fills the gaps that those before it left. */
 static int read_sources(struct unwind_table *table, struct code_image *image, Elf *debug)
 {
-	int err = cfi_read_eh_frame(table, image);
+	int err = go_rows_read(table, image);
+	/* Go's .debug_frame only repeats its table, and costs more to unpack. */
+	bool is_go = table->sources & UNWIND_FROM_GO;
 
 	if (!err)
+		err = cfi_read_eh_frame(table, image);
+	if (!err && !is_go)
 		err = cfi_read_debug_frame(table, image, image->elf);
-	if (!err)
+	if (!err && !is_go)
 		err = cfi_read_debug_frame(table, image, debug);
+	if (!err)
+		err = unwind_roots_mark_entry(table, image);
+	if (!err)
+		err = code_rows_derive(table, image, debug);
 	return err;
 }
 

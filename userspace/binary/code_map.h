@@ -1,0 +1,41 @@
+/* What the analysis of machine code knows about each byte of it. Pages are made when first used. */
+#pragma once
+
+#include "binary/code_image.h"
+#include "binary/unwind_layer.h"
+
+enum cell_kind {
+	CELL_FREE,
+	CELL_FOREIGN, /* not code */
+	CELL_SETTLED, /* `number` is its rule, which may be UNWIND_NONE */
+	CELL_VISITED, /* an instruction of the function in hand; `number` is its visit */
+	CELL_INSIDE, /* a later byte of such an instruction */
+};
+
+struct code_cell {
+	uint32_t kind : 3;
+	uint32_t is_start : 1; /* a symbol or a call says that a function starts here */
+	uint32_t is_cut : 1; /* control does not fall through to here */
+	uint32_t waits : 3; /* how often the function here was put off until its callees were known
+			     */
+	uint32_t returns : 1; /* the function here was seen to return */
+	uint32_t never_returns : 1; /* sound code was seen to call it and not go on */
+	uint32_t number : 22;
+};
+
+struct code_map {
+	struct code_image *image;
+	struct unwind_layer layer;
+	struct table pages;
+	struct code_page *last;
+	struct code_cell foreign;
+};
+
+/* Never NULL. Past the limit on memory, the cells of new pages are all foreign. */
+struct code_cell *code_map_cell(struct code_map *map, uint64_t address);
+
+void code_map_mark(struct code_map *map, uint64_t address, uint64_t size, enum cell_kind kind,
+		   uint32_t number);
+
+/* Adds what is settled to the gaps of the table, and frees the map. Returns 0 or -ENOMEM. */
+int code_map_finish(struct code_map *map);

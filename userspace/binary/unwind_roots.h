@@ -1,0 +1,23 @@
+/*
+ * Where stacks begin: a program's entry point, the child's side of clone, and makecontext's
+ * trampoline. Also the code that signal handlers return to. CFI is missing or wrong for many.
+ */
+#pragma once
+
+#include "binary/code_image.h"
+#include "binary/instruction.h"
+#include "binary/unwind_table.h"
+
+/* Both return 0 or -ENOMEM. */
+int unwind_roots_mark_entry(struct unwind_table *table, struct code_image *image);
+
+/* `syscalls` has the instructions of interest that were found so far. This may add more. */
+int unwind_roots_mark_threads(struct unwind_table *table, struct code_image *image,
+			      code_addresses *syscalls);
+
+/* Whether it loads the number of a system call that starts a thread or ends a signal handler. */
+bool unwind_roots_is_of_interest(const struct instruction *instruction);
+
+/* Adds such instructions from a short range whose instruction bounds are not known. */
+void unwind_roots_scan(struct code_image *image, uint64_t start, uint64_t end,
+		       code_addresses *syscalls);
