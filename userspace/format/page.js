@@ -180,7 +180,7 @@ class Page {
       const self = graph.view.childrenOf(frame).reduce((left, child) => left - child.after, frame.after);
       lines.push(`self: ${formatValue(this.mode, self)}`);
     }
-    if (frame.name >= 0) lines.push(KINDS[tree.kinds[frame.name]].label);
+    if (frame.name >= 0) lines.push(KINDS[frame.kind].label);
     return lines;
   }
 

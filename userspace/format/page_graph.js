@@ -1,7 +1,8 @@
 // The flame graph. The canvas is as large as the window and only what shows is drawn, so the
 // cost depends on neither the number of stacks nor their depth.
 
-const ROW_HEIGHT = 20;
+const ROW_HEIGHT = 18;
+const ROWS_ABOVE_ZOOM = 4;
 const NARROWEST_BOX = 1;
 const NARROWEST_LABEL = 24;
 
@@ -93,7 +94,7 @@ class Graph {
   colourOf(frame) {
     const { tree } = this;
     if (tree.isDiff) return changeColour(tree.change(frame.after, frame.before) / this.largestChange);
-    return frame.name < 0 ? kindColour("r") : kindColour(tree.kinds[frame.name], tree.names[frame.name]);
+    return kindColour(frame.kind, tree.names[frame.name]);
   }
 
   drawBox(context, { frame, x, width, row }, colours) {
@@ -140,14 +141,15 @@ class Graph {
     this.draw();
   }
 
-  // Scrolls to the frame, and zooms out if it lies beside the zoomed one.
-  select(frame) {
+  // Scrolls to `wantedTop` as far as the frame stays in sight, and zooms out if the frame lies
+  // beside the zoomed one.
+  select(frame, wantedTop = this.box.scrollTop) {
     if (!frame) return;
     if (!frame.path().includes(this.zoom) && !this.zoom.path().includes(frame))
       this.zoom = frame.parent;
     this.selected = frame;
     const y = frame.depth * ROW_HEIGHT, height = this.box.clientHeight;
-    const top = Math.max(Math.min(this.box.scrollTop, y), y + 2 * ROW_HEIGHT - height);
+    const top = Math.max(Math.min(wantedTop, y), y + 2 * ROW_HEIGHT - height);
     byId("graph-height").style.height = `${top + height}px`;
     this.box.scrollTop = top;
     this.draw();
@@ -158,12 +160,12 @@ class Graph {
     if (!frame) return;
     if (frame !== this.zoom) this.zooms.push(this.zoom);
     this.zoom = frame;
-    this.select(frame);
+    this.select(frame, Math.max(frame.depth - ROWS_ABOVE_ZOOM, 0) * ROW_HEIGHT);
   }
 
   zoomBack() {
     this.zoom = this.zooms.pop() || this.view.root;
-    this.select(this.zoom);
+    this.select(this.selected);
   }
 
   widestChild(frame) {

@@ -73,17 +73,13 @@ class CallTree {
     }
   }
 
-  // Also finds the kernel's functions in profiles that came as text: they are those that only
-  // kernel functions call.
+  // A function that calls itself adds to its total once.
   sumFunctions() {
     const count = this.names.length;
     const self = this.newValues(count), total = this.newValues(count);
-    const countedUntil = new Int32Array(count), outsideKernel = new Uint8Array(count);
-    let kernelUntil = 0;
+    const countedUntil = new Int32Array(count);
     for (let node = 1; node < this.size; node++) {
       const name = this.name[node];
-      if (this.kinds[name] === "k") kernelUntil = Math.max(kernelUntil, this.end[node]);
-      if (node >= kernelUntil) outsideKernel[name] = 1;
       self.after[name] += this.self.after[node];
       self.before[name] += this.self.before[node];
       if (node < countedUntil[name]) continue;
@@ -93,8 +89,6 @@ class CallTree {
     }
     this.functions = { self, total };
     this.used = [...this.names.keys()].filter(name => countedUntil[name]);
-    for (const name of this.used)
-      if (this.kinds[name] === "n" && !outsideKernel[name]) this.kinds[name] = "k";
   }
 
   // The nodes whose name passes a test, less those that lie under another such.
@@ -122,9 +116,10 @@ class CallTree {
 
 // One box of the graph. It stands for `nodes` of the tree, until it has been given children.
 class Frame {
-  constructor(parent, name) {
+  constructor(parent, name, kind) {
     this.parent = parent;
     this.name = name;
+    this.kind = kind;
     this.depth = parent ? parent.depth + 1 : 0;
     this.after = this.before = 0;
     this.nodes = [];
@@ -145,7 +140,7 @@ class View {
   constructor(tree, inverted, focus) {
     Object.assign(this, { tree, inverted, focus });
     this.values = inverted && focus < 0 ? tree.self : tree.total;
-    this.root = new Frame(null, focus);
+    this.root = new Frame(null, focus, tree.kinds[focus] ?? "r");
     if (focus >= 0) {
       for (const node of tree.outermost(name => name === focus)) this.add(this.root, node, node);
     } else if (inverted) {
@@ -164,13 +159,19 @@ class View {
     frame.before += this.values.before[origin];
   }
 
+  // A name that both the kernel and a program have, such as memcpy, is listed as native.
+  kindBelow(frame, name) {
+    const kind = this.tree.kinds[name];
+    return kind === "n" && frame.kind === "k" && !this.inverted ? "k" : kind;
+  }
+
   childrenOf(frame) {
     if (frame.children) return frame.children;
     const { tree } = this, byName = new Map();
     const add = (node, origin) => {
       const name = tree.name[node];
       let child = byName.get(name);
-      if (!child) byName.set(name, child = new Frame(frame, name));
+      if (!child) byName.set(name, child = new Frame(frame, name, this.kindBelow(frame, name)));
       this.add(child, node, origin);
     };
     frame.nodes.forEach((node, place) => {

@@ -100,16 +100,35 @@ int text_reader_push_frame(struct text_reader *reader, struct span text, bool of
 		frame.flags |= FRAME_HAS_OFFSET;
 	frame.name = add_string(reader, text);
 	frame.kind = frame_name_kind(profile_string(reader->profile, frame.name));
-	if (array_push(&reader->stack, profile_add_frame(reader->profile, &frame)))
+	if (array_push(&reader->stack, profile_add_frame(reader->profile, &frame)) ||
+	    profile_error(reader->profile))
 		return fail_for_memory(reader);
 	return 0;
+}
+
+/* Text does not say which frames are the kernel's, but all that a kernel function calls are. */
+static uint32_t add_stack(struct text_reader *reader)
+{
+	uint32_t *frames = reader->stack.items;
+	bool in_kernel = false;
+
+	for (size_t i = reader->stack.count; i--;) {
+		struct frame frame = *profile_frame(reader->profile, frames[i]);
+
+		in_kernel |= frame.kind == FRAME_KERNEL;
+		if (in_kernel && frame.kind == FRAME_NATIVE) {
+			frame.kind = FRAME_KERNEL;
+			frames[i] = profile_add_frame(reader->profile, &frame);
+		}
+	}
+	return profile_add_stack(reader->profile, frames, reader->stack.count);
 }
 
 int text_reader_add_sample(struct text_reader *reader, struct span root, struct span count)
 {
 	struct profile *profile = reader->profile;
 	struct sample sample = {
-		.stack = profile_add_stack(profile, reader->stack.items, reader->stack.count),
+		.stack = add_stack(reader),
 		.labels.comm = root.size ? add_string(reader, root) : 0,
 		.value = span_number(count),
 	};
