@@ -226,23 +226,25 @@ bool perf_map_locate(struct perf_map_job *job, int fds[PERF_MAP_FD_KINDS])
 				 .end = owner->end_time ? clock_wall_at(owner->end_time) : NEVER };
 	int *tmp = &fds[PERF_MAP_FD_TMP], *file = &fds[PERF_MAP_FD_FILE], named;
 	struct stat status;
+	bool found;
 
 	if (!owner->end_time)
 		replace_fd(tmp, open_live_tmp(job, &life));
 	if (*tmp < 0)
 		replace_fd(tmp, open_shared_tmp(job));
 	named = open_map(*tmp, owner->inner_pid);
-	if (!owner->runs_jit_code && has_mount_namespace("self", owner->mount_namespace))
+	if (!owner->runs_jit_code && (has_mount_namespace("self", owner->mount_namespace) ||
+				      has_mount_namespace("1", owner->mount_namespace)))
 		file_close(tmp);
 
-	if (is_of_its_time(named, &life, &status)) {
+	found = is_of_its_time(named, &life, &status);
+	if (found) {
 		replace_fd(file, named);
 	} else {
 		file_close(&named);
-		if (!is_of_its_time(*file, &life, &status))
-			file_close(file);
+		found = is_of_its_time(*file, &life, &status);
 	}
-	job->outcome = *file < 0 ? PERF_MAP_NOT_FOUND : judge(job, &life, *file, &status);
+	job->outcome = found ? judge(job, &life, *file, &status) : PERF_MAP_NOT_FOUND;
 	if (job->outcome != PERF_MAP_UNCHANGED)
 		file_close(file);
 	return *file >= 0;
