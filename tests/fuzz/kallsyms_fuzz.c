@@ -5,7 +5,7 @@
 
 #define ADDRESSES 8192
 
-static void look_up(const struct mapped_file *table, const uint8_t *text, size_t size)
+static void look_up(const struct memory_file *table, const uint8_t *text, size_t size)
 {
 	struct kernel_symbol symbol;
 
@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	FILE *text = fmemopen((void *)data, size, "r");
 	char *list = strndup((const char *)data, size);
-	struct mapped_file table = { data, size };
+	struct memory_file table = { data, size };
 	kallsyms_modules modules = { 0 };
 	struct buffer built = { 0 };
 
@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	(void)kallsyms_is_valid(&table, 1);
 	look_up(&table, data, size);
 	if (!kallsyms_build(text, &modules, 1, &built)) {
-		table = (struct mapped_file){ built.data, built.size };
+		table = (struct memory_file){ built.data, built.size };
 		if (!kallsyms_is_valid(&table, 1))
 			abort();
 		look_up(&table, data, size);

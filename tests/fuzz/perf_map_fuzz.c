@@ -6,7 +6,7 @@
 
 #define ADDRESSES 512
 
-static void look_up(const struct mapped_file *layer, const uint8_t *text, size_t size)
+static void look_up(const struct memory_file *layer, const uint8_t *text, size_t size)
 {
 	struct perf_map_symbol symbol;
 
@@ -27,8 +27,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		abort();
 	if (lines.size > size || memchr(data + lines.size, '\n', size - lines.size))
 		abort();
-	look_up(&(struct mapped_file){ layer, layer_size }, data, size);
-	look_up(&(struct mapped_file){ data, size }, data, size);
+	look_up(&(struct memory_file){ layer, layer_size }, data, size);
+	look_up(&(struct memory_file){ data, size }, data, size);
 	free(layer);
 	return 0;
 }

@@ -30,7 +30,7 @@ static char listing[] = "0000000000000000 A fixed_percpu_data\n"
 			"ffffb800 t bpf_prog_0123_f\t[bpf]\n";
 
 static struct buffer bytes;
-static struct mapped_file table;
+static struct memory_file table;
 
 static int build(char *text)
 {
@@ -41,7 +41,7 @@ static int build(char *text)
 
 	cr_assert_eq(kallsyms_parse_modules(list, &modules), 0);
 	err = kallsyms_build(file, &modules, KEY, &bytes);
-	table = (struct mapped_file){ bytes.data, bytes.size };
+	table = (struct memory_file){ bytes.data, bytes.size };
 	array_free(&modules);
 	(void)fclose(file);
 	return err;
@@ -104,7 +104,7 @@ Test(kallsyms, a_table_is_invalid_for_another_key_or_after_any_damage)
 	cr_assert(kallsyms_is_valid(&table, KEY));
 	cr_assert_not(kallsyms_is_valid(&table, KEY + 1));
 	for (size_t i = 0; i < bytes.size; i++) {
-		cr_assert_not(kallsyms_is_valid(&(struct mapped_file){ bytes.data, i }, KEY));
+		cr_assert_not(kallsyms_is_valid(&(struct memory_file){ bytes.data, i }, KEY));
 		bytes.data[i] ^= 1;
 		cr_assert_not(kallsyms_is_valid(&table, KEY), "byte %zu", i);
 		bytes.data[i] ^= 1;

@@ -16,12 +16,12 @@ int memory_file_of(const void *data, size_t size)
 	return err ? err : fd;
 }
 
-int memory_file_map(int fd, struct mapped_file *file)
+int memory_file_map(int fd, struct memory_file *file)
 {
 	struct stat status;
 	void *data;
 
-	*file = (struct mapped_file){ 0 };
+	*file = (struct memory_file){ 0 };
 	if (fstat(fd, &status))
 		return -errno;
 	if (!status.st_size)
@@ -29,13 +29,13 @@ int memory_file_map(int fd, struct mapped_file *file)
 	data = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (data == MAP_FAILED)
 		return -errno;
-	*file = (struct mapped_file){ data, status.st_size };
+	*file = (struct memory_file){ data, status.st_size };
 	return 0;
 }
 
-void memory_file_unmap(struct mapped_file *file)
+void memory_file_unmap(struct memory_file *file)
 {
 	if (file->data)
 		munmap((void *)file->data, file->size);
-	*file = (struct mapped_file){ 0 };
+	*file = (struct memory_file){ 0 };
 }

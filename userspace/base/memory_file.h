@@ -7,11 +7,11 @@
 int memory_file_of(const void *data, size_t size);
 
 /* A zeroed one is empty. */
-struct mapped_file {
+struct memory_file {
 	const void *data;
 	size_t size;
 };
 
 /* Maps all of a file that nobody will shorten, for reading. Returns 0 or a negative errno. */
-int memory_file_map(int fd, struct mapped_file *file);
-void memory_file_unmap(struct mapped_file *file);
+int memory_file_map(int fd, struct memory_file *file);
+void memory_file_unmap(struct memory_file *file);

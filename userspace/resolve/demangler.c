@@ -61,7 +61,7 @@ void demangler_want(struct demangler *demangler, const char *name)
 		(void)intern_add(&demangler->mangled, name, size, &id);
 }
 
-static void take_answers(struct demangler *demangler, const struct mapped_file *file)
+static void take_answers(struct demangler *demangler, const struct memory_file *file)
 {
 	struct reader reader = reader_of(file->data, file->size);
 
@@ -78,7 +78,7 @@ static void start_next_batch(struct demangler *demangler);
 
 static void batch_done(void *context, int status, struct worker_message *reply)
 {
-	struct mapped_file answers = { 0 };
+	struct memory_file answers = { 0 };
 
 	if (!status)
 		(void)memory_file_map(reply->fds[0], &answers);

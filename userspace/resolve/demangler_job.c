@@ -139,7 +139,7 @@ static size_t demangle_all(struct batch *batch)
 
 int demangler_job_run(const struct worker_message *request, struct worker_message *reply)
 {
-	struct mapped_file names;
+	struct memory_file names;
 	struct batch batch;
 	int result = memory_file_map(request->fds[0], &names);
 

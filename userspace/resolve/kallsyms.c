@@ -246,7 +246,7 @@ int kallsyms_build(FILE *text, const kallsyms_modules *modules, uint64_t key, st
 	return err;
 }
 
-static const struct header *header_of(const struct mapped_file *table)
+static const struct header *header_of(const struct memory_file *table)
 {
 	const struct header *header = table->data;
 
@@ -256,7 +256,7 @@ static const struct header *header_of(const struct mapped_file *table)
 	return header;
 }
 
-bool kallsyms_is_valid(const struct mapped_file *table, uint64_t key)
+bool kallsyms_is_valid(const struct memory_file *table, uint64_t key)
 {
 	const struct header *header = header_of(table);
 
@@ -264,7 +264,7 @@ bool kallsyms_is_valid(const struct mapped_file *table, uint64_t key)
 	       header->checksum == checksum_of(table->data, table->size);
 }
 
-bool kallsyms_is_in_kernel(const struct mapped_file *table, uint64_t address)
+bool kallsyms_is_in_kernel(const struct memory_file *table, uint64_t address)
 {
 	const struct header *header = header_of(table);
 
@@ -279,7 +279,7 @@ static int locate_address(const void *key, const void *item)
 	return address < entry->start ? -1 : address - entry->start >= entry->size;
 }
 
-bool kallsyms_find(const struct mapped_file *table, uint64_t address, struct kernel_symbol *symbol)
+bool kallsyms_find(const struct memory_file *table, uint64_t address, struct kernel_symbol *symbol)
 {
 	const struct header *header = header_of(table);
 	struct reader names = reader_of(table->data, table->size);

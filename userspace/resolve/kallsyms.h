@@ -35,8 +35,8 @@ int kallsyms_parse_modules(char *text, kallsyms_modules *modules);
 int kallsyms_build(FILE *text, const kallsyms_modules *modules, uint64_t key, struct buffer *table);
 
 /* Whether a table is whole, undamaged, of this version and for this key. Reads all of it. */
-bool kallsyms_is_valid(const struct mapped_file *table, uint64_t key);
+bool kallsyms_is_valid(const struct memory_file *table, uint64_t key);
 
 /* These two are safe on any bytes that are aligned to 8. */
-bool kallsyms_is_in_kernel(const struct mapped_file *table, uint64_t address);
-bool kallsyms_find(const struct mapped_file *table, uint64_t address, struct kernel_symbol *symbol);
+bool kallsyms_is_in_kernel(const struct memory_file *table, uint64_t address);
+bool kallsyms_find(const struct memory_file *table, uint64_t address, struct kernel_symbol *symbol);

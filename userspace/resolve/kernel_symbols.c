@@ -18,7 +18,7 @@
 
 /* A time in which no module came or went. What happened between two epochs is not known. */
 struct epoch {
-	struct mapped_file table;
+	struct memory_file table;
 	uint64_t first, last;
 };
 
@@ -154,7 +154,7 @@ static void table_done(void *context, int status, struct worker_message *reply)
 static void programs_done(void *context, int status, struct worker_message *reply)
 {
 	struct kernel_symbols *symbols = context;
-	struct mapped_file records = { 0 };
+	struct memory_file records = { 0 };
 
 	if (!status && !memory_file_map(reply->fds[0], &records)) {
 		for (struct reader in = reader_of(records.data, records.size); reader_left(&in);) {

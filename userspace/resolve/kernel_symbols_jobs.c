@@ -66,7 +66,7 @@ static int survey(uint64_t *key, kallsyms_modules *modules)
 static int open_cached(const char *cache_dir, uint64_t key)
 {
 	int fd = cache_dir_open_file(cache_dir, CACHE_NAME);
-	struct mapped_file table = { 0 };
+	struct memory_file table = { 0 };
 
 	if (fd >= 0 && (memory_file_map(fd, &table) || !kallsyms_is_valid(&table, key)))
 		file_close(&fd);

@@ -28,7 +28,7 @@ struct perf_map_set {
 /* Most processes have no map, and do without this part. */
 struct contents {
 	struct perf_map_progress progress;
-	struct mapped_file layers[PERF_MAP_MAX_LAYERS];
+	struct memory_file layers[PERF_MAP_MAX_LAYERS];
 };
 
 struct perf_map {
@@ -192,7 +192,7 @@ static void warn_of_junk(struct perf_map *map)
 
 static int take_layer(struct perf_map *map, const struct perf_map_progress *progress, int fd)
 {
-	struct mapped_file *layer;
+	struct memory_file *layer;
 	int err;
 
 	if (!map->contents)

@@ -5,9 +5,9 @@
 
 #include "base/array.h"
 #include "base/reader.h"
-#include "base/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define MARK_SIZE 3
 #define NOT_WRITTEN UINT32_MAX
 
 /* A layer is names, padding to 8 bytes, ranges, and the number of ranges. */
@@ -96,8 +96,8 @@ static int parse_lines(const char *text, size_t size, entries *all, struct perf_
 		struct entry entry;
 
 		lines->size = end + 1 - text;
-		if (text_starts_with(line, BYTE_ORDER_MARK))
-			line += strlen(BYTE_ORDER_MARK);
+		if (end - line >= MARK_SIZE && !memcmp(line, BYTE_ORDER_MARK, MARK_SIZE))
+			line += MARK_SIZE;
 		line = skip_blanks(line);
 		if (line == end)
 			continue;
@@ -226,7 +226,7 @@ static int locate_address(const void *key, const void *item)
 	return address < range->start ? -1 : address >= range->end;
 }
 
-bool perf_map_layer_find(const struct mapped_file *layer, uint64_t address,
+bool perf_map_layer_find(const struct memory_file *layer, uint64_t address,
 			 struct perf_map_symbol *symbol)
 {
 	struct reader reader = reader_of(layer->data, layer->size);

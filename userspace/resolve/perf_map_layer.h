@@ -23,5 +23,5 @@ struct perf_map_lines {
 int perf_map_layer_write(FILE *out, const char *text, size_t size, struct perf_map_lines *lines);
 
 /* Safe on any bytes that are aligned to 8. */
-bool perf_map_layer_find(const struct mapped_file *layer, uint64_t address,
+bool perf_map_layer_find(const struct memory_file *layer, uint64_t address,
 			 struct perf_map_symbol *symbol);
