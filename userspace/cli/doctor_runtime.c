@@ -1,0 +1,155 @@
+#include "cli/doctor_runtime.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/time_parse.h"
+#include "proc/proc_file.h"
+#include "resolve/perf_map.h"
+
+#define MAX_PROC_FILE MIB
+#define START_TIME_FIELD 22 /* of /proc/PID/stat; the name, which ends in ")", is the second */
+
+/* The last number on a line of /proc/PID/status. */
+static unsigned long last_number(const char *status, const char *key, unsigned long fallback)
+{
+	const char *line = strstr(status, key);
+	const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n")) : NULL;
+
+	return tab ? strtoul(tab, NULL, 10) : fallback;
+}
+
+/* /proc counts ticks since boot, which go on during a suspend as the monotonic clock does not. */
+static uint64_t start_time_of(const char *stat)
+{
+	const char *field = strrchr(stat, ')');
+	uint64_t now = clock_monotonic(), age;
+	struct timespec boot;
+
+	for (int i = 2; field && i < START_TIME_FIELD; i++)
+		field = strchr(field + 1, ' ');
+	if (!field || clock_gettime(CLOCK_BOOTTIME, &boot))
+		return 0;
+	age = boot.tv_sec * SECOND + boot.tv_nsec -
+	      strtoull(field, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
+	return now - MIN(age, now);
+}
+
+static int describe_owner(struct perf_map_owner *owner)
+{
+	struct buffer status = {}, times = {};
+	struct stat namespace = {};
+	char path[48];
+	int err = proc_file_read(owner->pid, "status", MAX_PROC_FILE, &status);
+
+	if (!err)
+		err = proc_file_read(owner->pid, "stat", MAX_PROC_FILE, &times);
+	if (!err)
+		err = text_format(path, sizeof(path), "/proc/%d/ns/mnt", owner->tid);
+	if (!err && stat(path, &namespace))
+		err = -errno;
+	if (!err) {
+		owner->inner_pid = (pid_t)last_number(status.data, "\nNSpid:", owner->pid);
+		owner->uid = last_number(status.data, "\nUid:", 0);
+		owner->mount_namespace = namespace.st_ino;
+		owner->start_time = start_time_of(times.data);
+	}
+	buffer_free(&status);
+	buffer_free(&times);
+	return err;
+}
+
+static void judge_map(struct doctor_sheet *sheet, const struct perf_map *map, pid_t inner_pid,
+		      const struct runtime *runtime)
+{
+	const char *cure = runtime ? runtime->map_advice : "have it write a perf map";
+
+	if (perf_map_state(map) != PERF_MAP_READ)
+		doctor_sheet_finding(
+			sheet, VERDICT_WARNING, "perf map", cure,
+			"/tmp/perf-%d.map %s, so code that it makes or interprets has no names",
+			inner_pid,
+			perf_map_state(map) == PERF_MAP_ABSENT ? "is missing" : "is refused");
+	else if (runtime && runtime->map_is_snapshot)
+		doctor_sheet_finding(sheet, VERDICT_OK, "perf map", NULL,
+				     "/tmp/perf-%d.map is a snapshot of %s; to renew it, %s",
+				     inner_pid, time_parse_spell(perf_map_written_at(map)).text,
+				     cure);
+	else
+		doctor_sheet_finding(sheet, VERDICT_OK, "perf map", NULL, "/tmp/perf-%d.map",
+				     inner_pid);
+}
+
+static int examine_map(struct doctor_sheet *sheet, const struct perf_map_owner *owner,
+		       const struct runtime *runtime)
+{
+	struct perf_map_set *set;
+	struct worker_pool *pool;
+	struct perf_map *map;
+	int err = worker_pool_start(&pool);
+
+	if (err)
+		return err;
+	set = perf_map_set_new(pool);
+	map = set ? perf_map_new(set) : NULL;
+	if (map) {
+		perf_map_refresh(map, owner);
+		worker_pool_wait(pool);
+		judge_map(sheet, map, owner->inner_pid, runtime);
+		perf_map_free(map);
+	} else {
+		err = -ENOMEM;
+	}
+	worker_pool_stop(pool);
+	if (set)
+		perf_map_set_free(set);
+	return err;
+}
+
+/* Whether the flag that the advice ends in is among the process's arguments or environment. */
+static bool follows(pid_t tid, const char *advice)
+{
+	const char *flag = strstr(advice, " with ");
+	struct buffer text = {};
+	bool found;
+
+	(void)proc_file_read(tid, "cmdline", MAX_PROC_FILE, &text);
+	(void)proc_file_read(tid, "environ", MAX_PROC_FILE, &text);
+	for (size_t i = 0; i < text.size; i++)
+		if (!text.data[i])
+			text.data[i] = ' ';
+	found = flag && text.size && strstr(text.data, flag + strlen(" with "));
+	buffer_free(&text);
+	return found;
+}
+
+static void judge_runtime(struct doctor_sheet *sheet, pid_t tid, const struct runtime *runtime)
+{
+	if (!runtime)
+		doctor_sheet_finding(sheet, VERDICT_OK, "runtime", NULL,
+				     "not one that cprof knows, but it has code in no file");
+	else if (!runtime->stack_advice || follows(tid, runtime->stack_advice))
+		doctor_sheet_finding(sheet, VERDICT_OK, "runtime", NULL, "%s%s", runtime->name,
+				     runtime->stack_advice ? ", with the flag for whole stacks" :
+							     "");
+	else
+		doctor_sheet_finding(sheet, VERDICT_WARNING, "runtime", runtime->stack_advice,
+				     "%s, whose arguments lack the flag for whole stacks",
+				     runtime->name);
+}
+
+int doctor_runtime_examine(struct doctor_sheet *sheet, pid_t pid, pid_t tid,
+			   const struct runtime *runtime)
+{
+	struct perf_map_owner owner = { .pid = pid, .tid = tid, .runs_jit_code = true };
+	int err = describe_owner(&owner);
+
+	judge_runtime(sheet, tid, runtime);
+	return err ? err : examine_map(sheet, &owner, runtime);
+}
