@@ -113,6 +113,7 @@ Test(text_read, offsets_and_lines_are_told_from_names)
 		{ "f+23@src/a.c:41", "f", "src/a.c", 23, 41 },
 		{ "[inlined] f@mod/x@v1.2/a.go:7", "f", "mod/x@v1.2/a.go", 0, 7 },
 		{ "libc.so.6@0x4a10+23@a.c:1", "libc.so.6@0x4a10", "a.c", 23, 1 },
+		{ "f@@V_2+3@a.c:1", "f@@V_2", "a.c", 3, 1 },
 		{ "puts@plt+4", "puts@plt", "", 4, 0 },
 		{ "operator++3", "operator+", "", 3, 0 },
 		{ "JS:*f /lib/@scope/a.js:4:15", "JS:*f /lib/@scope/a.js:4:15", "", 0, 0 },
@@ -175,7 +176,7 @@ Test(text_read, depth_is_limited, .init = cr_redirect_stderr)
 	buffer_free(&text);
 }
 
-/* Text cannot keep a space at either end of a name, so these have none. */
+/* Text cannot keep a space at either end of a name, nor ", " at the start of a comm. */
 static uint32_t random_name(struct profile *profile, unsigned int *seed)
 {
 	static const char *const parts[] = { "f",    "main",	 ";",	 "]: 7", " 1", "\n",
@@ -187,7 +188,7 @@ static uint32_t random_name(struct profile *profile, unsigned int *seed)
 	for (int left = 1 + rand_r(seed) % 4; left; left--) {
 		const char *part = parts[rand_r(seed) % ARRAY_SIZE(parts)];
 
-		buffer_append_string(&name, part + (!name.size && *part == ' '));
+		buffer_append_string(&name, part + (name.size < 2 && *part == ' '));
 	}
 	id = fixture_string(profile, name.data);
 	buffer_free(&name);

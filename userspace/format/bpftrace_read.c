@@ -152,15 +152,19 @@ static int read_keys(struct text_reader *reader, struct entry *entry, struct spa
 	return 0;
 }
 
-/* Frames are indented, but in very old versions. A frame's name may start with any character. */
+/*
+ * Frames are indented, but in very old versions, and their names may start with any character.
+ * None ends in "]: COUNT", so that closes an entry even if an editor has indented it.
+ */
 static bool holds_keys(struct span line, bool indented)
 {
 	bool starts_as_keys = span_starts_with(line, ",") || span_starts_with(line, "]");
 	struct span count;
 
-	if (take_count(&line, &count))
-		return starts_as_keys || !indented;
-	return starts_as_keys && !indented;
+	if (!indented)
+		return starts_as_keys || take_count(&line, &count);
+	return starts_as_keys && span_take_last(&line, SPAN_DIGITS).size &&
+	       span_ends_with(line, "]: ");
 }
 
 static int read_entry(struct text_reader *reader, struct entry *entry, struct span keys)

@@ -52,30 +52,40 @@ bool text_reader_take_offset(struct span *name, uint32_t *offset)
 
 /*
  * Names hold '@' too ("libc.so.6@0x4a10", "puts@plt", "f /lib/@scope/a.js:4:15"), and so do paths
- * ("mod/x@v1.2/a.go"). The source starts at the first that can be nothing else.
+ * ("mod/x@v1.2/a.go"). The source follows an offset, or else the first that can be nothing else.
  */
+static const char *find_source(struct span text)
+{
+	const char *first = NULL;
+
+	for (const char *at = text.data + 1; at + 1 < span_end(text); at++) {
+		struct span name = span_between(text.data, at);
+		struct span source = span_between(at + 1, span_end(text));
+		uint32_t offset;
+
+		if (*at != '@')
+			continue;
+		if (text_reader_take_offset(&name, &offset))
+			return at;
+		if (!first && at[-1] != '/' && at[1] != '[' && !span_starts_with(source, "0x") &&
+		    !span_starts_with(source, "plt@"))
+			first = at;
+	}
+	return first;
+}
+
 static bool take_source(struct span *text, struct span *source, uint32_t *line)
 {
 	struct span rest = *text;
 	uint32_t number;
+	const char *at = take_number(&rest, ":", &number) ? find_source(rest) : NULL;
 
-	if (!take_number(&rest, ":", &number))
+	if (!at || span_contains(span_between(at, span_end(rest)), ":"))
 		return false;
-	for (size_t i = 1; i + 1 < rest.size; i++) {
-		struct span after = span_between(rest.data + i + 1, span_end(rest));
-
-		if (rest.data[i] != '@' || rest.data[i - 1] == '/' ||
-		    span_starts_with(after, "0x") || span_starts_with(after, "plt+") ||
-		    span_starts_with(after, "plt@"))
-			continue;
-		if (span_contains(after, ":"))
-			return false;
-		*source = after;
-		*line = number;
-		text->size = i;
-		return true;
-	}
-	return false;
+	*source = span_between(at + 1, span_end(rest));
+	*line = number;
+	*text = span_between(text->data, at);
+	return true;
 }
 
 static uint32_t add_string(struct text_reader *reader, struct span text)
