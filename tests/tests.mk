@@ -12,18 +12,24 @@ test-programs: all workloads $(BUILD)/unit $(SANITIZED)/unit
 
 UNIT_SOURCES := $(wildcard tests/unit/*.c)
 UNIT_FILTER := $(if $(ONLY),--filter '$(ONLY)*')
+# Criterion passes when it finds no test.
+UNIT_EXISTS = $< --list | grep '^$(firstword $(subst /, ,$(ONLY)))' >/dev/null || \
+	{ echo 'No such unit test: see $< --list' >&2; exit 1; }
 
+# Nothing refers to the sections that hold the tests.
 $(BUILD)/unit: $(call objects_of,$(UNIT_SOURCES)) $(LIBRARY)
-	$(call step,LINK) $(CC) $(LINK_FLAGS) $^ $(ALL_LIBS) -lcriterion -o $@
+	$(call step,LINK) $(CC) $(LINK_FLAGS) -Wl,--no-gc-sections $^ $(ALL_LIBS) -lcriterion -o $@
 
 $(SANITIZED)/unit: $(call sanitized_objects_of,$(UNIT_SOURCES)) $(SANITIZED_LIBRARY)
 	$(call step,LINK) $(CLANG) $(SANITIZE) $^ $(ALL_LIBS) -lcriterion -o $@
 
 unit: $(BUILD)/unit ## Run the unit tests (ONLY=SUITE for some)
+	$(Q)$(UNIT_EXISTS)
 	$(Q)$< $(UNIT_FILTER)
 
 # A leak is found after Criterion has taken the test's verdict, so any report counts as a failure.
 unit-sanitized: $(SANITIZED)/unit ## Run them under ASan and UBSan
+	$(Q)$(UNIT_EXISTS)
 	$(Q)rm -f $<.report.*
 	$(Q)ASAN_OPTIONS=log_path=$(abspath $<).report UBSAN_OPTIONS=print_stacktrace=1 \
 		$< $(UNIT_FILTER); status=$$?; ! grep -hs '' $<.report.* && exit $$status
