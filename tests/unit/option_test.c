@@ -130,6 +130,7 @@ Test(option, a_file_reads_the_same_however_it_was_saved)
 		"\xef\xbb\xbf# comment\rrate = 19\rpath = a b=c",
 		"\n\n \t\nrate=19\n\t  path\t=\t a b=c  \n; comment\n   # comment\n\n",
 		"rate = '19' ; comment\npath = \"a b=c\"\nleft = no\nright = no",
+		"\xc2\xa0 rate\xc2\xa0=\xc2\xa0 19\xc2\xa0\n\xc2\xa0\npath = a b=c\n",
 		"rate = 19 # comment\npath = a b=c\t# comment\n",
 	};
 

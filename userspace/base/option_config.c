@@ -13,6 +13,7 @@
 #define MAX_FILE_SIZE MIB
 #define MAX_LINE 4096
 #define BOM "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 /* Debian's inih can be set up at run time. Other builds lack these, and take 200 bytes a line. */
 #pragma weak ini_max_line
@@ -78,6 +79,29 @@ static size_t size_without_comment(const char *line, size_t size)
 	return size;
 }
 
+/* Text that is pasted from a web page has no-break spaces. Only those within the value stay. */
+static void copy_setting(char *out, const char *line, size_t size)
+{
+	const size_t width = strlen(NO_BREAK_SPACE);
+	bool after_name = false, in_value = false;
+	size_t used = 0, kept = 0;
+
+	for (size_t i = 0, step; i < size; i += step) {
+		bool no_break = size - i >= width && !memcmp(line + i, NO_BREAK_SPACE, width);
+		bool blank = no_break || isblank((unsigned char)line[i]);
+
+		step = no_break ? width : 1;
+		in_value |= after_name && !blank;
+		after_name |= line[i] == '=';
+		if (!in_value && (no_break || (blank && !used)))
+			continue;
+		memcpy(out + used, line + i, step);
+		used += step;
+		kept = blank ? kept : used;
+	}
+	out[kept] = '\0';
+}
+
 /* inih cuts long lines and goes on after bad ones. Fed from here, it does neither. */
 static char *read_line(char *out, int capacity, void *context)
 {
@@ -101,9 +125,8 @@ static char *read_line(char *out, int capacity, void *context)
 					config->place, capacity - 1);
 		return NULL;
 	}
-	config->awaits_setting = size > 0;
-	memcpy(out, line, size);
-	out[size] = '\0';
+	copy_setting(out, line, size);
+	config->awaits_setting = *out;
 	return out;
 }
 

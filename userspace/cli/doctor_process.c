@@ -53,8 +53,10 @@ static int note_mapping(void *context, const struct map_entry *entry)
 	if (array_reserve(&patient->files, patient->files.count + 1))
 		return -ENOMEM;
 	source.path = strdup(entry->path);
-	return source.path ? array_push(&patient->files, (struct mapped_file){ .source = source }) :
-			     -ENOMEM;
+	if (!source.path)
+		return -ENOMEM;
+	patient->files.items[patient->files.count++] = (struct mapped_file){ .source = source };
+	return 0;
 }
 
 /* A main thread that has exited lists no mappings, so each thread is asked in turn. */
