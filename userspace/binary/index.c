@@ -10,6 +10,8 @@
 #include "binary/index_layout.h"
 #include "binary/unwind_table.h"
 
+#define CACHE_LINE 64
+
 /* Tables are checked against the size when it opens, and what they hold when that is used. */
 struct index {
 	struct index_header header;
@@ -102,6 +104,13 @@ static const uint16_t *distances_of(const struct index *index, enum index_table_
 	return (const void *)(index->bytes + index->header.tables[id].distances);
 }
 
+/* In a large table each step would miss the CPU's cache. Asking for all at once costs one miss. */
+static void prefetch(const void *data, size_t size)
+{
+	for (size_t offset = 0; offset < size + CACHE_LINE - 1; offset += CACHE_LINE)
+		__builtin_prefetch((const char *)data + MIN(offset, size - 1));
+}
+
 /* How many items start at or below the address, and the start of the last of them. */
 static size_t count_up_to(const struct index *index, enum index_table_id id, uint64_t address,
 			  uint64_t *start)
@@ -115,9 +124,12 @@ static size_t count_up_to(const struct index *index, enum index_table_id id, uin
 	for (size_t left = table->block_count; left > 1; left -= left / 2)
 		if (block[left / 2].address <= address)
 			block += left / 2;
-	if (!block->count || (uint64_t)block->first + block->count > table->count)
+	if (!block->count || block->count > INDEX_BLOCK_ITEMS ||
+	    (uint64_t)block->first + block->count > table->count)
 		return 0;
 	distance = distances_of(index, id) + block->first;
+	prefetch(distance, block->count * sizeof(*distance));
+	prefetch(item_at(index, id, block->first), block->count * index_item_size(id));
 	for (size_t left = block->count; left > 1; left -= left / 2)
 		if (distance[left / 2] <= address - block->address)
 			distance += left / 2;
@@ -145,33 +157,18 @@ static const struct index_piece *find_piece(const struct index *index, enum inde
 	return address - *start < piece->size ? piece : NULL;
 }
 
-/*
- * lld packs segments, so a page of the file may be mapped twice, at different distances from its
- * addresses. The code segment's claim to the whole page comes before any other segment's.
- */
-static int claim_to(const struct index_segment *segment, uint64_t file_offset)
-{
-	uint64_t slack = segment->file_offset % getpagesize();
-
-	if (file_offset - segment->file_offset < segment->size)
-		return segment->is_code ? 3 : 1;
-	return segment->is_code && segment->file_offset - file_offset <= slack ? 2 : 0;
-}
-
+/* By the byte, not by the page: lld packs segments, so that one page serves several. */
 bool index_address_of(const struct index *index, uint64_t file_offset, uint64_t *address)
 {
 	const struct index_segment *segment;
-	int best = 0;
 
 	for (size_t i = 0; (segment = item_at(index, INDEX_SEGMENTS, i)); i++) {
-		int claim = claim_to(segment, file_offset);
-
-		if (claim > best) {
-			best = claim;
+		if (file_offset - segment->file_offset < segment->size) {
 			*address = file_offset - segment->file_offset + segment->address;
+			return true;
 		}
 	}
-	return best > 0;
+	return false;
 }
 
 static bool find_symbol(const struct index *index, enum index_table_id id, uint64_t address,

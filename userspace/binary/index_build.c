@@ -39,8 +39,7 @@ static int write_segments(struct build *build)
 
 	index_writer_begin(&build->writer, INDEX_SEGMENTS);
 	array_for_each(load, &build->file.segments) {
-		struct index_segment segment = { load->p_offset, load->p_filesz, load->p_vaddr,
-						 !!(load->p_flags & PF_X) };
+		struct index_segment segment = { load->p_offset, load->p_filesz, load->p_vaddr };
 
 		if (load->p_type != PT_LOAD || !load->p_filesz || *count == INDEX_MAX_SEGMENTS)
 			continue;
@@ -61,7 +60,8 @@ static int write_unwind_table(struct build *build)
 
 	if (err == -ENOMEM)
 		return err;
-	if (err || table->damaged)
+	/* -ENOEXEC: a program for another architecture, which still has names. */
+	if ((err && err != -ENOEXEC) || table->damaged)
 		build->file.damaged = true;
 	writer->header.unwind_sources = table->sources;
 	/* Rules past the last that a row can name are read as UNWIND_UNSUPPORTED. */

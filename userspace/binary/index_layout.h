@@ -15,7 +15,7 @@
 #define INDEX_MAGIC 0x7864697066727063ULL
 
 /* Raise it whenever the same file would get another index, so that cached ones are rebuilt. */
-#define INDEX_VERSION 1
+#define INDEX_VERSION 2
 
 #define INDEX_ALIGNMENT 8
 #define INDEX_BLOCK_ITEMS 128
@@ -58,7 +58,7 @@ struct index_header {
 };
 
 struct index_segment {
-	uint64_t file_offset, size, address, is_code;
+	uint64_t file_offset, size, address;
 };
 
 /* A range, or what is left of it after a range nested in it. It starts `lead` bytes earlier. */

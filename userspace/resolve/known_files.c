@@ -72,7 +72,7 @@ const struct file_identity *known_files_get(struct known_files *known,
 
 	read_changes(known);
 	file = table_get(&known->files, key_of(source));
-	if (!file || mapped_file_is_vdso(source))
+	if (!file || module_file_is_vdso(source))
 		return file ? &file->identity : NULL;
 	/* On btrfs, a file and its changed snapshot have the same device, inode and generation. */
 	if (file->identity.file_system == BTRFS_SUPER_MAGIC ||
@@ -111,7 +111,7 @@ static bool is_local(uint32_t file_system)
 	}
 }
 
-int known_files_watch(int inotify, const struct mapped_file *file)
+int known_files_watch(int inotify, const struct module_file *file)
 {
 	/* A write through a mapping shows only when the file is closed. */
 	uint32_t events = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB | IN_DELETE_SELF | IN_ONESHOT;
@@ -122,7 +122,7 @@ int known_files_watch(int inotify, const struct mapped_file *file)
 	    text_format(link, sizeof(link), "/proc/self/fd/%d", file->fd))
 		return -1;
 	watch = inotify_add_watch(inotify, link, events);
-	return mapped_file_is_unchanged(file) ? watch : -1;
+	return module_file_is_unchanged(file) ? watch : -1;
 }
 
 static bool drop_unwatched(void *value, void *context)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "resolve/mapped_file.h"
+#include "resolve/module_file.h"
 
 struct known_files {
 	struct table files;
@@ -31,7 +31,7 @@ struct known_files_ticket known_files_ticket(struct known_files *known,
 					     const struct module_source *source);
 
 /* For a worker. Returns the number of a watch that has missed no change, or -1. */
-int known_files_watch(int inotify, const struct mapped_file *file);
+int known_files_watch(int inotify, const struct module_file *file);
 
 void known_files_put(struct known_files *known, const struct module_source *source,
 		     const struct known_files_ticket *ticket, const struct file_identity *identity,

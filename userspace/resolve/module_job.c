@@ -10,14 +10,14 @@
 #include "binary/indexer.h"
 #include "resolve/debug_files.h"
 #include "resolve/known_files.h"
-#include "resolve/mapped_file.h"
+#include "resolve/module_file.h"
 
 struct load {
 	const struct module_request *request;
 	struct module_reply *reply;
 	const char *cache_dir;
 	struct module_source source;
-	struct mapped_file file;
+	struct module_file file;
 	struct debug_search search;
 };
 
@@ -50,8 +50,8 @@ int module_job_identify(const struct worker_message *request, struct worker_mess
 {
 	struct module_source source = source_of(request->data);
 	struct module_reply *answer = reply->data;
-	struct mapped_file file;
-	int err = mapped_file_find(&file, &source), root;
+	struct module_file file;
+	int err = module_file_find(&file, &source), root;
 
 	if (err)
 		return err;
@@ -60,7 +60,7 @@ int module_job_identify(const struct worker_message *request, struct worker_mess
 	reply->size = sizeof(*answer);
 	reply->fds[reply->fd_count++] = file.path_fd;
 	close(file.fd);
-	root = mapped_file_root(&source);
+	root = module_file_root(&source);
 	if (root >= 0)
 		reply->fds[reply->fd_count++] = root;
 	return 0;
@@ -68,9 +68,9 @@ int module_job_identify(const struct worker_message *request, struct worker_mess
 
 static int open_file(struct load *load, const struct worker_message *request)
 {
-	struct mapped_file *file = &load->file;
-	int err = request->fd_count ? mapped_file_reopen(file, &load->source, request->fds[0]) :
-				      mapped_file_find(file, &load->source);
+	struct module_file *file = &load->file;
+	int err = request->fd_count ? module_file_reopen(file, &load->source, request->fds[0]) :
+				      module_file_find(file, &load->source);
 	char magic[SELFMAG];
 	struct stat status;
 
@@ -93,7 +93,7 @@ static int build(struct load *load)
 				       .debug_fd = -1,
 				       .alt_fd = -1,
 				       .lines = load->request->key.lines,
-				       .is_vdso = mapped_file_is_vdso(&load->source) };
+				       .is_vdso = module_file_is_vdso(&load->source) };
 	int err = indexer_read_links(inputs.fd, &origin->links), fd, stored;
 
 	if (!err) {
@@ -105,7 +105,7 @@ static int build(struct load *load)
 	fd = err ? err : indexer_build(&inputs);
 	file_close(&inputs.debug_fd);
 	file_close(&inputs.alt_fd);
-	if (!mapped_file_is_unchanged(&load->file)) {
+	if (!module_file_is_unchanged(&load->file)) {
 		file_close(&fd);
 		return -ESTALE;
 	}
@@ -151,7 +151,7 @@ int module_job_load(const struct worker_message *request, struct worker_message 
 			     .source = source_of(request->data),
 			     .file = { .path_fd = -1, .fd = -1 } };
 	const char *cache_dir = load.source.path + strlen(load.source.path) + 1;
-	int root = request->fd_count > 1 ? -1 : mapped_file_root(&load.source), fd, err;
+	int root = request->fd_count > 1 ? -1 : module_file_root(&load.source), fd, err;
 
 	load.cache_dir = *cache_dir ? cache_dir : NULL;
 	load.search = (struct debug_search){
@@ -161,7 +161,7 @@ int module_job_load(const struct worker_message *request, struct worker_message 
 	};
 	err = open_file(&load, request);
 	fd = err ? err : fetch(&load);
-	mapped_file_close(&load.file);
+	module_file_close(&load.file);
 	file_close(&root);
 	if (fd < 0)
 		return fd;

@@ -27,13 +27,13 @@ size_t module_request_set(struct module_request *request, const struct module_so
 /*
  * Finds and identifies the file, and adds it to the inotify descriptor if the request has one.
  * Replies with O_PATH descriptors of the file and perhaps of the process's root. Fails as
- * mapped_file_find() does.
+ * module_file_find() does.
  */
 int module_job_identify(const struct worker_message *request, struct worker_message *reply);
 
 /*
  * Takes those descriptors, or else finds the file again, and replies with one of the index.
  * -EAGAIN: it must be built. -EALREADY: a review found nothing new. -ESTALE: the file has changed.
- * -EILSEQ: it is no ELF file. Else it fails as mapped_file_find() or indexer_build() does.
+ * -EILSEQ: it is no ELF file. Else it fails as module_file_find() or indexer_build() does.
  */
 int module_job_load(const struct worker_message *request, struct worker_message *reply);

@@ -1,4 +1,4 @@
-#include "resolve/mapped_file.h"
+#include "resolve/module_file.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -25,35 +25,35 @@ enum route {
 };
 
 struct search {
-	struct mapped_file *file;
+	struct module_file *file;
 	const struct module_source *source;
 	int err;
 };
 
-void mapped_file_close(struct mapped_file *file)
+void module_file_close(struct module_file *file)
 {
 	file_close(&file->path_fd);
 	file_close(&file->fd);
 }
 
 /* Takes over path_fd, which may be a negative errno. */
-static int open_located(struct mapped_file *file, int path_fd)
+static int open_located(struct module_file *file, int path_fd)
 {
 	struct stat status;
 	int err;
 
-	*file = (struct mapped_file){ .path_fd = path_fd, .fd = -1 };
+	*file = (struct module_file){ .path_fd = path_fd, .fd = -1 };
 	if (path_fd < 0)
 		return path_fd;
 	file->fd = file_open_located(path_fd, &status);
 	err = file->fd < 0 ? file->fd : file_identity_read(file->fd, &file->identity);
 	if (err)
-		mapped_file_close(file);
+		module_file_close(file);
 	return err;
 }
 
 /* Each copy is a new file, so it goes by its contents alone. */
-static int open_vdso(struct mapped_file *file, int copy)
+static int open_vdso(struct module_file *file, int copy)
 {
 	int err = open_located(file, copy);
 
@@ -62,11 +62,11 @@ static int open_vdso(struct mapped_file *file, int copy)
 	file->identity = (struct file_identity){ .size = file->identity.size };
 	err = file_crc(file->fd, file->identity.size, &file->identity.head_crc);
 	if (err)
-		mapped_file_close(file);
+		module_file_close(file);
 	return err;
 }
 
-static bool has_path(const struct mapped_file *file, const char *path)
+static bool has_path(const struct module_file *file, const char *path)
 {
 	char real[PATH_MAX];
 
@@ -79,7 +79,7 @@ static bool has_path(const struct mapped_file *file, const char *path)
  * perf may tell of the file underneath, whose number stat shows with a layer's in the high bits,
  * or not at all once the file has been copied up.
  */
-static bool has_inode(const struct mapped_file *file, const struct module_source *source,
+static bool has_inode(const struct module_file *file, const struct module_source *source,
 		      enum route route)
 {
 	const struct file_identity *identity = &file->identity;
@@ -93,7 +93,7 @@ static bool has_inode(const struct mapped_file *file, const struct module_source
 }
 
 /* ext4 and XFS give a deleted file's inode number to the next new one, with a new generation. */
-static bool has_generation(const struct mapped_file *file, const struct module_source *source)
+static bool has_generation(const struct module_file *file, const struct module_source *source)
 {
 	uint32_t type = file->identity.file_system;
 	unsigned long generation = 0;
@@ -106,7 +106,7 @@ static bool has_generation(const struct mapped_file *file, const struct module_s
 }
 
 /* Deleting a file sets its ctime too, and only `cp -p` and the like set its mtime back. */
-static bool was_rewritten(const struct mapped_file *file, const struct module_source *source,
+static bool was_rewritten(const struct module_file *file, const struct module_source *source,
 			  enum route route)
 {
 	return file_time_is_after(file->identity.changed, source->time) &&
@@ -115,7 +115,7 @@ static bool was_rewritten(const struct mapped_file *file, const struct module_so
 
 static bool try_file(struct search *search, int path_fd, enum route route)
 {
-	struct mapped_file *file = search->file;
+	struct module_file *file = search->file;
 	int err = open_located(file, path_fd);
 
 	if (err == -EACCES || err == -EPERM)
@@ -127,7 +127,7 @@ static bool try_file(struct search *search, int path_fd, enum route route)
 	if (has_inode(file, search->source, route) && has_generation(file, search->source) &&
 	    !was_rewritten(file, search->source, route))
 		return true;
-	mapped_file_close(file);
+	module_file_close(file);
 	return false;
 }
 
@@ -188,11 +188,11 @@ static bool try_root(struct search *search, int root, enum route route)
 	return try_file(search, path_fd, route);
 }
 
-int mapped_file_find(struct mapped_file *file, const struct module_source *source)
+int module_file_find(struct module_file *file, const struct module_source *source)
 {
 	struct search search = { file, source, -ENOENT };
 
-	if (mapped_file_is_vdso(source))
+	if (module_file_is_vdso(source))
 		return open_vdso(file, vdso_copy());
 	if (try_range(&search, source->start, source->end) ||
 	    try_root(&search, locate_in_proc(source->tid, "root", O_PATH), BY_OWN_ROOT) ||
@@ -204,16 +204,16 @@ int mapped_file_find(struct mapped_file *file, const struct module_source *sourc
 	return search.err;
 }
 
-int mapped_file_reopen(struct mapped_file *file, const struct module_source *source, int path_fd)
+int module_file_reopen(struct module_file *file, const struct module_source *source, int path_fd)
 {
 	int copy = fcntl(path_fd, F_DUPFD_CLOEXEC, 0);
 
 	if (copy < 0)
 		return -ENOMEM;
-	return mapped_file_is_vdso(source) ? open_vdso(file, copy) : open_located(file, copy);
+	return module_file_is_vdso(source) ? open_vdso(file, copy) : open_located(file, copy);
 }
 
-bool mapped_file_is_unchanged(const struct mapped_file *file)
+bool module_file_is_unchanged(const struct module_file *file)
 {
 	struct file_identity now;
 
@@ -221,7 +221,7 @@ bool mapped_file_is_unchanged(const struct mapped_file *file)
 					 file_identity_same_contents(&now, &file->identity));
 }
 
-int mapped_file_root(const struct module_source *source)
+int module_file_root(const struct module_source *source)
 {
 	int root = locate_in_proc(source->tid, "root", O_PATH);
 

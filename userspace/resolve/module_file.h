@@ -6,27 +6,27 @@
 #include "resolve/file_identity.h"
 #include "resolve/module.h"
 
-struct mapped_file {
+struct module_file {
 	int path_fd; /* O_PATH, which can be closed without a word to the file system */
 	int fd; /* for reading */
 	struct file_identity identity;
 };
 
-static inline bool mapped_file_is_vdso(const struct module_source *source)
+static inline bool module_file_is_vdso(const struct module_source *source)
 {
 	return !strcmp(source->path, "[vdso]");
 }
 
 /* Returns 0, -EACCES if a capability might have helped, -ENOENT if not, or -ENOMEM. */
-int mapped_file_find(struct mapped_file *file, const struct module_source *source);
+int module_file_find(struct module_file *file, const struct module_source *source);
 
 /* Opens again what was found before, through a copy of its path_fd. 0 or a negative errno. */
-int mapped_file_reopen(struct mapped_file *file, const struct module_source *source, int path_fd);
+int module_file_reopen(struct module_file *file, const struct module_source *source, int path_fd);
 
 /* Whether it is as it was when it was opened, or at most has been renamed or deleted. */
-bool mapped_file_is_unchanged(const struct mapped_file *file);
+bool module_file_is_unchanged(const struct module_file *file);
 
-void mapped_file_close(struct mapped_file *file);
+void module_file_close(struct module_file *file);
 
 /* An O_PATH descriptor of the process's root folder, or else of its parent's, or -1. */
-int mapped_file_root(const struct module_source *source);
+int module_file_root(const struct module_source *source);

@@ -1,0 +1,24 @@
+/* The input is an ELF file, and also its own debug file. Whatever is built from it must open. */
+#include <unistd.h>
+
+#include "binary/index_build.h"
+#include "index_probe.h"
+
+/* The sandbox's limit on memory makes a huge allocation fail, and so must this. */
+const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+	return "allocator_may_return_null=1:max_allocation_size_mb=64";
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	int fd = probe_file_of(data, size), out = probe_file_of(NULL, 0);
+	struct index_inputs inputs = {
+		.fd = fd, .debug_fd = fd, .alt_fd = -1, .lines = true, .is_vdso = true
+	};
+
+	if (!index_build(&inputs, out) && probe_index(out))
+		abort();
+	return close(fd) || close(out);
+}
