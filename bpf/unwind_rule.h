@@ -1,9 +1,7 @@
 /* How to get from a frame to its caller's: the form that indexes store and the unwinder follows. */
 #pragma once
 
-#ifndef __bpf__
 #include <linux/types.h>
-#endif
 
 /* Registers go by their DWARF numbers. */
 #if defined(__x86_64__) || defined(CPROF_ARCH_x86_64)

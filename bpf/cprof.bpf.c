@@ -1,0 +1,78 @@
+/* The entry points. User space loads only those that its mode and target need. */
+#include "bpf/waits.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+SEC("perf_event")
+int cprof_sample(void *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct scratch *scratch = map_first(&cpu_scratch);
+	__u64 *runs = map_first(&timer_runs);
+	__u32 pid = task_pid(task);
+
+	if (!scratch || !runs)
+		return 0;
+	++*runs;
+	if (!task_is_target(scratch, task, pid))
+		return 0;
+	__sync_fetch_and_add(&shared.samples, 1);
+	capture_begin(scratch, task, pid, bpf_ktime_get_ns());
+	capture_current(context, scratch, task);
+	if (!capture_count(scratch, task, 1))
+		count_loss(&scratch->record.task, 1);
+	return 0;
+}
+
+/* Makes a member's child a member before it first runs, and so before it can be orphaned. */
+SEC("tp_btf/task_newtask")
+int cprof_fork(__u64 *arguments)
+{
+	struct task_struct *parent = bpf_get_current_task_btf();
+	struct task_struct *child = (struct task_struct *)arguments[0];
+	__u64 start_time = child->start_time;
+	__u32 pid;
+
+	if (child->pid != child->tgid || !task_is_member(parent, task_pid(parent)))
+		return 0;
+	pid = task_pid(child);
+	if (bpf_map_update_elem(&members, &pid, &start_time, BPF_ANY))
+		__sync_fetch_and_add(&shared.missed_children, 1);
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int cprof_switch(__u64 *arguments)
+{
+	bool preempted = arguments[0];
+	struct task_struct *previous = (struct task_struct *)arguments[1];
+	struct task_struct *next = (struct task_struct *)arguments[2];
+	__u32 state = arguments[3], id = previous->pid;
+	bool runnable = preempted || state == TASK_RUNNING;
+	struct scratch *scratch = map_first(&cpu_scratch);
+	struct thread_waits *resumed = next->pid ? thread_find(next) : NULL;
+	__u64 now;
+
+	if (!scratch)
+		return 0;
+	now = bpf_ktime_get_ns();
+	if (resumed && resumed->since)
+		wait_end(scratch, next, resumed, now);
+	if (state & TASK_DEAD)
+		bpf_map_delete_elem(&threads, &id);
+	else if (id && (!settings.locks_only || (!runnable && (state & TASK_INTERRUPTIBLE) &&
+						 wait_futex(scratch, previous))))
+		wait_begin(arguments, scratch, previous, runnable, now);
+	return 0;
+}
+
+SEC("iter/task")
+int cprof_sweep(struct bpf_iter__task *context)
+{
+	struct scratch *scratch = map_first(&iterator_scratch);
+	struct task_struct *task = context->task;
+
+	if (scratch && task)
+		wait_sweep(context->meta->seq, scratch, task);
+	return 0;
+}

@@ -1,0 +1,241 @@
+/* Everything that the BPF programs and user space exchange. */
+#pragma once
+
+#include "bpf/unwind_rule.h"
+
+#define MAX_KERNEL_FRAMES 127
+#define MAX_USER_FRAMES 1024
+#define COMM_SIZE 16
+#define CGROUP_NAME_SIZE 256
+#define MAX_CGROUP_PATH 1024
+
+enum target_kind {
+	TARGET_ALL,
+	TARGET_MEMBERS, /* the processes in the map `members` */
+	TARGET_CGROUP,
+	TARGET_UNIT,
+};
+
+/* Fixed before the programs load, so that the verifier drops the code that is not needed. */
+struct bpf_settings {
+	__u64 seed;
+	__u64 cgroup_id;
+	__u32 target;
+	__u32 pid_namespace; /* its inode number, or 0 for the initial one */
+	__u32 command_pid; /* not sampled before its exec */
+	__u8 kernel_stacks, user_stacks, idle, frame_pointers_only, locks_only, exact_waits;
+};
+
+/* Memory that both sides read and write while the programs run. */
+struct bpf_shared {
+	__u64 samples; /* of the target, whatever became of them */
+	__u64 nameless_losses[2]; /* that the map `losses` had no room for, by side */
+	__u64 missed_children, missed_threads; /* that a full map kept from being followed */
+	__u32 side; /* 0 or 1; changes at each drain */
+	__u32 table_version; /* raised before each change of the unwind maps */
+};
+
+/* Samples, or nanoseconds and waits. */
+struct count {
+	__u64 value, waits;
+};
+
+struct loss_key {
+	__u32 side, pid;
+	char comm[COMM_SIZE];
+};
+
+/* ---- Unwinding ---- */
+
+/* Why a walk of a user stack stopped. */
+enum stack_end {
+	STACK_GOES_ON,
+	STACK_COMPLETE,
+	STACK_ABSENT, /* there is no user stack, or none was asked for */
+	STACK_PENDING, /* user space is to finish it from a snapshot */
+	STACK_NO_ROWS,
+	STACK_UNSUPPORTED_RULE,
+	STACK_UNREADABLE,
+	STACK_NOT_CODE,
+	STACK_TOO_DEEP,
+	STACK_32_BIT,
+	STACK_NO_SNAPSHOT,
+	STACK_CODE_REPLACED,
+	STACK_NO_FILE,
+	STACK_FRAME_POINTERS_ONLY,
+	STACK_WAIT_NOT_UNWOUND,
+	STACK_END_COUNT,
+};
+
+/* In a user frame: the address is the instruction itself, not the one after a call. */
+#define FRAME_EXACT (1ULL << 63)
+
+struct unwind_state {
+	__u64 pc;
+	__u64 regs[UNWIND_REG_COUNT];
+	__u32 known; /* a bit for each of regs */
+	__u32 code; /* the four bytes at a leaf's pc; else 0 */
+	__u32 exact; /* as FRAME_EXACT */
+	__u32 sp_is_bound; /* SP is known only to lie at or above its value */
+};
+
+/* The address whose row describes the frame: a return address may lie past its function's end. */
+static inline __u64 unwind_lookup_address(const struct unwind_state *state)
+{
+	return state->exact ? state->pc : state->pc - 1;
+}
+
+static inline __u64 unwind_frame(const struct unwind_state *state)
+{
+	return state->exact ? state->pc | FRAME_EXACT : state->pc & ~FRAME_EXACT;
+}
+
+#define MAX_RULES 16384
+#define RULE_MISSING 0xffff
+
+/*
+ * The rows of one page of code, each `offset << 16 | rule`, padded with CHUNK_PADDING. A page with
+ * too many has a chunk of nothing but padding, and a chunk for each of its parts.
+ * The sizes of a chunk and of a process fill the kernel's allocations of 512 and 1,024 bytes.
+ */
+#define CHUNK_ROWS 112
+#define CHUNK_PADDING 0xffffffff
+#define CHUNK_PAGE_SHIFT 12
+#define CHUNK_PART_SHIFT 9
+
+struct chunk {
+	__u32 rows[CHUNK_ROWS];
+};
+
+static inline __u64 chunk_key(__u32 module, __u64 address, __u32 shift)
+{
+	return (__u64)module << 32 | (address >> shift << shift >> 8) | (shift == CHUNK_PART_SHIFT);
+}
+
+/* What chunk_key() can hold. */
+#define CHUNK_MAX_ADDRESS (1ULL << 40)
+
+#define MAX_RANGES 39
+
+struct code_range {
+	__u64 start;
+	__u64 bias; /* an address in the process, less the same address in the file */
+	__u32 pages; /* of 1 << CHUNK_PAGE_SHIFT bytes */
+	__u32 module; /* 0: code with no rows */
+};
+
+/* The mappings of a process in which samples have fallen. */
+struct process_code {
+	__u64 start_time, exec_id;
+	__u32 generation; /* no two processes share one; it changes when code is replaced */
+	__u32 count;
+	struct code_range ranges[MAX_RANGES];
+};
+
+/* ---- The ring ---- */
+
+enum record_type {
+	RECORD_STACK,
+	RECORD_PAGE,
+	RECORD_COUNT,
+};
+
+/* Ids are those of cprof's PID namespace. A process is its pid, start time and exec id. */
+struct task_facts {
+	__u64 start_time, exec_id;
+	__u64 stack_start;
+	__u32 pid, tid, parent;
+	__u32 inner_pid, uid, mount_namespace;
+	char comm[COMM_SIZE];
+};
+
+enum stack_flag {
+	STACK_RUNNABLE = 1,
+	STACK_FROM_SCHEDULER = 2, /* the innermost kernel frames are the tracepoint's own */
+	STACK_BLOCKED = 4, /* pending, with no pages: they can be read while the thread waits */
+	STACK_COUNTED = 8, /* it took a place in the count map */
+	STACK_FUTEX_BITSET = 16, /* the futex command is WAIT_BITSET */
+};
+
+/* What STACK_PENDING goes on from. Its pc is the last user frame's. */
+struct stack_resume {
+	struct unwind_state state;
+	__u64 top; /* of the thread's own stack */
+	__u64 switches; /* of a blocked thread: as long as they stay, so does its stack */
+};
+
+/*
+ * A stack that is new since the last drain. It is followed by the kernel's frames, the user's,
+ * a struct stack_resume if it is pending, and the names of its cgroup and each one above.
+ */
+struct stack_record {
+	__u32 type, cpu;
+	__u64 time;
+	__u64 key; /* under which the count map has its further samples */
+	__u64 samples; /* that this record itself stands for: 0 or 1 */
+	__u64 futex; /* the address waited on, in lock mode */
+	struct task_facts task;
+	__u32 generation;
+	__u16 kernel_depth, user_depth, cgroup_size;
+	__u8 end, flags;
+};
+
+/* The bytes that follow a stack record. */
+static inline __u64 stack_record_tail(const struct stack_record *record)
+{
+	return 8 * ((__u64)record->kernel_depth + record->user_depth) +
+	       (record->end == STACK_PENDING ? sizeof(struct stack_resume) : 0) +
+	       record->cgroup_size;
+}
+
+/* Padded, so that records may follow each other. */
+static inline __u64 stack_record_size(const struct stack_record *record)
+{
+	return sizeof(*record) + ((stack_record_tail(record) + 7) & ~7ULL);
+}
+
+#define SNAPSHOT_PAGE_SIZE 4096ULL
+#define SNAPSHOT_NEAR_PAGES 80 /* upwards from the stack pointer */
+#define SNAPSHOT_TOP_PAGES 16 /* downwards from the top, where the others do not get there */
+#define SNAPSHOT_RED_ZONE 128
+
+/* A page of the stack whose record follows with the same CPU and time. */
+struct page_record {
+	__u32 type, cpu;
+	__u64 time;
+	__u64 address;
+	__u8 data[SNAPSHOT_PAGE_SIZE];
+};
+
+/* The pages that a snapshot tries to copy: [near, near_end) and [far, far_end). */
+struct snapshot_plan {
+	__u64 near, near_end, far, far_end;
+};
+
+/* Beyond this distance from the top, a thread is taken to be on some other stack. */
+#define SNAPSHOT_STACK_REACH (64ULL << 20)
+
+static inline void snapshot_plan_make(struct snapshot_plan *plan, __u64 sp, __u64 top)
+{
+	__u64 mask = ~(SNAPSHOT_PAGE_SIZE - 1);
+
+	plan->near = (sp - SNAPSHOT_RED_ZONE) & mask;
+	plan->far_end = (top & mask) + SNAPSHOT_PAGE_SIZE;
+	plan->far = plan->far_end - SNAPSHOT_TOP_PAGES * SNAPSHOT_PAGE_SIZE;
+	if (plan->far_end - plan->near > SNAPSHOT_STACK_REACH) {
+		plan->near_end = plan->near + SNAPSHOT_TOP_PAGES * SNAPSHOT_PAGE_SIZE;
+		return;
+	}
+	plan->near_end = plan->near + SNAPSHOT_NEAR_PAGES * SNAPSHOT_PAGE_SIZE;
+	if (plan->near_end > plan->far_end)
+		plan->near_end = plan->far_end;
+	if (plan->far < plan->near_end)
+		plan->far = plan->near_end;
+}
+
+/* Waiting time that the count map had no room for. */
+struct count_record {
+	__u32 type, unused;
+	__u64 key;
+	struct count count;
+};

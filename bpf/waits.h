@@ -1,0 +1,284 @@
+/* Times the waits of threads, from switch-out to switch-in. */
+#pragma once
+
+#include "bpf/capture.h"
+
+#define FUTEX_COMMAND_MASK 0x7f
+#define FUTEX_WAIT_BITSET 9
+/* WAIT, LOCK_PI, WAIT_BITSET, WAIT_REQUEUE_PI and LOCK_PI2. */
+#define FUTEX_WAITING_COMMANDS (1 << 0 | 1 << 6 | 1 << 9 | 1 << 11 | 1 << 13)
+
+/*
+ * Waits are counted in windows of 134 ms, by thread and by the place where it waits. Past these
+ * counts only one in `weight` is unwound, and stands for the others. A place that is seldom
+ * waited at is always unwound, however busy its thread or its CPU is.
+ */
+#define WAIT_WINDOW_SHIFT 27
+#define WAIT_SITES 8
+#define SITE_WAITS_PER_WINDOW 512
+#define CPU_WAITS_PER_WINDOW 2048
+#define RARE_WAITS_PER_WINDOW 8
+
+/* No wait stands for more than this many nanoseconds: a longer one counts as itself alone. */
+#define MAX_WEIGHTED_WAIT 100000000
+
+/* The key of a wait whose stack could not be sent. Real keys are odd. */
+#define KEY_LOST 2
+
+struct thread_waits {
+	__u64 start_time; /* of the thread, as its id gets reused */
+	__u64 since; /* of the part of a wait that is not yet counted; 0: not waiting */
+	__u64 key; /* 0: the wait was not unwound */
+	__u64 swept_at, swept_key; /* replaces `key` while since == swept_at */
+	__u64 window;
+	__u32 weight, runnable;
+	__u32 waits[WAIT_SITES], waits_before[WAIT_SITES];
+};
+
+/* By thread id, and preallocated: the scheduler's lock is held. */
+MAP(threads, BPF_MAP_TYPE_HASH, __u32, struct thread_waits, 1, 0);
+
+/* The futex that a task is waiting on, or 0. */
+static __u64 wait_futex(struct scratch *scratch, struct task_struct *task)
+{
+	struct user_registers *regs = &scratch->regs;
+	__u32 command;
+
+	if (!task->mm || !registers_read(task, regs) || registers_syscall(regs) != SYSCALL_FUTEX ||
+	    registers_are_32_bit(regs) || !task_has_user_stack(task))
+		return 0;
+	command = registers_argument_1(regs) & FUTEX_COMMAND_MASK;
+	return command < 32 && (FUTEX_WAITING_COMMANDS >> command & 1) ?
+		       registers_argument_0(regs) :
+		       0;
+}
+
+static struct thread_waits *thread_find(struct task_struct *task)
+{
+	__u32 id = task->pid;
+	struct thread_waits *thread = bpf_map_lookup_elem(&threads, &id);
+
+	return thread && thread->start_time == task->start_time ? thread : NULL;
+}
+
+/* NULL for a task that is no target. */
+static struct thread_waits *thread_follow(struct scratch *scratch, struct task_struct *task)
+{
+	static const struct thread_waits fresh;
+	struct thread_waits *thread = thread_find(task);
+	__u32 id = task->pid;
+
+	/* Only a cgroup can be left. */
+	if (thread && settings.target <= TARGET_MEMBERS)
+		return thread;
+	if (!id || !task_is_target(scratch, task, task_pid(task)))
+		return NULL;
+	if (thread)
+		return thread;
+	bpf_map_update_elem(&threads, &id, &fresh, BPF_NOEXIST);
+	thread = bpf_map_lookup_elem(&threads, &id);
+	if (!thread)
+		__sync_fetch_and_add(&shared.missed_threads, 1);
+	else if (thread->start_time != task->start_time)
+		thread->start_time = task->start_time;
+	return thread;
+}
+
+static __always_inline __u32 larger(__u32 a, __u32 b)
+{
+	return a > b ? a : b;
+}
+
+/* It depends only on earlier waits, which keeps the weighted totals unbiased. */
+__noinline int wait_weight(struct scratch *scratch, struct thread_waits *thread, __u64 site,
+			   __u64 now)
+{
+	__u64 window = now >> WAIT_WINDOW_SHIFT;
+	__u32 waits, weight;
+
+	if (!scratch || !thread)
+		return 1;
+	if (thread->window != window) {
+		__u32 keep = thread->window + 1 == window ? ~0U : 0;
+
+		for (int i = 0; i < WAIT_SITES; i++) {
+			thread->waits_before[i] = thread->waits[i] & keep;
+			thread->waits[i] = 0;
+		}
+		thread->window = window;
+	}
+	if (scratch->wait_window != window) {
+		scratch->cpu_waits_before =
+			scratch->wait_window + 1 == window ? scratch->cpu_waits : 0;
+		scratch->cpu_waits = 0;
+		scratch->wait_window = window;
+	}
+	site %= WAIT_SITES;
+	waits = larger(++thread->waits[site], thread->waits_before[site]);
+	weight = larger(++scratch->cpu_waits, scratch->cpu_waits_before) / CPU_WAITS_PER_WINDOW;
+	return waits <= RARE_WAITS_PER_WINDOW ? 1 :
+						1 + larger(weight, waits / SITE_WAITS_PER_WINDOW);
+}
+
+static void wait_capture_begin(struct scratch *scratch, struct task_struct *task, bool runnable,
+			       __u64 now)
+{
+	capture_begin(scratch, task, task_pid(task), now);
+	scratch->record.flags = runnable ? STACK_RUNNABLE : 0;
+	if (!settings.locks_only)
+		return;
+	scratch->record.futex = wait_futex(scratch, task);
+	if ((registers_argument_1(&scratch->regs) & FUTEX_COMMAND_MASK) == FUTEX_WAIT_BITSET)
+		scratch->record.flags |= STACK_FUTEX_BITSET;
+}
+
+static void wait_count(struct task_struct *task, __u64 key, __u64 time, __u64 waits)
+{
+	struct count_record record = { RECORD_COUNT, 0, key, { time, waits } };
+	void *counts = map_first(&active_counts);
+	struct task_facts facts;
+	struct count *count;
+
+	if (key != KEY_LOST && counts) {
+		count = bpf_map_lookup_elem(counts, &key);
+		if (count) {
+			__sync_fetch_and_add(&count->value, time);
+			__sync_fetch_and_add(&count->waits, waits);
+			return;
+		}
+		/* Not an insert: a key in the map says that its stack was sent since the drain. */
+		if (!bpf_ringbuf_output(&ring, &record, sizeof(record),
+					ring_is_filled(1) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+			return;
+	}
+	task_identify(task, task_pid(task), &facts);
+	count_loss(&facts, time);
+}
+
+static void wait_begin(void *context, struct scratch *scratch, struct task_struct *task,
+		       bool runnable, __u64 now)
+{
+	struct thread_waits *thread = thread_follow(scratch, task);
+	const struct pt_regs *regs;
+
+	if (!thread)
+		return;
+	regs = (const struct pt_regs *)bpf_task_pt_regs(task);
+	thread->weight = 1;
+	if (!settings.exact_waits) {
+		__u64 site = hash_add(regs->PT_REGS_PC, regs->PT_REGS_SP) + runnable;
+
+		thread->weight = wait_weight(scratch, thread, site, now);
+	}
+	thread->runnable = runnable;
+	thread->key = 0;
+	if (thread->weight == 1 || bpf_get_prandom_u32() % thread->weight == 0) {
+		wait_capture_begin(scratch, task, runnable, now);
+		scratch->record.flags |= STACK_FROM_SCHEDULER;
+		capture_current(context, scratch, task);
+		thread->key = capture_count(scratch, task, 0) ? scratch->record.key : KEY_LOST;
+	}
+	__sync_lock_test_and_set(&thread->since, now);
+}
+
+static __always_inline bool wait_is_weighted(const struct thread_waits *thread, __u64 time)
+{
+	return thread->weight > 1 && time * thread->weight < MAX_WEIGHTED_WAIT;
+}
+
+/* Adds what can be had of a task that is not the current one: its kernel stack and user leaf. */
+static bool wait_capture_other(struct scratch *scratch, struct task_struct *task, bool runnable,
+			       __u64 now)
+{
+	wait_capture_begin(scratch, task, runnable, now);
+	if (settings.kernel_stacks)
+		capture_kernel_frames(
+			scratch, bpf_get_task_stack(task, scratch->tail, 8 * MAX_KERNEL_FRAMES, 0));
+	return capture_user_leaf(scratch, task);
+}
+
+static void wait_end(struct scratch *scratch, struct task_struct *task, struct thread_waits *thread,
+		     __u64 now)
+{
+	__u64 since = __sync_lock_test_and_set(&thread->since, 0), key = thread->key;
+	__u64 time = now > since ? now - since : 0, waits = 1;
+
+	if (!since)
+		return;
+	if (since == thread->swept_at) {
+		key = thread->swept_key;
+		waits = 0;
+	} else if (wait_is_weighted(thread, time)) {
+		waits = thread->weight;
+		time *= waits;
+	} else if (!key) {
+		if (wait_capture_other(scratch, task, thread->runnable, now))
+			scratch->record.end = STACK_WAIT_NOT_UNWOUND;
+		capture_seal(scratch);
+		key = capture_count(scratch, task, 0) ? scratch->record.key : KEY_LOST;
+	}
+	if (key)
+		wait_count(task, key, time, waits);
+}
+
+static bool task_is_asleep(struct task_struct *task)
+{
+	__u32 state = *(volatile __u32 *)&task->__state;
+
+	return state != TASK_RUNNING && !(state & TASK_DEAD) &&
+	       !(bpf_core_field_exists(task->on_cpu) &&
+		 BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu));
+}
+
+/* Sends the stack of a waiting thread, for user space to finish. Returns its key, or 0. */
+static __u64 wait_announce(struct seq_file *out, struct scratch *scratch, struct task_struct *task,
+			   bool runnable, __u64 now)
+{
+	__u64 size;
+
+	if (wait_capture_other(scratch, task, runnable, now)) {
+		scratch->record.flags |= STACK_BLOCKED;
+		capture_resume(scratch, task);
+	}
+	capture_seal(scratch);
+	size = capture_complete(scratch, task);
+	return bpf_seq_write(out, &scratch->record, size) ? 0 : scratch->record.key;
+}
+
+/*
+ * Counts the wait that a thread is in up to now, and starts the clock for one that began unseen.
+ * Whichever of this and wait_end() takes `since` away counts the time. When `out` is full, the
+ * kernel calls again for the same task.
+ */
+static void wait_sweep(struct seq_file *out, struct scratch *scratch, struct task_struct *task)
+{
+	struct thread_waits *thread = thread_find(task);
+	__u64 since = thread ? *(volatile __u64 *)&thread->since : 0;
+	__u64 now = bpf_ktime_get_ns(), switches = task->nvcsw, key = 0;
+	bool swept = false;
+
+	if (since && thread) {
+		swept = since == thread->swept_at;
+		if (now <= since || (!swept && wait_is_weighted(thread, now - since)))
+			return;
+		key = swept ? thread->swept_key : thread->key;
+	} else if (!task_is_asleep(task) || (settings.locks_only && !wait_futex(scratch, task))) {
+		return;
+	} else {
+		thread = thread_follow(scratch, task);
+	}
+	if (!thread)
+		return;
+	if (!key)
+		key = wait_announce(out, scratch, task, since && thread->runnable, now);
+	if (!key)
+		return;
+	thread->swept_key = key;
+	thread->swept_at = now;
+	if (__sync_val_compare_and_swap(&thread->since, since, now) != since)
+		return;
+	if (!since && (!task_is_asleep(task) || switches != *(volatile __u64 *)&task->nvcsw))
+		__sync_val_compare_and_swap(&thread->since, now, 0);
+	else
+		wait_count(task, key, since ? now - since : 0, !swept);
+}

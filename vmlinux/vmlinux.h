@@ -1,0 +1,121 @@
+/*
+ * The kernel's types, with only the fields that bpf/ reads. libbpf relocates each access against
+ * the running kernel's BTF, so neither order nor size matters, and a build needs no BTF.
+ */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#define TASK_RUNNING 0x0
+#define TASK_INTERRUPTIBLE 0x1
+#define TASK_DEAD 0x80
+
+#define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
+#define PF_FORKNOEXEC 0x40
+#define PF_USER_WORKER 0x4000 /* from 6.4; before that, a flag that came and went */
+#define PF_KTHREAD 0x200000
+
+#define MAX_PID_NS_LEVEL 32
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+#if defined(CPROF_ARCH_x86_64)
+#include "vmlinux/x86_64.h"
+#elif defined(CPROF_ARCH_aarch64)
+#include "vmlinux/arm64.h"
+#endif
+
+struct ns_common {
+	unsigned int inum;
+};
+
+struct pid_namespace {
+	struct ns_common ns;
+};
+
+struct mnt_namespace {
+	struct ns_common ns;
+};
+
+struct nsproxy {
+	struct mnt_namespace *mnt_ns;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+typedef struct {
+	unsigned int val;
+} kuid_t;
+
+struct cred {
+	kuid_t euid;
+};
+
+struct mm_struct {
+	unsigned long start_stack;
+};
+
+struct kernfs_node {
+	const char *name;
+	__u64 id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
+struct task_struct {
+	unsigned int __state;
+	unsigned int flags;
+	int on_cpu;
+	unsigned int in_execve : 1;
+	int pid, tgid;
+	struct task_struct *real_parent, *group_leader;
+	struct pid *thread_pid;
+	struct mm_struct *mm;
+	unsigned long nvcsw, nivcsw;
+	__u64 start_time;
+	__u64 self_exec_id;
+	const struct cred *cred;
+	char comm[16];
+	struct nsproxy *nsproxy;
+	struct css_set *cgroups;
+	struct thread_struct thread;
+};
+
+/* Exists from 6.4, as PF_USER_WORKER does. */
+struct kernel_clone_args {
+	__u32 user_worker : 1;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+};
+
+#pragma clang attribute pop
