@@ -26,8 +26,8 @@
 	})
 
 /* Declares `item` as a pointer to each item in turn. */
-#define array_for_each(item, array)                            \
-	for (__typeof__((array)->items) item = (array)->items; \
+#define array_for_each(item, array)                              \
+	for (__typeof__(*(array)->items) *item = (array)->items; \
 	     item && item < (array)->items + (array)->count; item++)
 
 #define array_sort(array, compare)                                                               \

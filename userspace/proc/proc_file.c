@@ -57,24 +57,42 @@ int proc_stat_read(pid_t tid, struct proc_stat *stat)
 	return err;
 }
 
-pid_t proc_file_pid_of(pid_t tid)
+/* The kernel escapes a newline in the comm, so a label after one is the kernel's. */
+static const char *status_field(const char *text, const char *label)
 {
-	static const char label[] = "\nTgid:";
-	struct buffer text = { 0 };
-	int result = proc_file_read(tid, "status", MIB, &text);
+	const char *line = strstr(text, label);
 
-	if (!result) {
-		const char *line = strstr(text.data, label);
-
-		result = line ? (pid_t)strtol(line + strlen(label), NULL, 10) : -EBADMSG;
-	}
-	buffer_free(&text);
-	return result;
+	return line ? line + strlen(label) : "";
 }
 
-int proc_file_each_pid(int (*visit)(void *context, pid_t pid), void *context)
+int proc_status_read(pid_t tid, struct proc_status *status)
 {
-	DIR *folder = opendir("/proc");
+	struct buffer text = { 0 };
+	int err = proc_file_read(tid, "status", MIB, &text);
+
+	if (!err) {
+		status->state = *status_field(text.data, "\nState:\t");
+		status->pid = (pid_t)strtol(status_field(text.data, "\nTgid:"), NULL, 10);
+		status->switches =
+			strtoull(status_field(text.data, "\nvoluntary_ctxt_switches:"), NULL, 10) +
+			strtoull(status_field(text.data, "\nnonvoluntary_ctxt_switches:"), NULL,
+				 10);
+	}
+	buffer_free(&text);
+	return err;
+}
+
+pid_t proc_file_pid_of(pid_t tid)
+{
+	struct proc_status status;
+	int err = proc_status_read(tid, &status);
+
+	return err ? err : status.pid;
+}
+
+static int each_id(const char *path, int (*visit)(void *context, pid_t id), void *context)
+{
+	DIR *folder = opendir(path);
 	int result = 0;
 
 	if (!folder)
@@ -84,4 +102,26 @@ int proc_file_each_pid(int (*visit)(void *context, pid_t pid), void *context)
 			result = visit(context, (pid_t)strtol(entry->d_name, NULL, 10));
 	closedir(folder);
 	return result;
+}
+
+static int id_if_live(void *context __attribute__((unused)), pid_t tid)
+{
+	struct proc_stat stat = { 0 };
+
+	return !proc_stat_read(tid, &stat) && stat.state != 'Z' ? tid : 0;
+}
+
+pid_t proc_file_live_thread(pid_t pid)
+{
+	char path[32];
+	int result = text_format(path, sizeof(path), "/proc/%d/task", pid);
+
+	if (!result)
+		result = each_id(path, id_if_live, NULL);
+	return result ? result : -ESRCH;
+}
+
+int proc_file_each_pid(int (*visit)(void *context, pid_t pid), void *context)
+{
+	return each_id("/proc", visit, context);
 }

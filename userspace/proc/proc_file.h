@@ -13,13 +13,24 @@ struct proc_stat {
 	uint64_t stack_start; /* differs from exec to exec; 0 without the right to trace the task */
 };
 
+struct proc_status {
+	char state;
+	pid_t pid;
+	uint64_t switches; /* how often it has left a CPU */
+};
+
 int proc_file_read(pid_t tid, const char *name, size_t limit, struct buffer *text);
 
 int proc_stat_parse(const char *text, struct proc_stat *stat);
 int proc_stat_read(pid_t tid, struct proc_stat *stat);
 
+int proc_status_read(pid_t tid, struct proc_status *status);
+
 /* The process that a thread belongs to, or a negative errno. */
 pid_t proc_file_pid_of(pid_t tid);
+
+/* A thread of the process that has not exited, or a negative errno. */
+pid_t proc_file_live_thread(pid_t pid);
 
 /* Visits each process until `visit` returns other than 0, which is then returned. */
 int proc_file_each_pid(int (*visit)(void *context, pid_t pid), void *context);

@@ -1,0 +1,31 @@
+/* One run of one program: an exec, or a reused pid, makes a new process. */
+#pragma once
+
+#include "proc/address_space.h"
+
+/* Times are of clock_monotonic(). */
+struct process {
+	unsigned int references;
+	pid_t pid, parent;
+	pid_t tid; /* the thread that was last sampled */
+
+	/* What BPF knows it by, once it was sampled. */
+	bool identified;
+	uint64_t start_time, exec_id, stack_start;
+
+	uint64_t exec_time; /* 0 if cprof did not see it */
+	uint64_t end_time; /* when it was found gone or replaced; else 0 */
+	uint64_t created_at;
+	uint64_t known_at; /* when `space` was last known to be whole; 0: never */
+	uint64_t scanned_at; /* the last try to read /proc */
+	bool may_be_gone, leader_exited;
+
+	struct address_space *space;
+
+	/* BPF's generations, up to these, had rows of code that is gone; and had them for long. */
+	uint32_t retired_generation, doubtful_generation;
+};
+
+struct process *process_new(pid_t pid, uint64_t time);
+struct process *process_hold(struct process *process);
+void process_drop(struct process *process);

@@ -1,0 +1,299 @@
+#include "proc/process_table.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/table.h"
+#include "proc/proc_file.h"
+
+#define RESCAN_PAUSE SECOND
+
+/* After a gap this long, counts that wait in the kernel may be of code that was replaced. */
+#define LONG_GAP (500 * MILLISECOND)
+
+struct process_table {
+	struct table by_pid;
+	enum process_scope scope;
+	struct process_listener listener;
+	uint64_t gap_start, gap_end; /* the latest time of which events are missing */
+	bool warned_of_denial;
+};
+
+struct process_table *process_table_new(enum process_scope scope,
+					const struct process_listener *listener)
+{
+	struct process_table *table = calloc(1, sizeof(*table));
+
+	if (table)
+		*table = (struct process_table){ .scope = scope, .listener = *listener };
+	return table;
+}
+
+void process_table_free(struct process_table *table)
+{
+	if (!table)
+		return;
+	table_for_each(slot, &table->by_pid)
+		process_drop(slot->value);
+	table_free(&table->by_pid);
+	free(table);
+}
+
+void process_table_begin(struct process_table *table, uint64_t time)
+{
+	table->gap_start = table->gap_end = time;
+}
+
+struct process *process_table_find(const struct process_table *table, pid_t pid)
+{
+	return table_get(&table->by_pid, pid);
+}
+
+size_t process_table_count(const struct process_table *table)
+{
+	return table->by_pid.count;
+}
+
+bool process_table_is_current(const struct process_table *table, const struct process *process)
+{
+	return !process->end_time && process->known_at >= table->gap_end;
+}
+
+static void retire(struct process_table *table, struct process *process, uint64_t time)
+{
+	if (!process->end_time)
+		process->end_time = time;
+	table->listener.ended(table->listener.context, process);
+	process_drop(process);
+}
+
+/* A new process, in place of any that had the pid. */
+static struct process *renew(struct process_table *table, pid_t pid, uint64_t time)
+{
+	struct process *old = table_remove(&table->by_pid, pid), *process = process_new(pid, time);
+
+	if (old)
+		retire(table, old, time);
+	if (process && table_put(&table->by_pid, pid, process)) {
+		process_drop(process);
+		return NULL;
+	}
+	return process;
+}
+
+static void forget_mappings(struct process *process)
+{
+	address_space_drop(process->space);
+	process->space = NULL;
+	process->known_at = 0;
+}
+
+/* Acts on a result of address_space_map() or _confirm(). */
+static void note_change(struct process_table *table, struct process *process, int result,
+			uint64_t time)
+{
+	if (result < 0)
+		forget_mappings(process);
+	if (result)
+		table->listener.code_replaced(table->listener.context, process, time);
+}
+
+static int collect_mapping(void *space, const struct map_entry *entry)
+{
+	return MIN(address_space_map(space, entry, 0), 0);
+}
+
+/* Takes the mappings of the thread `tid`, if it still runs the program that was sampled. */
+static int scan_through(struct process_table *table, struct process *process, pid_t tid)
+{
+	struct address_space *found = NULL;
+	uint64_t start = clock_monotonic(), end;
+	const struct mapping *mappings;
+	int err = proc_maps_read(tid, collect_mapping, &found), result = 0;
+	struct proc_stat stat;
+	size_t count;
+
+	end = clock_monotonic();
+	mappings = address_space_mappings(found, &count);
+	if (!err)
+		err = proc_stat_read(tid, &stat);
+	if (!err && (!count || (process->identified && stat.stack_start != process->stack_start)))
+		err = -ESRCH;
+	for (size_t i = 0; !err && result >= 0 && i < count; i++)
+		result |= address_space_confirm(&process->space, &mappings[i].backing->entry, end);
+	if (!err) {
+		process->known_at = start;
+		note_change(table, process, result, table->gap_start);
+	}
+	address_space_drop(found);
+	return err;
+}
+
+static int scan(struct process_table *table, struct process *process)
+{
+	int err = scan_through(table, process, process->tid);
+
+	if (err && process->tid != process->pid)
+		err = scan_through(table, process, process->pid);
+	if ((err == -EACCES || err == -EPERM) && !table->warned_of_denial) {
+		table->warned_of_denial = true;
+		log_warning(
+			"can't read /proc/%d/maps, so processes that were already running may have no names: run cprof as root, or give it CAP_SYS_PTRACE",
+			process->pid);
+	}
+	/* A fork that is gone had its parent's mappings. */
+	if (err && process->identified && process->parent && !process->exec_time)
+		err = scan_through(table, process, process->parent);
+	return err;
+}
+
+int process_table_add(struct process_table *table, pid_t pid)
+{
+	struct process *process = renew(table, pid, clock_monotonic());
+
+	if (!process)
+		return -ENOMEM;
+	process->may_be_gone = true;
+	scan(table, process);
+	return 0;
+}
+
+static void apply_fork(struct process_table *table, const struct process_event *event)
+{
+	struct process *parent = process_table_find(table, event->parent), *child;
+
+	if (table->scope != SCOPE_ALL && !(parent && table->scope == SCOPE_KNOWN_AND_CHILDREN)) {
+		child = table_remove(&table->by_pid, event->pid);
+		if (child)
+			retire(table, child, event->time);
+		return;
+	}
+	child = renew(table, event->pid, event->time);
+	if (!child)
+		return;
+	child->parent = event->parent;
+	if (parent && event->parent != event->pid) {
+		child->space = address_space_hold(parent->space);
+		child->known_at = parent->known_at;
+		child->created_at = parent->created_at;
+	}
+}
+
+static void apply_gap(struct process_table *table, const struct process_event *event)
+{
+	table->gap_start = event->time;
+	table->gap_end = MAX(table->gap_end, event->until);
+	table_for_each(slot, &table->by_pid) {
+		struct process *process = slot->value;
+
+		process->may_be_gone = true;
+		if (!process->identified)
+			continue;
+		if (event->until - event->time > LONG_GAP)
+			scan(table, process);
+		table->listener.code_replaced(table->listener.context, process, NEVER);
+	}
+}
+
+void process_table_apply(struct process_table *table, const struct process_event *event)
+{
+	struct process *process = process_table_find(table, event->pid);
+
+	if (event->type == PROCESS_EVENTS_LOST) {
+		apply_gap(table, event);
+	} else if (event->type == PROCESS_FORKED) {
+		apply_fork(table, event);
+	} else if (event->type == PROCESS_LEADER_EXITED) {
+		if (process)
+			process->may_be_gone = process->leader_exited = true;
+	} else if (process || table->scope == SCOPE_ALL) {
+		if (!process || event->type == PROCESS_EXECED)
+			process = renew(table, event->pid, event->time);
+		if (process && event->type == PROCESS_EXECED)
+			process->exec_time = process->known_at = event->time;
+		else if (process)
+			note_change(table, process,
+				    address_space_map(&process->space, &event->entry, event->time),
+				    event->time);
+	}
+}
+
+static bool is_another(const struct process *process, const struct task_facts *task)
+{
+	return process->identified &&
+	       (process->start_time != task->start_time || process->exec_id != task->exec_id);
+}
+
+static void complete_mappings(struct process_table *table, struct process *process, bool is_new,
+			      uint64_t leaf, uint64_t time)
+{
+	bool current = process->known_at >= table->gap_end;
+
+	/* Code outside all mappings was moved by mremap, of which perf does not tell. */
+	if (current && address_space_find(process->space, leaf, NEVER))
+		return;
+	if (process->scanned_at >= table->gap_end && time < process->scanned_at + RESCAN_PAUSE)
+		return;
+	process->scanned_at = clock_monotonic();
+	/* Its exec may be among the lost events, and then the mappings are another program's. */
+	if (is_new && process->created_at < table->gap_end)
+		forget_mappings(process);
+	scan(table, process);
+}
+
+struct process *process_table_sampled(struct process_table *table, const struct task_facts *task,
+				      const uint64_t *leaf, uint64_t time)
+{
+	struct process *process = process_table_find(table, (pid_t)task->pid);
+	bool is_new;
+
+	/* With no user stack it may be in the middle of an exec, and its identity with it. */
+	if (!process || (leaf && is_another(process, task))) {
+		process = renew(table, (pid_t)task->pid, time);
+		if (!process)
+			return NULL;
+		process->may_be_gone = true;
+	}
+	if (!leaf)
+		return process;
+	is_new = !process->identified;
+	process->identified = true;
+	process->start_time = task->start_time;
+	process->exec_id = task->exec_id;
+	process->stack_start = task->stack_start;
+	process->tid = (pid_t)task->tid;
+	process->parent = (pid_t)task->parent;
+	complete_mappings(table, process, is_new, *leaf, time);
+	return process;
+}
+
+struct sweep {
+	struct process_table *table;
+	uint64_t horizon;
+};
+
+static bool sweep_one(void *value, void *context)
+{
+	struct process *process = value;
+	const struct sweep *sweep = context;
+
+	if (process->end_time && process->end_time < sweep->horizon) {
+		retire(sweep->table, process, process->end_time);
+		return true;
+	}
+	if (!process->may_be_gone || process->end_time || !process->pid)
+		return false;
+	/* Threads may go on after the leader, so its exit is only a reason to keep asking. */
+	if (kill(process->pid, 0) && errno == ESRCH)
+		process->end_time = clock_monotonic();
+	process->may_be_gone = process->leader_exited;
+	return false;
+}
+
+void process_table_sweep(struct process_table *table, uint64_t horizon)
+{
+	table_remove_if(&table->by_pid, sweep_one, &(struct sweep){ table, horizon });
+}
