@@ -1,0 +1,235 @@
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kernel/preflight.h"
+#include "kernel/sampler_private.h"
+
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+
+#define MAX_MEMBERS 32768
+#define MAX_THREADS 32768
+#define MAX_PROCESSES 8192
+#define DEFAULT_UNWIND_MEMORY (4 * MIB)
+#define CHUNK_MEMORY 512
+
+/* What the sizes of the maps take a CPU's waits to amount to, as a rate of samples. */
+#define WAITS_AS_FREQUENCY 1000
+
+static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high)
+{
+	return MIN(MAX(value, low), high);
+}
+
+static uint32_t ring_size(const struct sampler_config *config, uint64_t rate)
+{
+	uint64_t wanted = config->buffer_size, size = getpagesize();
+
+	if (!wanted)
+		wanted = clamp(rate * 4 * KIB, 2 * MIB, 16 * MIB);
+	while (size < MIN(wanted, GIB))
+		size *= 2;
+	return size;
+}
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
+{
+	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, args);
+}
+
+static int fill_settings(struct cprof_bpf *bpf, const struct sampler_config *config)
+{
+	struct bpf_settings settings = config->settings;
+	struct stat namespace;
+
+	/* A kernel that is built without PID namespaces has no such file. */
+	if (!stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != INITIAL_PID_NAMESPACE)
+		settings.pid_namespace = namespace.st_ino;
+	settings.idle = settings.idle && !settings.pid_namespace && settings.target == TARGET_ALL;
+	settings.seed = hash_word(clock_monotonic());
+	bpf->rodata->settings = settings;
+	return text_format(bpf->rodata->target_unit, sizeof(bpf->rodata->target_unit), "%s",
+			   config->unit ? config->unit : "");
+}
+
+static int size_maps(struct sampler *sampler, const struct sampler_config *config)
+{
+	const struct bpf_settings *settings = &config->settings;
+	uint64_t rate = (uint64_t)get_nprocs() *
+			(config->frequency ? config->frequency : WAITS_AS_FREQUENCY);
+	uint64_t memory = config->unwind_memory ? config->unwind_memory : DEFAULT_UNWIND_MEMORY;
+	bool rows = settings->user_stacks && !settings->frame_pointers_only;
+	struct cprof_bpf *bpf = sampler->bpf;
+	const struct {
+		struct bpf_map *map;
+		uint64_t entries;
+	} sizes[] = {
+		{ bpf->maps.ring, ring_size(config, rate) },
+		{ bpf->maps.members, settings->target == TARGET_MEMBERS ? MAX_MEMBERS : 1 },
+		{ bpf->maps.threads, config->frequency ? 1 : MAX_THREADS },
+		{ bpf->maps.processes, MAX_PROCESSES },
+		{ bpf->maps.chunks, rows ? clamp(memory / CHUNK_MEMORY, 2, 2 * MIB) : 1 },
+		{ bpf->maps.rules, rows ? MAX_RULES : 1 },
+	};
+	int err = 0;
+
+	for (size_t i = 0; !err && i < ARRAY_SIZE(sizes); i++)
+		err = bpf_map__set_max_entries(sizes[i].map, sizes[i].entries);
+	sampler->max_stacks = config->max_stacks ? MIN(config->max_stacks, 16 * MIB) :
+						   clamp(2 * rate, 4096, 65536);
+	for (int side = 0; !err && side < 2; side++) {
+		sampler->counts[side] =
+			bpf_map_create(BPF_MAP_TYPE_HASH, "counts", sizeof(uint64_t),
+				       sizeof(struct count), sampler->max_stacks, NULL);
+		err = MIN(sampler->counts[side], 0);
+	}
+	return err ? err : bpf_map__set_inner_map_fd(bpf->maps.active_counts, sampler->counts[0]);
+}
+
+static int load(struct sampler *sampler, const struct sampler_config *config)
+{
+	struct cprof_bpf *bpf = sampler->bpf;
+	uint32_t zero = 0;
+	int err = fill_settings(bpf, config);
+
+	bpf_program__set_autoload(bpf->progs.cprof_sample, config->frequency);
+	bpf_program__set_autoload(bpf->progs.cprof_switch, !config->frequency);
+	bpf_program__set_autoload(bpf->progs.cprof_sweep, !config->frequency);
+	bpf_program__set_autoload(bpf->progs.cprof_fork, config->follow_children);
+	if (!err)
+		err = size_maps(sampler, config);
+	if (!err)
+		err = cprof_bpf__load(bpf);
+	if (!err)
+		err = bpf_map_update_elem(bpf_map__fd(bpf->maps.active_counts), &zero,
+					  &sampler->counts[0], BPF_ANY);
+	if (!err)
+		err = ring_open(&sampler->ring, sampler_ring_fd(sampler),
+				bpf_map__max_entries(bpf->maps.ring));
+	if (!err && config->follow_children) {
+		bpf->links.cprof_fork = bpf_program__attach(bpf->progs.cprof_fork);
+		err = bpf->links.cprof_fork ? 0 : -errno;
+	}
+	return err;
+}
+
+int sampler_open(const struct sampler_config *config, struct sampler **out)
+{
+	struct sampler *sampler = calloc(1, sizeof(*sampler));
+	int err;
+
+	if (!sampler)
+		return preflight_explain_load(-ENOMEM);
+	libbpf_set_print(getenv("CPROF_DEBUG_BPF") ? print_libbpf : NULL);
+	sampler->counts[0] = sampler->counts[1] = -1;
+	sampler->bpf = cprof_bpf__open();
+	err = sampler->bpf ? load(sampler, config) : -errno;
+	if (err) {
+		sampler_close(sampler);
+		return preflight_explain_load(err);
+	}
+	*out = sampler;
+	return 0;
+}
+
+void sampler_close(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	ring_close(&sampler->ring);
+	cprof_bpf__destroy(sampler->bpf);
+	file_close(&sampler->counts[0]);
+	file_close(&sampler->counts[1]);
+	free(sampler);
+}
+
+int sampler_timer_program(const struct sampler *sampler)
+{
+	return MAX(bpf_program__fd(sampler->bpf->progs.cprof_sample), -1);
+}
+
+struct ring *sampler_ring(struct sampler *sampler)
+{
+	return &sampler->ring;
+}
+
+int sampler_ring_fd(const struct sampler *sampler)
+{
+	return bpf_map__fd(sampler->bpf->maps.ring);
+}
+
+void sampler_unwind_maps(const struct sampler *sampler, struct unwind_map_handles *handles)
+{
+	const struct cprof_bpf *bpf = sampler->bpf;
+
+	*handles = (struct unwind_map_handles){
+		.processes = bpf_map__fd(bpf->maps.processes),
+		.chunks = bpf_map__fd(bpf->maps.chunks),
+		.rules = bpf_map__fd(bpf->maps.rules),
+		.max_processes = bpf_map__max_entries(bpf->maps.processes),
+		.max_chunks = bpf_map__max_entries(bpf->maps.chunks),
+		.version = &bpf->bss->shared.table_version,
+	};
+}
+
+const volatile struct bpf_shared *sampler_shared(const struct sampler *sampler)
+{
+	return &sampler->bpf->bss->shared;
+}
+
+uint32_t sampler_max_stacks(const struct sampler *sampler)
+{
+	return sampler->max_stacks;
+}
+
+uint64_t sampler_timer_runs(const struct sampler *sampler)
+{
+	int cpus = libbpf_num_possible_cpus();
+	uint64_t *runs = calloc(MAX(cpus, 1), sizeof(*runs)), total = 0;
+	uint32_t zero = 0;
+
+	if (runs && !bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.timer_runs), &zero, runs))
+		for (int cpu = 0; cpu < cpus; cpu++)
+			total += runs[cpu];
+	free(runs);
+	return total;
+}
+
+int sampler_start_waits(struct sampler *sampler)
+{
+	struct cprof_bpf *bpf = sampler->bpf;
+
+	bpf->links.cprof_sweep = bpf_program__attach(bpf->progs.cprof_sweep);
+	if (bpf->links.cprof_sweep)
+		bpf->links.cprof_switch = bpf_program__attach(bpf->progs.cprof_switch);
+	return bpf->links.cprof_switch ? 0 : preflight_explain_load(-errno);
+}
+
+void sampler_stop_waits(struct sampler *sampler)
+{
+	bpf_link__destroy(sampler->bpf->links.cprof_switch);
+	sampler->bpf->links.cprof_switch = NULL;
+}
+
+int sampler_sweep_waits(struct sampler *sampler, struct buffer *records)
+{
+	int fd = bpf_iter_create(bpf_link__fd(sampler->bpf->links.cprof_sweep)), err;
+
+	if (fd < 0)
+		return fd;
+	/* The kernel takes a breath after a million tasks that wrote nothing. */
+	do
+		err = file_read_fd(fd, GIB, records);
+	while (err == -EAGAIN);
+	close(fd);
+	return err;
+}
