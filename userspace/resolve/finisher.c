@@ -1,0 +1,204 @@
+#include "resolve/finisher.h"
+
+#include <sys/queue.h>
+
+#include "base/table.h"
+#include "resolve/blocked_stack.h"
+
+/* The most that snapshots may hold while they wait for indexes. */
+#define MAX_HELD_PAGES (32 * MIB / SNAPSHOT_PAGE_SIZE)
+
+struct snapshot {
+	LIST_ENTRY(snapshot) link;
+	struct finisher *finisher;
+	struct trace *trace; /* NULL once given up */
+	struct address_space *space; /* as it was at the sample */
+	struct unwind_state state; /* of the trace's last frame */
+	struct stack_copy copy;
+	uint64_t time;
+	bool copying; /* a worker is reading its pages */
+};
+
+/* The pages that one CPU has sent ahead of a stack. */
+struct arrival {
+	uint64_t time;
+	struct stack_copy copy;
+};
+
+struct finisher {
+	struct worker_pool *pool;
+	struct module_set *modules;
+	struct code_listener listener;
+	struct table arrivals; /* by CPU */
+	LIST_HEAD(, snapshot) waiting;
+	size_t held_pages;
+};
+
+struct finisher *finisher_new(struct worker_pool *pool, struct module_set *modules,
+			      const struct code_listener *listener)
+{
+	struct finisher *finisher = calloc(1, sizeof(*finisher));
+
+	if (finisher)
+		*finisher = (struct finisher){ .pool = pool,
+					       .modules = modules,
+					       .listener = *listener };
+	return finisher;
+}
+
+static void end_walk(struct snapshot *snapshot, enum stack_end end)
+{
+	if (snapshot->trace) {
+		snapshot->trace->end = end;
+		snapshot->trace->snapshot = NULL;
+		trace_drop(snapshot->trace);
+		snapshot->trace = NULL;
+	}
+	if (snapshot->copying)
+		return;
+	LIST_REMOVE(snapshot, link);
+	snapshot->finisher->held_pages -= snapshot->copy.pages.count;
+	stack_copy_free(&snapshot->copy);
+	address_space_drop(snapshot->space);
+	free(snapshot);
+}
+
+void finisher_free(struct finisher *finisher)
+{
+	if (!finisher)
+		return;
+	for (struct snapshot *snapshot = LIST_FIRST(&finisher->waiting), *next; snapshot;
+	     snapshot = next) {
+		next = LIST_NEXT(snapshot, link);
+		end_walk(snapshot, STACK_NO_FILE);
+	}
+	table_for_each(slot, &finisher->arrivals) {
+		stack_copy_free(&((struct arrival *)slot->value)->copy);
+		free(slot->value);
+	}
+	table_free(&finisher->arrivals);
+	free(finisher);
+}
+
+void finisher_add_page(struct finisher *finisher, const struct page_record *page)
+{
+	struct arrival *arrival = table_get(&finisher->arrivals, page->cpu);
+
+	if (!arrival) {
+		arrival = calloc(1, sizeof(*arrival));
+		if (!arrival || table_put(&finisher->arrivals, page->cpu, arrival)) {
+			free(arrival);
+			return;
+		}
+	}
+	if (arrival->time != page->time)
+		stack_copy_free(&arrival->copy);
+	arrival->time = page->time;
+	/* A page that there is no memory for is one more that could not be read. */
+	(void)stack_copy_add(&arrival->copy, page->address, page->data);
+}
+
+/* One step outwards from the trace's last frame, whose module has been found. */
+static enum stack_end step(struct finisher *finisher, struct snapshot *snapshot)
+{
+	struct trace *trace = snapshot->trace;
+	struct location *last = &trace->frames.items[trace->frames.count - 1];
+	const struct process *process = trace->subject->process;
+	const struct unwind_rule *rule = location_rule(last);
+	const struct mapping *mapping;
+	enum stack_end end;
+
+	if (last->backing)
+		finisher->listener.needed(finisher->listener.context, process, last);
+	/* A signal handler returns to the very start of the trampoline. */
+	if (rule->kind == UNWIND_SIGNAL && trace_user_depth(trace) > 1)
+		last->frame |= FRAME_EXACT;
+	end = stack_copy_step(&snapshot->copy, &snapshot->state, rule);
+	if (end)
+		return end;
+	if (trace_user_depth(trace) == MAX_USER_FRAMES)
+		return STACK_TOO_DEEP;
+	mapping = address_space_find(snapshot->space, unwind_lookup_address(&snapshot->state),
+				     snapshot->time);
+	if (!mapping)
+		return STACK_NOT_CODE;
+	last = trace_add_frame(trace, mapping, unwind_frame(&snapshot->state));
+	if (!last)
+		return STACK_NO_SNAPSHOT;
+	location_bind(last, finisher->modules, process);
+	return STACK_GOES_ON;
+}
+
+static void advance(struct finisher *finisher, struct snapshot *snapshot)
+{
+	const struct trace *trace = snapshot->trace;
+	enum stack_end end = STACK_GOES_ON;
+
+	if (snapshot->copying)
+		return;
+	while (!end && location_is_bound(&trace->frames.items[trace->frames.count - 1]))
+		end = step(finisher, snapshot);
+	if (!end && finisher->held_pages > MAX_HELD_PAGES)
+		end = STACK_NO_SNAPSHOT;
+	if (end)
+		end_walk(snapshot, end);
+}
+
+static void take_blocked_stack(void *context, int status, struct worker_message *reply)
+{
+	struct snapshot *snapshot = context;
+
+	snapshot->copying = false;
+	if (!status && snapshot->trace)
+		status = blocked_stack_take(reply, &snapshot->copy);
+	snapshot->finisher->held_pages += snapshot->copy.pages.count;
+	if (status || !snapshot->trace)
+		end_walk(snapshot, STACK_WAIT_NOT_UNWOUND);
+	else
+		advance(snapshot->finisher, snapshot);
+}
+
+void finisher_add(struct finisher *finisher, struct trace *trace, const struct stack_record *record,
+		  const struct stack_resume *resume)
+{
+	struct arrival *arrival = table_get(&finisher->arrivals, record->cpu);
+	struct snapshot *snapshot = calloc(1, sizeof(*snapshot));
+
+	if (!snapshot) {
+		trace->end = STACK_NO_SNAPSHOT;
+		return;
+	}
+	snapshot->finisher = finisher;
+	snapshot->trace = trace_hold(trace);
+	snapshot->space = address_space_hold(trace->subject->process->space);
+	snapshot->state = resume->state;
+	snapshot->time = record->time;
+	trace->snapshot = snapshot;
+	LIST_INSERT_HEAD(&finisher->waiting, snapshot, link);
+	if (record->flags & STACK_BLOCKED) {
+		snapshot->copying = !blocked_stack_request(finisher->pool, (pid_t)record->task.tid,
+							   resume, take_blocked_stack, snapshot);
+	} else if (arrival && arrival->time == record->time) {
+		snapshot->copy = arrival->copy;
+		arrival->copy = (struct stack_copy){ 0 };
+		finisher->held_pages += snapshot->copy.pages.count;
+	}
+	advance(finisher, snapshot);
+}
+
+void finisher_advance(struct finisher *finisher)
+{
+	for (struct snapshot *snapshot = LIST_FIRST(&finisher->waiting), *next; snapshot;
+	     snapshot = next) {
+		next = LIST_NEXT(snapshot, link);
+		advance(finisher, snapshot);
+	}
+}
+
+void finisher_give_up(struct trace *trace)
+{
+	struct snapshot *snapshot = trace->snapshot;
+
+	if (snapshot)
+		end_walk(snapshot, snapshot->copying ? STACK_WAIT_NOT_UNWOUND : STACK_NO_FILE);
+}

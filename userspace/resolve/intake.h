@@ -1,0 +1,41 @@
+/* Takes stacks and counts as they come from the kernel, and gathers them into batches. */
+#pragma once
+
+#include "proc/process_table.h"
+#include "resolve/batch.h"
+#include "resolve/finisher.h"
+#include "resolve/namer.h"
+
+struct intake;
+
+/* All of these outlive the intake. */
+struct intake_parts {
+	struct process_table *processes;
+	struct module_set *modules;
+	struct finisher *finisher;
+	const struct namer *namer;
+	bool counts_waits;
+};
+
+struct intake *intake_new(const struct intake_parts *parts);
+void intake_free(struct intake *intake);
+
+/* The size of the stack record at `data` with all that follows it, or 0 if it is cut short. */
+size_t intake_record_size(const void *data, size_t size);
+
+/* Returns the process, if the stack has user frames and could be kept. */
+struct process *intake_add_stack(struct intake *intake, const struct stack_record *record);
+
+/* Adds to a stack that was sent before. */
+void intake_add_count(struct intake *intake, uint64_t key, const struct count *count);
+
+void intake_add_loss(struct intake *intake, const struct loss_key *key, uint64_t value);
+
+/* Call it after each drain: it tells which stacks no count can refer to any more. */
+void intake_end_drain(struct intake *intake);
+
+/* Opens a new batch at `time`, and returns the one before, if any. Gives 0 or -ENOMEM. */
+int intake_next_batch(struct intake *intake, uint64_t time, struct batch **closed);
+
+/* All that was counted, and that was lost, since the start: samples or nanoseconds. */
+void intake_totals(const struct intake *intake, uint64_t *counted, uint64_t *lost);

@@ -1,0 +1,52 @@
+#include "resolve/stack_copy.h"
+
+#include <errno.h>
+#include <string.h>
+
+struct unwind_memory {
+	const struct stack_copy *copy;
+	const struct stack_page *page; /* of the last read */
+};
+
+static bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *word)
+{
+	uint64_t start = address & ~(SNAPSHOT_PAGE_SIZE - 1);
+
+	array_for_each(page, &memory->copy->pages) {
+		if (memory->page && memory->page->address == start)
+			break;
+		memory->page = *page;
+	}
+	if (address % 8 || !memory->page || memory->page->address != start)
+		return false;
+	*word = memory->page->words[(address - start) / 8];
+	return true;
+}
+
+#include "bpf/unwind_step.h"
+
+int stack_copy_add(struct stack_copy *copy, uint64_t address, const void *data)
+{
+	struct stack_page *page = malloc(sizeof(*page));
+
+	if (!page || array_push(&copy->pages, page)) {
+		free(page);
+		return -ENOMEM;
+	}
+	page->address = address;
+	memcpy(page->words, data, sizeof(page->words));
+	return 0;
+}
+
+void stack_copy_free(struct stack_copy *copy)
+{
+	array_for_each(page, &copy->pages)
+		free(*page);
+	array_free(&copy->pages);
+}
+
+enum stack_end stack_copy_step(const struct stack_copy *copy, struct unwind_state *state,
+			       const struct unwind_rule *rule)
+{
+	return unwind_step(state, rule, &(struct unwind_memory){ .copy = copy });
+}

@@ -1,0 +1,26 @@
+/* Pages of a user stack, and the unwinder run on them in user space. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/array.h"
+#include "bpf/records.h"
+
+struct stack_page {
+	uint64_t address;
+	uint64_t words[SNAPSHOT_PAGE_SIZE / 8];
+};
+
+/* A zeroed one is empty. */
+struct stack_copy {
+	ARRAY(struct stack_page *) pages;
+};
+
+/* Returns 0 or -ENOMEM. */
+int stack_copy_add(struct stack_copy *copy, uint64_t address, const void *data);
+void stack_copy_free(struct stack_copy *copy);
+
+/* The step function of bpf/unwind_step.h. */
+enum stack_end stack_copy_step(const struct stack_copy *copy, struct unwind_state *state,
+			       const struct unwind_rule *rule);

@@ -1,0 +1,29 @@
+/* What naming keeps of a sampled process: its perf map and its latest labels. */
+#pragma once
+
+#include "proc/cgroup_labels.h"
+#include "proc/process.h"
+#include "resolve/perf_map.h"
+#include "resolve/runtime.h"
+
+struct subject {
+	unsigned int references;
+	struct process *process;
+	struct cgroup_labels labels;
+	struct perf_map_owner owner;
+	struct perf_map *perf_map; /* NULL until a frame may need it */
+	uint64_t refreshed_for; /* a batch's serial number */
+};
+
+struct subject *subject_new(struct process *process);
+struct subject *subject_hold(struct subject *subject);
+void subject_drop(struct subject *subject);
+
+/* Takes the facts of a sample that has a user stack. */
+void subject_update(struct subject *subject, const struct task_facts *task);
+
+void subject_refresh_map(struct subject *subject, struct perf_map_set *maps);
+enum perf_map_state subject_map_state(const struct subject *subject);
+
+/* By the files that it has mapped, or NULL. */
+const struct runtime *subject_runtime(const struct subject *subject);
