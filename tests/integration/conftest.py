@@ -1,3 +1,4 @@
+import os
 import subprocess
 
 import pytest
@@ -11,6 +12,8 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
+    if os.environ.get("CPROF_GUEST") == "all":  # for a machine that can't load BPF itself
+        return
     elsewhere = "host_only" if GUEST else "guest_only"
     config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(elsewhere)])
     items[:] = [item for item in items if not item.get_closest_marker(elsewhere)]

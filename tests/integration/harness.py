@@ -12,7 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CPROF_BUILD", ROOT / "build")).resolve()
 CPROF = str(BUILD / "cprof")
-GUEST = os.environ.get("CPROF_GUEST") == "1"
+GUEST = bool(os.environ.get("CPROF_GUEST"))
 PATIENCE = 240 if GUEST else 120  # seconds until something is taken for hung
 RATE = 199 if GUEST else 499  # an emulated CPU spends much longer on each sample
 

@@ -1,0 +1,167 @@
+#include "agent/agent.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include "agent/notify.h"
+#include "agent/run.h"
+#include "agent/run_metrics.h"
+#include "agent/summary.h"
+#include "base/cache_dir.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "kernel/preflight.h"
+
+static int catch_signals(struct run *run)
+{
+	struct sigaction hangup;
+	sigset_t signals;
+
+	(void)signal(SIGPIPE, SIG_IGN);
+	(void)signal(SIGXFSZ, SIG_IGN);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	/* nohup has it ignored, and a blocked signal would come all the same. */
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaddset(&signals, SIGHUP);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	run->signals = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+	return run->signals < 0 ? -errno : 0;
+}
+
+/* Each CPU takes a descriptor, and so does each --pid and each perf map that is held. */
+static void allow_many_descriptors(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int check_metrics(const struct run *run)
+{
+	const char *path = run->config->metrics_path;
+	int err = path ? run_metrics_save(path, &run->collector, &(struct output_counts){ 0 }) : 0;
+
+	if (err)
+		return log_error(err,
+				 "can't write the metrics to %s (%s): choose another --metrics",
+				 path, strerror(-err));
+	return 0;
+}
+
+static int set_up(struct run *run)
+{
+	const struct agent_config *config = run->config;
+	struct sampler_config sampling = { 0 };
+	int err;
+
+	allow_many_descriptors();
+	err = catch_signals(run);
+	if (!err)
+		err = worker_pool_start(&run->pool);
+	if (err)
+		return log_error(err,
+				 "can't start (%s): check the limits on processes and open files",
+				 strerror(-err));
+	err = target_open(&run->target, config, run->command.pid, &sampling);
+	if (!err)
+		err = preflight_check(config->output.mode == PROFILE_CPU ? config->frequency : 0);
+	if (!err)
+		err = output_open(&config->output, &run->output);
+	if (err)
+		return err;
+	if (!config->cache_dir || config->cache_dir[0])
+		run->cache_dir = cache_dir_prepare(config->cache_dir);
+	err = collector_open(&run->collector, config, &sampling, run->pool, run->cache_dir);
+	return err ? err : check_metrics(run);
+}
+
+static void warn_of_missed(const struct collector *collector)
+{
+	const volatile struct bpf_shared *shared = sampler_shared(collector->sampler);
+
+	if (shared->missed_children)
+		log_warning(
+			"%llu descendants were not profiled, as there were too many at once: use --cgroup",
+			shared->missed_children);
+	if (shared->missed_threads)
+		log_warning(
+			"%llu waits were not timed, as there were too many threads: narrow the target",
+			shared->missed_threads);
+}
+
+/* Returns an exit status. */
+static int profile(struct run *run)
+{
+	struct output_counts counts = { 0 };
+	int status, err, output_err;
+
+	if (set_up(run) || collector_start(&run->collector) ||
+	    target_enrol(&run->target, &run->collector, run->config->children) ||
+	    collector_start_waits(&run->collector))
+		return EXIT_FAILURE;
+	run->start = clock_monotonic();
+	status = run->command.pid ? command_release(&run->command) : 0;
+	if (status)
+		return status;
+	notify_send("READY=1\nSTATUS=Profiling");
+	err = run_loop(run);
+	output_err = output_close(run->output, &counts);
+	run->output = NULL;
+	run_save_metrics(run, &counts);
+	if (!err && !output_err) {
+		warn_of_missed(&run->collector);
+		summary_log(&run->collector.resolver->tally, run->config->output.mode,
+			    run->end - run->start);
+	}
+	return err || (output_err && output_err != -EPIPE) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+/* The profile is written by now, but signals are still passed on. */
+static int outlast_command(struct run *run)
+{
+	struct pollfd watches[] = { { run->signals, POLLIN, 0 }, { run->target.epoll, POLLIN, 0 } };
+
+	while (run->command.released && !target_has_ended(&run->target))
+		if (poll(watches, ARRAY_SIZE(watches), -1) > 0)
+			run_take_signals(run);
+	return command_wait(&run->command);
+}
+
+int agent_run(const struct agent_config *config)
+{
+	struct run run = { .config = config, .signals = -1, .target.epoll = -1 };
+	const char *path = config->output.path;
+	int status = 0;
+
+	if (config->command)
+		status = command_prepare(&run.command, config->command, path && !strcmp(path, "-"));
+	if (status)
+		return status;
+	status = profile(&run);
+	if (run.output)
+		output_close(run.output, NULL);
+	worker_pool_stop(run.pool);
+	collector_close(&run.collector);
+	free(run.cache_dir);
+	if (run.command.pid) {
+		int command_status = outlast_command(&run);
+
+		if (status == EXIT_FAILURE)
+			status = EXIT_OWN_FAILURE;
+		else if (!status)
+			status = command_status;
+	}
+	target_close(&run.target);
+	file_close(&run.signals);
+	return status;
+}

@@ -1,0 +1,88 @@
+#include "agent/causes.h"
+
+static const struct cause losses[LOSS_COUNT] = {
+	[LOSS_BUFFER_FULL] = { "buffer_full", "with the buffer full",
+			       "raise --buffer-size, or lower --frequency" },
+	[LOSS_NO_MEMORY] = { "no_memory", "with no memory for more stacks",
+			     "use a shorter --interval" },
+	[LOSS_STALE_MAPPINGS] = { "stale_mappings",
+				  "in a process that replaced code while cprof was held up",
+				  "see that cprof is not stopped, or starved of CPU" },
+};
+
+static const struct cause truncations[STACK_END_COUNT] = {
+	[STACK_NO_ROWS] = { "no_unwind_info",
+			    "in code with neither unwind tables nor frame pointers",
+			    "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer" },
+	[STACK_UNSUPPORTED_RULE] = { "unsupported_rule",
+				     "at an unwind rule that cprof can't follow",
+				     "there is no cure; it is mostly hand-written assembly" },
+	[STACK_UNREADABLE] = { "unreadable",
+			       "at stack memory that was swapped out, or beyond the snapshot",
+			       "profile for longer: only the first samples in a piece of code need a snapshot" },
+	[STACK_NOT_CODE] = { "not_code", "at a return address that points to no code",
+			     "there is no cure; it is mostly a coroutine's own stack, or wrong unwind tables" },
+	[STACK_TOO_DEEP] = { "too_deep", "at the limit of 1,024 user frames",
+			     "there is no cure; the innermost frames are kept" },
+	[STACK_32_BIT] = { "32_bit", "in a 32-bit program", "use a 64-bit build" },
+	[STACK_NO_SNAPSHOT] = { "no_snapshot", "in new code, with no room for a snapshot",
+				"raise --buffer-size or --unwind-memory, or lower --frequency" },
+	[STACK_CODE_REPLACED] = { "code_replaced", "in code that had just replaced other code",
+				  "there is no cure; it lasts some milliseconds after each dlopen" },
+	[STACK_NO_FILE] = { "no_file", "in a file that could not be read",
+			    "see `cprof doctor --pid PID`" },
+	[STACK_FRAME_POINTERS_ONLY] = { "frame_pointers_only", "where the frame pointers end",
+					"leave out --unwind fp" },
+	[STACK_WAIT_NOT_UNWOUND] = { "wait_not_unwound",
+				     "in a wait whose stack was not read in time",
+				     "use --exact-waits" },
+};
+
+static const struct cause unnamed[UNNAMED_COUNT] = {
+	[UNNAMED_STRIPPED] = { "stripped", "in stripped files",
+			       "install its debug symbols (a -dbgsym or -debuginfo package)" },
+	[UNNAMED_JIT_NO_MAP] = { "jit_no_map", "in JIT code with no perf map",
+				 "have its runtime write a perf map" },
+	[UNNAMED_JIT_NOT_IN_MAP] = { "jit_not_in_map", "in JIT code that its perf map lacks",
+				     "have its runtime write the map again, before the profile ends" },
+	[UNNAMED_JIT_MAP_REFUSED] = { "jit_map_refused", "in JIT code whose perf map was refused",
+				      "see the warning about that map" },
+	[UNNAMED_FILE_GONE] = { "file_gone", "in files that were gone before they could be opened",
+				"keep the file until its process has run for a moment" },
+	[UNNAMED_FILE_DENIED] = { "file_denied", "in files that cprof may not read",
+				  "run cprof as root, or see `cprof doctor`" },
+	[UNNAMED_FILE_DAMAGED] = { "file_damaged", "in damaged files", "install the file anew" },
+	[UNNAMED_FILE_SLOW] = { "file_slow", "in files that were not read in time",
+				"check that its file system answers, and run again" },
+	[UNNAMED_NO_MAPPING] = { "no_mapping", "at addresses whose mapping is not known",
+				 "its process was gone too soon, or cprof lacks CAP_SYS_PTRACE; see `cprof doctor`" },
+	[UNNAMED_32_BIT] = { "32_bit", "in the vDSO of a 32-bit program", "use a 64-bit build" },
+	[UNNAMED_KERNEL_HIDDEN] = { "kernel_hidden", "in the kernel, which hides its symbols",
+				    "run cprof as root, with kernel.kptr_restrict below 2" },
+	[UNNAMED_KERNEL] = { "kernel_unknown", "in kernel code with no symbol",
+			     "for BPF programs, set net.core.bpf_jit_kallsyms=1" },
+};
+
+struct cause_list causes_of_loss(const struct tally *tally)
+{
+	return (struct cause_list){ losses, tally->lost, LOSS_COUNT };
+}
+
+struct cause_list causes_of_truncation(const struct tally *tally)
+{
+	return (struct cause_list){ truncations, tally->ends, STACK_END_COUNT };
+}
+
+struct cause_list causes_of_unnamed(const struct tally *tally)
+{
+	return (struct cause_list){ unnamed, tally->frames, UNNAMED_COUNT };
+}
+
+uint64_t cause_list_total(const struct cause_list *list)
+{
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < list->size; i++)
+		total += list->causes[i].label ? list->counts[i] : 0;
+	return total;
+}

@@ -1,0 +1,26 @@
+/* Each way to lose a sample, a caller or a name: its label in the metrics, its words, its cure. */
+#pragma once
+
+#include <stddef.h>
+
+#include "resolve/tally.h"
+
+struct cause {
+	const char *label; /* NULL where the place in the table is no fault */
+	const char *phrase; /* follows a count */
+	const char *cure;
+};
+
+/* A table, and the tally's counts in the same order. */
+struct cause_list {
+	const struct cause *causes;
+	const uint64_t *counts;
+	size_t size;
+};
+
+struct cause_list causes_of_loss(const struct tally *tally);
+struct cause_list causes_of_truncation(const struct tally *tally);
+struct cause_list causes_of_unnamed(const struct tally *tally);
+
+/* The sum of the faults. */
+uint64_t cause_list_total(const struct cause_list *list);

@@ -1,0 +1,331 @@
+#include "agent/collector.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+/*
+ * How long side-band records may pile up, which saves wake-ups. It is also the lag with which BPF
+ * hears that code was replaced, so it is short while that is going on, or records come fast.
+ */
+#define SIDEBAND_PAUSE (20 * MILLISECOND)
+#define SIDEBAND_SHORT_PAUSE MILLISECOND
+
+/* Word of replaced code that comes later than this puts the counts since in doubt. */
+#define LATE (500 * MILLISECOND)
+
+#define FORKS_BETWEEN_SWEEPS 4096
+
+static int out_of_memory(void)
+{
+	return log_error(-ENOMEM, "out of memory: give cprof more, or a shorter --interval");
+}
+
+static void on_code_replaced(void *context, struct process *process, uint64_t time)
+{
+	struct collector *collector = context;
+	uint32_t generation = unwind_maps_renew_process(collector->unwind_maps, process->pid);
+
+	process->retired_generation = generation;
+	if (time == NEVER)
+		return;
+	collector->code_replaced_at = clock_monotonic();
+	if (collector->code_replaced_at > time + LATE)
+		process->doubtful_generation = generation;
+}
+
+static void on_process_ended(void *context, const struct process *process)
+{
+	unwind_maps_remove_process(((struct collector *)context)->unwind_maps, process->pid);
+}
+
+/* Gives BPF the mapping and the rows that a walk in user space has needed. */
+static void on_code_needed(void *context, const struct process *process,
+			   const struct location *location)
+{
+	struct collector *collector = context;
+	uint64_t instruction = location_instruction(location), address = 0, start, end;
+	const struct mapping *mapping = address_space_find(process->space, instruction, NEVER);
+	const struct index *index = location_index(location, &address);
+	struct code_range range = { 0 };
+
+	if (!process_table_is_current(collector->processes, process) || !mapping ||
+	    mapping->backing != location->backing)
+		return;
+	address_space_span(process->space, mapping, &start, &end);
+	range.start = start;
+	range.pages = MIN((end - start) >> CHUNK_PAGE_SHIFT, UINT32_MAX);
+	if (index) {
+		range.bias = instruction - address;
+		range.module = module_id(location->backing->module);
+	}
+	unwind_maps_add_code(collector->unwind_maps, process, &range, index, address);
+}
+
+static void on_process_event(void *context, const struct process_event *event)
+{
+	process_table_apply(((struct collector *)context)->processes, event);
+}
+
+static void on_kernel_code(void *context, const struct kernel_code_event *event)
+{
+	kernel_symbols_note(((struct collector *)context)->resolver->namer.kernel, event->time,
+			    event->start, event->size, event->name, event->removed);
+}
+
+static void deliver_sideband(struct collector *collector, uint64_t until)
+{
+	sideband_deliver(
+		&collector->sideband, until,
+		&(struct sideband_listener){ on_process_event, on_kernel_code, collector });
+}
+
+static void add_stack(struct collector *collector, const struct stack_record *record)
+{
+	const struct process *process = intake_add_stack(collector->resolver->intake, record);
+
+	collector->counted_stacks += !!(record->flags & STACK_COUNTED);
+	collector->snapshots += record->end == STACK_PENDING;
+	if (process && !process->end_time)
+		unwind_maps_add_process(collector->unwind_maps, process);
+}
+
+static void on_record(void *context, const void *data, size_t size)
+{
+	struct collector *collector = context;
+	const struct stack_record *stack = data;
+	const struct count_record *count = data;
+
+	if (stack->type == RECORD_PAGE) {
+		finisher_add_page(collector->resolver->finisher, data);
+	} else if (stack->type == RECORD_COUNT) {
+		intake_add_count(collector->resolver->intake, count->key, &count->count);
+	} else if (intake_record_size(data, size)) {
+		deliver_sideband(collector, stack->time);
+		add_stack(collector, stack);
+	}
+}
+
+/*
+ * The order matters. A sample that is in the ring has the side-band records that came before it
+ * in their buffers, and one that is not yet there was taken after `now`, or nearly: its thread
+ * does nothing while it is sampled. Returns false if a record was still being written.
+ */
+static bool take_in(struct collector *collector)
+{
+	struct ring *ring = sampler_ring(collector->sampler);
+	uint64_t now = clock_monotonic(), end = ring_end(ring);
+	bool fast = cpu_events_gather(collector->events, &collector->sideband);
+	bool had_sideband = !sideband_is_empty(&collector->sideband);
+	bool whole = ring_consume(ring, end, on_record, collector);
+
+	if (whole) {
+		deliver_sideband(collector, now);
+		collector->horizon = now;
+	}
+	unwind_maps_flush(collector->unwind_maps);
+	if (had_sideband && (fast || now < collector->code_replaced_at + SECOND))
+		collector->deaf_until = now + SIDEBAND_SHORT_PAUSE;
+	else if (had_sideband)
+		collector->deaf_until = now + SIDEBAND_PAUSE;
+	collector->next_pump = NEVER;
+	if (!whole || !sideband_is_empty(&collector->sideband))
+		collector->next_pump = MAX(now + MILLISECOND, collector->deaf_until);
+	return whole;
+}
+
+static void on_count(void *context, uint64_t key, const struct count *count)
+{
+	intake_add_count(context, key, count);
+}
+
+static void on_loss(void *context, const struct loss_key *key, uint64_t value)
+{
+	intake_add_loss(context, key, value);
+}
+
+static int sweep_waits(struct collector *collector)
+{
+	struct buffer records = { 0 };
+	size_t size;
+	int err;
+
+	take_in(collector);
+	err = sampler_sweep_waits(collector->sampler, &records);
+	for (size_t at = 0; at < records.size; at += size) {
+		size = intake_record_size(records.data + at, records.size - at);
+		if (!size)
+			break;
+		add_stack(collector, (const struct stack_record *)(records.data + at));
+	}
+	buffer_free(&records);
+	return err;
+}
+
+static int drain(struct collector *collector, bool is_last)
+{
+	struct intake *intake = collector->resolver->intake;
+	int err = collector->period ? 0 : sweep_waits(collector);
+
+	if (is_last) {
+		sampler_stop_waits(collector->sampler);
+		cpu_events_stop(collector->events);
+	}
+	if (!err)
+		err = sampler_flip(collector->sampler);
+	if (!err) {
+		/* Programs that began before the flip have ended, but one after may hold up theirs.
+		 */
+		uint64_t end = ring_end(sampler_ring(collector->sampler));
+
+		while (!take_in(collector) && ring_position(sampler_ring(collector->sampler)) < end)
+			continue;
+		err = sampler_collect(collector->sampler,
+				      &(struct drain_listener){ on_count, on_loss, intake });
+	}
+	if (err)
+		return log_error(err,
+				 "can't read the counts from the kernel (%s): see `cprof doctor`",
+				 strerror(-err));
+	collector->counted_stacks = 0;
+	intake_end_drain(intake);
+	return 0;
+}
+
+int collector_pump(struct collector *collector)
+{
+	take_in(collector);
+	/* A tiny map is left to overflow into the ring: a drain can take 16 ms. */
+	if (collector->counted_stacks > MAX(sampler_max_stacks(collector->sampler) / 2, 256))
+		return drain(collector, false);
+	return 0;
+}
+
+void collector_advance(struct collector *collector)
+{
+	finisher_advance(collector->resolver->finisher);
+	unwind_maps_flush(collector->unwind_maps);
+}
+
+/* Call it when the timers' time has just been read. */
+static void estimate_skipped_ticks(struct collector *collector)
+{
+	uint64_t due, runs;
+
+	if (!collector->period)
+		return;
+	due = cpu_events_time(collector->events) / collector->period;
+	runs = sampler_timer_runs(collector->sampler);
+	collector->skipped_ticks = due > runs ? due - runs : 0;
+}
+
+void collector_tick(struct collector *collector)
+{
+	const struct sideband *sideband = &collector->sideband;
+
+	cpu_events_follow_hotplug(collector->events, &collector->sideband);
+	estimate_skipped_ticks(collector);
+	process_table_sweep(collector->processes, collector->horizon);
+	if (collector->follows_children &&
+	    (sideband->forks - collector->forks_at_sweep >= FORKS_BETWEEN_SWEEPS ||
+	     sideband->gaps != collector->gaps_at_sweep)) {
+		collector->forks_at_sweep = sideband->forks;
+		collector->gaps_at_sweep = sideband->gaps;
+		sampler_drop_gone_members(collector->sampler);
+	}
+}
+
+int collector_end_interval(struct collector *collector, bool is_last)
+{
+	uint64_t now = clock_monotonic();
+	int err = drain(collector, is_last);
+
+	if (is_last)
+		estimate_skipped_ticks(collector);
+	if (!err && resolver_next_interval(collector->resolver, now))
+		err = out_of_memory();
+	return err;
+}
+
+int collector_start(struct collector *collector)
+{
+	int err = resolver_next_interval(collector->resolver, clock_monotonic()) ? out_of_memory() :
+										   0;
+
+	if (!err)
+		err = cpu_events_open(collector->period, sampler_timer_program(collector->sampler),
+				      &collector->events);
+	process_table_begin(collector->processes, clock_monotonic());
+	return err;
+}
+
+int collector_start_waits(struct collector *collector)
+{
+	int err = collector->period ? 0 : sampler_start_waits(collector->sampler);
+
+	/* This finds the threads that are waiting already. */
+	return err || collector->period ? err : drain(collector, false);
+}
+
+static enum process_scope scope_of(const struct sampler_config *sampling)
+{
+	if (sampling->settings.target != TARGET_MEMBERS)
+		return SCOPE_ALL;
+	return sampling->follow_children ? SCOPE_KNOWN_AND_CHILDREN : SCOPE_KNOWN;
+}
+
+static void fill_sampling(struct sampler_config *sampling, const struct agent_config *config)
+{
+	struct bpf_settings *settings = &sampling->settings;
+
+	settings->kernel_stacks = !config->user_only;
+	settings->user_stacks = !config->kernel_only;
+	settings->idle = config->idle;
+	settings->frame_pointers_only = config->frame_pointers_only;
+	settings->locks_only = config->output.mode == PROFILE_LOCK;
+	settings->exact_waits = config->exact_waits;
+	sampling->frequency = config->output.mode == PROFILE_CPU ? config->frequency : 0;
+	sampling->buffer_size = config->buffer_size;
+	sampling->max_stacks = config->max_stacks;
+	sampling->unwind_memory = config->unwind_memory;
+}
+
+int collector_open(struct collector *collector, const struct agent_config *config,
+		   struct sampler_config *sampling, struct worker_pool *pool, const char *cache_dir)
+{
+	struct process_listener listener = { on_code_replaced, on_process_ended, collector };
+	struct resolver_config resolving = { .modules = { cache_dir, config->lines },
+					     .mode = config->output.mode,
+					     .frame_pointers_only = config->frame_pointers_only,
+					     .listener = { on_code_needed, collector } };
+	struct unwind_map_handles handles;
+	int err;
+
+	fill_sampling(sampling, config);
+	err = sampler_open(sampling, &collector->sampler);
+	if (err)
+		return err;
+	collector->period = sampling->frequency ? SECOND / sampling->frequency : 0;
+	collector->follows_children = sampling->follow_children;
+	sampler_unwind_maps(collector->sampler, &handles);
+	collector->unwind_maps = unwind_maps_new(&handles);
+	collector->processes = resolving.processes =
+		process_table_new(scope_of(sampling), &listener);
+	collector->resolver = resolver_new(pool, &resolving);
+	return collector->unwind_maps && collector->processes && collector->resolver ?
+		       0 :
+		       out_of_memory();
+}
+
+void collector_close(struct collector *collector)
+{
+	cpu_events_close(collector->events);
+	sampler_close(collector->sampler);
+	sideband_free(&collector->sideband);
+	unwind_maps_free(collector->unwind_maps);
+	process_table_free(collector->processes);
+	resolver_free(collector->resolver);
+	*collector = (struct collector){ 0 };
+}

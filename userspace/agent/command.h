@@ -1,0 +1,28 @@
+/* The program after `--`: forked early, held until sampling has begun, and waited for. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define EXIT_OWN_FAILURE 125
+#define EXIT_NOT_EXECUTABLE 126
+#define EXIT_NOT_FOUND 127
+
+struct command {
+	char *const *words;
+	pid_t pid; /* 0: there is none */
+	int socket; /* to the child, until its exec */
+	bool released;
+};
+
+/*
+ * Call it before cprof changes its signals or limits, which the command inherits as they are now.
+ * Returns 0, or logs an error and returns cprof's exit status.
+ */
+int command_prepare(struct command *command, char *const *words, bool keep_off_stdout);
+
+/* Lets it exec. Returns as command_prepare() does. */
+int command_release(struct command *command);
+
+/* Waits for it, and returns its status as a shell would. One that was never released just ends. */
+int command_wait(struct command *command);

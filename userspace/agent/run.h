@@ -1,0 +1,30 @@
+/* The state of a run, which agent.c sets up and run_loop.c drives. */
+#pragma once
+
+#include "agent/command.h"
+#include "agent/target.h"
+
+struct run {
+	const struct agent_config *config;
+	struct command command;
+	struct target target;
+	struct worker_pool *pool;
+	char *cache_dir;
+	struct output *output;
+	struct collector collector;
+	int signals; /* a signalfd */
+
+	uint64_t start, end; /* of sampling; `end` is 0 until then */
+	uint64_t next_interval, next_tick;
+	uint64_t signalled_at;
+	bool metrics_failed;
+};
+
+/* Samples until the end, and submits every interval. Returns 0 or a negative errno, logged. */
+int run_loop(struct run *run);
+
+/* Acts on the signals that have come. Returns whether there were any. */
+bool run_take_signals(struct run *run);
+
+/* With --metrics. A failure is a warning, once, until it has worked again. */
+void run_save_metrics(struct run *run, const struct output_counts *counts);

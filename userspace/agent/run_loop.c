@@ -1,0 +1,199 @@
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "agent/notify.h"
+#include "agent/run.h"
+#include "agent/run_metrics.h"
+#include "base/clock.h"
+#include "base/log.h"
+
+#define TICK SECOND
+
+/* sudo and timeout(1) deliver one signal twice, so only a later one means "hurry". */
+#define SIGNAL_ECHO SECOND
+
+enum watch {
+	WATCH_SIGNALS,
+	WATCH_WORKERS,
+	WATCH_OUTPUT,
+	WATCH_TARGET,
+	WATCH_RING,
+	WATCH_SIDEBAND,
+	WATCHES
+};
+
+bool run_take_signals(struct run *run)
+{
+	struct signalfd_siginfo signal;
+	bool any = false;
+
+	while (read(run->signals, &signal, sizeof(signal)) == sizeof(signal)) {
+		any = true;
+		/* One from the terminal has reached the command too. */
+		if (run->command.released && signal.ssi_code != SI_KERNEL)
+			kill(run->command.pid, (int)signal.ssi_signo);
+		if (!run->signalled_at)
+			run->signalled_at = clock_monotonic();
+	}
+	return any;
+}
+
+void run_save_metrics(struct run *run, const struct output_counts *counts)
+{
+	const char *path = run->config->metrics_path;
+	int err = path ? run_metrics_save(path, &run->collector, counts) : 0;
+
+	if (err && !run->metrics_failed)
+		log_warning("can't write the metrics to %s (%s): profiling goes on", path,
+			    strerror(-err));
+	run->metrics_failed = err;
+}
+
+static void report_interval(struct run *run)
+{
+	const struct tally *tally = &run->collector.resolver->tally;
+	struct output_counts counts;
+	uint64_t lost = 0;
+
+	output_counts(run->output, &counts);
+	run_save_metrics(run, &counts);
+	for (size_t cause = 0; cause < LOSS_COUNT; cause++)
+		lost += tally->lost[cause];
+	notify_send("STATUS=%" PRIu64 " %s, %" PRIu64 " lost, %" PRIu64 " not stored", tally->total,
+		    run->collector.period ? "samples" : "microseconds", lost,
+		    counts.unstored_value);
+}
+
+static int submit_profiles(struct run *run)
+{
+	struct profile *profile;
+	int err;
+
+	while (!(err = resolver_take_profile(run->collector.resolver, &profile)) && profile) {
+		struct profile_info info = *profile_info(profile);
+		struct utsname host;
+
+		info.period = run->collector.period;
+		if (!uname(&host))
+			info.host =
+				profile_add_string(profile, host.nodename, strlen(host.nodename));
+		profile_set_info(profile, &info);
+		log_progress_clear();
+		output_submit(run->output, profile);
+		report_interval(run);
+	}
+	return err ? log_error(err, "can't build a profile (%s): use a shorter --interval",
+			       strerror(-err)) :
+		     0;
+}
+
+static void show_progress(const struct run *run, uint64_t now)
+{
+	unsigned long long seconds = (now - run->start) / SECOND;
+	uint64_t counted, lost;
+
+	intake_totals(run->collector.resolver->intake, &counted, &lost);
+	if (run->end)
+		log_progress("reading symbols; Ctrl-C writes what there is");
+	else if (run->collector.period)
+		log_progress("%llu s, %llu samples, %" PRIu64 " lost; Ctrl-C ends", seconds,
+			     sampler_shared(run->collector.sampler)->samples, lost);
+	else
+		log_progress("%llu s of timing waits; Ctrl-C ends", seconds);
+}
+
+static void tick(struct run *run, uint64_t now)
+{
+	if (!run->end)
+		collector_tick(&run->collector);
+	show_progress(run, now);
+	if (getenv("WATCHDOG_USEC"))
+		notify_send("WATCHDOG=1");
+	run->next_tick = now + TICK;
+}
+
+static uint64_t end_of_duration(const struct run *run)
+{
+	return run->config->duration ? run->start + run->config->duration : NEVER;
+}
+
+static void wait_for_work(struct run *run, struct pollfd *watches)
+{
+	const struct collector *collector = &run->collector;
+	bool sampling = !run->end, deaf = clock_monotonic() < collector->deaf_until;
+	uint64_t deadline = MIN(run->next_tick, worker_pool_deadline(run->pool));
+
+	deadline = MIN(deadline, batch_queue_deadline(&collector->resolver->queue));
+	if (sampling) {
+		deadline = MIN(deadline, MIN(run->next_interval, end_of_duration(run)));
+		deadline = MIN(deadline, deaf ? collector->deaf_until : collector->next_pump);
+	}
+	watches[WATCH_SIGNALS].fd = run->signals;
+	watches[WATCH_WORKERS].fd = worker_pool_fd(run->pool);
+	watches[WATCH_OUTPUT].fd = output_failure_fd(run->output);
+	watches[WATCH_TARGET].fd = sampling ? run->target.epoll : -1;
+	watches[WATCH_RING].fd = sampling ? sampler_ring_fd(collector->sampler) : -1;
+	watches[WATCH_SIDEBAND].fd = sampling && !deaf ? cpu_events_fd(collector->events) : -1;
+	for (size_t i = 0; i < WATCHES; i++)
+		watches[i] = (struct pollfd){ .fd = watches[i].fd, .events = POLLIN };
+	/* After a failure, such as EINTR, no watch has fired. */
+	(void)poll(watches, WATCHES, clock_timeout_ms(deadline));
+}
+
+static int sample(struct run *run, const struct pollfd *watches, uint64_t now)
+{
+	struct collector *collector = &run->collector;
+	uint64_t interval = run->config->interval;
+
+	if (run->signalled_at || now >= end_of_duration(run) ||
+	    (watches[WATCH_TARGET].revents && target_has_ended(&run->target))) {
+		run->end = now;
+		collector->resolver->queue.pace = QUEUE_PATIENT;
+		notify_send("STOPPING=1");
+		return collector_end_interval(collector, true);
+	}
+	if (now >= run->next_interval) {
+		run->next_interval += ((now - run->next_interval) / interval + 1) * interval;
+		return collector_end_interval(collector, false);
+	}
+	return collector_pump(collector);
+}
+
+int run_loop(struct run *run)
+{
+	struct batch_queue *queue = &run->collector.resolver->queue;
+	struct pollfd watches[WATCHES];
+	int err = 0;
+
+	run->next_interval = run->config->interval ? run->start + run->config->interval : NEVER;
+	tick(run, run->start);
+	while (!err && !(run->end && batch_queue_is_empty(queue))) {
+		uint64_t now;
+
+		wait_for_work(run, watches);
+		now = clock_monotonic();
+		if (watches[WATCH_OUTPUT].revents)
+			break;
+		if (watches[WATCH_SIGNALS].revents && run_take_signals(run) && run->end &&
+		    now > run->end + SIGNAL_ECHO)
+			queue->pace = QUEUE_HURRIED;
+		if (now >= run->next_tick)
+			tick(run, now);
+		if (!run->end)
+			err = sample(run, watches, now);
+		if (watches[WATCH_WORKERS].revents || now >= worker_pool_deadline(run->pool)) {
+			worker_pool_dispatch(run->pool);
+			collector_advance(&run->collector);
+		}
+		if (!err)
+			err = submit_profiles(run);
+	}
+	log_progress_clear();
+	return err;
+}

@@ -1,0 +1,137 @@
+#include "agent/run_metrics.h"
+
+#include <sys/resource.h>
+
+#include "agent/causes.h"
+#include "base/clock.h"
+#include "base/metrics.h"
+
+#define MICROSECONDS_PER_SECOND 1e6
+
+static void add_causes(struct metrics *metrics, const char *name, const char *help,
+		       struct cause_list list, double per_unit)
+{
+	metrics_declare(metrics, METRIC_COUNTER, name, help);
+	for (size_t i = 0; i < list.size; i++)
+		if (list.causes[i].label)
+			metrics_value(metrics, "cause", list.causes[i].label,
+				      (double)list.counts[i] / per_unit);
+}
+
+static void add_samples(struct metrics *metrics, const struct collector *collector,
+			const struct output_counts *output)
+{
+	const struct tally *tally = &collector->resolver->tally;
+	struct cause_list unnamed = causes_of_unnamed(tally);
+
+	metrics_add(metrics, METRIC_COUNTER, "cprof_samples_total",
+		    "Samples in the profiles, the lost ones too.", (double)tally->total);
+	add_causes(metrics, "cprof_samples_lost_total", "Samples that could not be kept.",
+		   causes_of_loss(tally), 1);
+	add_causes(metrics, "cprof_samples_truncated_total",
+		   "Samples whose user stack did not reach its root.", causes_of_truncation(tally),
+		   1);
+	metrics_add(metrics, METRIC_COUNTER, "cprof_samples_unstored_total",
+		    "Samples that the history could not take.", (double)output->unstored_value);
+	metrics_add(
+		metrics, METRIC_GAUGE, "cprof_timer_ticks_skipped",
+		"Estimate of the ticks since the start, of any task, at which the kernel took no sample.",
+		(double)collector->skipped_ticks);
+	metrics_add(metrics, METRIC_COUNTER, "cprof_frames_total", "Frames in all samples.",
+		    (double)(tally->frames[NAMED] + cause_list_total(&unnamed)));
+	add_causes(metrics, "cprof_frames_unnamed_total", "Frames that have no name.", unnamed, 1);
+}
+
+static void add_waits(struct metrics *metrics, const struct collector *collector,
+		      const struct output_counts *output)
+{
+	const struct tally *tally = &collector->resolver->tally;
+
+	metrics_add(metrics, METRIC_COUNTER, "cprof_wait_seconds_total",
+		    "Waiting time in the profiles, the lost time too.",
+		    (double)tally->total / MICROSECONDS_PER_SECOND);
+	add_causes(metrics, "cprof_wait_lost_seconds_total",
+		   "Waiting time whose stack could not be kept.", causes_of_loss(tally),
+		   MICROSECONDS_PER_SECOND);
+	add_causes(metrics, "cprof_wait_truncated_seconds_total",
+		   "Waiting time whose user stack did not reach its root.",
+		   causes_of_truncation(tally), MICROSECONDS_PER_SECOND);
+	metrics_add(metrics, METRIC_COUNTER, "cprof_wait_unstored_seconds_total",
+		    "Waiting time that the history could not take.",
+		    (double)output->unstored_value / MICROSECONDS_PER_SECOND);
+	metrics_add(metrics, METRIC_COUNTER, "cprof_waits_missed_total",
+		    "Waits that were not timed because too many threads were.",
+		    (double)sampler_shared(collector->sampler)->missed_threads);
+}
+
+static void add_tables(struct metrics *metrics, const struct collector *collector)
+{
+	struct unwind_map_counts maps;
+	struct module_counts modules;
+
+	unwind_maps_counts(collector->unwind_maps, &maps);
+	module_set_counts(collector->resolver->modules, &modules);
+	metrics_add(metrics, METRIC_GAUGE, "cprof_processes",
+		    "Processes whose mappings are followed.",
+		    (double)process_table_count(collector->processes));
+	metrics_add(metrics, METRIC_COUNTER, "cprof_children_missed_total",
+		    "Descendants of the target that were not sampled because too many were.",
+		    (double)sampler_shared(collector->sampler)->missed_children);
+	metrics_add(
+		metrics, METRIC_COUNTER, "cprof_sideband_gaps_total",
+		"Times that records of forks, execs and mappings were lost, and /proc was read again.",
+		(double)collector->sideband.gaps);
+	metrics_add(metrics, METRIC_COUNTER, "cprof_snapshots_total",
+		    "Stacks that were copied out for user space to unwind.",
+		    (double)collector->snapshots);
+	metrics_add(metrics, METRIC_GAUGE, "cprof_unwind_processes",
+		    "Processes whose mappings the kernel has.", (double)maps.processes);
+	metrics_add(metrics, METRIC_GAUGE, "cprof_unwind_chunks",
+		    "Chunks of unwind rows in the kernel.", (double)maps.chunks);
+	metrics_add(metrics, METRIC_COUNTER, "cprof_unwind_evictions_total",
+		    "Chunks that made room for others.", (double)maps.evictions);
+	metrics_add(metrics, METRIC_COUNTER, "cprof_files_indexed_total",
+		    "ELF files that were parsed.", (double)modules.indexed);
+	metrics_add(metrics, METRIC_COUNTER, "cprof_files_cached_total",
+		    "ELF files whose index was in the cache folder.", (double)modules.from_cache);
+	metrics_add(metrics, METRIC_GAUGE, "cprof_files", "ELF files that are held.",
+		    (double)modules.held);
+	metrics_add(metrics, METRIC_GAUGE, "cprof_index_bytes",
+		    "Size of the indexes that are mapped.", (double)modules.held_bytes);
+}
+
+static void add_cost(struct metrics *metrics)
+{
+	struct rusage usage = { 0 };
+
+	getrusage(RUSAGE_SELF, &usage);
+	metrics_add(metrics, METRIC_COUNTER, "cprof_cpu_seconds_total",
+		    "CPU time of the main process: not of its workers, nor of BPF.",
+		    (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+			    (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) /
+				    MICROSECONDS_PER_SECOND);
+	metrics_add(metrics, METRIC_GAUGE, "cprof_peak_resident_bytes",
+		    "Most memory that the main process has had resident.",
+		    (double)usage.ru_maxrss * KIB);
+	metrics_add(metrics, METRIC_GAUGE, "cprof_last_update_timestamp_seconds",
+		    "When this file was written.", (double)clock_wall() / SECOND);
+}
+
+int run_metrics_save(const char *path, const struct collector *collector,
+		     const struct output_counts *output)
+{
+	struct metrics metrics = { 0 };
+
+	if (collector->period)
+		add_samples(&metrics, collector, output);
+	else
+		add_waits(&metrics, collector, output);
+	metrics_add(&metrics, METRIC_COUNTER, "cprof_intervals_unstored_total",
+		    "Intervals that the history could not take.",
+		    (double)output->unstored_intervals);
+	metrics_add(&metrics, METRIC_COUNTER, "cprof_stored_bytes_total",
+		    "Bytes added to the history.", (double)output->stored_bytes);
+	add_tables(&metrics, collector);
+	add_cost(&metrics);
+	return metrics_save(&metrics, path);
+}

@@ -1,0 +1,170 @@
+#include "agent/summary.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "agent/causes.h"
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/log.h"
+
+/* A JVM can recompile much in this time. */
+#define FAR_APART (30 * SECOND)
+
+/* Never 0% of something, and never 100% of less than all. */
+static void append_share(struct buffer *line, uint64_t part, uint64_t whole)
+{
+	double percent = 100.0 * (double)part / (double)whole;
+
+	if (percent < 0.1)
+		buffer_append_string(line, "under 0.1%");
+	else if (percent < 10)
+		buffer_printf(line, "%.1f%%", percent);
+	else
+		buffer_printf(line, "%.0f%%", part < whole ? MIN(percent, 99) : percent);
+}
+
+static void log_line(struct buffer *line)
+{
+	if (!line->error && line->data)
+		log_info("%s", line->data);
+	buffer_resize(line, 0);
+}
+
+/* Logs "TITLE: 12 with the buffer full, 1 with ...", and returns the largest cause. */
+static size_t log_causes(struct buffer *line, const char *title, const struct cause_list *list,
+			 const char *unit)
+{
+	const char *separator = ": ";
+	size_t largest = list->size;
+
+	buffer_append_string(line, title);
+	for (size_t i = 0; i < list->size; i++) {
+		if (!list->causes[i].label || !list->counts[i])
+			continue;
+		buffer_printf(line, "%s%" PRIu64 "%s %s", separator, list->counts[i], unit,
+			      list->causes[i].phrase);
+		separator = "; ";
+		if (largest == list->size || list->counts[i] > list->counts[largest])
+			largest = i;
+	}
+	log_line(line);
+	return largest;
+}
+
+static void append_culprit(struct buffer *line, const struct culprit *culprit)
+{
+	if (culprit->pid)
+		buffer_printf(line, "%s (pid %d)", culprit->name, culprit->pid);
+	else
+		buffer_append_string(line, culprit->name);
+}
+
+static void log_losses(struct buffer *line, const struct tally *tally, const char *unit)
+{
+	struct cause_list list = causes_of_loss(tally);
+	uint64_t lost = cause_list_total(&list);
+	size_t cause;
+
+	if (!lost)
+		return;
+	cause = log_causes(line, "lost", &list, unit);
+	append_share(line, lost, tally->total);
+	/* A warning, so that -q does not hide it. */
+	if (!line->error)
+		log_warning("%s of the profile is [lost]: %s", line->data, list.causes[cause].cure);
+	buffer_resize(line, 0);
+}
+
+static void log_truncations(struct buffer *line, const struct tally *tally, const char *unit)
+{
+	struct cause_list list = causes_of_truncation(tally);
+	const struct culprit *culprit;
+	const char *cure;
+	size_t cause;
+
+	if (!cause_list_total(&list))
+		return;
+	cause = log_causes(line, "truncated", &list, unit);
+	cure = list.causes[cause].cure;
+	culprit = culprits_largest(&tally->truncators, cause);
+	append_share(line, culprit ? culprit->value : list.counts[cause], tally->total);
+	buffer_printf(line, " of stacks end %s", list.causes[cause].phrase);
+	if (culprit) {
+		buffer_append_string(line, ", in ");
+		append_culprit(line, culprit);
+		if (cause == STACK_NO_ROWS && culprit->runtime && culprit->runtime->stack_advice)
+			cure = culprit->runtime->stack_advice;
+	}
+	buffer_printf(line, ": %s", cure);
+	log_line(line);
+}
+
+static void log_unnamed(struct buffer *line, const struct tally *tally)
+{
+	struct cause_list list = causes_of_unnamed(tally);
+	uint64_t frames = cause_list_total(&list) + tally->frames[NAMED];
+	const struct culprit *culprit;
+	const char *cure;
+	size_t cause;
+
+	if (!cause_list_total(&list))
+		return;
+	cause = log_causes(line, "frames with no name", &list, "");
+	cure = list.causes[cause].cure;
+	culprit = culprits_largest(&tally->unnamed, cause);
+	append_share(line, culprit ? culprit->value : list.counts[cause], frames);
+	if (culprit && (cause == UNNAMED_JIT_NO_MAP || cause == UNNAMED_JIT_NOT_IN_MAP)) {
+		buffer_append_string(line, " of frames are JIT code in ");
+		append_culprit(line, culprit);
+		buffer_printf(line, " %s /tmp/perf-%d.map",
+			      cause == UNNAMED_JIT_NO_MAP ? "with no" : "that is not in",
+			      culprit->inner_pid);
+		if (culprit->runtime &&
+		    (cause == UNNAMED_JIT_NO_MAP || culprit->runtime->map_is_snapshot))
+			cure = culprit->runtime->map_advice;
+	} else if (culprit) {
+		buffer_append_string(line, " of frames have no name in ");
+		append_culprit(line, culprit);
+	} else {
+		buffer_printf(line, " of frames are %s", list.causes[cause].phrase);
+	}
+	buffer_printf(line, ": %s", cure);
+	log_line(line);
+}
+
+static void log_stale_map(const struct culprit *culprit)
+{
+	if (culprit->value >= FAR_APART)
+		log_info(
+			"the perf map of %s (pid %d) is a snapshot, taken %llu s apart from some of its samples, so code that was recompiled in between may be misnamed: write the map during a short profile",
+			culprit->name, culprit->pid, culprit->value / SECOND);
+}
+
+void summary_log(const struct tally *tally, enum profile_mode mode, uint64_t duration)
+{
+	struct cause_list lost = causes_of_loss(tally), truncated = causes_of_truncation(tally);
+	struct cause_list unnamed = causes_of_unnamed(tally);
+	const char *unit = mode == PROFILE_CPU ? "" : " us";
+	uint64_t nameless = cause_list_total(&unnamed);
+	struct buffer line = { 0 };
+
+	buffer_printf(&line,
+		      "%" PRIu64 " %s in %.1f s, %" PRIu64 "%s lost, %" PRIu64 "%s truncated, ",
+		      tally->total, mode == PROFILE_CPU ? "samples" : "us of waiting",
+		      (double)duration / SECOND, cause_list_total(&lost), unit,
+		      cause_list_total(&truncated), unit);
+	if (nameless)
+		append_share(&line, nameless, nameless + tally->frames[NAMED]);
+	else
+		buffer_append_string(&line, "0%");
+	buffer_append_string(&line, " of frames with no name");
+	log_line(&line);
+	if (!tally->total && mode == PROFILE_CPU)
+		log_info("the target used next to no CPU: `--mode offcpu` shows where it waits");
+	log_losses(&line, tally, unit);
+	log_truncations(&line, tally, unit);
+	log_unnamed(&line, tally);
+	log_stale_map(&tally->stale_map);
+	buffer_free(&line);
+}
