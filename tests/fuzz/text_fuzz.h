@@ -40,6 +40,6 @@ static void fuzz_text(int (*read)(struct text_reader *reader), const uint8_t *da
 		for (size_t i = 0; format_at(i); i++)
 			if (!format_at(i)->binary)
 				write_and_read_back(format_at(i), reader.profile);
-	array_free(&reader.stack);
+	text_reader_free(&reader);
 	profile_free(reader.profile);
 }

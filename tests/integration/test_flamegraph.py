@@ -11,8 +11,8 @@ from harness import PATIENCE, cprof
 
 pytestmark = pytest.mark.host_only
 
-PARTS = [b"f", b"main", b";", b"\n", b"\r", b"\t", b"]: 7", b"]; 7", b"]: ", b"]:", b"]", b" ", b",",
-         b", ", b"@[", b"1", b" 2", b".", b".5", b"+", b"\xff", b"\xc3", "é".encode(),
+PARTS = [b"f", b"main", b";", b"\n", b"\r", b"\t", b"]: 7", b"]; 7", b"]: ", b"]:", b"]", b" ",
+         b",", b", ", b"@[", b"1", b" 2", b".", b".5", b"+", b"\xff", b"\xc3", "é".encode(),
          "\u00a0".encode(), "\u3000".encode(), "\u2028".encode(), b"\x1b[2J", b"<&>"]
 SPELLINGS = [[], ["--no-offsets"], ["--by", "pid"]]
 
@@ -108,7 +108,8 @@ def test_folded_counts_survive_drawing(hostile):
 @pytest.mark.parametrize("name", ["bpftrace", "folded"])
 def test_cprof_reads_back_every_count_that_it_wrote(hostile, name):
     path, total = hostile
-    assert cprof("report", "-", input=cprof("report", "-f", name, path).out).profile.total == total
+    text = cprof("report", "-f", name, path).out
+    assert cprof("report", "-f", "top", "-", input=text).out.startswith(f"{total} samples\n")
 
 
 def test_no_name_acts_on_a_terminal(hostile):

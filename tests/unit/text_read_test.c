@@ -71,6 +71,8 @@ Test(text_read, names_that_look_like_syntax_stay_names)
 {
 	expect_folded("@[\n    ,\n    @[\n    ]\n    f]: 1+2\n, a]: 7]: 3\n",
 		      "a]:_7;f]:_1;];@[;, 3\n");
+	expect_folded("@[a]: 3\nAttached 1 probe 2\n", "@[a]: 3\nAttached 1 probe 2\n");
+	expect_folded("@[, a;b]: 3\n@n: 3\n", "a:b 3\n");
 	expect_folded("@[;f]: 3\n#1;g 2\n", "#1;g 2\n@[;f]: 3\n");
 }
 
@@ -149,7 +151,7 @@ Test(text_read, malformed_input_is_refused_with_its_line, .init = cr_redirect_st
 		{ "@[, a]: 1\n@[\n    f\n", "in:2: this entry has no closing" },
 		{ "@[\n    f\n@[\n    g\n, a]: 1\n", "in:1: this entry has no closing" },
 		{ "@[\n    f\n, a]: many\n", "in:3: expected a whole count" },
-		{ "@[, a]: 1\n    f\n, a]: 1\n", "in:2: expected an entry" },
+		{ "@[\n, a]: 1\n    f\n, a]: 1\n", "in:3: expected an entry" },
 		{ "Attaching 1 probe...\n    f\n, a]: 1\n", "in:3: expected an entry" },
 	};
 	char line[512];

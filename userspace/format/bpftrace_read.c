@@ -53,20 +53,26 @@ static bool is_greeting(struct span line)
 	       span_take_first(&line, SPAN_DIGITS).size && span_starts_with(line, " probe");
 }
 
+/* A folded line ends in a count, and may look like an entry on one line: "@[a]: 5". */
 bool bpftrace_recognize(const struct text_reader *reader)
 {
 	struct text_reader ahead = *reader;
+	bool has_entry = false, has_folded = false;
 	struct span line, count;
 
 	for (int i = 0; i < LINES_TO_RECOGNIZE && text_reader_next(&ahead, &line); i++) {
-		line = span_trim(line);
-		if (is_greeting(line))
-			return true;
-		if (take_map(&line, "[") && !span_contains(line, ";") &&
-		    (!line.size || span_ends_with(line, ",") || take_count(&line, &count)))
-			return true;
+		struct span rest = line = span_trim(line);
+
+		if (!span_take_last(&rest, SPAN_DIGITS).size || !span_ends_with(rest, " ")) {
+			if (is_greeting(line) || take_map(&line, "["))
+				return true;
+		} else if (take_map(&line, "[") && take_count(&line, &count)) {
+			has_entry = true;
+		} else if (!take_map(&line, ": ")) {
+			has_folded = true;
+		}
 	}
-	return false;
+	return has_entry && !has_folded;
 }
 
 /* What bpftrace and common scripts print between entries: warnings, times, maps with no key. */

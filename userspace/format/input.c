@@ -11,7 +11,8 @@
 #include "format/gzip.h"
 #include "format/pprof.h"
 
-#define MAX_FILE_SIZE GIB
+#define MAX_FILE_GIB 1
+#define MAX_FILE_SIZE (MAX_FILE_GIB * GIB)
 
 static int refuse_binary(struct text_reader *reader, const char *nul)
 {
@@ -42,7 +43,7 @@ static int read_text(struct span text, const char *name, const struct input_opti
 	if (!reader.profile)
 		return log_error(-ENOMEM, "cannot read %s: out of memory", name);
 	err = bpftrace_recognize(&reader) ? bpftrace_read(&reader) : folded_read(&reader);
-	array_free(&reader.stack);
+	text_reader_free(&reader);
 	if (err)
 		profile_free(reader.profile);
 	else
@@ -53,11 +54,14 @@ static int read_text(struct span text, const char *name, const struct input_opti
 static int refuse_packed(int err, const char *name)
 {
 	if (err == -EFBIG)
-		return log_error(err, "%s unpacks past the limit of %llu MiB plus %d times its size, or %llu GiB; if it is a real profile, gunzip it first",
-				 name, GZIP_ALLOWANCE / MIB, GZIP_MAX_RATIO, GZIP_MAX_SIZE / GIB);
+		return log_error(
+			err,
+			"%s unpacks past the limit of %llu MiB plus %d times its size, or %llu MiB; if it is a real profile, gunzip it first",
+			name, GZIP_ALLOWANCE / MIB, GZIP_MAX_RATIO, GZIP_MAX_SIZE / MIB);
 	if (err == -ENOMEM)
 		return log_error(err, "cannot unpack %s: out of memory", name);
-	return log_error(err, "%s: the gzip data is damaged or cut short; copy the file again", name);
+	return log_error(err, "%s: the gzip data is damaged or cut short; copy the file again",
+			 name);
 }
 
 /* The first member tells what the file is. pprof_read() knows what to keep of a damaged rest. */
@@ -78,7 +82,8 @@ static int read_packed(struct span file, const char *name, const struct input_op
 	if (err)
 		refuse_packed(err, name);
 	else
-		err = read_text((struct span){ text.data ?: "", text.size }, name, options, profile);
+		err = read_text((struct span){ text.data ?: "", text.size }, name, options,
+				profile);
 	buffer_free(&text);
 	return err;
 }
@@ -106,10 +111,8 @@ int input_read(int fd, const char *name, const struct input_options *options,
 
 	*profile = NULL;
 	if (err == -EFBIG)
-		log_error(err, "%s is larger than the limit of %llu GiB; split it", name,
-			  MAX_FILE_SIZE / GIB);
-	else if (err == -EISDIR)
-		log_error(err, "%s is a folder; name a file, or a history with --store", name);
+		log_error(err, "%s is larger than the limit of %d GiB; split it", name,
+			  MAX_FILE_GIB);
 	else if (err)
 		log_error(err, "cannot read %s: %s", name, strerror(-err));
 	else

@@ -85,21 +85,21 @@ static int find_place(struct lock_table *table, const struct sample *sample, str
 	size_t depth;
 	const uint32_t *frames = profile_stack(profile, sample->stack, &depth);
 	size_t first_user = 0;
-	struct lock_site site;
+	struct lock_site site = { .kind = LOCK_FUTEX };
 
-	if (array_reserve(&table->names, depth + 1))
-		return -ENOMEM;
-	table->names.count = depth;
+	table->names.count = 0;
 	for (size_t i = 0; i < depth; i++) {
 		const struct frame *frame = profile_frame(profile, frames[i]);
 
-		table->names.items[i] = profile_string(profile, frame->name);
+		if (array_push(&table->names, profile_string(profile, frame->name)))
+			return -ENOMEM;
 		if (frame->kind == FRAME_KERNEL)
 			first_user = i + 1;
 	}
 	place->object = spell_object(table);
 
-	site = lock_site_find(table->names.items + first_user, depth - first_user);
+	if (first_user < depth)
+		site = lock_site_find(table->names.items + first_user, depth - first_user);
 	*kind = site.kind;
 	if (first_user + site.frame < depth) {
 		struct frame frame = *profile_frame(profile, frames[first_user + site.frame]);

@@ -32,7 +32,7 @@ class Page {
         info.host && element("bdi", visible(info.host)),
         info.time && element("span", info.time),
         info.duration && element("span", formatMicroseconds(info.duration / 1000)),
-        element("bdi", formatValue(this.mode, info.total) + (this.mode === "cpu" ? "" : " of waiting")),
+        element("bdi", formatValue(this.mode, info.total), this.mode === "cpu" ? "" : " waited"),
       ];
       byId("facts").append(element("div", ...facts.filter(Boolean)));
     }
@@ -40,9 +40,12 @@ class Page {
 
   showLegend() {
     const { tree } = this, present = new Set(tree.used.map(name => tree.kinds[name]));
-    const items = tree.isDiff ? [[changeColour(1), "share grew"], [changeColour(-1), "share shrank"]] :
-      [..."knjm"].filter(kind => present.has(kind)).map(kind => [kindColour(kind), KINDS[kind].label]);
-    byId("legend").replaceChildren(...items.map(([colour, label]) => element("span", swatch(colour), label)));
+    const kinds = [..."knjm"].filter(kind => present.has(kind));
+    const items = tree.isDiff ?
+      [[changeColour(1), "share grew"], [changeColour(-1), "share shrank"]] :
+      kinds.map(kind => [kindColour(kind), KINDS[kind].label]);
+    byId("legend").replaceChildren(
+      ...items.map(([colour, label]) => element("span", swatch(colour), label)));
   }
 
   bindControls() {
@@ -108,7 +111,7 @@ class Page {
   toggleFocus(name) {
     const { view } = this.graph, { self, total } = this.tree.functions;
     if (name < 0 || name === view.focus) return this.setView(view.inverted, -1);
-    const isLeaf = self.after[name] === total.after[name] && self.before[name] === total.before[name];
+    const isLeaf = ["before", "after"].every(side => self[side][name] === total[side][name]);
     this.setView(view.inverted || isLeaf, name);
   }
 
@@ -177,8 +180,8 @@ class Page {
     }
     const lines = [`${value("after")} of all`];
     if (frame.name >= 0 && !graph.view.inverted) {
-      const self = graph.view.childrenOf(frame).reduce((left, child) => left - child.after, frame.after);
-      lines.push(`self: ${formatValue(this.mode, self)}`);
+      const callees = graph.view.childrenOf(frame).reduce((sum, child) => sum + child.after, 0);
+      lines.push(`self: ${formatValue(this.mode, frame.after - callees)}`);
     }
     if (frame.name >= 0) lines.push(KINDS[frame.kind].label);
     return lines;
@@ -204,8 +207,8 @@ class Page {
     if (!frame) return;
     tooltip.firstChild.textContent = this.graph.nameOf(frame);
     tooltip.lastChild.textContent = this.describe(frame).join("\n");
-    const place = (at, size, room) => Math.max(
-      at + TOOLTIP_DISTANCE + size < room ? at + TOOLTIP_DISTANCE : at - TOOLTIP_DISTANCE - size, 0);
+    const place = (at, size, room) => at + TOOLTIP_DISTANCE + size < room ?
+      at + TOOLTIP_DISTANCE : Math.max(at - TOOLTIP_DISTANCE - size, 0);
     tooltip.style.left = `${place(clientX, tooltip.offsetWidth, innerWidth)}px`;
     tooltip.style.top = `${place(clientY, tooltip.offsetHeight, innerHeight)}px`;
   }

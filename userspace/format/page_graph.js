@@ -50,7 +50,7 @@ class Graph {
     return frame.name < 0 ? "all" : visible(this.tree.names[frame.name]);
   }
 
-  // Lays out the rows down to `lastRow`. Neighbours too narrow to draw become one box with no frame.
+  // Lays out the rows down to `lastRow`. Frames too narrow to draw share a box with no frame.
   layOut(width, lastRow) {
     const scale = width / (this.sizeOf(this.zoom) || 1);
     const boxes = this.zoom.path().map(frame => ({ frame, x: 0, width, row: frame.depth }));
@@ -93,8 +93,8 @@ class Graph {
 
   colourOf(frame) {
     const { tree } = this;
-    if (tree.isDiff) return changeColour(tree.change(frame.after, frame.before) / this.largestChange);
-    return kindColour(frame.kind, tree.names[frame.name]);
+    if (!tree.isDiff) return kindColour(frame.kind, tree.names[frame.name]);
+    return changeColour(tree.change(frame.after, frame.before) / this.largestChange);
   }
 
   drawBox(context, { frame, x, width, row }, colours) {
@@ -169,14 +169,13 @@ class Graph {
   }
 
   widestChild(frame) {
-    return this.childrenOf(frame).reduce(
-      (widest, child) => widest && this.sizeOf(widest) >= this.sizeOf(child) ? widest : child, null);
+    return this.childrenOf(frame).sort((a, b) => this.sizeOf(b) - this.sizeOf(a))[0];
   }
 
   // The next sibling, even one too narrow to have a box, or else the next box in the row.
   neighbour(frame, step) {
     const siblings = frame.parent ? this.childrenOf(frame.parent) : [];
-    const row = this.boxes.filter(box => box.frame && box.row === frame.depth).map(box => box.frame);
+    const row = this.boxes.filter(box => box.frame?.depth === frame.depth).map(box => box.frame);
     const next = frames => frames.includes(frame) ? frames[frames.indexOf(frame) + step] : null;
     return next(siblings) || next(row);
   }

@@ -44,7 +44,8 @@ class FunctionTable {
 
   addRows() {
     const start = this.body.rows.length;
-    this.body.append(...this.listed.slice(start, start + ROWS_AT_A_TIME).map(name => this.row(name)));
+    for (const name of this.listed.slice(start, start + ROWS_AT_A_TIME))
+      this.body.append(this.row(name));
     const left = this.listed.length - this.body.rows.length;
     byId("more").hidden = !left;
     byId("more").textContent = `${formatCount(left)} more`;
@@ -56,7 +57,8 @@ class FunctionTable {
     const { tree } = this, figure = this.figure(column, name);
     const cell = element("td", tree.isDiff ? formatChange(figure) : formatShare(figure));
     const sides = tree.isDiff ? ["before", "after"] : ["after"];
-    cell.title = sides.map(side => formatValue(this.mode, tree.functions[column][side][name])).join(" → ");
+    const values = sides.map(side => tree.functions[column][side][name]);
+    cell.title = values.map(value => formatValue(this.mode, value)).join(" → ");
     if (tree.isDiff && figure) cell.className = figure > 0 ? "grew" : "shrank";
     return cell;
   }
@@ -67,7 +69,8 @@ class FunctionTable {
     if (!this.tree.isDiff) label.prepend(swatch(kindColour(kind, text)));
     label.title = `${visible(text)} (${KINDS[kind].label})`;
     const row = element("tr", this.cell("self", name), this.cell("total", name), label);
-    row.style.setProperty("--bar", `${100 * Math.abs(this.figure("self", name)) / this.largestSelf}%`);
+    const bar = Math.abs(this.figure("self", name)) / this.largestSelf;
+    row.style.setProperty("--bar", `${100 * bar}%`);
     row.tabIndex = -1;
     row.onclick = () => this.onChoose(name);
     return row;

@@ -68,7 +68,7 @@ function kindColour(kind, name = "") {
     hash = Math.imul(hash ^ name.charCodeAt(i), 0x01000193);
   const first = (hash >>> 24) / 255, second = (hash >>> 16 & 255) / 255;
   return isDark() ?
-    `hsl(${hue + first * spread * 0.7}, ${saturation * 0.72}%, ${31 + second * 7}%)` :
+    `hsl(${hue + first * spread * 0.7}, ${saturation * 0.85}%, ${33 + second * 6}%)` :
     `hsl(${hue + first * spread}, ${saturation}%, ${69 + second * 9}%)`;
 }
 

@@ -37,7 +37,7 @@ class Timeline {
   // A bar's load is the mean over the time that was recorded, and null where none was.
   makeBars(width) {
     const shortest = this.points.reduce((least, p) => Math.min(least, p.end - p.start), Infinity);
-    const count = Math.max(Math.min(Math.floor(width / NARROWEST_BAR), Math.round(this.span / shortest)), 1);
+    const count = Math.max(Math.round(Math.min(width / NARROWEST_BAR, this.span / shortest)), 1);
     const step = this.span / count;
     const bars = Array.from({ length: count }, (_, i) =>
       ({ start: this.start + i * step, end: this.start + (i + 1) * step, value: 0, time: 0 }));
@@ -78,11 +78,13 @@ class Timeline {
     }
     byId("load").textContent = `Peak: ${this.formatLoad(peak)}`;
     byId("range").className = this.chosen ? "command" : "";
-    byId("range").textContent = this.chosen ? this.rangeOptions() : "Drag to get the options for a shorter report";
+    byId("range").textContent =
+      this.chosen ? this.rangeOptions() : "Drag to get the options for a shorter report";
   }
 
   formatLoad(load) {
-    return load === null ? "not recorded" : `${formatCount(Number(load.toPrecision(3)))} ${this.unit}`;
+    if (load === null) return "not recorded";
+    return `${formatCount(Number(load.toPrecision(3)))} ${this.unit}`;
   }
 
   formatTime(time) {
@@ -102,7 +104,8 @@ class Timeline {
   point(event) {
     const bar = this.barAt(event);
     if (event.buttons && this.anchor) {
-      const start = Math.min(bar.start, this.anchor.start), end = Math.max(bar.end, this.anchor.end);
+      const start = Math.min(bar.start, this.anchor.start);
+      const end = Math.max(bar.end, this.anchor.end);
       this.chosen = bar.start === this.anchor.start ? null : { start, end };
       this.draw();
     }

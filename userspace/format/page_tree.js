@@ -176,7 +176,8 @@ class View {
     };
     frame.nodes.forEach((node, place) => {
       if (!this.inverted)
-        for (let child = node + 1; child < tree.end[node]; child = tree.end[child]) add(child, child);
+        for (let child = node + 1; child < tree.end[node]; child = tree.end[child])
+          add(child, child);
       else if (frame.name < 0) add(node, node);
       else if (tree.parent[node]) add(tree.parent[node], frame.origins[place]);
     });

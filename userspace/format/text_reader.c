@@ -7,6 +7,13 @@
 #include "format/spelling.h"
 #include "profile/frame_name.h"
 
+void text_reader_free(struct text_reader *reader)
+{
+	intern_free(&reader->texts);
+	array_free(&reader->frames);
+	array_free(&reader->stack);
+}
+
 bool text_reader_next(struct text_reader *reader, struct span *line)
 {
 	while (reader->rest.size) {
@@ -93,15 +100,11 @@ static uint32_t add_string(struct text_reader *reader, struct span text)
 	return profile_add_string(reader->profile, text.data, text.size);
 }
 
-int text_reader_push_frame(struct text_reader *reader, struct span text, bool offsets)
+static uint32_t parse_frame(struct text_reader *reader, struct span text, bool offsets)
 {
 	struct frame frame = { 0 };
 	struct span source;
 
-	if (reader->stack.count == TEXT_MAX_DEPTH)
-		return log_error(-E2BIG,
-				 "%s:%zu: a stack deeper than the limit of %d frames; cut it",
-				 reader->name, reader->line, TEXT_MAX_DEPTH);
 	if (span_drop_prefix(&text, SPELLING_INLINED))
 		frame.flags |= FRAME_INLINED;
 	if (take_source(&text, &source, &frame.line))
@@ -110,9 +113,23 @@ int text_reader_push_frame(struct text_reader *reader, struct span text, bool of
 		frame.flags |= FRAME_HAS_OFFSET;
 	frame.name = add_string(reader, text);
 	frame.kind = frame_name_kind(profile_string(reader->profile, frame.name));
-	if (array_push(&reader->stack, profile_add_frame(reader->profile, &frame)) ||
-	    profile_error(reader->profile))
+	return profile_add_frame(reader->profile, &frame);
+}
+
+int text_reader_push_frame(struct text_reader *reader, struct span text, bool offsets)
+{
+	uint32_t id;
+	int err = intern_add(&reader->texts, text.data, text.size, &id);
+
+	if (err > 0)
+		err = array_push(&reader->frames, parse_frame(reader, text, offsets));
+	if (err || profile_error(reader->profile) ||
+	    array_push(&reader->stack, reader->frames.items[id]))
 		return fail_for_memory(reader);
+	if (reader->stack.count > TEXT_MAX_DEPTH)
+		return log_error(-E2BIG,
+				 "%s:%zu: a stack deeper than the limit of %d frames; cut it",
+				 reader->name, reader->line, TEXT_MAX_DEPTH);
 	return 0;
 }
 

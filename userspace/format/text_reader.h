@@ -1,7 +1,7 @@
 /* What the readers of folded and bpftrace text share: lines, frames, samples and errors. */
 #pragma once
 
-#include "base/array.h"
+#include "base/intern.h"
 #include "format/span.h"
 #include "profile/profile.h"
 
@@ -15,8 +15,13 @@ struct text_reader {
 	size_t line; /* the number of the last one that was taken */
 	bool no_offsets;
 	struct profile *profile;
+	struct intern texts; /* of frames, so that each is parsed once */
+	ARRAY(uint32_t) frames; /* by text */
 	ARRAY(uint32_t) stack; /* the frames of the next sample */
 };
+
+/* Frees all but the profile. */
+void text_reader_free(struct text_reader *reader);
 
 /* The next line that is not blank, without its ending and trailing blanks. False at the end. */
 bool text_reader_next(struct text_reader *reader, struct span *line);
