@@ -16,8 +16,7 @@ LIBRARY_SOURCES := $(filter-out %/main.c,$(wildcard userspace/*/*.c))
 LIBRARY := $(BUILD)/libcprof.a
 SANITIZED_LIBRARY := $(SANITIZED)/libcprof.a
 
-all: $(LIBRARY) $(if $(wildcard userspace/cli/main.c),$(BUILD)/cprof) \
-	$(if $(wildcard userspace/push/main.c),$(BUILD)/cprof-push)
+all: $(PROGRAMS:%=$(BUILD)/%)
 
 $(BUILD)/%.o: %.c Makefile | $(BUILD)/have-build
 	$(call step,CC) $(CC) $(COMPILE_FLAGS) -MD -MP -c $< -o $@
