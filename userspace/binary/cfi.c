@@ -156,7 +156,7 @@ static const struct cfi_cie *read_fde(struct section *section, struct record *re
  */
 static bool is_live(const struct section *section, const struct code_range *range)
 {
-	const struct code_range *code = code_image_range(section->image, range->end - 1);
+	const struct code_range *code = code_ranges_find(&section->image->code, range->end - 1);
 
 	return code && range->start >= section->image->base && range->start < range->end &&
 	       range->start && range->start + 1 >= code->start;

@@ -13,6 +13,7 @@
 
 #define MOST_STEPS (4 << 20)
 #define MOST_VISITS (128 << 10)
+#define MOST_PASSES 16
 #define MOST_WAITS 7
 #define LONGEST_PADDING 64
 #define NONE UINT32_MAX
@@ -34,11 +35,16 @@ struct region {
 	bool loops; /* code after one of its calls jumps back into it */
 
 	/* These count for the regions that follow from it too. */
-	uint32_t rejoined; /* the earliest region that it runs into, in agreement, or NONE */
+	uint32_t rejoined; /* the earliest region that it runs into, in agreement */
 	bool returns; /* it leaves the function in balance */
 	bool leads_astray; /* to a contradiction, or to calls on a misaligned stack */
 
 	bool is_kept;
+};
+
+/* Control can pass from one region to another. */
+struct edge {
+	uint32_t from, to;
 };
 
 static struct region *current_region(struct code_flow *flow)
@@ -83,13 +89,8 @@ uint64_t code_flow_skip_padding(struct code_flow *flow, uint64_t address)
 
 void code_flow_add_start(struct code_flow *flow, uint64_t address)
 {
-	struct code_cell *cell;
+	struct code_cell *cell = code_map_cell(&flow->map, address);
 
-	/* Asking the table first saves making a page for each symbol of covered code. */
-	if (!code_image_range(flow->map.image, address) ||
-	    unwind_table_find(flow->map.layer.table, address)->kind != UNWIND_NONE)
-		return;
-	cell = code_map_cell(&flow->map, address);
 	if (cell->kind == CELL_FREE && !cell->is_start)
 		check(flow, array_push(&flow->starts, address));
 	cell->is_start = true;
@@ -127,7 +128,8 @@ static bool revisit(struct code_flow *flow, uint32_t number, const struct frame_
 	owner->loops |= owner != current_region(flow) && is_certain &&
 			visit->address < current_region(flow)->seed;
 	if (owner != current_region(flow))
-		current_region(flow)->rejoined = MIN(current_region(flow)->rejoined, visit->region);
+		check(flow, array_push(&flow->edges,
+				       (struct edge){ flow->regions.count - 1, visit->region }));
 	return !memcmp(&before, &visit->state, sizeof(before)) ||
 	       check(flow, array_push(&flow->pending, number));
 }
@@ -154,7 +156,9 @@ static bool arrive(struct code_flow *flow, uint64_t address, const struct frame_
 		agrees = may_leave(flow, state);
 	else
 		return add_visit(flow, address, state);
-	current_region(flow)->returns |= agrees;
+	/* A call that never returns is followed by the next function, whatever the state. */
+	current_region(flow)->returns |=
+		agrees && (is_jump || address != current_region(flow)->head);
 	return agrees;
 }
 
@@ -187,6 +191,7 @@ static bool process(struct code_flow *flow, uint32_t number)
 	case FLOW_JUMP:
 		return arrive(flow, visit.instruction.target, &visit.state, true);
 	case FLOW_BRANCH:
+		code_map_cell(&flow->map, visit.instruction.target)->is_label = true;
 		return arrive(flow, visit.instruction.target, &visit.state, true) &&
 		       arrive(flow, next, &visit.state, false);
 	case FLOW_CALL:
@@ -210,13 +215,14 @@ static void take_back(struct code_flow *flow, size_t first_visit)
 /* Follows all that is certain from a region's seed. False if that had to be taken back. */
 static bool explore(struct code_flow *flow, struct region region)
 {
-	size_t first_visit = flow->visits.count;
+	size_t first_visit = flow->visits.count, first_edge = flow->edges.count;
 	bool holds;
 
 	region.head = code_flow_skip_padding(flow, region.seed);
-	region.rejoined = NONE;
+	region.rejoined = flow->regions.count;
 	if (!check(flow, array_push(&flow->regions, region)))
 		return false;
+	check(flow, array_push(&flow->edges, (struct edge){ region.parent, region.rejoined }));
 	flow->pending.count = 0;
 	holds = arrive(flow, region.seed, &region.state, false);
 	while (holds && flow->pending.count)
@@ -225,6 +231,7 @@ static bool explore(struct code_flow *flow, struct region region)
 	if (!holds) {
 		take_back(flow, first_visit);
 		flow->regions.count--;
+		flow->edges.count = first_edge;
 	}
 	return holds;
 }
@@ -248,6 +255,8 @@ static bool may_return(struct code_flow *flow, const struct visit *visit)
 {
 	struct code_cell callee = { 0 };
 
+	if (instruction_is_call(&visit->instruction) && !visit->state.slots[FRAME_RA])
+		return false;
 	if (callee_of(visit))
 		callee = *code_map_cell(&flow->map, callee_of(visit));
 	if (needs_known_callee(flow, visit))
@@ -303,7 +312,7 @@ static void explore_function(struct code_flow *flow)
 	uint32_t calls = 0, cases = 0, dispatch = NONE;
 
 	take_back(flow, 0);
-	flow->regions.count = 0;
+	flow->regions.count = flow->edges.count = 0;
 	flow->must_restart = false;
 	explore(flow, (struct region){ .seed = flow->start, .state = frame_state_at_entry() });
 	while (!flow->must_restart) {
@@ -340,24 +349,44 @@ static bool deserves_keeping(struct code_flow *flow, uint32_t number)
 		return true;
 	if (!number)
 		return !region->calls_badly && (!flow->is_guess || region->calls_well);
-	if (region->is_case || region->calls_badly || !region->calls_well)
+	if (region->is_case || region->calls_badly)
 		return false;
-	if (region->callee && code_map_cell(&flow->map, region->callee)->returns)
+	/* Padding after a call suggests that the function has ended. */
+	if (region->callee && region->head == region->seed &&
+	    code_map_cell(&flow->map, region->callee)->returns)
 		return true;
-	return is_plausible(region) && (!region->callee || (region->loops && !regions[0].returns));
+	if (!is_plausible(region))
+		return false;
+	if (!region->callee)
+		return region->calls_well || region->head == region->seed;
+	return region->calls_well && region->loops && !regions[0].returns;
+}
+
+/* One pass of handing each region's evidence back to those that lead to it. */
+static bool spread_evidence(struct code_flow *flow)
+{
+	bool has_changed = false;
+
+	for (size_t i = flow->edges.count; i-- > 0;) {
+		struct region *from = &flow->regions.items[flow->edges.items[i].from];
+		const struct region *to = &flow->regions.items[flow->edges.items[i].to];
+
+		has_changed |= to->returns > from->returns || to->rejoined < from->rejoined;
+		from->returns |= to->returns;
+		from->rejoined = MIN(from->rejoined, to->rejoined);
+	}
+	return has_changed;
 }
 
 static void weigh_regions(struct code_flow *flow)
 {
 	struct region *regions = flow->regions.items;
 
-	for (size_t i = flow->regions.count; i-- > 1;) {
-		struct region *parent = &regions[regions[i].parent];
-
-		parent->returns |= regions[i].returns;
-		parent->rejoined = MIN(parent->rejoined, regions[i].rejoined);
-		parent->leads_astray |= !is_proven(regions, i) && !is_plausible(&regions[i]);
-	}
+	for (int pass = 0; pass < MOST_PASSES && spread_evidence(flow); pass++)
+		;
+	for (size_t i = flow->regions.count; i-- > 1;)
+		if (!is_proven(regions, i) && !is_plausible(&regions[i]))
+			regions[regions[i].parent].leads_astray = true;
 	for (size_t i = 0; i < flow->regions.count; i++)
 		regions[i].is_kept = deserves_keeping(flow, i);
 }
@@ -477,5 +506,6 @@ void code_flow_free(struct code_flow *flow)
 	array_free(&flow->syscalls);
 	array_free(&flow->visits);
 	array_free(&flow->regions);
+	array_free(&flow->edges);
 	array_free(&flow->pending);
 }

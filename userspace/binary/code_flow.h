@@ -18,6 +18,7 @@ struct code_flow {
 	bool is_guess, must_restart;
 	ARRAY(struct visit) visits;
 	ARRAY(struct region) regions;
+	ARRAY(struct edge) edges;
 	ARRAY(uint32_t) pending;
 };
 

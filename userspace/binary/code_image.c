@@ -133,13 +133,13 @@ const GElf_Phdr *code_image_segment(const struct code_image *image, uint32_t typ
 	return NULL;
 }
 
-const struct code_range *code_image_range(const struct code_image *image, uint64_t address)
+const struct code_range *code_ranges_find(const code_ranges *ranges, uint64_t address)
 {
-	size_t low = 0, high = image->code.count;
+	size_t low = 0, high = ranges->count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
-		const struct code_range *range = &image->code.items[middle];
+		const struct code_range *range = &ranges->items[middle];
 
 		if (address < range->start)
 			high = middle;

@@ -16,13 +16,14 @@ struct code_range {
 	uint64_t start, end;
 };
 
+typedef ARRAY(struct code_range) code_ranges;
 typedef ARRAY(uint64_t) code_addresses;
 
 struct code_image {
 	Elf *elf;
 	GElf_Ehdr header;
 	ARRAY(GElf_Phdr) segments;
-	ARRAY(struct code_range) code; /* sorted, apart, and within 4 GiB of `base` */
+	code_ranges code; /* sorted, apart, and within 4 GiB of `base` */
 	uint64_t base; /* of the first executable segment */
 	struct table pages;
 };
@@ -34,8 +35,8 @@ void code_image_close(struct code_image *image);
 /* The first segment of a type, or NULL. */
 const GElf_Phdr *code_image_segment(const struct code_image *image, uint32_t type);
 
-/* The range of code that holds the address, or NULL. */
-const struct code_range *code_image_range(const struct code_image *image, uint64_t address);
+/* The one of some sorted ranges that holds the address, or NULL. */
+const struct code_range *code_ranges_find(const code_ranges *ranges, uint64_t address);
 
 /* Up to `size` bytes. Each call reads them anew. */
 struct reader code_image_read(const struct code_image *image, uint64_t address, uint64_t size);

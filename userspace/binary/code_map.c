@@ -4,13 +4,7 @@
 
 #include "base/macros.h"
 
-#define PAGE_CELLS 1024
 #define MOST_CODE_BYTES (8 * MIB)
-
-struct code_page {
-	uint64_t address;
-	struct code_cell cells[PAGE_CELLS];
-};
 
 /* What the table covers already is settled. */
 static void fill_page(const struct code_map *map, struct code_page *page)
@@ -19,14 +13,14 @@ static void fill_page(const struct code_map *map, struct code_page *page)
 	size_t row = unwind_table_rows_up_to(table, page->address);
 	const struct code_range *range = NULL;
 
-	for (uint64_t i = 0, address = page->address; i < PAGE_CELLS; i++, address++) {
+	for (uint64_t i = 0, address = page->address; i < CODE_PAGE_CELLS; i++, address++) {
 		struct code_cell cell = { .kind = CELL_FOREIGN };
 
 		if (row < table->rows.count &&
 		    table->base + table->rows.items[row].address == address)
 			row++;
 		if (!range || address >= range->end)
-			range = code_image_range(map->image, address);
+			range = code_ranges_find(&map->image->code, address);
 		if (range) {
 			cell.number = row ? table->rows.items[row - 1].rule : 0;
 			cell.kind = cell.number ? CELL_SETTLED : CELL_FREE;
@@ -39,7 +33,7 @@ static struct code_page *find_page(struct code_map *map, uint64_t address)
 {
 	struct code_page *page = table_get(&map->pages, address);
 
-	if (page || map->pages.count >= MOST_CODE_BYTES / PAGE_CELLS)
+	if (page || map->pages.count >= MOST_CODE_BYTES / CODE_PAGE_CELLS)
 		return page;
 	page = malloc(sizeof(*page));
 	if (!page || table_put(&map->pages, address, page)) {
@@ -52,12 +46,11 @@ static struct code_page *find_page(struct code_map *map, uint64_t address)
 	return page;
 }
 
-struct code_cell *code_map_cell(struct code_map *map, uint64_t address)
+struct code_cell *code_map_turn_page(struct code_map *map, uint64_t address)
 {
-	if (!map->last || address - map->last->address >= PAGE_CELLS)
-		map->last = find_page(map, address - address % PAGE_CELLS);
+	map->last = find_page(map, address - address % CODE_PAGE_CELLS);
 	if (map->last)
-		return &map->last->cells[address % PAGE_CELLS];
+		return &map->last->cells[address % CODE_PAGE_CELLS];
 	map->foreign = (struct code_cell){ .kind = CELL_FOREIGN };
 	return &map->foreign;
 }
@@ -75,10 +68,10 @@ void code_map_mark(struct code_map *map, uint64_t address, uint64_t size, enum c
 
 static void add_rows(struct unwind_layer *layer, const struct code_page *page)
 {
-	for (size_t i = 0, end = 0; i < PAGE_CELLS; i = end) {
+	for (size_t i = 0, end = 0; i < CODE_PAGE_CELLS; i = end) {
 		const struct code_cell *cell = &page->cells[i];
 
-		while (end < PAGE_CELLS && page->cells[end].kind == cell->kind &&
+		while (end < CODE_PAGE_CELLS && page->cells[end].kind == cell->kind &&
 		       page->cells[end].number == cell->number)
 			end++;
 		if (cell->kind == CELL_SETTLED)

@@ -15,12 +15,20 @@ enum cell_kind {
 struct code_cell {
 	uint32_t kind : 3;
 	uint32_t is_start : 1; /* a symbol or a call says that a function starts here */
+	uint32_t is_label : 1; /* a branch leads here, so no function is guessed to */
 	uint32_t is_cut : 1; /* control does not fall through to here */
 	uint32_t waits : 3; /* how often the function here was put off until its callees were known
 			     */
 	uint32_t returns : 1; /* the function here was seen to return */
 	uint32_t never_returns : 1; /* sound code was seen to call it and not go on */
-	uint32_t number : 22;
+	uint32_t number : 21;
+};
+
+#define CODE_PAGE_CELLS 1024
+
+struct code_page {
+	uint64_t address;
+	struct code_cell cells[CODE_PAGE_CELLS];
 };
 
 struct code_map {
@@ -31,8 +39,16 @@ struct code_map {
 	struct code_cell foreign;
 };
 
+/* The slow path of code_map_cell(). */
+struct code_cell *code_map_turn_page(struct code_map *map, uint64_t address);
+
 /* Never NULL. Past the limit on memory, the cells of new pages are all foreign. */
-struct code_cell *code_map_cell(struct code_map *map, uint64_t address);
+static inline struct code_cell *code_map_cell(struct code_map *map, uint64_t address)
+{
+	if (map->last && address - map->last->address < CODE_PAGE_CELLS)
+		return &map->last->cells[address - map->last->address];
+	return code_map_turn_page(map, address);
+}
 
 void code_map_mark(struct code_map *map, uint64_t address, uint64_t size, enum cell_kind kind,
 		   uint32_t number);

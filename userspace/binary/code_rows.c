@@ -1,5 +1,7 @@
 #include "binary/code_rows.h"
 
+#include <errno.h>
+
 #include "base/macros.h"
 #include "binary/code_flow.h"
 #include "binary/unwind_roots.h"
@@ -8,11 +10,12 @@
 #define LARGEST_ALIGNMENT 64
 /* In this little code, looking at every gap costs nothing. The vDSO is such a file. */
 #define SMALL_CODE_BYTES (64 * KIB)
-#define LONGEST_STUB 256
+#define LONGEST_STUB 128
 
 struct search {
 	struct code_flow flow;
-	bool has_all_symbols;
+	code_ranges gaps, symbols;
+	bool has_all_symbols, may_hold_libc;
 };
 
 /* Each stub runs straight to a jump. The first is entered with the stub's number pushed. */
@@ -50,22 +53,32 @@ static bool is_special_stub(const char *name)
 	return !strcmp(name, "__clone") || !strcmp(name, "__restore_rt");
 }
 
-static void read_symbol(struct code_flow *flow, const GElf_Sym *symbol, const char *name)
+static void read_symbol(struct search *search, Elf *elf, size_t names, const GElf_Sym *symbol)
 {
+	bool is_in_gap = code_ranges_find(&search->gaps, symbol->st_value);
+	bool may_be_stub = search->may_hold_libc && symbol->st_size <= LONGEST_STUB;
 	int type = GELF_ST_TYPE(symbol->st_info);
+	struct code_flow *flow = &search->flow;
+	const char *name;
 
-	/* The cold part of a function has a symbol, and is entered by a jump from its middle. */
-	if (!name || (type != STT_FUNC && type != STT_GNU_IFUNC) || symbol->st_shndx == SHN_UNDEF)
+	if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol->st_shndx == SHN_UNDEF ||
+	    (!is_in_gap && !may_be_stub))
 		return;
-	if (symbol->st_size <= LONGEST_STUB && is_special_stub(name))
+	name = elf_strptr(elf, names, symbol->st_name) ?: "";
+	if (may_be_stub && is_special_stub(name))
 		unwind_roots_scan(flow->map.image, symbol->st_value,
 				  symbol->st_value + LONGEST_STUB, &flow->syscalls);
-	if (!strstr(name, ".cold"))
-		code_flow_add_start(flow, symbol->st_value);
+	/* The cold part of a function has a symbol, and is entered by a jump from its middle. */
+	if (!is_in_gap || strstr(name, ".cold"))
+		return;
+	code_flow_add_start(flow, symbol->st_value);
+	if (array_push(&search->symbols,
+		       (struct code_range){ symbol->st_value, symbol->st_value + symbol->st_size }))
+		flow->map.layer.error = -ENOMEM;
 }
 
 /* A file has one table of each type; a hostile one may claim thousands. */
-static bool read_symbols(struct code_flow *flow, Elf *elf, uint32_t type)
+static bool read_symbols(struct search *search, Elf *elf, uint32_t type)
 {
 	GElf_Shdr header;
 	GElf_Sym symbol;
@@ -77,7 +90,7 @@ static bool read_symbols(struct code_flow *flow, Elf *elf, uint32_t type)
 			continue;
 		data = elf_getdata(section, NULL);
 		for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
-			read_symbol(flow, &symbol, elf_strptr(elf, header.sh_link, symbol.st_name));
+			read_symbol(search, elf, header.sh_link, &symbol);
 		return true;
 	}
 	return false;
@@ -99,6 +112,22 @@ static void analyse_known_starts(struct search *search)
 
 	while (starts->count)
 		analyse(search, starts->items[--starts->count]);
+}
+
+/* Pieces of a function that made no sense as a whole are not worth a guess each. */
+static void give_up_on_failed_symbols(struct search *search)
+{
+	struct code_map *map = &search->flow.map;
+
+	array_for_each(symbol, &search->symbols) {
+		struct code_cell *cell = code_map_cell(map, symbol->start);
+
+		for (uint64_t address = symbol->start;
+		     address < symbol->end && cell->kind == CELL_FREE;
+		     cell = code_map_cell(map, ++address))
+			code_map_mark(map, address, 1, CELL_SETTLED, 0);
+	}
+	array_free(&search->symbols);
 }
 
 /* The next place where code could start that nothing falls into. */
@@ -127,13 +156,13 @@ static void sweep(struct search *search, uint64_t address, uint64_t end)
 
 	while (address < end && !code_flow_is_spent(flow)) {
 		uint64_t start = code_flow_skip_padding(flow, address);
-		enum cell_kind kind = code_map_cell(&flow->map, start)->kind;
+		struct code_cell cell = *code_map_cell(&flow->map, start);
 
-		if (kind == CELL_FOREIGN)
+		if (cell.kind == CELL_FOREIGN)
 			return;
-		if (kind != CELL_FREE)
+		if (cell.kind != CELL_FREE)
 			address = start + 1;
-		else if (analyse(search, start) == start)
+		else if (cell.is_label || analyse(search, start) == start)
 			address = skip_block(flow, start);
 		analyse_known_starts(search);
 	}
@@ -146,7 +175,7 @@ static bool may_hold_code(const struct code_range *range, uint64_t start, uint64
 	       end - start >= MIN(end & (0 - end), LARGEST_ALIGNMENT);
 }
 
-static void sweep_gaps(struct search *search, const struct code_range *range)
+static void find_gaps(struct search *search, const struct code_range *range)
 {
 	const struct unwind_table *table = search->flow.map.layer.table;
 	size_t row = unwind_table_rows_up_to(table, range->start);
@@ -155,8 +184,10 @@ static void sweep_gaps(struct search *search, const struct code_range *range)
 		end = range->end;
 		if (row < table->rows.count)
 			end = MIN(end, table->base + table->rows.items[row].address);
-		if ((!row || !table->rows.items[row - 1].rule) && may_hold_code(range, start, end))
-			sweep(search, start, end);
+		if ((!row || !table->rows.items[row - 1].rule) &&
+		    may_hold_code(range, start, end) &&
+		    array_push(&search->gaps, (struct code_range){ start, end }))
+			search->flow.map.layer.error = -ENOMEM;
 	}
 }
 
@@ -169,13 +200,18 @@ int code_rows_derive(struct unwind_table *table, struct code_image *image, Elf *
 
 	for (size_t i = 0; i < ARRAY_SIZE(plts); i++)
 		read_plt(flow, plts[i]);
-	search.has_all_symbols =
-		read_symbols(flow, image->elf, SHT_SYMTAB) || read_symbols(flow, debug, SHT_SYMTAB);
-	if (!search.has_all_symbols)
-		read_symbols(flow, image->elf, SHT_DYNSYM);
-	analyse_known_starts(&search);
 	array_for_each(range, &image->code)
-		sweep_gaps(&search, range);
+		find_gaps(&search, range);
+	search.may_hold_libc = !code_image_dynamic(image, DT_NEEDED);
+	search.has_all_symbols = read_symbols(&search, image->elf, SHT_SYMTAB) ||
+				 read_symbols(&search, debug, SHT_SYMTAB);
+	if (!search.has_all_symbols)
+		read_symbols(&search, image->elf, SHT_DYNSYM);
+	analyse_known_starts(&search);
+	give_up_on_failed_symbols(&search);
+	array_for_each(gap, &search.gaps)
+		sweep(&search, gap->start, gap->end);
+	array_free(&search.gaps);
 	err = code_map_finish(&flow->map);
 	if (!err)
 		err = unwind_roots_mark_threads(table, image, &flow->syscalls);

@@ -229,6 +229,8 @@ bool frame_state_may_call(const struct frame_state *state)
 
 bool frame_state_agrees(const struct frame_state *state, const struct unwind_rule *rule)
 {
+	if (!knows_return_address(state))
+		return false;
 	if (rule->kind == UNWIND_DEREF)
 		return !rule->flags && has_spill(state) &&
 		       rule->cfa_offset == spill_from(state, rule->cfa_reg) &&

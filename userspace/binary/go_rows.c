@@ -66,8 +66,11 @@ struct assembly {
 	enum role role;
 	int32_t slots[FRAME_VALUES]; /* the heights at which FP and BX were saved, or 0 */
 	bool has_written_fp, has_written_bx, has_left_stack, has_cloned, has_tested, has_returned;
-	bool is_fp_foreign; /* in this run of instructions, FP no longer points at this frame */
-	bool is_sp_back; /* in this run, the epilogue has begun */
+
+	/* Since the last jump or return. */
+	bool is_fp_foreign; /* FP no longer points at this frame */
+	bool has_called_away; /* a call was made on the other stack */
+	bool is_sp_back;
 };
 
 static enum role role_of(const struct go_function *function)
@@ -147,7 +150,10 @@ static void note_effect(struct assembly *assembly, const struct effect *effect, 
 		if (effect->reg == UNWIND_REG_BX && !assembly->has_written_bx)
 			assembly->slots[FRAME_BX] = assembly->slots[FRAME_BX] ?: (int32_t)height;
 	} else if (effect->reg == UNWIND_REG_SP) {
-		assembly->has_left_stack |= !is_from_sp || effect->kind != EFFECT_SET;
+		if (is_from_sp && effect->kind == EFFECT_SET)
+			return;
+		assembly->has_left_stack = true;
+		assembly->is_sp_back |= assembly->has_called_away;
 	} else if (effect->reg == UNWIND_REG_FP && is_from_sp) {
 		/* The prologue makes it this frame's; any later write is the epilogue's. */
 		assembly->is_sp_back |= assembly->has_written_fp || effect->kind == EFFECT_LOAD;
@@ -165,11 +171,12 @@ static void note_instruction(struct assembly *assembly, const struct instruction
 	for (uint32_t left = instruction->clobbers; left; left &= left - 1)
 		note_write(assembly, __builtin_ctz(left));
 	assembly->has_left_stack |= (instruction->clobbers >> UNWIND_REG_SP) & 1;
+	assembly->has_called_away |= assembly->has_left_stack && instruction_is_call(instruction);
 	assembly->has_tested |= assembly->has_cloned && instruction->flow == FLOW_BRANCH;
 	assembly->has_cloned |= instruction->flow == FLOW_SYSCALL;
 	assembly->has_returned |= instruction->flow == FLOW_RETURN;
 	if (instruction_is_final(instruction))
-		assembly->is_sp_back = assembly->is_fp_foreign = false;
+		assembly->is_sp_back = assembly->is_fp_foreign = assembly->has_called_away = false;
 }
 
 /*

@@ -81,7 +81,7 @@ static bool open_at(struct go_table *table, const struct code_image *image, stru
 	if (table->field_size != WORD)
 		table->text_start = find_text_start(image, address);
 	directory = table->directory;
-	return code_image_range(image,
+	return code_ranges_find(&image->code,
 				table->text_start + reader_uint(&directory, table->field_size));
 }
 
@@ -183,7 +183,7 @@ static int visit_functions(const struct go_table *table, const struct code_image
 	for (uint64_t i = 0; !err && i < table->count; i++) {
 		uint64_t offset = reader_uint(&directory, table->field_size);
 		struct go_function function = { .start = next };
-		const struct code_range *code = code_image_range(image, next);
+		const struct code_range *code = code_ranges_find(&image->code, next);
 
 		next = table->text_start + reader_uint(&directory, table->field_size);
 		if (next < function.start)

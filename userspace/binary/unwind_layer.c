@@ -19,10 +19,17 @@ struct unwind_rule unwind_rule_at_entry(void)
 
 uint32_t unwind_layer_intern(struct unwind_layer *layer, const struct unwind_rule *rule)
 {
-	uint32_t id = 0;
+	uint32_t hash = (uint32_t)rule->cfa_offset * 0x9e3779b1 +
+			(uint32_t)rule->fp_offset * 0x85ebca6b +
+			(uint32_t)rule->bx_offset * 0xc2b2ae35 + rule->cfa_reg * 0x27d4eb2fU;
+	uint16_t *recent = &layer->recent[(hash >> 20) % UNWIND_RECENT_RULES];
+	uint32_t id = *recent;
 
+	if (!memcmp(intern_data(&layer->table->rules, id), rule, sizeof(*rule)))
+		return id;
 	if (intern_add(&layer->table->rules, rule, sizeof(*rule), &id) < 0)
 		layer->error = -ENOMEM;
+	*recent = id <= UINT16_MAX ? id : 0;
 	return id;
 }
 

@@ -8,11 +8,14 @@
 
 #include "binary/unwind_table.h"
 
+#define UNWIND_RECENT_RULES 1024
+
 struct unwind_layer {
 	struct unwind_table *table;
 	unwind_rows rows;
 	unwind_entries entries;
 	int error;
+	uint16_t recent[UNWIND_RECENT_RULES]; /* rules' numbers, by a hash that costs little */
 };
 
 /* The rule at a function's first instruction. */

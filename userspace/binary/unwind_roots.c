@@ -11,10 +11,11 @@
 #define CLONE_BYTES_BEFORE_ROOT 48
 #define MOST_SITES 256
 #define LONGEST_CONTEXT_START 64
+#define LANDING_PAD_BYTES 4 /* endbr64 or bti */
 /* How far from clone the rest of the C library is looked for. */
 #define LIBC_REACH (2 * MIB)
 
-/* How glibc's __start_context begins: it takes the next context from BX, and tests it. */
+/* How glibc's __start_context begins: with no frame, it reads BX, as no function may. */
 #ifdef UNWIND_X86_64
 static const uint8_t context_start[] = {
 	0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c, 0x24, 0x48, 0x85, 0xff
@@ -39,7 +40,7 @@ struct patches {
 
 static bool decode(struct code_image *image, uint64_t address, struct instruction *instruction)
 {
-	return code_image_range(image, address) &&
+	return code_ranges_find(&image->code, address) &&
 	       instruction_decode(code_image_peek(image, address), address, instruction);
 }
 
@@ -227,6 +228,7 @@ static bool patch_syscall(struct patches *patches, uint64_t start)
 /* makecontext makes the trampoline's first byte a return address, so its root starts earlier. */
 static void patch_context_start(struct patches *patches, uint64_t clone)
 {
+	const size_t reach = LANDING_PAD_BYTES + sizeof(context_start);
 	const struct unwind_table *table = patches->table;
 
 	for (size_t i = entry_from(table, clone - MIN(clone, LIBC_REACH)); i < table->entries.count;
@@ -237,14 +239,12 @@ static void patch_context_start(struct patches *patches, uint64_t clone)
 
 		if (start > clone + LIBC_REACH)
 			return;
-		/* On arm64 the pattern is a common instruction, but CFI marks the root. */
 		if (size > LONGEST_CONTEXT_START ||
-		    (INSTRUCTION_ALIGNMENT > 1 &&
-		     unwind_table_find(table, start)->kind != UNWIND_ROOT))
+		    unwind_table_find(table, start)->cfa_offset > unwind_rule_at_entry().cfa_offset)
 			continue;
 		code = code_image_peek(patches->image, start);
-		if (reader_left(&code) >= sizeof(context_start) &&
-		    !memcmp(code.data, context_start, sizeof(context_start)))
+		if (code.size >= reach &&
+		    memmem(code.data, reach, context_start, sizeof(context_start)))
 			add_patch(patches, start - 1, start + size, root);
 	}
 }
