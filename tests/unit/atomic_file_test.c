@@ -69,11 +69,11 @@ Test(atomic_file, a_name_that_is_to_be_kept_is_refused_and_another_can_be_tried)
 	expect_text("other", "new");
 }
 
-Test(atomic_file, a_link_is_not_followed)
+Test(atomic_file, a_link_is_neither_followed_nor_replaced)
 {
 	cr_assert(!atomic_file_write("other", "old", 3, 0) && !symlink("other", "file"));
-	cr_assert_eq(atomic_file_write("file", "new", 3, 0), 0);
-	expect_text("other", "old");
+	cr_expect_eq(atomic_file_write("file", "new", 3, 0), -EBADFD);
+	expect_text("file", "old");
 }
 
 Test(atomic_file, only_a_regular_file_is_replaced)
