@@ -185,7 +185,6 @@ Test(output, a_reader_that_leaves_is_noticed_while_nothing_is_written)
 	cr_expect(!has_failed(output, 0));
 	close(reader);
 	cr_expect(has_failed(output, 0));
-	output_submit(output, interval(0, 1));
 	cr_expect_eq(output_close(output, NULL), -EPIPE);
 }
 

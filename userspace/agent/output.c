@@ -2,6 +2,7 @@
 #include "agent/output.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -216,6 +217,8 @@ int output_close(struct output *output, struct output_counts *counts)
 	if (counts)
 		output_counts(output, counts);
 	err = output->error;
+	if (!err && poll(&(struct pollfd){ .fd = output->epoll_fd, .events = POLLIN }, 1, 0) > 0)
+		err = -EPIPE;
 	/* A history with gaps is still a result. One that took nothing is none. */
 	if (!err && !output->stored_bytes)
 		err = output->store_error;

@@ -107,7 +107,7 @@ static int open_standard_output(struct output_sink *sink)
 
 static int open_place(struct output_sink *sink)
 {
-	if (!strcmp(sink->name, "-") || !strcmp(sink->name, "/dev/stdout"))
+	if (!strcmp(sink->name, "-"))
 		return open_standard_output(sink);
 	if (output_series_is_pattern(sink->name)) {
 		int err;

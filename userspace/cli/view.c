@@ -1,5 +1,7 @@
 #include "cli/view.h"
 
+#include <string.h>
+
 #include "base/log.h"
 
 #define FIELD(name) offsetof(struct view, name)
@@ -45,6 +47,9 @@ void view_settle(struct view *view, const struct option_result *given,
 	enum option_source named = option_source(given, "format");
 	const struct format *by_ending = view->path ? format_by_ending(view->path) : NULL;
 
+	/* Opened anew, it would lose the shell's ">>", and a command would write into it. */
+	if (view->path && !strcmp(view->path, "/dev/stdout"))
+		view->path = "-";
 	view->options.no_offsets = view->no_offsets;
 	if (option_source(given, "by"))
 		view->options.by = GROUP_COMM + view->by_index;
