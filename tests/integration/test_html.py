@@ -141,6 +141,12 @@ def test_a_diff_is_red_for_gains_and_blue_for_losses_even_of_whole_stacks(show):
     assert sorted(table(page)[:2]) == [["+40.0%", "+40.0%", "new"], ["−40.0%", "−40.0%", "gone"]]
 
 
+def test_long_names_lose_their_namespaces_in_the_table_but_not_in_the_tooltip(show):
+    name = "store::detail::Table<std::pair<int, int> >::find(std::string const&)"
+    page = show(f"app;{name} 1\n")
+    assert (table(page)[0][2], name_at(page, 0.5, 2)) == ("Table::find", name)
+
+
 def test_hostile_names_stay_text(show):
     names = ["</script><script>alert(1)</script>", "<!--<script>", "<img src=x onerror=alert(1)>",
              "></style>", '"\\', "&amp", "${alert(1)}", "__proto__", "a\u2028b", "日本語"]

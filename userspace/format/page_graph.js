@@ -116,7 +116,9 @@ class Graph {
     }
   }
 
-  fit(context, name, room) {
+  fit(context, wholeName, room) {
+    const forms = shortForms(wholeName);
+    const name = forms.find(form => context.measureText(form).width <= room) ?? forms.pop();
     let text = name;
     for (let length = name.length, width; (width = context.measureText(text).width) > room;) {
       length = Math.min(length - 1, Math.floor(length * room / width));

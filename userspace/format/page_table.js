@@ -1,6 +1,7 @@
 // The table of functions by self and total share, or in a diff by the change of those.
 
 const ROWS_AT_A_TIME = 100;
+const LONG_NAME = 30;
 
 class FunctionTable {
   // onChoose(name) is called for a row that is clicked or entered.
@@ -65,9 +66,10 @@ class FunctionTable {
 
   row(name) {
     const text = this.tree.names[name], kind = this.tree.kinds[name];
-    const label = element("td", element("bdi", visible(text)));
+    const [whole, short = whole] = shortForms(visible(text));
+    const label = element("td", element("bdi", whole.length > LONG_NAME ? short : whole));
     if (!this.tree.isDiff) label.prepend(swatch(kindColour(kind, text)));
-    label.title = `${visible(text)} (${KINDS[kind].label})`;
+    label.title = `${whole} (${KINDS[kind].label})`;
     const row = element("tr", this.cell("self", name), this.cell("total", name), label);
     const bar = Math.abs(this.figure("self", name)) / this.largestSelf;
     row.style.setProperty("--bar", `${100 * bar}%`);

@@ -45,6 +45,16 @@ function visible(text) {
     character => `\\u{${character.charCodeAt(0).toString(16)}}`);
 }
 
+// Ever shorter forms of a name. Those of C++ and Rust start with namespaces that many share.
+function shortForms(name) {
+  if (!name.includes("::") || /\boperator\b/.test(name)) return [name];
+  let plain = name.replace(/ \[clone .*/, "").replace(/^<([^ ]*)(?: as .*)?>::/, "$1::");
+  for (let last; plain !== last;)
+    [last, plain] = [plain, plain.replace(/<[^<>]*>|\([^()]*\)/g, "")];
+  const parts = plain.split("::").filter(Boolean);
+  return parts.length ? [name, parts.slice(-2).join("::"), parts[parts.length - 1]] : [name];
+}
+
 const formatCount = count => count.toLocaleString("en-US");
 const formatShare = share => (100 * share).toFixed(share && share < 0.001 ? 3 : 1) + "%";
 const formatChange = change => (change < 0 ? "−" : "+") + formatShare(Math.abs(change));
