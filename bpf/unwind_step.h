@@ -117,8 +117,7 @@ unwind_step_frame_pointer(struct unwind_state *state, struct unwind_memory *memo
 	state->known = UNWIND_BIT(UNWIND_REG_SP) | UNWIND_BIT(UNWIND_REG_FP);
 	state->exact = false;
 #ifdef UNWIND_ARM64
-	/* The frame record may lie anywhere in the frame. Go has it just below the stack pointer.
-	 */
+	/* The frame record may lie anywhere in the frame, or just below it as in Go. */
 	state->sp_is_bound = true;
 #endif
 	return unwind_enter_caller(state, pc, fp + 16) ? STACK_NO_ROWS : STACK_GOES_ON;
@@ -188,6 +187,13 @@ UNWIND_INLINE enum stack_end unwind_step_rule(struct unwind_state *state,
 		known |= UNWIND_BIT(UNWIND_REG_FP);
 	if (unwind_restore(state, memory, cfa, UNWIND_REG_BX, rule->bx_place, rule->bx_offset, &bx))
 		known |= UNWIND_BIT(UNWIND_REG_BX);
+#ifdef UNWIND_ARM64
+	/* musl's entry point jumps on with a frame record of zeros, which the ABI makes the last.
+	 */
+	if (!(pc & UNWIND_CODE_MASK) && !fp && rule->ra_place == UNWIND_AT_CFA &&
+	    (known & UNWIND_BIT(UNWIND_REG_FP)))
+		return STACK_COMPLETE;
+#endif
 	state->regs[UNWIND_REG_FP] = fp;
 	state->regs[UNWIND_REG_BX] = bx;
 	state->known = known;

@@ -61,8 +61,12 @@ static int apply_patches(struct patches *patches)
 	struct unwind_layer layer = { .table = patches->table, .error = patches->error };
 
 	array_sort(&patches->list, compare_patches);
-	array_for_each(patch, &patches->list)
+	array_for_each(patch, &patches->list) {
 		unwind_layer_add(&layer, patch->start, patch->end, &patch->rule);
+		/* Without bounds, it would take the name of a symbol of no size before it. */
+		if (patch->rule.kind == UNWIND_SIGNAL)
+			unwind_layer_add_entry(&layer, patch->start + 1, patch->end);
+	}
 	array_free(&patches->list);
 	return unwind_layer_override(&layer);
 }

@@ -1,0 +1,264 @@
+/*
+ * places PLACE SECONDS [DEPTH]: burns CPU in a place that is hard to unwind from.
+ * Variants: fp static lld lazy debugframe
+ */
+#include <alloca.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "workload.h"
+
+#define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
+
+static double seconds;
+static int depth;
+static volatile sig_atomic_t is_handled;
+static char other_stack[256 << 10] __attribute__((aligned(16)));
+
+FRAME void leaf(void)
+{
+	spin_for(seconds);
+}
+
+FRAME void handler(int signal)
+{
+	leaf();
+	is_handled = signal;
+}
+
+FRAME void interrupted(void)
+{
+	while (!is_handled)
+		;
+}
+
+/* The timer counts time in user mode, so that it can't ring before the loop has begun. */
+INLINE void await_signal(int flags)
+{
+	sigaction(SIGVTALRM, &(struct sigaction){ .sa_handler = handler, .sa_flags = flags }, NULL);
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_usec = 30000 }, NULL);
+	interrupted();
+}
+
+FRAME void in_signal(void)
+{
+	await_signal(0);
+}
+
+FRAME void in_altstack(void)
+{
+	sigaltstack(&(stack_t){ .ss_sp = other_stack, .ss_size = sizeof(other_stack) }, NULL);
+	await_signal(SA_ONSTACK);
+}
+
+int library_call(int character) __asm__("toascii");
+
+FRAME void in_plt(void)
+{
+	FOR_CPU_SECONDS(seconds)
+		for (int i = 0; i < 20000; i++)
+			library_call(i);
+}
+
+FRAME void in_vdso(void)
+{
+	FOR_CPU_SECONDS(seconds)
+		for (int i = 0; i < 5000; i++)
+			seconds_of(CLOCK_MONOTONIC);
+}
+
+FRAME void in_kernel(void)
+{
+	int fd = open("/dev/zero", O_RDONLY | O_CLOEXEC);
+
+	FOR_CPU_SECONDS(seconds)
+		if (read(fd, other_stack, sizeof(other_stack)) < 0)
+			exit(1);
+}
+
+FRAME void in_alloca(void)
+{
+	KEEP(alloca(depth + 1000));
+	leaf();
+}
+
+FRAME void in_realigned(void)
+{
+	char aligned[64] __attribute__((aligned(64)));
+
+	KEEP(aligned);
+	in_alloca();
+	KEEP(alloca(depth + 1000));
+}
+
+FRAME void in_megabyte(void)
+{
+	char large[1 << 20];
+
+	KEEP(large);
+	leaf();
+	KEEP(large);
+}
+
+/* With no CFI: it realigns the stack, and uses the frame pointer as a counter. */
+void assembly(void (*callback)(void));
+__asm__(".text\n.balign 16\n.globl assembly\n.type assembly, %function\nassembly:\n"
+#ifdef __x86_64__
+	"push %rbp; push %rbx; mov %rsp, %rax; and $-64, %rsp; sub $64, %rsp; mov %rax, 8(%rsp)\n"
+	"mov $20000000, %ebp; 1: dec %rbp; jnz 1b\n"
+	"call *%rdi; mov 8(%rsp), %rsp; pop %rbx; pop %rbp; ret\n"
+#else
+	"sub sp, sp, #96; stp x30, x29, [sp, #32]\n"
+	"mov x29, #0x1000000; 1: subs x29, x29, #1; b.ne 1b\n"
+	"blr x0; ldp x30, x29, [sp, #32]; add sp, sp, #96; ret\n"
+#endif
+	".size assembly, . - assembly");
+
+FRAME void in_assembly(void)
+{
+	KEEP(alloca(depth + 1000));
+	assembly(leaf);
+}
+
+FRAME void *thread_main(void *unused)
+{
+	leaf();
+	return unused;
+}
+
+FRAME void in_thread(void)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, thread_main, NULL) || pthread_join(thread, NULL))
+		exit(1);
+}
+
+FRAME void in_orphan(void)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, thread_main, NULL))
+		exit(1);
+	pthread_exit(NULL);
+}
+
+FRAME void *do_nothing(void *unused)
+{
+	return unused;
+}
+
+FRAME void in_clone(void)
+{
+	pthread_t thread;
+
+	while (seconds_of(CLOCK_PROCESS_CPUTIME_ID) < seconds)
+		if (pthread_create(&thread, NULL, do_nothing, NULL) || pthread_join(thread, NULL))
+			exit(1);
+}
+
+#ifdef __GLIBC__
+FRAME void coroutine(void)
+{
+	leaf();
+}
+
+FRAME void in_context(void)
+{
+	static ucontext_t caller, callee;
+
+	getcontext(&callee);
+	callee.uc_stack = (stack_t){ .ss_sp = other_stack, .ss_size = sizeof(other_stack) };
+	callee.uc_link = &caller;
+	makecontext(&callee, coroutine, 0);
+	swapcontext(&caller, &callee);
+}
+#endif
+
+/* Calls its argument from a frame with a frame pointer, and is in no file. */
+static void (*generated)(void (*callback)(void));
+
+FRAME void between(void)
+{
+	generated(leaf);
+}
+
+FRAME void in_jit(void)
+{
+#ifdef __x86_64__
+	static const unsigned char code[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
+#else
+	static const unsigned int code[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd,
+					     0xd65f03c0 };
+#endif
+	char *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page == MAP_FAILED)
+		exit(1);
+	memcpy(page, code, sizeof(code));
+	__builtin___clear_cache(page, page + sizeof(code));
+	generated = (void (*)(void (*)(void)))page;
+	generated(between);
+}
+
+void pong(int left);
+
+FRAME void ping(int left) // NOLINT(misc-no-recursion)
+{
+	left > 1 ? pong(left - 1) : leaf();
+}
+
+FRAME void pong(int left) // NOLINT(misc-no-recursion)
+{
+	left > 1 ? ping(left - 1) : leaf();
+}
+
+FRAME void in_recursion(void)
+{
+	ping(depth);
+}
+
+/* The dynamic linker calls this before the program's entry point. */
+FRAME void before_start(int argc, char **argv)
+{
+	seconds = number_argument(argc, argv, 2, 1);
+	if (argc > 1 && !strcmp(argv[1], "loader"))
+		leaf();
+}
+
+__attribute__((section(".preinit_array"), used)) static void (*const early)(int,
+									    char **) = before_start;
+
+#define PLACE(name)              \
+	{                        \
+#name, in_##name \
+	}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*run)(void);
+	} places[] = {
+		PLACE(signal),	PLACE(altstack),  PLACE(plt),	   PLACE(vdso),	     PLACE(kernel),
+		PLACE(alloca),	PLACE(realigned), PLACE(megabyte), PLACE(assembly),  PLACE(thread),
+		PLACE(orphan),	PLACE(clone),	  PLACE(jit),	   PLACE(recursion),
+#ifdef __GLIBC__
+		PLACE(context),
+#endif
+	};
+
+	seconds = number_argument(argc, argv, 2, 1);
+	depth = (int)number_argument(argc, argv, 3, 1);
+	for (size_t i = 0; argc > 1 && i < sizeof(places) / sizeof(places[0]); i++)
+		if (!strcmp(argv[1], places[i].name))
+			places[i].run();
+	return 0;
+}
