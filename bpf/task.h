@@ -52,8 +52,8 @@ static bool task_is_target(struct scratch *scratch, struct task_struct *task, __
 	if (!pid)
 		return false;
 	if (settings.target == TARGET_MEMBERS)
-		return task_is_member(task, pid) &&
-		       !(pid == settings.command_pid && (task->flags & PF_FORKNOEXEC));
+		return task_is_member(task, pid) && !(pid == settings.command_pid &&
+						      (task->group_leader->flags & PF_FORKNOEXEC));
 	return settings.target == TARGET_ALL || cgroup_is_target(scratch, task);
 }
 

@@ -130,7 +130,7 @@ static void add_user_frames(struct intake *intake, struct trace *trace,
 			      process);
 		if (mapping && !mapping->backing->is_file)
 			trace->subject->owner.runs_jit_code = true;
-		if (mapping && depth + 1 < record->user_depth &&
+		if (mapping && (depth + 1 < record->user_depth || trace->end != STACK_PENDING) &&
 		    is_walked_stale(trace, mapping->backing)) {
 			trace->end = STACK_CODE_REPLACED;
 			return;
