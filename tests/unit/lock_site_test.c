@@ -91,6 +91,14 @@ Test(lock_site, rust)
 		    "std::sync::mpmc::list::Channel<T>::recv::{{closure}}", "app::idle");
 }
 
+Test(lock_site, inlined_wrappers_with_bare_names_are_known_by_their_source)
+{
+	const char *names[] = { "pthread_cond_wait", "wait<idle()::<lambda()> >", "idle()" };
+	const char *sources[] = { "", "/usr/include/c++/12/condition_variable", "src/pool.cc" };
+
+	cr_expect_eq(lock_site_find_with_sources(names, sources, 3).frame, 2);
+}
+
 Test(lock_site, functions_of_a_program_that_sound_like_the_library_are_sites)
 {
 	expect_site("futex", "syscall", "futex_waiter");

@@ -32,7 +32,7 @@ struct lock_table {
 	struct intern texts, places;
 	struct intern keys; /* a key's id is its row's place, until the rows are sorted */
 	ARRAY(struct row) rows;
-	ARRAY(const char *) names;
+	ARRAY(const char *) names, sources; /* of one stack's frames */
 	struct buffer text;
 };
 
@@ -87,11 +87,12 @@ static int find_place(struct lock_table *table, const struct sample *sample, str
 	size_t first_user = 0;
 	struct lock_site site = { .kind = LOCK_FUTEX };
 
-	table->names.count = 0;
+	table->names.count = table->sources.count = 0;
 	for (size_t i = 0; i < depth; i++) {
 		const struct frame *frame = profile_frame(profile, frames[i]);
 
-		if (array_push(&table->names, profile_string(profile, frame->name)))
+		if (array_push(&table->names, profile_string(profile, frame->name)) ||
+		    array_push(&table->sources, profile_string(profile, frame->source)))
 			return -ENOMEM;
 		if (frame->kind == FRAME_KERNEL)
 			first_user = i + 1;
@@ -99,7 +100,9 @@ static int find_place(struct lock_table *table, const struct sample *sample, str
 	place->object = spell_object(table);
 
 	if (first_user < depth)
-		site = lock_site_find(table->names.items + first_user, depth - first_user);
+		site = lock_site_find_with_sources(table->names.items + first_user,
+						   table->sources.items + first_user,
+						   depth - first_user);
 	*kind = site.kind;
 	if (first_user + site.frame < depth) {
 		struct frame frame = *profile_frame(profile, frames[first_user + site.frame]);
@@ -239,6 +242,7 @@ int lock_table_write(FILE *out, const struct profile *profile, const struct form
 	intern_free(&table.keys);
 	array_free(&table.rows);
 	array_free(&table.names);
+	array_free(&table.sources);
 	buffer_free(&table.text);
 	return printer_finish(&printer, err);
 }

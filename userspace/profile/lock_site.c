@@ -27,7 +27,7 @@ static const struct lock_function lock_functions[] = {
 	{ "mtx_?(timed)lock", LOCK_MUTEX },
 	{ "cnd_?(timed)wait", LOCK_CONDITION },
 	{ "lll_?(mutex_|timed|clock)lock*", LOCK_MUTEX },
-	{ "futex_lock_pi*", LOCK_MUTEX },
+	{ "futex_@(lock_pi|clocklock)*", LOCK_MUTEX },
 	{ "condvar_@(quiesce_and_switch_g1|acquire_lock)", LOCK_CONDITION },
 	{ "futex_@(abs|rel)timed_wait*", LOCK_FUTEX },
 	{ "?(do_)futex?(_wait|_wait_simple|_wait_cancelable|wait|4_cp)", LOCK_FUTEX },
@@ -60,7 +60,8 @@ static const struct lock_function lock_functions[] = {
 	{ "std::@(thread|sys)::*@(JoinInner|JoinHandle|Thread)::join", LOCK_JOIN },
 	{ "std::@(sync::*|sys::sync::*|sys*::futex::*|sys*::thread_park*)", LOCK_FUTEX },
 	{ "std::thread::?(*::)park?(_timeout)", LOCK_FUTEX },
-	{ "parking_lot_core::*", LOCK_FUTEX },
+	{ "std::thread::scoped::scope?(::)", LOCK_JOIN },
+	{ "@(std::thread::local|core::option|core::result|parking_lot_core)::*", LOCK_FUTEX },
 };
 
 const char *lock_kind_name(enum lock_kind kind)
@@ -157,7 +158,20 @@ static enum lock_kind combine(enum lock_kind inner, enum lock_kind outer)
 	return inner;
 }
 
+/* Debug information gives no namespace to inlined functions that are local to their file. */
+static bool is_library_source(const char *source)
+{
+	return strstr(source, "/include/c++/") || text_starts_with(source, "../sysdeps/") ||
+	       (text_starts_with(source, "/rustc/") && strstr(source, "/library/"));
+}
+
 struct lock_site lock_site_find(const char *const *names, size_t count)
+{
+	return lock_site_find_with_sources(names, NULL, count);
+}
+
+struct lock_site lock_site_find_with_sources(const char *const *names, const char *const *sources,
+					     size_t count)
 {
 	struct lock_site site = { LOCK_FUTEX, first_user_frame(names, count) };
 	size_t unnamed = 0;
@@ -171,6 +185,8 @@ struct lock_site lock_site_find(const char *const *names, size_t count)
 			continue;
 		}
 		function = find_function(name);
+		if (!function && sources && is_library_source(sources[site.frame]))
+			continue;
 		if (!function)
 			break;
 		/*

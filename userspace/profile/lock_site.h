@@ -22,5 +22,9 @@ struct lock_site {
 /* Names come leaf first. A [lock] frame and kernel frames before the user's are passed over. */
 struct lock_site lock_site_find(const char *const *names, size_t count);
 
+/* The same where each frame also has a source file, or "". */
+struct lock_site lock_site_find_with_sources(const char *const *names, const char *const *sources,
+					     size_t count);
+
 /* "mutex", "condvar" and so on. */
 const char *lock_kind_name(enum lock_kind kind);
