@@ -53,6 +53,7 @@ def test_root_has_nothing_to_cure():
     assert not findings(result.out, "unknown")
 
 
+@pytest.mark.host_only
 @pytest.mark.parametrize("prefix, words", [
     (only(), ["CAP_BPF, CAP_PERFMON"]),
     (only("bpf"), ["(CAP_PERFMON)"]),
@@ -67,12 +68,14 @@ def test_an_obstacle_is_named_with_its_cure(prefix, words):
     assert_obstacle(prefix, *words)
 
 
+@pytest.mark.host_only
 def test_a_rate_above_the_kernels_limit_is_refused():
     limit = int((SYSCTLS / "perf_event_max_sample_rate").read_text())
     result = cprof("-F", limit + 1, "--", "true", status=125)
     result.assert_error(125, f"{limit} Hz", f"perf_event_max_sample_rate={limit + 1}")
 
 
+@pytest.mark.host_only
 def test_capabilities_that_only_names_need_are_warnings():
     prefix = only("sys_admin", "dac_override")
     warnings = "\n".join(findings(cprof("doctor", prefix=prefix).out, "warning"))

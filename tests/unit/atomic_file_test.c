@@ -72,14 +72,14 @@ Test(atomic_file, a_name_that_is_to_be_kept_is_refused_and_another_can_be_tried)
 Test(atomic_file, a_link_is_neither_followed_nor_replaced)
 {
 	cr_assert(!atomic_file_write("other", "old", 3, 0) && !symlink("other", "file"));
-	cr_expect_eq(atomic_file_write("file", "new", 3, 0), -EBADFD);
+	cr_expect_eq(atomic_file_write("file", "new", 3, 0), -ENOTSUP);
 	expect_text("file", "old");
 }
 
 Test(atomic_file, only_a_regular_file_is_replaced)
 {
 	cr_assert_eq(mkfifo("file", 0600), 0);
-	cr_expect_eq(atomic_file_write("file", "new", 3, 0), -EBADFD);
+	cr_expect_eq(atomic_file_write("file", "new", 3, 0), -ENOTSUP);
 	cr_expect_eq(atomic_file_write("./", "new", 3, 0), -EISDIR);
 	cr_expect_eq(atomic_file_write("missing/file", "new", 3, 0), -ENOENT);
 }

@@ -68,7 +68,7 @@ static int stat_old(const struct atomic_file *file, const char *path, struct sta
 	}
 	if (S_ISDIR(old->st_mode))
 		return -EISDIR;
-	return S_ISREG(old->st_mode) ? 0 : -EBADFD;
+	return S_ISREG(old->st_mode) ? 0 : -ENOTSUP;
 }
 
 /* Whoever leaves a file in a folder such as /tmp must not gain its successor by that. */

@@ -22,7 +22,7 @@ int atomic_file_open(struct atomic_file *file, const char *path);
 
 /*
  * Gives it the name of `path`, which lies in the same folder. Only a regular file is replaced: a
- * device, or a symbolic link such as /dev/stdout, gives -EBADFD. After a failure it may be tried
+ * device, or a symbolic link such as /dev/stdout, gives -ENOTSUP. After a failure it may be tried
  * again.
  */
 int atomic_file_commit(struct atomic_file *file, const char *path, unsigned int flags);

@@ -112,11 +112,12 @@ static const struct option_spec own_options[] = {
 	{ "cache-dir", 0, OPTION_TEXT, FIELD(agent.cache_dir), "DIR",
 	  .help = "Keep indexes of ELF files in DIR, or with none nowhere. Default: below /var/cache/cprof." },
 	{ "buffer-size", 0, OPTION_SIZE, FIELD(agent.buffer_size), "SIZE", .min = 4 * KIB,
-	  .max = GIB, .help = "The ring that carries new stacks out of the kernel." },
+	  .max = GIB,
+	  .help = "The ring that carries new stacks out of the kernel. Default: by the rate and the number of CPUs." },
 	{ "max-stacks", 0, OPTION_NUMBER, FIELD(agent.max_stacks), "N", .min = 1, .max = 16 * MIB,
-	  .help = "How many distinct stacks the kernel can count between two drains." },
+	  .help = "How many distinct stacks the kernel can count between two drains. Default: by the rate and the number of CPUs." },
 	{ "unwind-memory", 0, OPTION_SIZE, FIELD(agent.unwind_memory), "SIZE", .min = 4 * KIB,
-	  .max = GIB, .help = "Kernel memory for unwind tables." },
+	  .max = GIB, .help = "Kernel memory for unwind tables. Default 4M." },
 	{},
 };
 

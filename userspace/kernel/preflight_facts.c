@@ -131,7 +131,6 @@ static const struct feature {
 	{ "BPF on perf events (CONFIG_BPF_EVENTS)", has_program, BPF_PROG_TYPE_PERF_EVENT },
 	{ "BPF maps of maps", has_map, BPF_MAP_TYPE_ARRAY_OF_MAPS },
 	{ "BPF ring buffers", has_map, BPF_MAP_TYPE_RINGBUF },
-	{ "bpf_probe_read_kernel", has_helper, BPF_FUNC_probe_read_kernel },
 	{ "bpf_get_current_task_btf", has_helper, BPF_FUNC_get_current_task_btf },
 	{ "bpf_task_pt_regs", has_helper, BPF_FUNC_task_pt_regs },
 	{ "bpf_loop", has_helper, BPF_FUNC_loop },
@@ -150,6 +149,9 @@ void preflight_facts_probe_bpf(struct host_facts *facts)
 			return;
 		}
 	}
+	/* It is older than those above, so only lockdown takes it away. securityfs may not tell. */
+	if (!facts->bpf_error && !has_helper(BPF_FUNC_probe_read_kernel))
+		facts->lockdown = LOCKDOWN_CONFIDENTIALITY;
 }
 
 void preflight_facts_probe_perf_event(struct host_facts *facts)
