@@ -17,15 +17,20 @@ int pprof_write(FILE *out, const struct profile *profile, const struct format_op
 	return err;
 }
 
-/* Every pprof file holds the empty string, and so a NUL. Text in UTF-16 has them too. */
+/* Every pprof file holds the empty string and a sample type, and neither of them is text. */
 bool pprof_recognize(const void *data, size_t size)
 {
 	struct reader message = reader_of(data, size);
+	uint64_t type[VALUE_TYPE_FIELDS];
 	struct protobuf_field field;
 
-	while (protobuf_next(&message, &field))
-		if (field.number == PPROF_STRING)
-			return field.type == PROTOBUF_BYTES && !field.bytes.size;
+	while (protobuf_next(&message, &field)) {
+		if (field.number == PPROF_STRING && !field.bytes.size)
+			return true;
+		if (field.number == PPROF_SAMPLE_TYPE &&
+		    protobuf_numbers(field.bytes, type, VALUE_TYPE_FIELDS) && type[VALUE_TYPE_NAME])
+			return true;
+	}
 	return gzip_recognize(data, size);
 }
 

@@ -55,7 +55,7 @@ static void move_to(struct follower *follower, const struct segment *next)
 }
 
 /* Reads the open segment up to the interval at the position, or to its end. */
-static int read_on(struct follower *follower)
+static int read_on(struct follower *follower, bool has_ended)
 {
 	struct segment_reader *reader = &follower->reader;
 	int result = 0;
@@ -70,6 +70,9 @@ static int read_on(struct follower *follower)
 		follower->position->complete = false;
 		return 0;
 	}
+	/* Where the writer's mark does not show, as in a copy, the rest may still come. */
+	if (result == -ENODATA && !has_ended)
+		result = 0;
 	if (result && segment_reader_log(reader, result))
 		return result;
 	follower->damaged_segments += result != 0;
@@ -101,7 +104,7 @@ static int search(struct follower *follower, int dir_fd, struct segment_list *li
 		if (!follower->reader.decoder && near.own)
 			err = open_segment(follower, dir_fd, near.own);
 		if (!err && follower->reader.decoder)
-			err = read_on(follower);
+			err = read_on(follower, near.next != NULL);
 		if (err || follower->interval || !near.next)
 			return err;
 		follower->position->complete |= follower->reader.decoder != NULL;
@@ -115,7 +118,7 @@ int follower_load(struct follower *follower)
 	int dir_fd, err = 0;
 
 	if (!follower->interval && follower->reader.decoder)
-		err = read_on(follower);
+		err = read_on(follower, false);
 	if (err || follower->interval)
 		return err;
 	dir_fd = open(follower->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
