@@ -97,7 +97,10 @@ Test(debug_files, lines_come_through_what_dwz_split_off)
 		inlined = index_find_lines(index, at, lines, 2) == 2;
 	cr_assert(inlined && !strcmp(lines[0].function, "shared") && lines[1].line == 2);
 
-	sample_run("rm kept/alt");
+	sample_run("mv kept/alt kept/away");
 	cr_assert(sample_defines("c.so", "user"));
 	cr_assert_eq(sample_warnings("c.so.*dwz"), 1);
+	sample_run("mv kept/away kept/alt");
+	sample_modules_restart((struct module_config){ .lines = true });
+	cr_assert_eq(index_flaws(module_index(sample_find(sample_source("c.so")))), 0);
 }

@@ -100,18 +100,23 @@ Test(module, a_reused_inode_number_is_not_taken)
 {
 	struct module_source source = sample_source("one.so");
 
+	let_file_time_pass();
 	sample_run("rm one.so && cp two.so one.so");
-	source.time = clock_monotonic();
+	/* Where inodes have generations, the file's times need not tell. */
+	if (source.inode_generation)
+		source.time = clock_monotonic();
 	cr_assert_eq(module_state(sample_find(source)), MODULE_GONE);
 }
 
 Test(module, a_deleted_file_is_reached_through_its_mapping_even_once_that_is_split)
 {
 	struct module_source source = map_here("one.so", 2);
+	bool may_follow = *sample_run("stat -L /proc/%d/map_files/* 2>/dev/null || true", getpid());
 
 	let_file_time_pass();
 	cr_assert(!unlink("one.so") && !mprotect((void *)source.start, getpagesize(), PROT_NONE));
-	cr_assert_eq(module_state(sample_find(source)), geteuid() ? MODULE_DENIED : MODULE_INDEXED);
+	cr_assert_eq(module_state(sample_find(source)),
+		     may_follow ? MODULE_INDEXED : MODULE_DENIED);
 }
 
 Test(module, a_fifo_is_not_opened)

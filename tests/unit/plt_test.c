@@ -57,7 +57,7 @@ Test(plt, arm64_stubs_are_named_also_with_landing_pads_and_signed_pointers)
 	expect_stubs("llvm-objdump", "clang --target=aarch64-linux-gnu -fuse-ld=lld -Dstatic="
 				     "'__attribute__((visibility(\"hidden\")))'");
 	expect_stubs("llvm-objdump", "clang --target=aarch64-linux-gnu -fuse-ld=lld -Dstatic= "
-				     "-mbranch-protection=bti -Wl,-z,pac-plt");
+				     "-mbranch-protection=bti -Wl,-z,pac-plt 2>/dev/null");
 }
 
 #ifdef __x86_64__

@@ -220,6 +220,17 @@ Test(symbol_set, a_file_without_section_headers_keeps_its_dynamic_symbols)
 	}
 }
 
+Test(symbol_set, dynsym_makes_up_for_a_symtab_that_was_stripped_in_part)
+{
+	const struct index *index;
+
+	sample_write("a.c", program);
+	sample_run("cc -shared -fPIC a.c -o a.so && strip -K hidden a.so -o part.so");
+	index = sample_index("part.so", NULL, false);
+	expect_name(index, "hidden", 1, "hidden");
+	expect_name(index, "main", 1, "main");
+}
+
 Test(symbol_set, a_32_bit_file_has_names_and_no_flaw)
 {
 	const struct index *index;

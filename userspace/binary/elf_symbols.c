@@ -1,6 +1,7 @@
 #include "binary/elf_symbols.h"
 
 #define VERSION_HIDDEN 0x8000
+#define MAX_ONE_NAME (4 * KIB)
 
 static size_t record_size(const struct elf_file *file)
 {
@@ -16,7 +17,8 @@ static void find_by_section(struct elf_symbols *symbols, const GElf_Shdr *sectio
 		file->damaged = true;
 		return;
 	}
-	elf_file_read_section(file, names, &symbols->names);
+	symbols->names_offset = names->sh_offset;
+	symbols->names_size = names->sh_size;
 	if (section->sh_type == SHT_DYNSYM)
 		elf_file_read_section(file, elf_file_section_of_type(file, SHT_GNU_versym),
 				      &symbols->versions);
@@ -75,8 +77,8 @@ static void find_by_segment(struct elf_symbols *symbols)
 			tags = elf_file_read(file, segment->p_offset, segment->p_filesz, &bytes);
 	start = dynamic_offset(file, tags, DT_SYMTAB);
 	if (start) {
-		elf_file_read(file, dynamic_offset(file, tags, DT_STRTAB),
-			      dynamic_value(file, tags, DT_STRSZ), &symbols->names);
+		symbols->names_offset = dynamic_offset(file, tags, DT_STRTAB);
+		symbols->names_size = dynamic_value(file, tags, DT_STRSZ);
 		symbols->offset = start;
 		symbols->count = (dynamic_table_end(file, tags, start) - start) / record_size(file);
 	}
@@ -92,8 +94,6 @@ void elf_symbols_open(struct elf_symbols *symbols, struct elf_file *file, unsign
 		find_by_section(symbols, section);
 	else if (type == SHT_DYNSYM && !file->sections.count)
 		find_by_segment(symbols);
-	if (!symbols->names.size)
-		symbols->count = 0;
 	symbols->records = (struct elf_records){ .file = file,
 						 .offset = symbols->offset,
 						 .count = symbols->count,
@@ -105,6 +105,7 @@ void elf_symbols_close(struct elf_symbols *symbols)
 	buffer_free(&symbols->records.chunk);
 	buffer_free(&symbols->names);
 	buffer_free(&symbols->versions);
+	buffer_free(&symbols->one_name);
 }
 
 static bool parse(struct elf_symbols *symbols, struct reader *record, uint64_t position,
@@ -140,21 +141,43 @@ bool elf_symbols_next(struct elf_symbols *symbols, struct elf_symbol *symbol)
 {
 	struct reader record;
 
-	return elf_records_next(&symbols->records, &record) &&
+	if (!symbols->position && symbols->count)
+		elf_file_read(symbols->file, symbols->names_offset, symbols->names_size,
+			      &symbols->names);
+	return symbols->names.size && elf_records_next(&symbols->records, &record) &&
 	       parse(symbols, &record, symbols->position++, symbol);
 }
 
-bool elf_symbols_at(struct elf_symbols *symbols, uint64_t position, struct elf_symbol *symbol)
+const char *elf_symbols_name_at(struct elf_symbols *symbols, uint64_t position)
 {
 	size_t size = record_size(symbols->file);
-	struct buffer bytes = { 0 };
-	struct reader record;
-	bool ok;
+	struct reader bytes;
+	uint32_t name;
 
 	if (position >= symbols->count)
-		return false;
-	record = elf_file_read(symbols->file, symbols->offset + position * size, size, &bytes);
-	ok = parse(symbols, &record, position, symbol);
-	buffer_free(&bytes);
-	return ok;
+		return NULL;
+	bytes = elf_file_read(symbols->file, symbols->offset + position * size, size,
+			      &symbols->one_name);
+	name = reader_u32(&bytes);
+	if (bytes.failed || name >= symbols->names_size)
+		return NULL;
+	if (name < symbols->names.size)
+		return symbols->names.data + name;
+	bytes = elf_file_read(symbols->file, symbols->names_offset + name,
+			      MIN(symbols->names_size - name, MAX_ONE_NAME), &symbols->one_name);
+	return reader_string(&bytes);
+}
+
+/* sh_info is the number of local symbols, which come first. */
+static uint64_t count_globals(const struct elf_file *file, unsigned int type)
+{
+	const GElf_Shdr *table = elf_file_section_of_type(file, type);
+	uint64_t count = table ? table->sh_size / record_size(file) : 0;
+
+	return count && count > table->sh_info ? count - table->sh_info : 0;
+}
+
+bool elf_symbols_repeat_dynsym(const struct elf_file *file)
+{
+	return count_globals(file, SHT_SYMTAB) >= count_globals(file, SHT_DYNSYM);
 }

@@ -7,11 +7,13 @@ struct elf_symbols {
 	struct elf_file *file;
 	struct elf_records records;
 	uint64_t offset, count, position;
+	uint64_t names_offset, names_size;
 	struct buffer names, versions;
+	struct buffer one_name;
 };
 
 struct elf_symbol {
-	const char *name; /* in `names` */
+	const char *name; /* lasts as long as the table is open */
 	uint64_t value, size;
 	unsigned int type, binding, section;
 	bool old_version; /* kept for programs that were linked long ago */
@@ -22,4 +24,9 @@ void elf_symbols_open(struct elf_symbols *symbols, struct elf_file *file, unsign
 void elf_symbols_close(struct elf_symbols *symbols);
 
 bool elf_symbols_next(struct elf_symbols *symbols, struct elf_symbol *symbol);
-bool elf_symbols_at(struct elf_symbols *symbols, uint64_t position, struct elf_symbol *symbol);
+
+/* The name of one symbol, or NULL, without reading the others. It lasts until the next call. */
+const char *elf_symbols_name_at(struct elf_symbols *symbols, uint64_t position);
+
+/* Whether the file's .symtab is too long to be a selection, and so has all that .dynsym has. */
+bool elf_symbols_repeat_dynsym(const struct elf_file *file);

@@ -95,38 +95,45 @@ static int add_go_functions(struct build *build, struct symbol_set *set)
 	return err;
 }
 
+static bool add_table(struct build *build, struct symbol_set *set, struct elf_symbols *table,
+		      enum index_name_source source)
+{
+	bool has_functions = symbol_set_add_table(set, table);
+
+	if (has_functions)
+		build->writer.header.name_sources |= source;
+	return has_functions;
+}
+
 static int write_symbols(struct build *build)
 {
-	struct elf_file mini = { 0 };
-	struct {
-		struct elf_file *file;
-		unsigned int type, source;
-		struct elf_symbols symbols;
-	} tables[] = {
-		{ .file = &build->file, SHT_DYNSYM, INDEX_NAMES_DYNSYM },
-		{ .file = &build->file, SHT_SYMTAB, INDEX_NAMES_SYMTAB },
-		{ .file = &build->debug, SHT_SYMTAB, INDEX_NAMES_DEBUG_FILE },
-		{ .file = &mini, SHT_SYMTAB, INDEX_NAMES_MINI_DEBUG },
-	};
+	struct elf_symbols symtab, dynsym, debug_symtab, mini_symtab;
+	struct elf_file *file = &build->file, mini = { 0 };
 	struct buffer mini_image = { 0 };
 	struct symbol_set set = { 0 };
 	int err;
 
-	mini_debug_open(&build->file, &mini, &mini_image);
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
-		elf_symbols_open(&tables[i].symbols, tables[i].file, tables[i].type);
-		if (symbol_set_add_table(&set, &tables[i].symbols))
-			build->writer.header.name_sources |= tables[i].source;
-	}
+	mini_debug_open(file, &mini, &mini_image);
+	elf_symbols_open(&symtab, file, SHT_SYMTAB);
+	elf_symbols_open(&dynsym, file, SHT_DYNSYM);
+	elf_symbols_open(&debug_symtab, &build->debug, SHT_SYMTAB);
+	elf_symbols_open(&mini_symtab, &mini, SHT_SYMTAB);
+	if (!add_table(build, &set, &symtab, INDEX_NAMES_SYMTAB) || file->damaged ||
+	    !elf_symbols_repeat_dynsym(file))
+		add_table(build, &set, &dynsym, INDEX_NAMES_DYNSYM);
+	add_table(build, &set, &debug_symtab, INDEX_NAMES_DEBUG_FILE);
+	add_table(build, &set, &mini_symtab, INDEX_NAMES_MINI_DEBUG);
 	if (build->inputs->is_vdso)
-		vdso_name_jump_targets(&set, &build->file, &build->unwind);
-	plt_add_stubs(&set, &tables[0].symbols);
+		vdso_name_jump_targets(&set, file, &build->unwind);
+	plt_add_stubs(&set, &dynsym);
 	err = add_go_functions(build, &set);
 	if (!err)
 		err = symbol_set_write(&set, &build->unwind, &build->writer);
 	symbol_set_free(&set);
-	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
-		elf_symbols_close(&tables[i].symbols);
+	elf_symbols_close(&symtab);
+	elf_symbols_close(&dynsym);
+	elf_symbols_close(&debug_symtab);
+	elf_symbols_close(&mini_symtab);
 	elf_file_close(&mini);
 	buffer_free(&mini_image);
 	return err;

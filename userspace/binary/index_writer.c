@@ -1,6 +1,7 @@
 #include "binary/index_writer.h"
 
 #include <errno.h>
+#include <stdbool.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -79,12 +80,17 @@ uint32_t index_writer_append(struct index_writer *writer, const void *items, siz
 	return table->count - count;
 }
 
+static bool has_room(const struct index_block *block, uint64_t address)
+{
+	return block->count < INDEX_BLOCK_ITEMS && address - block->address <= UINT16_MAX;
+}
+
 void index_writer_add(struct index_writer *writer, uint64_t address, const void *item)
 {
 	struct index_block next = { address, index_writer_append(writer, item, 1), 0 }, *block;
 
-	block = writer->blocks.count ? &writer->blocks.items[writer->blocks.count - 1] : NULL;
-	if (!block || block->count == INDEX_BLOCK_ITEMS || address - block->address > UINT16_MAX)
+	if (!writer->blocks.count ||
+	    !has_room(&writer->blocks.items[writer->blocks.count - 1], address))
 		fail(writer, array_push(&writer->blocks, next));
 	if (writer->error)
 		return;

@@ -64,15 +64,22 @@ static uint32_t add_place(struct lines *lines, const struct index_place *place)
 static void add_range(struct lines *lines, range_list *list, uint64_t start, uint64_t end,
 		      uint32_t value)
 {
-	struct index_range *last = list->count ? &list->items[list->count - 1] : NULL;
-
-	if (end <= start || end - start > UINT32_MAX / 2)
-		return;
-	if (list == &lines->lines && last && last->value == value &&
-	    last->start + last->size == start && last->size <= UINT32_MAX / 2)
-		last->size += end - start;
-	else
+	if (start < end && end - start <= UINT32_MAX)
 		note(lines, array_push(list, (struct index_range){ start, end - start, value }));
+}
+
+/* Rows often differ only in their column. */
+static void add_line_range(struct lines *lines, uint64_t start, uint64_t end, uint32_t place)
+{
+	range_list *list = &lines->lines;
+
+	if (list->count) {
+		const struct index_range *last = &list->items[list->count - 1];
+
+		if (last->value == place && last->start + last->size == start)
+			start = list->items[--list->count].start;
+	}
+	add_range(lines, list, start, end, place);
 }
 
 /* Linkers leave the DWARF of functions that they discard, with a start of 0, 1 or -1. */
@@ -191,8 +198,8 @@ static void add_line(struct lines *lines, Dwarf_Line *row, uint64_t start, uint6
 		return;
 	place.source = add_source(lines, dwarf_linesrc(row, NULL, NULL));
 	place.line = number;
-	add_range(lines, &lines->lines, start, MIN(end, code[*next].start + code[*next].size),
-		  add_place(lines, &place));
+	add_line_range(lines, start, MIN(end, code[*next].start + code[*next].size),
+		       add_place(lines, &place));
 }
 
 /* libdw sorts the rows by address. Of several at one address, the last is in force. */

@@ -140,11 +140,9 @@ static int compare_stubs(const void *left, const void *right)
 
 static const char *target_of(struct stubs *stubs, uint64_t info, uint64_t addend)
 {
-	struct elf_symbol symbol;
-
 	if (ELF64_R_TYPE(info) == R_X86_64_IRELATIVE || ELF64_R_TYPE(info) == R_AARCH64_IRELATIVE)
 		return symbol_set_resolver_at(stubs->set, addend);
-	return elf_symbols_at(stubs->dynamic, ELF64_R_SYM(info), &symbol) ? symbol.name : NULL;
+	return elf_symbols_name_at(stubs->dynamic, ELF64_R_SYM(info));
 }
 
 static void apply_relocation(struct stubs *stubs, struct reader *record)

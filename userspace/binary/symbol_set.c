@@ -40,11 +40,19 @@ static uint8_t rank_of(const struct elf_symbol *symbol, const char *version)
 	       (symbol->binding == STB_WEAK ? RANK_WEAK : 0);
 }
 
+/* "@VERSION" or "@@VERSION" at the end, or NULL. Some languages have other uses for '@'. */
+static const char *version_of(const char *name, size_t size)
+{
+	const char *at = memchr(name, '@', size);
+
+	return at && at > name && !strpbrk(at, "\"()[]/ ") ? at : NULL;
+}
+
 static struct symbol symbol_of(const struct elf_symbol *symbol)
 {
 	static const char go_suffix[] = ".abi0";
 	size_t size = strnlen(symbol->name, MAX_NAME_SIZE), suffix_size = sizeof(go_suffix) - 1;
-	const char *version = memchr(symbol->name, '@', size);
+	const char *version = version_of(symbol->name, size);
 
 	if (version)
 		size = version - symbol->name;

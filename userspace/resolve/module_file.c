@@ -87,9 +87,10 @@ static bool has_inode(const struct module_file *file, const struct module_source
 	if (identity->file_system == OVERLAYFS_SUPER_MAGIC)
 		return (uint32_t)identity->inode == (uint32_t)source->inode ||
 		       (route == BY_MAPPING && has_path(file, source->path));
-	return identity->inode == source->inode &&
-	       (identity->device == source->device || route != BY_OTHER_ROOT ||
-		identity->file_system == BTRFS_SUPER_MAGIC);
+	if (identity->inode != source->inode)
+		return false;
+	return identity->device == source->device || identity->file_system == BTRFS_SUPER_MAGIC ||
+	       route == BY_OWN_ROOT || (route == BY_MAPPING && has_path(file, source->path));
 }
 
 /* ext4 and XFS give a deleted file's inode number to the next new one, with a new generation. */

@@ -98,9 +98,7 @@ static int build(struct load *load)
 
 	if (!err) {
 		origin->debug_stamp = debug_files_stamp(&load->search);
-		err = origin->debug_stamp || inputs.lines ?
-			      debug_files_open(&load->search, &inputs) :
-			      0;
+		err = debug_files_open(&load->search, &inputs);
 	}
 	fd = err ? err : indexer_build(&inputs);
 	file_close(&inputs.debug_fd);
@@ -113,6 +111,9 @@ static int build(struct load *load)
 	 */
 	if (fd < 0)
 		return fd == -ETIMEDOUT || fd == -ENOMEM ? -EFBIG : fd;
+	/* The stamp would not tell of a missing dwz file that turns up later. */
+	if (inputs.flaws & INDEX_FLAW_NO_LINES)
+		return fd;
 	/* The kernel can take back the memory of a stored index, and not that of a memfd. */
 	stored = index_cache_store(load->cache_dir, &load->request->key, origin, fd);
 	if (stored < 0)

@@ -1,0 +1,60 @@
+"""Helpers for tests that make, move and damage the files of the workload `named`."""
+
+import re
+import shutil
+import subprocess
+from collections import Counter
+
+from harness import PATIENCE, RATE, cprof, workload
+
+
+def shell(script, folder):
+    return subprocess.run(["sh", "-ec", script], cwd=folder, check=True, stdout=subprocess.PIPE,
+                          text=True, timeout=PATIENCE).stdout
+
+
+def copy(name, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(workload(name), path)
+    return path
+
+
+def split_debug(program, debug):
+    """Strips a program, and links it to its debug file."""
+    debug.parent.mkdir(parents=True, exist_ok=True)
+    shell(f"objcopy --only-keep-debug '{program}' '{debug}'; chmod 644 '{debug}';"
+          f"objcopy -S --add-gnu-debuglink='{debug}' '{program}'", "/")
+
+
+def build_id(program):
+    return re.search(r"Build ID: (\w+)", shell(f"readelf -n '{program}'", "/"))[1]
+
+
+def ready(process):
+    assert process.stdout.readline() == "ready\n"
+    return process
+
+
+def work(process):
+    process.stdin.write("\n")
+    assert process.stdout.readline() == "done\n"
+
+
+def run(*command, options=(), **more):
+    """Profiles the user half of a command, from its start."""
+    return cprof("-U", "-F", RATE, *options, "--", *command, **more)
+
+
+def attach(record, process, *options):
+    """Profiles one round of a `named` that is running."""
+    recording = record("-U", "-F", RATE, "--pid", process.pid, *options)
+    work(process)
+    return recording.stop()
+
+
+def hottest(profile):
+    """The leaf with the most samples."""
+    leaves = Counter()
+    for entry in profile:
+        leaves[entry.leaf] += entry.count
+    return leaves.most_common(1)[0][0]
