@@ -158,7 +158,7 @@ FRAME void in_clone(void)
 {
 	pthread_t thread;
 
-	while (seconds_of(CLOCK_PROCESS_CPUTIME_ID) < seconds)
+	FOR_CPU_SECONDS(seconds)
 		if (pthread_create(&thread, NULL, do_nothing, NULL) || pthread_join(thread, NULL))
 			exit(1);
 }

@@ -1,0 +1,128 @@
+"""The exact callers in each place that is hard to unwind from."""
+
+import re
+import shlex
+
+import pytest
+
+from harness import RATE, cprof, workload
+
+SECONDS = 0.25
+ANY = r"[^;]+"
+# The C library's own names for these depend on whether its debug symbols are installed.
+MAIN = rf"main;{ANY};__libc_start_main[^;]*;_start"
+THREAD = rf"thread_main;{ANY};{ANY}"
+JIT = "0x[0-9a-f]+"
+
+
+def profile_of(program, place, *options, depth=1):
+    return cprof("-U", "-F", RATE, *options, "--", program, place, SECONDS, depth).profile
+
+
+def assert_callers(profile, function, callers):
+    """Every stack that holds the function goes on with exactly these callers, to the root."""
+    stacks = profile.under(function)
+    assert stacks.total >= 5, profile.stacks()
+    for entry in stacks:
+        outer = ";".join(entry.names[entry.names.index(function) + 1:])
+        assert entry.complete and re.fullmatch(callers, outer), entry.frames
+
+
+PLACES = {
+    "signal": f"handler;{ANY};interrupted;in_signal;{MAIN}",
+    "altstack": f"handler;{ANY};interrupted;in_altstack;{MAIN}",
+    "alloca": f"in_alloca;{MAIN}",
+    "realigned": f"in_alloca;in_realigned;{MAIN}",
+    "megabyte": f"in_megabyte;{MAIN}",
+    "assembly": f"assembly;in_assembly;{MAIN}",
+    "thread": THREAD,
+    "orphan": THREAD,
+    "context": f"coroutine;{ANY}",
+    "jit": f"{JIT};between;{JIT};in_jit;{MAIN}",
+    "loader": f"before_start;{ANY};{ANY}",
+}
+OTHER_BUILDS = {"static-signal": "-static", "static-thread": "-static",
+                "debug-realigned": "-debugframe"}
+
+# By the name that the process gets: the variant of the program, and the place with any depth.
+RUNS = {
+    **{place: ("", place) for place in [*PLACES, "plt", "vdso", "kernel", "clone"]},
+    **{name: (variant, name.split("-")[1]) for name, variant in OTHER_BUILDS.items()},
+    "lld": ("-lld", "plt"),
+    "lazy": ("-lazy", "plt"),
+    "900": ("", "recursion", 900),
+    "20000": ("", "recursion", 20000),
+}
+
+
+@pytest.fixture(scope="module")
+def everything(tmp_path_factory):
+    """One profile of all runs, since an emulated guest takes seconds to start each."""
+    folder, script = tmp_path_factory.mktemp("places"), "set -e"
+    for name, (variant, place, *depth) in RUNS.items():
+        (folder / name).symlink_to(workload("places" + variant))
+        script += "\n" + "LD_BIND_NOT=1 " * (name == "lazy")
+        script += shlex.join(map(str, [folder / name, place, SECONDS, *depth]))
+    return cprof("-F", RATE, "--", "sh", "-c", script).profile
+
+
+@pytest.mark.parametrize("name", [*PLACES, *OTHER_BUILDS])
+def test_a_stack_has_its_exact_callers(everything, name):
+    assert_callers(everything.of(name), "leaf", PLACES[RUNS[name][1]])
+
+
+def assert_leaf_has_caller(profile, leaf, caller):
+    """A wrong rule in a stub would skip its caller, or lose the way."""
+    assert_callers(profile, caller, MAIN)
+    inner = profile.where(lambda entry: re.search(leaf, entry.leaf or ""))
+    assert inner.total and inner.share(lambda entry: caller in entry.names) == 1, profile.stacks()
+
+
+@pytest.mark.parametrize("name", ["plt", "lld"])
+def test_a_plt_stub_has_its_caller(everything, name):
+    assert_leaf_has_caller(everything.of(name), "toascii@plt", "in_plt")
+
+
+def test_the_vdso_has_its_callers(everything):
+    assert_leaf_has_caller(everything.of("vdso"), r"__vdso_|__kernel_clock|vdso.*@", "in_vdso")
+
+
+def test_lazy_binding_has_its_caller(everything):
+    profile = everything.of("lazy")
+    assert_callers(profile, "in_plt", MAIN)
+    # Below the trampoline, which keeps its frame in another register, is the look-up itself.
+    assert profile.under("in_plt").share(lambda entry: entry.names.index("in_plt") >= 2) > 0.05
+    assert profile.share(lambda entry: entry.complete) > 0.95
+
+
+def test_a_sample_in_the_kernel_has_both_halves(everything):
+    profile = everything.of("kernel")
+    assert_callers(profile, "in_kernel", MAIN)
+    assert profile.under("vfs_read").under("in_kernel").total >= 5
+
+
+def test_a_new_thread_does_not_get_its_creators_stack(everything):
+    profile = everything.of("clone")
+    assert_callers(profile, "in_clone", MAIN)
+    assert profile.share(lambda entry: entry.complete) > 0.95
+    assert not profile.under("ret_from_fork").under("main")
+
+
+def test_a_recursion_900_deep_comes_out_frame_for_frame(everything):
+    assert_callers(everything.of("900"), "leaf", f"(pong;ping;){{450}}in_recursion;{MAIN}")
+
+
+def test_a_recursion_20000_deep_is_marked(everything):
+    """Snapshots are rationed, so one that is this large can be cut short sooner."""
+    frames = ("leaf", *["pong", "ping"] * 511, "pong")
+    stacks = everything.of("20000").at("leaf").stacks()
+    assert (*frames, "[truncated]") in stacks
+    assert all(stack == (*frames[:len(stack) - 1], "[truncated]") for stack in stacks)
+
+
+def test_unwind_fp_follows_frame_pointers_and_no_tables():
+    with_pointers = profile_of(workload("places-fp"), "realigned", "--unwind", "fp").at("leaf")
+    without = profile_of(workload("places"), "megabyte", "--unwind", "fp").at("leaf")
+    assert with_pointers.share(lambda entry: entry.names[1] == "in_alloca") > 0.9
+    assert without.total and not without.under("in_megabyte")
+    assert without.share(lambda entry: entry.complete) == 0
