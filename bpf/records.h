@@ -140,10 +140,16 @@ enum record_type {
 	RECORD_COUNT,
 };
 
+/* Tells programs apart by what both BPF and /proc/PID/stat show, which the exec id is not. */
+static inline __u64 program_layout(__u64 stack_start, __u64 code_end, __u64 data_end)
+{
+	return (stack_start * 0x9e3779b97f4a7c15ULL + code_end) * 0x9e3779b97f4a7c15ULL + data_end;
+}
+
 /* Ids are those of cprof's PID namespace. A process is its pid, start time and exec id. */
 struct task_facts {
 	__u64 start_time, exec_id;
-	__u64 stack_start;
+	__u64 layout; /* of program_layout() */
 	__u32 pid, tid, parent;
 	__u32 inner_pid, uid, mount_namespace;
 	char comm[COMM_SIZE];
@@ -178,6 +184,7 @@ struct stack_record {
 	__u32 generation;
 	__u16 kernel_depth, user_depth, cgroup_size;
 	__u8 end, flags;
+	__u8 condition_offset; /* of the futex, if it seems to be in a condition variable */
 };
 
 /* The bytes that follow a stack record. */

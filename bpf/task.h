@@ -89,7 +89,8 @@ static void task_describe(struct task_struct *task, struct task_facts *facts)
 	facts->inner_pid = BPF_CORE_READ(innermost, nr);
 	facts->uid = task->cred->euid.val;
 	facts->mount_namespace = task->nsproxy->mnt_ns->ns.inum;
-	facts->stack_start = task->mm->start_stack;
+	facts->layout =
+		program_layout(task->mm->start_stack, task->mm->end_code, task->mm->end_data);
 }
 
 /* The C libraries put a thread's own data just above its stack. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/capture.h"
+#include "bpf/condition.h"
 
 #define FUTEX_COMMAND_MASK 0x7f
 #define FUTEX_WAIT_BITSET 9
@@ -132,6 +133,15 @@ static void wait_capture_begin(struct scratch *scratch, struct task_struct *task
 		scratch->record.flags |= STACK_FUTEX_BITSET;
 }
 
+/* A global function, so that the verifier goes through its loop only once. */
+__noinline int wait_find_condition(struct scratch *scratch)
+{
+	if (!scratch)
+		return 0;
+	scratch->memory.address = NO_WINDOW;
+	return condition_find_offset(&scratch->memory, scratch->regs.sp, scratch->record.futex);
+}
+
 static void wait_count(struct task_struct *task, __u64 key, __u64 time, __u64 waits)
 {
 	struct count_record record = { RECORD_COUNT, 0, key, { time, waits } };
@@ -175,6 +185,8 @@ static void wait_begin(void *context, struct scratch *scratch, struct task_struc
 	if (thread->weight == 1 || bpf_get_prandom_u32() % thread->weight == 0) {
 		wait_capture_begin(scratch, task, runnable, now);
 		scratch->record.flags |= STACK_FROM_SCHEDULER;
+		if (settings.locks_only && (scratch->record.flags & STACK_FUTEX_BITSET))
+			scratch->record.condition_offset = wait_find_condition(scratch);
 		capture_current(context, scratch, task);
 		thread->key = capture_count(scratch, task, 0) ? scratch->record.key : KEY_LOST;
 	}

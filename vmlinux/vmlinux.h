@@ -63,7 +63,7 @@ struct cred {
 };
 
 struct mm_struct {
-	unsigned long start_stack;
+	unsigned long start_stack, end_code, end_data;
 };
 
 struct kernfs_node {

@@ -160,7 +160,7 @@ class Recording:
     def so_far(self):
         """The intervals that have been written whole."""
         text = self._read(self.out)
-        return parse_intervals(text[:text.rfind("\n\n") + 2] if "\n\n" in text else "")
+        return parse_intervals(text[:("\n" + text).rfind("\n\n") + 1])
 
     def wait(self, status=0):
         self.process.wait(PATIENCE)
@@ -171,3 +171,21 @@ class Recording:
     def stop(self, status=0):
         self.process.terminate()
         return self.wait(status)
+
+
+def printed(text, word):
+    """The number that a workload printed after a word."""
+    return float(re.search(rf"\b{word} ([\d.]+)", text)[1])
+
+
+def read_metrics(path):
+    """Prometheus text, as values by the name and labels as they are written."""
+    lines = [line.rsplit(" ", 1) for line in Path(path).read_text().splitlines() if line[0] != "#"]
+    return {name: float(value) for name, value in lines}
+
+
+def say(process, expected=None):
+    """Lets a workload go on from its rendezvous, after reading the line that it printed there."""
+    if expected:
+        assert process.stdout.readline() == expected + "\n"
+    process.stdin.write("\n")

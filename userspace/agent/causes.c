@@ -60,7 +60,7 @@ static const struct cause unnamed[UNNAMED_COUNT] = {
 	[UNNAMED_KERNEL_HIDDEN] = { "kernel_hidden", "in the kernel, which hides its symbols",
 				    "run cprof as root, with kernel.kptr_restrict below 2" },
 	[UNNAMED_KERNEL] = { "kernel_unknown", "in kernel code with no symbol",
-			     "for BPF programs, set net.core.bpf_jit_kallsyms=1" },
+			     "seccomp filters have none, and older BPF programs need CAP_SYS_ADMIN" },
 };
 
 struct cause_list causes_of_loss(const struct tally *tally)

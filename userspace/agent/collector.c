@@ -296,7 +296,8 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 		   struct sampler_config *sampling, struct worker_pool *pool, const char *cache_dir)
 {
 	struct process_listener listener = { on_code_replaced, on_process_ended, collector };
-	struct resolver_config resolving = { .modules = { cache_dir, config->lines },
+	struct resolver_config resolving = { .modules = { .cache_dir = cache_dir,
+							  .lines = config->lines },
 					     .mode = config->output.mode,
 					     .frame_pointers_only = config->frame_pointers_only,
 					     .listener = { on_code_needed, collector } };

@@ -194,6 +194,8 @@ int run_loop(struct run *run)
 		if (!err)
 			err = submit_profiles(run);
 	}
+	if (!run->end)
+		run->end = clock_monotonic();
 	log_progress_clear();
 	return err;
 }

@@ -26,6 +26,9 @@ static void add_samples(struct metrics *metrics, const struct collector *collect
 
 	metrics_add(metrics, METRIC_COUNTER, "cprof_samples_total",
 		    "Samples in the profiles, the lost ones too.", (double)tally->total);
+	metrics_add(metrics, METRIC_COUNTER, "cprof_samples_taken_total",
+		    "Samples that BPF has taken, also those of intervals that are not yet written.",
+		    (double)sampler_shared(collector->sampler)->samples);
 	add_causes(metrics, "cprof_samples_lost_total", "Samples that could not be kept.",
 		   causes_of_loss(tally), 1);
 	add_causes(metrics, "cprof_samples_truncated_total",

@@ -13,8 +13,10 @@
 enum {
 	STAT_STATE = 3,
 	STAT_PARENT = 4,
-	STAT_THREADS = 20,
-	STAT_STACK_START = 28
+	STAT_START = 22,
+	STAT_CODE_END = 27,
+	STAT_STACK_START = 28,
+	STAT_DATA_END = 46,
 };
 
 int proc_file_read(pid_t tid, const char *name, size_t limit, struct buffer *text)
@@ -29,21 +31,25 @@ int proc_stat_parse(const char *text, struct proc_stat *stat)
 {
 	/* The comm may hold anything, so its end is the last parenthesis. */
 	const char *field = strrchr(text, ')');
+	uint64_t numbers[STAT_DATA_END + 1];
+	char state = 0;
 
-	for (int number = STAT_STATE; field && (field = strchr(field, ' ')); number++) {
+	for (int number = STAT_STATE; number <= STAT_DATA_END; number++) {
+		field = field ? strchr(field, ' ') : NULL;
+		if (!field)
+			return -EBADMSG;
 		field++;
-		if (number == STAT_STATE) {
-			stat->state = *field;
-		} else if (number == STAT_PARENT) {
-			stat->parent = (pid_t)strtol(field, NULL, 10);
-		} else if (number == STAT_THREADS) {
-			stat->threads = strtoul(field, NULL, 10);
-		} else if (number == STAT_STACK_START) {
-			stat->stack_start = strtoull(field, NULL, 10);
-			return 0;
-		}
+		if (number == STAT_STATE)
+			state = *field;
+		numbers[number] = strtoull(field, NULL, 10);
 	}
-	return -EBADMSG;
+	*stat = (struct proc_stat){ .state = state,
+				    .parent = (pid_t)numbers[STAT_PARENT],
+				    .start_ticks = numbers[STAT_START],
+				    .stack_start = numbers[STAT_STACK_START],
+				    .code_end = numbers[STAT_CODE_END],
+				    .data_end = numbers[STAT_DATA_END] };
+	return 0;
 }
 
 int proc_stat_read(pid_t tid, struct proc_stat *stat)

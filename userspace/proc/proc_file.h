@@ -9,8 +9,8 @@
 struct proc_stat {
 	char state; /* 'Z' for a thread that has exited */
 	pid_t parent;
-	uint32_t threads;
-	uint64_t stack_start; /* differs from exec to exec; 0 without the right to trace the task */
+	uint64_t start_ticks; /* since boot, in the units of sysconf(_SC_CLK_TCK) */
+	uint64_t stack_start, code_end, data_end; /* hidden without the right to trace the task */
 };
 
 struct proc_status {

@@ -11,7 +11,7 @@ struct process {
 
 	/* What BPF knows it by, once it was sampled. */
 	bool identified;
-	uint64_t start_time, exec_id, stack_start;
+	uint64_t start_time, exec_id, layout;
 
 	uint64_t exec_time; /* 0 if cprof did not see it */
 	uint64_t end_time; /* when it was found gone or replaced; else 0 */

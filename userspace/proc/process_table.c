@@ -120,7 +120,9 @@ static int scan_through(struct process_table *table, struct process *process, pi
 	mappings = address_space_mappings(found, &count);
 	if (!err)
 		err = proc_stat_read(tid, &stat);
-	if (!err && (!count || (process->identified && stat.stack_start != process->stack_start)))
+	if (!err &&
+	    (!count || (process->identified && program_layout(stat.stack_start, stat.code_end,
+							      stat.data_end) != process->layout)))
 		err = -ESRCH;
 	for (size_t i = 0; !err && result >= 0 && i < count; i++)
 		result |= address_space_confirm(&process->space, &mappings[i].backing->entry, end);
@@ -263,7 +265,7 @@ struct process *process_table_sampled(struct process_table *table, const struct 
 	process->identified = true;
 	process->start_time = task->start_time;
 	process->exec_id = task->exec_id;
-	process->stack_start = task->stack_start;
+	process->layout = task->layout;
 	process->tid = (pid_t)task->tid;
 	process->parent = (pid_t)task->parent;
 	complete_mappings(table, process, is_new, *leaf, time);

@@ -16,6 +16,7 @@ struct site_key {
 	const struct subject *subject;
 	const struct backing *backing;
 	uint64_t frame, is_call;
+	const char *kernel_name; /* as a module or a BPF program may take another's address */
 };
 
 /* A distinct frame, named. */
@@ -38,19 +39,29 @@ struct builder {
 	ARRAY(uint32_t) site_frames, stack;
 };
 
-static struct site_key site_key(const struct trace *trace, size_t depth)
-{
-	const struct location *location = &trace->frames.items[depth];
-
-	if (depth < trace->kernel_depth)
-		return (struct site_key){ .frame = location->frame, .is_call = depth > 0 };
-	return (struct site_key){ trace->subject, location->backing, location->frame, 0 };
-}
-
 /* The kernel's code as it was when the trace was sent; a long wait's, as the batch began. */
 static uint64_t kernel_time(const struct batch *batch, const struct trace *trace)
 {
 	return MAX(trace->time, batch->start);
+}
+
+static struct site_key site_key(const struct batch *batch, const struct namer *namer,
+				const struct trace *trace, size_t depth)
+{
+	const struct location *location = &trace->frames.items[depth];
+	struct site_key key = { .frame = location->frame };
+	struct kernel_symbol symbol;
+
+	if (depth >= trace->kernel_depth) {
+		key.subject = trace->subject;
+		key.backing = location->backing;
+		return key;
+	}
+	key.is_call = depth > 0;
+	if (kernel_symbols_find(namer->kernel, key.frame - key.is_call, kernel_time(batch, trace),
+				&symbol))
+		key.kernel_name = symbol.name;
+	return key;
 }
 
 void batch_request_names(const struct batch *batch, const struct namer *namer)
@@ -63,7 +74,7 @@ void batch_request_names(const struct batch *batch, const struct namer *namer)
 		struct subject *subject = trace->subject;
 
 		for (size_t depth = trace->kernel_depth; depth < trace->frames.count; depth++) {
-			struct site_key key = site_key(trace, depth);
+			struct site_key key = site_key(batch, namer, trace, depth);
 
 			if (intern_add(&seen, &key, sizeof(key), &id) &&
 			    namer_prepare_user(namer, &trace->frames.items[depth]) &&
@@ -94,7 +105,7 @@ bool batch_has_names(const struct batch *batch, const struct namer *namer)
 
 static struct site *find_site(struct builder *builder, const struct trace *trace, size_t depth)
 {
-	struct site_key key = site_key(trace, depth);
+	struct site_key key = site_key(builder->batch, builder->namer, trace, depth);
 	struct site site = { .trace = trace, .first = builder->site_frames.count };
 	struct named_frames named;
 	uint32_t id;

@@ -152,10 +152,15 @@ static void take_blocked_stack(void *context, int status, struct worker_message 
 	if (!status && snapshot->trace)
 		status = blocked_stack_take(reply, &snapshot->copy);
 	snapshot->finisher->held_pages += snapshot->copy.pages.count;
-	if (status || !snapshot->trace)
+	if (status || !snapshot->trace) {
 		end_walk(snapshot, STACK_WAIT_NOT_UNWOUND);
-	else
-		advance(snapshot->finisher, snapshot);
+		return;
+	}
+	if (snapshot->trace->flags & STACK_FUTEX_BITSET)
+		snapshot->trace->condition_offset = stack_copy_find_condition(
+			&snapshot->copy, snapshot->state.regs[UNWIND_REG_SP],
+			snapshot->trace->futex);
+	advance(snapshot->finisher, snapshot);
 }
 
 void finisher_add(struct finisher *finisher, struct trace *trace, const struct stack_record *record,

@@ -145,9 +145,6 @@ static void add_futex_file(struct intake *intake, struct trace *trace)
 
 	if (!mapping)
 		return;
-	/* The ends of a mapping may be in pages that it shares with other segments. */
-	trace->futex_file.frame =
-		(mapping->start + (mapping->end - mapping->start) / 2) | FRAME_EXACT;
 	trace->futex_file.backing = backing_hold(mapping->backing);
 	location_bind(&trace->futex_file, intake->parts.modules, process);
 }
@@ -176,9 +173,6 @@ static struct trace *add_trace(struct intake *intake, struct process *process,
 		trace_drop(trace);
 		return NULL;
 	}
-	for (size_t depth = 0; depth < record->kernel_depth; depth++)
-		kernel_symbols_want(intake->parts.namer->kernel,
-				    trace->frames.items[depth].frame - (depth > 0), record->time);
 	if (record->user_depth) {
 		ran_jit_code = subject->owner.runs_jit_code;
 		subject_update(subject, &record->task);
@@ -210,6 +204,9 @@ struct process *intake_add_stack(struct intake *intake, const struct stack_recor
 		return NULL;
 	}
 	trace->time = record->time;
+	for (size_t depth = 0; depth < trace->kernel_depth; depth++)
+		kernel_symbols_want(intake->parts.namer->kernel,
+				    trace->frames.items[depth].frame - (depth > 0), record->time);
 	count(intake, trace, &(struct count){ .value = record->samples });
 	return record->user_depth ? process : NULL;
 }

@@ -23,6 +23,7 @@ static bool unwind_read(struct unwind_memory *memory, __u64 address, __u64 *word
 	return true;
 }
 
+#include "bpf/condition.h"
 #include "bpf/unwind_step.h"
 
 int stack_copy_add(struct stack_copy *copy, uint64_t address, const void *data)
@@ -49,4 +50,9 @@ enum stack_end stack_copy_step(const struct stack_copy *copy, struct unwind_stat
 			       const struct unwind_rule *rule)
 {
 	return unwind_step(state, rule, &(struct unwind_memory){ .copy = copy });
+}
+
+uint32_t stack_copy_find_condition(const struct stack_copy *copy, uint64_t sp, uint64_t futex)
+{
+	return condition_find_offset(&(struct unwind_memory){ .copy = copy }, sp, futex);
 }

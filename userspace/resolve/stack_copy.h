@@ -24,3 +24,6 @@ void stack_copy_free(struct stack_copy *copy);
 /* The step function of bpf/unwind_step.h. */
 enum stack_end stack_copy_step(const struct stack_copy *copy, struct unwind_state *state,
 			       const struct unwind_rule *rule);
+
+/* The search of bpf/condition.h. */
+uint32_t stack_copy_find_condition(const struct stack_copy *copy, uint64_t sp, uint64_t futex);

@@ -28,6 +28,7 @@ struct trace *trace_new(struct subject *subject, const struct stack_record *reco
 	trace->end = record->end;
 	trace->flags = record->flags;
 	trace->futex = record->futex;
+	trace->condition_offset = record->condition_offset;
 	memcpy(trace->comm, record->task.comm, COMM_SIZE);
 	memcpy(trace->unit, subject->labels.unit, unit_size);
 	trace->container =

@@ -24,10 +24,11 @@ struct trace {
 	uint8_t end; /* enum stack_end */
 	uint8_t flags; /* of enum stack_flag */
 	bool judged;
+	uint8_t condition_offset;
 	struct snapshot *snapshot; /* while its end is STACK_PENDING */
 
 	uint64_t futex;
-	struct location futex_file; /* code of the file whose data may hold the futex */
+	struct location futex_file; /* with no frame: the file whose data may hold the futex */
 
 	char comm[COMM_SIZE + 1];
 	const char *container;

@@ -1,0 +1,52 @@
+"""However a run ends, the samples are written and nothing stays behind."""
+
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import RATE, printed, say, wait_until, workload
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, "exit"])
+def test_the_last_samples_are_written(ending, spawn, record):
+    target = spawn("sh", "-c", 'read line; "$0" 0.3; read line', workload("split"))
+    recording = record("-F", RATE, "-i", "1h", "--children", "--pid", target.pid)
+    say(target)
+    cpu = printed(target.stdout.readline(), "cpu")
+    if ending == "exit":
+        say(target)
+    else:
+        recording.process.send_signal(ending)
+    assert recording.wait().profile.of("split").total > RATE * cpu / 2
+
+
+def children_of(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return children + [below for child in children for below in children_of(child)]
+
+
+def is_gone(pid):
+    try:
+        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("mode", ["cpu", "offcpu"])
+def test_nothing_stays_attached_or_running_after_kill_9(mode, spawn, record):
+    target = spawn(workload("waiter"), "doze", 600)
+    recording = record("--mode", mode, "-F", RATE, "-i", "100ms", "--children", "--pid", target.pid)
+    wait_until(lambda: any(recording.so_far()), "a sample")
+    pid = recording.process.pid
+    facts = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    programs, helpers = set(re.findall(r"prog_id:\s+(\d+)", facts)), children_of(pid)
+    assert len(programs) >= 2 and len(helpers) >= 2
+    recording.process.kill()
+    for program in programs:
+        show = ["bpftool", "prog", "show", "id", program]
+        wait_until(lambda: subprocess.run(show, capture_output=True).returncode, "the unloading")
+    wait_until(lambda: all(map(is_gone, helpers)), "the helpers to end")

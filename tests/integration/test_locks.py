@@ -1,0 +1,111 @@
+"""Lock mode names the object, the kind and the site, and agrees with the program's own timing."""
+
+import re
+import subprocess
+from collections import namedtuple
+
+import pytest
+
+from harness import GUEST, cprof, printed, workload
+
+Row = namedtuple("Row", "object kind site")
+
+
+def table(text):
+    """The rows of `-f top`, with no offsets in their sites."""
+    rows = [re.split(r"\s{2,}", line) for line in text.splitlines() if line.endswith("ms")]
+    return [Row(row[0], row[1], re.sub(r"\+\d+", "", row[2])) for row in rows]
+
+
+def record_locks(tmp_path, *command):
+    path = tmp_path / "locks.pb.gz"
+    return path, cprof("--mode", "lock", "-o", path, "--", *command).out
+
+
+def assert_total(path, name, output):
+    measured = sum(map(float, re.search(r"measured (\S+) (\S+)", output).groups()))
+    waits = cprof("report", path).profile.at(f"[lock {name}]")
+    assert waits.total == pytest.approx(measured * 1e6, rel=0.2 if GUEST else 0.1)
+
+
+@pytest.mark.parametrize("how, name, kind", [
+    ("mutex", "busy_mutex", "mutex"),
+    ("recursive", "recursive_mutex", "mutex"),
+    ("condition", "lone_condition", "condvar"),
+    pytest.param("rwlock", "busy_rwlock", "rwlock", marks=pytest.mark.host_only),
+    pytest.param("semaphore", "busy_semaphore", "semaphore", marks=pytest.mark.host_only),
+])
+def test_one_object_at_two_sites_gives_two_rows(how, name, kind, tmp_path):
+    path, output = record_locks(tmp_path, workload("locker"), how, 1)
+    rows = [row for row in table(cprof("report", "-f", "top", path).out) if name in row.object]
+    assert sorted(rows) == [Row(name, kind, "first_site"), Row(name, kind, "second_site")]
+    merged = cprof("report", "-f", "top", "--by", "object", path).out
+    assert merged.count(name) == 1 and "quiet_mutex" not in merged
+    assert_total(path, name, output)
+
+
+def test_an_uncontended_mutex_gives_no_row():
+    result = cprof("--mode", "lock", "--", workload("locker"), "alone", 0.3)
+    assert printed(result.err, "rounds") > 0 and not result.profile
+
+
+@pytest.mark.parametrize("how", ["member", "heap"])
+def test_a_condition_variable_is_one_object_wherever_it_lies(how, tmp_path):
+    path, output = record_locks(tmp_path, workload("locker"), how, 0.5)
+    name = (f"queue+{printed(output, 'offset'):.0f}" if how == "member" else
+            re.search(r"condition (\S+)", output)[1])
+    rows = table(cprof("report", "-f", "top", path).out)
+    assert {row.object for row in rows if row.kind == "condvar" and "site" in row.site} == {name}
+
+
+@pytest.mark.host_only
+def test_lines_give_the_site_its_file_and_line():
+    text = cprof("--mode", "lock", "--lines", "-f", "top", "--", workload("locker"), "mutex",
+                 0.3).out
+    assert re.search(r"busy_mutex +mutex +\S*acquire\S*locker\.c:\d+ ", text)
+
+
+CXX = """
+#include <chrono>
+#include <mutex>
+#include <thread>
+namespace bank { std::mutex ledger; }
+__attribute__((noipa)) void deposit() {
+    std::lock_guard<std::mutex> guard(bank::ledger);
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+}
+int main() {
+    auto work = [] { for (int i = 0; i < 30; i++) deposit(); };
+    std::thread first(work), second(work);
+    first.join();
+    second.join();
+}
+"""
+
+RUST = """
+use std::{sync::Mutex, thread, time::Duration};
+static LEDGER: Mutex<u64> = Mutex::new(0);
+#[inline(never)]
+fn deposit() {
+    let mut sum = LEDGER.lock().unwrap();
+    thread::sleep(Duration::from_millis(2));
+    *sum += 1;
+}
+fn main() {
+    let work = || for _ in 0..30 { deposit() };
+    for thread in [thread::spawn(work), thread::spawn(work)] { thread.join().unwrap() }
+}
+"""
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("compiler, file, source, row", [
+    (["c++", "-O0", "-pthread"], "bank.cc", CXX, Row("bank::ledger", "mutex", "deposit()")),
+    (["c++", "-O2", "-pthread"], "bank.cc", CXX, Row("bank::ledger", "mutex", "deposit()")),
+    (["rustc", "-O", "--edition=2021"], "bank.rs", RUST,
+     Row("bank::LEDGER", "mutex", "bank::deposit")),
+], ids=["c++-O0", "c++-O2", "rust"])
+def test_the_mutexes_of_other_languages(compiler, file, source, row, tmp_path):
+    (tmp_path / file).write_text(source)
+    subprocess.run([*compiler, file, "-o", "bank"], cwd=tmp_path, check=True)
+    assert table(cprof("--mode", "lock", "-f", "top", "--", tmp_path / "bank").out)[0] == row

@@ -1,0 +1,90 @@
+"""Off-CPU time agrees with the clock, and with what the program measures itself."""
+
+import re
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import GUEST, cprof, printed, wait_until, workload
+
+# Under emulation, entering and leaving the kernel is a visible part of a short wait.
+TOLERANCE = 0.15 if GUEST else 0.05
+
+
+def wait(how, seconds, *options):
+    """The profile, and the microseconds that the program measured in its two functions."""
+    result = cprof("--mode", "offcpu", *options, "--", workload("waiter"), how, seconds)
+    measured = re.search(r"measured (\S+) (\S+)", result.err).groups()
+    return result, [float(value) * 1e6 for value in measured]
+
+
+@pytest.mark.parametrize("how", ["nap", "wander"])
+def test_sleeps_are_timed_whichever_cpu_they_end_on(how):
+    result, measured = wait(how, 1.5)
+    long, short = (result.profile.under(name) for name in ["long_nap", "short_nap"])
+    assert long.total + short.total == pytest.approx(sum(measured), rel=TOLERANCE)
+    assert long.total / (long.total + short.total) == pytest.approx(
+        measured[0] / sum(measured), abs=0.03)
+    asleep = long.under("do_nanosleep").where(lambda entry: entry.leaf != "[runnable]")
+    assert asleep.total > 0.7 * long.total
+    assert {entry.leaf for entry in asleep} <= {"__schedule", "schedule"}
+    assert long.share(lambda entry: entry.complete and "main" in entry.names) == 1
+
+
+@pytest.mark.host_only
+def test_waiting_for_a_cpu_is_told_apart_from_sleep():
+    result, measured = wait("compete", 1)
+    competing = result.profile.under("compete")
+    assert competing.at("[runnable]").total > 0.9 * competing.total
+    assert competing.total > 0.8 * measured[0]
+
+
+def test_a_wait_is_shared_among_its_intervals_and_counted_though_it_never_ends(record):
+    recording = record("--mode", "offcpu", "-i", "300ms", "--", workload("waiter"), "hang")
+    wait_until(lambda: sum(bool(part.under("hang")) for part in recording.so_far()) >= 5)
+    parts = [part.under("hang").total for part in recording.stop(None).intervals]
+    whole = sorted(part for part in parts if part)[1:-1]
+    assert whole[len(whole) // 2] == pytest.approx(300000, rel=0.5)
+
+
+def is_asleep(pid):
+    return ") S " in Path(f"/proc/{pid}/stat").read_text()
+
+
+def test_a_thread_that_was_blocked_before_the_start_has_its_whole_stack(spawn, record):
+    target = spawn(workload("waiter"), "hang")
+    assert target.stdout.readline() == "hanging\n"
+    wait_until(lambda: is_asleep(target.pid))
+    before = time.monotonic()
+    (entry,) = cprof("--mode", "offcpu", "-d", 1, "--pid", target.pid).profile
+    assert 0.5e6 < entry.count < (time.monotonic() - before) * 1e6
+    assert entry.complete and entry.names.index("vfs_read") < entry.names.index("hang")
+    assert entry.names[-1] == "_start"
+
+
+@pytest.mark.host_only
+def test_sampled_waits_keep_their_total_and_their_callers_shares(tmp_path):
+    result, measured = wait("doze", 2)
+    long, short = (result.profile.under(name).total for name in ["long_nap", "short_nap"])
+    assert result.profile.total == pytest.approx(sum(measured), rel=0.15)
+    assert long / (long + short) == pytest.approx(measured[0] / sum(measured), abs=0.15)
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("exact", [[], ["--exact-waits"]])
+def test_a_ping_pong_has_an_unbiased_total(exact):
+    result, measured = wait("ping", 2, *exact)
+    assert printed(result.err, "rounds") > 1000
+    # The waits of both threads, as those that were not unwound do not tell whose they are.
+    assert result.profile.total == pytest.approx(2 * measured[0], rel=0.3)
+    assert not exact or all(entry.complete for entry in result.profile)
+
+
+def test_a_thread_that_hangs_after_switching_fast_shows_where(record):
+    recording = record("--mode", "offcpu", "-i", "200ms", "--", workload("waiter"), "ping-hang", 0.5)
+    wait_until(lambda: sum(bool(part.under("hang")) for part in recording.so_far()) >= 3)
+    last = recording.so_far()[-1]
+    # The other thread has stopped at the very place where it had waited so often.
+    assert last.under("pong").total == pytest.approx(last.under("hang").total, rel=0.2)
+    assert all(entry.complete for entry in last)

@@ -1,0 +1,151 @@
+/*
+ * waiter HOW SECONDS: waits in some way for that long, then prints the seconds that it measured in
+ * each of two functions.
+ */
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "workload.h"
+
+static double until, measured[2];
+static long rounds;
+static int there[2], back[2];
+
+#define TIMED(slot, statement)                                               \
+	do {                                                                 \
+		double start = seconds_of(CLOCK_MONOTONIC);                  \
+		double cpu = seconds_of(CLOCK_THREAD_CPUTIME_ID);            \
+		statement;                                                   \
+		cpu = seconds_of(CLOCK_THREAD_CPUTIME_ID) - cpu;             \
+		measured[slot] += seconds_of(CLOCK_MONOTONIC) - start - cpu; \
+	} while (0)
+
+static int has_time(void)
+{
+	return seconds_of(CLOCK_MONOTONIC) < until;
+}
+
+FRAME void long_nap(useconds_t microseconds)
+{
+	TIMED(0, usleep(microseconds));
+}
+
+FRAME void short_nap(useconds_t microseconds)
+{
+	TIMED(1, usleep(microseconds));
+}
+
+static void nap(void)
+{
+	while (has_time()) {
+		long_nap(30000);
+		short_nap(10000);
+	}
+}
+
+/* Thousands of waits a second, at one place in libc and one depth, under two callers. */
+static void doze(void)
+{
+	while (has_time()) {
+		long_nap(150);
+		short_nap(1);
+	}
+}
+
+static void pin(pthread_t thread, int which)
+{
+	cpu_set_t allowed, one;
+	int cpu = -1;
+
+	sched_getaffinity(getppid(), sizeof(allowed), &allowed);
+	for (which %= CPU_COUNT(&allowed); which >= 0; which -= !!CPU_ISSET(cpu, &allowed))
+		cpu++;
+	CPU_ZERO(&one);
+	CPU_SET(cpu, &one);
+	pthread_setaffinity_np(thread, sizeof(one), &one);
+}
+
+static void *move_about(void *sleeper)
+{
+	for (int turn = 0; has_time(); turn++) {
+		pin(*(pthread_t *)sleeper, turn);
+		usleep(17000);
+	}
+	return NULL;
+}
+
+FRAME void *compete(void *slot)
+{
+	pin(pthread_self(), 0);
+	TIMED(slot != NULL, while (has_time()) spin(100000));
+	return NULL;
+}
+
+static void pass(int from, int to)
+{
+	char byte;
+
+	if (read(from, &byte, 1) != 1 || write(to, &byte, 1) != 1)
+		pthread_exit(NULL);
+}
+
+FRAME void *pong(void *unused)
+{
+	for (;;)
+		pass(there[0], back[1]);
+	return unused;
+}
+
+FRAME void ping(void)
+{
+	for (; has_time(); rounds += 100)
+		for (int i = 0; i < 100; i++)
+			pass(back[0], there[1]);
+}
+
+FRAME void hang(void)
+{
+	rendezvous("hanging");
+}
+
+static void start(void *(*function)(void *), void *argument)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, function, argument))
+		exit(1);
+}
+
+static void ping_pong(void)
+{
+	if (pipe(there) || pipe(back) || write(back[1], "", 1) != 1)
+		exit(1);
+	start(pong, NULL);
+	TIMED(0, ping());
+}
+
+int main(int argc, char **argv)
+{
+	const char *how = argc > 1 ? argv[1] : "";
+	pthread_t self = pthread_self();
+
+	until = seconds_of(CLOCK_MONOTONIC) + number_argument(argc, argv, 2, 1);
+	if (!strcmp(how, "wander"))
+		start(move_about, &self);
+	if (!strcmp(how, "nap") || !strcmp(how, "wander"))
+		nap();
+	if (!strcmp(how, "doze"))
+		doze();
+	if (!strcmp(how, "compete")) {
+		start(compete, &self);
+		compete(NULL);
+	}
+	if (!strcmp(how, "ping") || !strcmp(how, "ping-hang"))
+		ping_pong();
+	if (strstr(how, "hang"))
+		hang();
+	printf("measured %f %f rounds %ld\n", measured[0], measured[1], rounds);
+	return 0;
+}
