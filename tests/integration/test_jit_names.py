@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -66,7 +67,12 @@ class Jit:
 @pytest.fixture
 def start_jit(spawn):
     started = []
-    yield lambda *args, **options: started.append(Jit(spawn, *args, **options)) or started[-1]
+
+    def start(*args, **options):
+        started.append(Jit(spawn, *args, **options))
+        return started[-1]
+
+    yield start
     for jit in started:
         Path(f"/tmp/perf-{jit.pid}.map").unlink(missing_ok=True)
 
@@ -268,6 +274,32 @@ def test_a_users_process_is_named_by_its_own_map_or_by_roots(jit, profile_of, ow
     jit.map.chmod(mode)
     jit.become(USER)
     assert jit_leaves(profile_of(jit, A).profile) == {"jit:trusted"}
+
+
+# Covers /tmp with a FUSE file system whose server never speaks.
+HANG_TMP = """
+import ctypes, os, sys
+options = f"fd={os.open('/dev/fuse', os.O_RDWR)},rootmode=40000,user_id=0,group_id=0,allow_other"
+print(ctypes.CDLL(None).mount(b"mute", b"/tmp", b"fuse", 0, options.encode()), flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.mark.guest_only
+def test_a_tmp_that_does_not_answer_costs_only_the_names_in_its_map(start_jit, spawn, record):
+    subprocess.run(["modprobe", "fuse"], check=True)
+    hung, sound = start_jit(contained=True), start_jit()
+    server = spawn("nsenter", "--mount", "--target", hung.pid, sys.executable, "-c", HANG_TMP)
+    assert server.stdout.readline() == "0\n"
+    sound.write(line(B, "jit:sound"))
+    recording = record("-p", f"{hung.pid},{sound.pid}", "-F", RATE, "-U")
+    hung.run(A)
+    sound.run(B)
+    result = recording.stop()
+    assert jit_leaves(result.profile) == {"?", "jit:sound"}
+    assert result.profile.under("call_code").total > 0.8 * result.profile.total
+    [warning] = warnings_about(hung, result)
+    assert "does not answer" in warning
 
 
 HOT_JS = """

@@ -275,13 +275,15 @@ Test(perf_map, drops_a_map_that_outgrows_the_limit)
 	assert_refused("256 MiB");
 }
 
-Test(perf_map, may_be_freed_while_it_is_being_read)
+Test(perf_map, may_be_freed_while_it_is_read_or_waits_its_turn)
 {
 	put(0, "1000 10 f\n");
-	perf_map_refresh(map, &owner);
-	cr_assert(perf_map_is_busy(map));
-	perf_map_free(map);
-	map = perf_map_new(set);
+	for (int i = 0; i < 10; i++) {
+		perf_map_refresh(map, &owner);
+		cr_assert(perf_map_is_busy(map));
+		perf_map_free(map);
+		map = perf_map_new(set);
+	}
 	refresh();
 	cr_assert_str_eq(name_at(0x1000), "f+0");
 }

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "resolve/device_gate.h"
 #include "resolve/perf_map_job.h"
 
 #define MEMORY_BUDGET (512 * MIB)
@@ -20,6 +21,7 @@
 
 struct perf_map_set {
 	struct worker_pool *pool;
+	struct device_gate gate;
 	uint64_t bytes;
 	uint64_t spare_fds, reserved_fds;
 	uint64_t warnings, warnings_since;
@@ -35,6 +37,7 @@ struct perf_map {
 	struct perf_map_set *set;
 	struct perf_map_owner owner;
 	struct perf_map_place place;
+	struct device_turn turn;
 	struct contents *contents;
 	int fds[PERF_MAP_FD_KINDS];
 	uint64_t retry_time;
@@ -70,7 +73,6 @@ struct perf_map_set *perf_map_set_new(struct worker_pool *pool)
 	if (!set)
 		return NULL;
 	set->pool = pool;
-	/* Each is held twice while its job waits. */
 	if (!getrlimit(RLIMIT_NOFILE, &files))
 		set->spare_fds = MIN(files.rlim_cur / 4, MAX_HELD_FDS);
 	set->reserved_fds = set->spare_fds / 2;
@@ -79,6 +81,8 @@ struct perf_map_set *perf_map_set_new(struct worker_pool *pool)
 
 void perf_map_set_free(struct perf_map_set *set)
 {
+	if (set)
+		device_gate_free(&set->gate);
 	free(set);
 }
 
@@ -171,7 +175,7 @@ static void fail(struct perf_map *map, int err)
 		refusal = PERF_MAP_IS_OVER_BUDGET;
 	else if (err == -ETIMEDOUT)
 		refusal = PERF_MAP_TIMED_OUT;
-	if (refusal != PERF_MAP_IS_DENIED)
+	if (err == -EFBIG || err == -ENOSPC || err == -ECHILD)
 		map->retry_time = clock_monotonic() + RETRY_AFTER;
 	refuse(map, refusal, refusal == PERF_MAP_FAILED ? strerror(-err) : refusals[refusal]);
 }
@@ -211,7 +215,7 @@ static int take_layer(struct perf_map *map, const struct perf_map_progress *prog
 	return 0;
 }
 
-static void start_job(struct perf_map *map, bool heavy);
+static void start_reading(struct perf_map *map, enum device_lane lane);
 
 static int take_reply(struct perf_map *map, const struct worker_message *reply)
 {
@@ -229,7 +233,7 @@ static int take_reply(struct perf_map *map, const struct worker_message *reply)
 	case PERF_MAP_NEW_LAYER:
 		return take_layer(map, &job->progress, *perf_map_job_fd(reply, PERF_MAP_FD_LAYER));
 	case PERF_MAP_NEEDS_HEAVY_JOB:
-		start_job(map, true);
+		start_reading(map, DEVICE_LARGE_BUILD);
 		return 0;
 	default:
 		refuse(map, job->outcome, refusals[job->outcome]);
@@ -237,9 +241,8 @@ static int take_reply(struct perf_map *map, const struct worker_message *reply)
 	}
 }
 
-static void job_done(void *context, int status, struct worker_message *reply)
+static void finish_reading(struct perf_map *map, int status, const struct worker_message *reply)
 {
-	struct perf_map *map = context;
 	int err;
 
 	map->busy = false;
@@ -251,11 +254,26 @@ static void job_done(void *context, int status, struct worker_message *reply)
 	if (err && err != -ECANCELED)
 		fail(map, err);
 	if (map->wanted_again && !map->busy)
-		start_job(map, false);
+		start_reading(map, DEVICE_LIGHT);
 }
 
-static void start_job(struct perf_map *map, bool heavy)
+static void job_done(void *context, int status, struct worker_message *reply)
 {
+	struct perf_map *map = context;
+
+	device_gate_leave(&map->set->gate, &map->turn, status);
+	finish_reading(map, status, reply);
+}
+
+static void job_not_started(void *context, int err)
+{
+	finish_reading(context, err, NULL);
+}
+
+static int start_job(void *context)
+{
+	struct perf_map *map = context;
+	bool heavy = map->turn.lane != DEVICE_LIGHT;
 	struct perf_map_job data = { .owner = map->owner, .place = map->place, .is_heavy = heavy };
 	struct worker_message request = { .data = &data };
 	struct worker_job job = { .run = perf_map_job_run,
@@ -263,18 +281,29 @@ static void start_job(struct perf_map *map, bool heavy)
 				  .context = map,
 				  .timeout = heavy ? HEAVY_TIMEOUT : LIGHT_TIMEOUT,
 				  .heavy = heavy };
-	int err;
 
+	if (map->freed)
+		return -ECANCELED;
 	map->wanted_again = false;
-	if (map->retry_time && clock_monotonic() < map->retry_time)
-		return;
 	if (map->contents)
 		data.progress = map->contents->progress;
 	perf_map_job_pack(&request, map->fds);
-	err = worker_submit(map->set->pool, &job, &request);
-	map->busy = !err;
-	if (err && err != -ECANCELED)
-		fail(map, err);
+	return worker_submit(map->set->pool, &job, &request);
+}
+
+/* The device of a process's /tmp can't be learned safely, so its mount namespace stands for it. */
+static void start_reading(struct perf_map *map, enum device_lane lane)
+{
+	map->wanted_again = false;
+	if (map->retry_time && clock_monotonic() < map->retry_time)
+		return;
+	map->busy = true;
+	map->turn = (struct device_turn){ .device = map->owner.mount_namespace,
+					  .lane = lane,
+					  .start = start_job,
+					  .fail = job_not_started,
+					  .context = map };
+	device_gate_enter(&map->set->gate, &map->turn);
 }
 
 void perf_map_refresh(struct perf_map *map, const struct perf_map_owner *owner)
@@ -282,7 +311,7 @@ void perf_map_refresh(struct perf_map *map, const struct perf_map_owner *owner)
 	map->owner = *owner;
 	map->wanted_again = true;
 	if (!map->busy)
-		start_job(map, false);
+		start_reading(map, DEVICE_LIGHT);
 }
 
 bool perf_map_is_busy(const struct perf_map *map)
