@@ -1,7 +1,9 @@
 """Kernel frames are named from kallsyms, also in code that comes and goes during the run."""
 
 import bisect
+import os
 import re
+import signal
 import subprocess
 import sys
 from collections import defaultdict
@@ -9,10 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, RATE, cprof, workload
+from harness import PATIENCE, RATE, cprof, wait_until, workload
 
 DD = ["dd", "if=/dev/zero", "of=/dev/null", "bs=64k", "status=none"]
-WITHOUT_SYSLOG = ["setpriv", "--bounding-set", "-syslog"]
 
 
 def obey(process, *orders):
@@ -30,6 +31,10 @@ def profile_dd(spawn):
 
 def is_named(entry):
     return "vfs_read" in entry.names
+
+
+def total_of(intervals):
+    return sum(interval.total for interval in intervals)
 
 
 def warnings_of(result):
@@ -92,15 +97,12 @@ def test_a_bpf_program_that_is_older_than_the_run_is_named(spawn, record):
 
 
 HASHER = """
-import socket, sys, time
-for algorithm in sys.stdin:
-    with socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET) as listener:
-        listener.bind(("hash", algorithm.strip()))
-        with listener.accept()[0] as hasher:
-            until = time.process_time() + 1
-            while time.process_time() < until:
-                hasher.send(bytes(65536))
-    print("done", flush=True)
+import socket, sys
+listener = socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET)
+listener.bind(("hash", sys.argv[1]))
+hasher = listener.accept()[0]
+while True:
+    hasher.send(bytes(65536))
 """
 
 
@@ -109,17 +111,25 @@ def modprobe(*args):
 
 
 @pytest.mark.guest_only
-def test_modules_that_are_loaded_and_unloaded_during_the_run_are_named(spawn, record):
+def test_modules_that_are_loaded_during_the_run_are_named_also_in_anothers_place(spawn, record):
+    def leaves_with(word, intervals):
+        return [entry for interval in intervals for entry in interval if word in (entry.leaf or "")]
+
     modprobe("algif_hash")
-    hasher = spawn(sys.executable, "-c", HASHER)
-    recording = record("-p", hasher.pid, "-F", RATE, "-K")
+    recording = record("-p", os.getpid(), "--children", "-F", 49, "-K", "-i", "500ms")
+    dd = spawn(*DD)
+    wait_until(lambda: any(part.where(is_named) for part in recording.so_far()), "the first names")
+    dd.kill()
     for module in "rmd160", "md4":
         modprobe(module)
-        obey(hasher, module)
+        hasher = spawn(sys.executable, "-IS", "-c", HASHER, module)
+        wait_until(lambda: leaves_with(f"{module}_transform", recording.so_far()), module)
+        hasher.kill()
+        hasher.wait()
         modprobe("-r", module)
-    profile = recording.stop().profile
-    for module in "rmd160", "md4":
-        assert 0.15 < profile.share(lambda entry: module in (entry.leaf or "")) < 0.6
+    intervals = recording.stop().intervals
+    first = next(i for i, each in enumerate(intervals) if leaves_with("md4_transform", [each]))
+    assert not leaves_with("rmd160_transform", intervals[first:])
 
 
 @pytest.fixture
@@ -131,17 +141,30 @@ def kptr_restrict():
 
 
 @pytest.mark.guest_only
-@pytest.mark.parametrize("level, prefix, cure", [("2", [], "kernel.kptr_restrict=1"),
-                                                 ("1", WITHOUT_SYSLOG, "CAP_SYSLOG")])
-def test_hidden_kallsyms_costs_the_kernels_names_and_no_sample(
-        profile_dd, kptr_restrict, level, prefix, cure):
-    assert profile_dd().profile.share(is_named) > 0.1  # and the cache now has them
-    kptr_restrict(level)
-    result = cprof("-F", RATE, "-i", "500ms", "--", "sh", "-c",
-                   'ulimit -t 2; "$@"; true', "sh", *DD, prefix=prefix)
-    dd = result.profile.of("dd")
-    assert 0.8 < dd.total / (2 * RATE) < 1.2
-    assert not dd.where(is_named)
-    assert dd.share(lambda entry: (entry.leaf or "").startswith("0xffff")) > 0.3
+def test_hidden_kallsyms_costs_the_names_and_no_sample_whatever_the_cache_holds(
+        spawn, record, kptr_restrict):
+    kptr_restrict("1")
+    dd = spawn(*DD)
+    options = "-p", dd.pid, "-F", 49, "-K", "-i", "500ms"
+    seeing = record(*options)
+    wait_until(lambda: any(part.where(is_named) for part in seeing.so_far()), "names")
+    dd.send_signal(signal.SIGSTOP)
+    blind = record(*options, prefix=["setpriv", "--bounding-set", "-syslog"])
+    before = len(seeing.so_far())
+    wait_until(lambda: len(seeing.so_far()) > before + 1, "the earlier samples")
+    before = total_of(seeing.so_far())
+    dd.send_signal(signal.SIGCONT)
+    wait_until(lambda: total_of(seeing.so_far()) > before + 100, "more samples")
+    dd.kill()
+    result = blind.wait()
+    assert 0.75 < result.profile.total / (seeing.wait().profile.total - before) < 1.33
+    assert all(frame.startswith("0xffff") for entry in result.profile for frame in entry.frames)
     [warning] = warnings_of(result)
-    assert cure in warning
+    assert "CAP_SYSLOG" in warning
+
+
+@pytest.mark.guest_only
+def test_the_warning_names_the_sysctl_that_hides_kallsyms(profile_dd, kptr_restrict):
+    kptr_restrict("2")
+    [warning] = warnings_of(profile_dd())
+    assert "kernel.kptr_restrict=1" in warning

@@ -12,16 +12,17 @@
 
 #include "workload.h"
 
-#define LENGTH 2000
+#define LENGTH 1000
 
 static int load(const char *name)
 {
 	static struct bpf_insn code[LENGTH];
 	static union bpf_attr attr;
 
-	code[0] = (struct bpf_insn){ .code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = 1 };
+	/* It starts from the packet's length, so that no JIT or emulator can fold it away. */
+	code[0] = (struct bpf_insn){ .code = BPF_LDX | BPF_MEM | BPF_W, .src_reg = BPF_REG_1 };
 	for (int i = 1; i < LENGTH - 1; i++)
-		code[i] = (struct bpf_insn){ .code = BPF_ALU64 | BPF_MUL | BPF_K, .imm = 77 };
+		code[i] = (struct bpf_insn){ .code = BPF_ALU64 | BPF_DIV | BPF_K, .imm = 3 };
 	code[LENGTH - 1] = (struct bpf_insn){ .code = BPF_JMP | BPF_EXIT };
 	attr.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
 	attr.insns = (uintptr_t)code;
@@ -40,7 +41,7 @@ static int run(int program, double seconds)
 	attr.test.prog_fd = program;
 	attr.test.data_in = (uintptr_t)packet;
 	attr.test.data_size_in = sizeof(packet);
-	attr.test.repeat = 1000;
+	attr.test.repeat = 200;
 	FOR_CPU_SECONDS(seconds)
 		if (syscall(SYS_bpf, BPF_PROG_TEST_RUN, &attr, sizeof(attr)))
 			return -1;
