@@ -11,7 +11,7 @@
 #include "base/macros.h"
 #include "binary/unwind_roots.h"
 
-#define MOST_STEPS (4 << 20)
+#define MOST_STEPS (3 << 20)
 #define MOST_VISITS (128 << 10)
 #define MOST_PASSES 16
 #define MOST_WAITS 7

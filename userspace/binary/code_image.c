@@ -24,6 +24,21 @@ static bool is_code_segment(const GElf_Phdr *segment)
 	return segment->p_type == PT_LOAD && (segment->p_flags & PF_X);
 }
 
+/* libelf does not tell a file's size, but it refuses to read past the end. */
+static void cut_to_file(Elf *elf, GElf_Phdr *segment)
+{
+	uint64_t present = 0, size = segment->p_filesz;
+
+	while (present < segment->p_filesz) {
+		if (elf_getdata_rawchunk(elf, (int64_t)(segment->p_offset + size - 1), 1,
+					 ELF_T_BYTE))
+			present = size;
+		else
+			segment->p_filesz = size - 1;
+		size = present + (segment->p_filesz - present + 1) / 2;
+	}
+}
+
 static int read_segments(struct code_image *image)
 {
 	GElf_Phdr segment;
@@ -32,6 +47,7 @@ static int read_segments(struct code_image *image)
 	for (int i = 0; i < MOST_SEGMENTS && gelf_getphdr(image->elf, i, &segment); i++) {
 		if ((segment.p_vaddr | segment.p_filesz | segment.p_offset) >= ADDRESS_LIMIT)
 			continue;
+		cut_to_file(image->elf, &segment);
 		if (array_push(&image->segments, segment))
 			return -ENOMEM;
 		if (is_code_segment(&segment))

@@ -4,7 +4,7 @@
 
 #include "base/macros.h"
 
-#define MOST_CODE_BYTES (8 * MIB)
+#define MOST_CODE_BYTES (4 * MIB)
 
 /* What the table covers already is settled. */
 static void fill_page(const struct code_map *map, struct code_page *page)

@@ -55,22 +55,28 @@ static bool is_special_stub(const char *name)
 
 static void read_symbol(struct search *search, Elf *elf, size_t names, const GElf_Sym *symbol)
 {
-	bool is_in_gap = code_ranges_find(&search->gaps, symbol->st_value);
+	const struct code_range *gap = code_ranges_find(&search->gaps, symbol->st_value);
 	bool may_be_stub = search->may_hold_libc && symbol->st_size <= LONGEST_STUB;
 	int type = GELF_ST_TYPE(symbol->st_info);
 	struct code_flow *flow = &search->flow;
 	const char *name;
 
 	if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol->st_shndx == SHN_UNDEF ||
-	    (!is_in_gap && !may_be_stub))
+	    (!gap && !may_be_stub))
 		return;
 	name = elf_strptr(elf, names, symbol->st_name) ?: "";
 	if (may_be_stub && is_special_stub(name))
 		unwind_roots_scan(flow->map.image, symbol->st_value,
 				  symbol->st_value + LONGEST_STUB, &flow->syscalls);
 	/* The cold part of a function has a symbol, and is entered by a jump from its middle. */
-	if (!is_in_gap || strstr(name, ".cold"))
+	if (!gap || strstr(name, ".cold"))
 		return;
+	/* V8's megabytes of built-ins are its JIT's output, and keep frame pointers as that does.
+	 */
+	if (!strncmp(name, "Builtins_", strlen("Builtins_"))) {
+		search->gaps.items[gap - search->gaps.items].end = gap->start;
+		return;
+	}
 	code_flow_add_start(flow, symbol->st_value);
 	if (array_push(&search->symbols,
 		       (struct code_range){ symbol->st_value, symbol->st_value + symbol->st_size }))
