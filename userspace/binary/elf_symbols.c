@@ -179,5 +179,8 @@ static uint64_t count_globals(const struct elf_file *file, unsigned int type)
 
 bool elf_symbols_repeat_dynsym(const struct elf_file *file)
 {
-	return count_globals(file, SHT_SYMTAB) >= count_globals(file, SHT_DYNSYM);
+	uint64_t dynamic = count_globals(file, SHT_DYNSYM);
+
+	/* Linkers leave a few of the undefined ones out. */
+	return count_globals(file, SHT_SYMTAB) >= dynamic - dynamic / 256;
 }
