@@ -7,6 +7,8 @@ from collections import Counter
 
 from harness import PATIENCE, RATE, cprof, workload
 
+ROUND_SAMPLES = RATE * 0.2  # of one round of work
+
 
 def shell(script, folder):
     return subprocess.run(["sh", "-ec", script], cwd=folder, check=True, stdout=subprocess.PIPE,
@@ -53,8 +55,9 @@ def attach(record, process, *options):
 
 
 def hottest(profile):
-    """The leaf with the most samples."""
+    """The leaf with the most samples, but for the loader's, which is slow under emulation."""
     leaves = Counter()
     for entry in profile:
-        leaves[entry.leaf] += entry.count
+        if not any(name.startswith("_dl_") for name in entry.names):
+            leaves[entry.leaf] += entry.count
     return leaves.most_common(1)[0][0]

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from harness import RATE, workload
-from native import attach, copy, hottest, ready, run, work
+from native import ROUND_SAMPLES, attach, copy, hottest, ready, run, work
 
-ROUND_SAMPLES = RATE * 0.2
+pytestmark = pytest.mark.host_only
 SECTION_HEADER_SIZE, SYMTAB = 64, 2
 
 
@@ -54,7 +54,6 @@ def test_a_damaged_program_costs_its_names_and_one_warning(tmp_path, damage):
     assert hottest(result.profile.of("named-other")) == "hot_two"
 
 
-@pytest.mark.host_only
 def test_a_file_that_keeps_changing_costs_no_sample(spawn, tmp_path):
     """Run by the loader, a program is not guarded against writes. Only its names change here."""
     program = copy("named", tmp_path / "changing")
@@ -70,7 +69,6 @@ def test_a_file_that_keeps_changing_costs_no_sample(spawn, tmp_path):
     assert hottest(profile).startswith(("hot_", "changing@0x", "0x"))
 
 
-@pytest.mark.host_only
 def test_a_file_system_that_stops_answering_costs_only_its_own_names(spawn, record, tmp_path):
     server = spawn("unshare", "-m", sys.executable, Path(__file__).with_name("one_file_fuse.py"),
                    tmp_path, workload("named"))

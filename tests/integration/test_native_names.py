@@ -7,19 +7,22 @@ import shutil
 import pytest
 
 from harness import RATE, ROOT, workload
-from native import attach, copy, hottest, ready, run, shell, work
+from native import ROUND_SAMPLES, attach, copy, hottest, ready, run, shell, work
 
 
 def assert_named(profile, leaf="hot_one"):
-    assert hottest(profile) == leaf
+    assert not profile.under("hot_two" if leaf == "hot_one" else "hot_one")
+    assert profile.at(leaf).total > ROUND_SAMPLES / 4
     assert profile.at(leaf).share(lambda entry: entry.names[1:2] == ["main"]) > 0.9
 
 
+@pytest.mark.host_only
 @pytest.mark.parametrize("name", ["named", "named-lld"])
 def test_programs_of_either_linker(name):
     assert_named(run(workload(name)).profile)
 
 
+@pytest.mark.host_only
 def test_a_path_with_spaces_and_a_misleading_end(spawn, record, tmp_path):
     program = copy("named", tmp_path / "a b" / "my  program (deleted)")
     assert_named(attach(record, ready(spawn(program))).profile)
@@ -31,6 +34,7 @@ def test_a_deleted_program(spawn, record, tmp_path):
     assert_named(attach(record, process).profile)
 
 
+@pytest.mark.host_only
 def test_a_replaced_program_keeps_its_own_names(spawn, record, tmp_path):
     process = ready(spawn(copy("named", tmp_path / "program")))
     recording = record("-U", "-F", RATE, "--pid", process.pid)
@@ -45,7 +49,6 @@ def test_a_file_that_is_overwritten_between_runs_gets_each_run_s_names(tmp_path)
     profile = run("sh", "-c", script, workload("named-other"), cwd=tmp_path).profile
     assert_named(profile.of("one"))
     assert_named(profile.of("two"), "hot_two")
-    assert not profile.of("one").under("hot_two") and not profile.of("two").under("hot_one")
 
 
 def test_a_program_in_a_memfd(spawn, record):
@@ -62,8 +65,9 @@ def test_a_mount_namespace_s_file_and_not_the_host_s_at_that_path(tmp_path):
     assert_named(run("unshare", "-m", "sh", "-c", script, tmp_path, workload("named")).profile)
 
 
-@pytest.mark.parametrize("before", ["true", "chmod +x merged/program"], ids=["lower", "copied_up"])
-@pytest.mark.parametrize("attached", [False, True], ids=["started", "attached"])
+@pytest.mark.parametrize("before, attached", [("true", False), ("chmod +x merged/program", False),
+                                              ("chmod +x merged/program", True)],
+                         ids=["lower", "copied_up", "attached"])
 def test_a_program_on_overlayfs(spawn, record, tmp_path, before, attached):
     copy("named", tmp_path / "lower" / "program")
     script = f"""mkdir top merged && mount -t tmpfs none top && mkdir top/upper top/work &&

@@ -181,6 +181,6 @@ bool elf_symbols_repeat_dynsym(const struct elf_file *file)
 {
 	uint64_t dynamic = count_globals(file, SHT_DYNSYM);
 
-	/* Linkers leave a few of the undefined ones out. */
+	/* Linkers leave a few out, such as aliases of copied variables. */
 	return count_globals(file, SHT_SYMTAB) >= dynamic - dynamic / 256;
 }
