@@ -1,0 +1,139 @@
+"""cprof, bpftrace and perf in turn, on the same programs: 5 s at 99 Hz, medians of several runs.
+
+Arguments choose programs by name. RUNS in the environment sets the number of runs.
+"""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+import cost
+import programs
+from harness import CPROF
+
+SECONDS, RATE = 5, 99
+RUNS = int(os.environ.get("RUNS", 3))
+ROOT = re.compile(r"_*(start|clone3?|GI___clone3?|thread_start)(\+.*)?$")
+UNNAMED = re.compile(r"0x[0-9a-f]+$|\[unknown\]|.*@0x[0-9a-f]+(\+\d+)?$")
+
+
+def read_bpftrace(text):
+    """Stacks, leaf first, and their counts."""
+    return [([line.strip() for line in body.splitlines() if line.startswith("    ")], int(count))
+            for body, count in re.findall(r"^@\[(.*?)\]: (\d+)$", text, re.M | re.S)]
+
+
+def cprof(pid, folder, cache):
+    spent = cost.run([CPROF, "-F", RATE, "-d", SECONDS, "--cache-dir", cache, "--pid", pid],
+                     folder / "out")
+    stacks = read_bpftrace((folder / "out").read_text())
+    # It tells by itself where a walk stopped short, also in a program whose root has no name.
+    return spent, [([frame for frame in frames if frame != "[truncated]"], count,
+                    not {"[truncated]", "[lost]"} & set(frames)) for frames, count in stacks]
+
+
+def with_roots(stacks):
+    return [(frames, count, any(ROOT.match(frame) for frame in frames[-1:]) or
+             any("__libc_start_main" in frame for frame in frames[-2:]))
+            for frames, count in stacks]
+
+
+def bpftrace(pid, folder):
+    script = (f"profile:hz:{RATE} /pid == {pid}/ {{ @[kstack, ustack, comm] = count(); }}"
+              f"interval:s:{SECONDS} {{ exit(); }}")
+    spent = cost.run(["bpftrace", "-e", script], folder / "out",
+                     env={**os.environ, "BPFTRACE_CACHE_USER_SYMBOLS": "1"})
+    return spent, with_roots(read_bpftrace((folder / "out").read_text()))
+
+
+def perf(pid, folder, *how):
+    data, options = folder / "perf.data", {"env": {**os.environ, "HOME": str(folder)}}
+    spent = cost.run(["perf", "record", "-e", "cpu-clock", "-F", RATE, *how, "-o", data, "-p", pid,
+                      "--", "sleep", SECONDS], folder / "out", **options)
+    spent += cost.run(["perf", "script", "--no-inline", "-F", "ip,sym", "-i", data], folder / "out",
+                      **options)
+    stacks = [[line.split(None, 1)[-1] for line in sample.splitlines() if line.strip()]
+              for sample in (folder / "out").read_text().split("\n\n")]
+    return spent, with_roots((frames, 1) for frames in stacks if frames)
+
+
+def nothing(pid, folder):
+    time.sleep(SECONDS)
+    return cost.Cost(), []
+
+
+TOOLS = {
+    "none": nothing,
+    "cprof, empty cache": lambda pid, folder: cprof(pid, folder, folder / "cache"),
+    "cprof": lambda pid, folder: cprof(pid, folder, folder / "cache"),
+    "bpftrace": bpftrace,
+    "perf -g": lambda pid, folder: perf(pid, folder, "-g"),
+    "perf dwarf": lambda pid, folder: perf(pid, folder, "--call-graph", "dwarf,65528"),
+}
+
+
+def measure(program, tool, folder):
+    """One run, on a fresh process. Its speed is taken over the middle of the profile."""
+    marks = []
+    with program(folder) as (pid, progress):
+        timers = [threading.Timer(at, lambda: marks.append((progress(), time.monotonic())))
+                  for at in (1, SECONDS - 0.5) if progress]
+        for timer in timers:
+            timer.start()
+        try:
+            spent, stacks = tool(pid, folder)
+        finally:
+            for timer in timers:
+                timer.join()
+    samples = sum(count for _, count, _ in stacks) or 1
+    frames = [(frame, count) for stack, count, _ in stacks for frame in stack]
+    return {
+        "cpu": spent.cpu * 1e3,
+        "bpf": spent.bpf * 1e6 / samples,
+        "memory": spent.memory / cost.MB,
+        "complete": 100 * sum(count for _, count, whole in stacks if whole) / samples,
+        "named": 100 * sum(count for frame, count in frames if not UNNAMED.match(frame)) / (
+            sum(count for _, count in frames) or 1),
+        "speed": (marks[1][0] - marks[0][0]) / (marks[1][1] - marks[0][1]) if marks else 1,
+    }
+
+
+def compare(program):
+    runs = defaultdict(list)
+    for _ in range(RUNS):
+        with tempfile.TemporaryDirectory() as folder:
+            for name, tool in TOOLS.items():
+                if name.startswith(("none", "cprof")) or shutil.which(name.split()[0]):
+                    runs[name].append(measure(program, tool, Path(folder)))
+    medians = {name: {key: median(run[key] for run in results) for key in results[0]}
+               for name, results in runs.items()}
+    alone = medians.pop("none")["speed"]
+    print(f"\n{program.__name__:24} CPU ms  BPF us/sample  RSS+maps MB  complete  named  slowdown")
+    for name, row in medians.items():
+        print(f"  {name:20} {row['cpu']:8.0f} {row['bpf']:14.1f} {row['memory']:12.1f} "
+              f"{row['complete']:8.0f}% {row['named']:5.0f}% {alone / row['speed']:9.3f}")
+    for ours, theirs in [("cprof", "bpftrace"), ("cprof", "perf dwarf"),
+                         ("cprof, empty cache", "perf dwarf")]:
+        if theirs in medians:
+            print(f"  CPU of {ours} / {theirs}: {medians[ours]['cpu'] / medians[theirs]['cpu']:.2f}")
+    return medians
+
+
+def main():
+    cost.time_bpf_programs()
+    names = sys.argv[1:] or ["sqlite3", "redis", "node", "clang", "deep", "deep_with_frame_pointers"]
+    results = {name: compare(getattr(programs, name)) for name in names}
+    theirs = results.get("deep_with_frame_pointers", {}).get("bpftrace")
+    if theirs and "deep" in results:
+        print("\nBPF time per sample, cprof without frame pointers / bpftrace with them: "
+              f"{results['deep']['cprof']['bpf'] / theirs['bpf']:.2f}")
+
+
+main()

@@ -1,0 +1,61 @@
+"""How much the timing of waits slows a program down, as a ratio to a run with no profiler."""
+
+import os
+import subprocess
+import time
+from statistics import median
+
+import cost
+from harness import CPROF, printed, workload
+
+RUNS, SECONDS = int(os.environ.get("RUNS", 7)), 2
+
+# Off-CPU time by both stacks. It gets a tracefs of its own, as a host need not have one mounted.
+BPFTRACE = """
+tracepoint:sched:sched_switch /pid == PID/ {
+    @since[tid] = nsecs; @kernel[tid] = kstack; @user[tid] = ustack;
+}
+tracepoint:sched:sched_switch /@since[args->next_pid]/ {
+    $tid = args->next_pid;
+    @us[@kernel[$tid], @user[$tid]] = sum((nsecs - @since[$tid]) / 1000);
+    delete(@since[$tid]);
+}"""
+WITH_TRACEFS = ["unshare", "-m", "sh", "-c", "mount -t tracefs none /sys/kernel/tracing; "
+                'mount -t debugfs none /sys/kernel/debug; exec "$@"', "sh"]
+
+
+def cprof(*options):
+    return lambda pid: [CPROF, *options, "--pid", pid]
+
+
+def bpftrace(pid):
+    return [*WITH_TRACEFS, "bpftrace", "-e", BPFTRACE.replace("PID", str(pid))]
+
+
+def rounds(command, profiler):
+    """How much work the command does in its time; None if the profiler does not run."""
+    with cost.running("sh", "-c", 'read line; exec "$@"', "sh", *command, SECONDS, text=True,
+                      stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
+        with cost.running(*profiler(target.pid), stderr=subprocess.DEVNULL) as process:
+            time.sleep(1)
+            return None if process.poll() else printed(target.communicate("\n")[0], "rounds")
+
+
+def compare(title, command, profilers):
+    profilers = {"none": lambda pid: ["sleep", 60], **profilers}
+    runs = [{name: rounds(command, profiler) for name, profiler in profilers.items()}
+            for _ in range(RUNS)]
+    print(f"{title}: {median(run['none'] for run in runs) / SECONDS:,.0f} rounds a second alone")
+    for name in list(profilers)[1:]:
+        ratios = [run["none"] / run[name] for run in runs if run[name]]
+        print(f"  {name:36} " + (f"{median(ratios):.3f} times slower" if ratios else "does not run"))
+
+
+OFF_CPU = {"cprof --mode offcpu": cprof("--mode", "offcpu"),
+           "cprof --mode offcpu --exact-waits": cprof("--mode", "offcpu", "--exact-waits"),
+           "bpftrace": bpftrace}
+
+compare("uncontended mutex", [workload("locker"), "alone"],
+        {"cprof --mode lock": cprof("--mode", "lock")})
+compare("pipe ping-pong", [workload("waiter"), "ping"], OFF_CPU)
+compare("pipe ping-pong on one CPU", ["taskset", "-c", "0", workload("waiter"), "ping"], OFF_CPU)
