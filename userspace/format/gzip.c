@@ -9,7 +9,7 @@
 #define MEMORY_LEVEL 8
 #define STEP (64 * KIB)
 /* A code table takes some dozens of bytes, which a smaller part does not win back. */
-#define SMALLEST_BLOCK 512
+#define SMALLEST_BLOCK 256
 
 struct gzip_writer {
 	z_stream stream;

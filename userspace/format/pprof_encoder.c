@@ -11,7 +11,7 @@
 #include "format/pprof_schema.h"
 #include "format/protobuf.h"
 
-#define SEGMENT_LEVEL 8
+#define SEGMENT_LEVEL 6
 #define FILE_LEVEL 4
 #define FLUSH_SIZE (256 * KIB)
 

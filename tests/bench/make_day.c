@@ -1,0 +1,117 @@
+/*
+ * make_day DIR: stores a made-up day of 5 million samples, from midnight on 1 December 2026 (UTC).
+ * Twenty services share it unevenly. Each has 300 call paths, 30 to 100 frames deep, under which
+ * three more calls and the offset in the leaf vary.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "store/store_writer.h"
+
+#define MIDNIGHT (1796083200 * SECOND)
+#define STEP (10 * SECOND)
+#define SAMPLES 5000000
+#define SERVICES 20
+#define PATHS 300
+#define FUNCTIONS 1500 /* of each service */
+#define MIN_DEPTH 30
+#define MAX_DEPTH 100
+#define RUN 3
+#define TAIL 3
+#define OFFSETS 8
+
+/* Below `count`, and small far more often than large. */
+static uint64_t skewed(uint64_t count)
+{
+	double unit = drand48();
+
+	return (uint64_t)(unit * unit * unit * unit * (double)count);
+}
+
+static uint32_t add_name(struct profile *profile, const char *stem, uint64_t number)
+{
+	char text[64];
+	int size = snprintf(text, sizeof(text), "%s%llu", stem, (unsigned long long)number);
+
+	return profile_add_string(profile, text, size);
+}
+
+struct interval {
+	struct profile *profile;
+	uint32_t frames[SERVICES][FUNCTIONS][OFFSETS]; /* ids plus one, of those that were added */
+};
+
+static uint32_t add_frame(struct interval *interval, uint64_t service, uint64_t function,
+			  uint32_t offset)
+{
+	uint32_t *known = &interval->frames[service][function][offset];
+	struct frame frame = { .address = 0x10000 + function * 0x200 + offset,
+			       .offset = offset,
+			       .flags = FRAME_HAS_OFFSET };
+
+	if (!*known) {
+		frame.name = add_name(interval->profile, "service::Handler::step_",
+				      service * FUNCTIONS + function);
+		frame.path = add_name(interval->profile, "/usr/sbin/service", service);
+		*known = profile_add_frame(interval->profile, &frame) + 1;
+	}
+	return *known - 1;
+}
+
+static void add_sample(struct interval *interval)
+{
+	struct profile *profile = interval->profile;
+	uint64_t service = skewed(SERVICES), path = skewed(PATHS), hash = 0;
+	size_t depth = MIN_DEPTH + hash_mix(service << 16, path + 1) % (MAX_DEPTH - MIN_DEPTH + 1);
+	uint32_t frames[MAX_DEPTH];
+
+	for (size_t level = 0; level < depth; level++) {
+		size_t left = depth - 1 - level;
+		/* Every few levels, a bit of the path picks one of two runs of calls. */
+		uint64_t branch = path >> level / RUN & 1;
+
+		hash = left < TAIL ? hash_mix(hash, skewed(3) + 1) :
+				     hash_mix(level << 8, branch + 1);
+		frames[left] =
+			add_frame(interval, service, hash % FUNCTIONS, left ? 0 : skewed(OFFSETS));
+	}
+	profile_add_sample(profile,
+			   &(struct sample){
+				   .stack = profile_add_stack(profile, frames, depth),
+				   .labels = { .pid = 1000 + service,
+					       .comm = add_name(profile, "service", service),
+					       .unit = add_name(profile, "unit", service) },
+				   .value = 1,
+			   });
+}
+
+int main(int argc, char **argv)
+{
+	static struct interval interval;
+	struct store_writer *writer;
+	uint64_t added = 0;
+
+	if (argc != 2 ||
+	    store_writer_open(&(struct store_writer_config){ .dir = argv[1] }, &writer))
+		return EXIT_FAILURE;
+	for (uint64_t time = 0; time < DAY; time += STEP) {
+		struct profile *profile = profile_new(PROFILE_CPU);
+
+		if (!profile)
+			return EXIT_FAILURE;
+		interval = (struct interval){ .profile = profile };
+		profile_set_info(profile, &(struct profile_info){ .start = MIDNIGHT + time,
+								  .duration = STEP,
+								  .period = SECOND / 19 });
+		for (; added < SAMPLES * (time / STEP + 1) / (DAY / STEP); added++)
+			add_sample(&interval);
+		if (store_writer_append(writer, profile) < 0)
+			return EXIT_FAILURE;
+		profile_free(profile);
+	}
+	store_writer_close(writer);
+	return EXIT_SUCCESS;
+}
