@@ -31,8 +31,8 @@ unit: $(BUILD)/unit ## Run the unit tests (ONLY=SUITE for some)
 unit-sanitized: $(SANITIZED)/unit ## Run them under ASan and UBSan
 	$(Q)$(UNIT_EXISTS)
 	$(Q)rm -f $<.report.*
-	$(Q)ASAN_OPTIONS=log_path=$(abspath $<).report UBSAN_OPTIONS=print_stacktrace=1 \
-		$< $(UNIT_FILTER); status=$$?; ! grep -hs '' $<.report.* && exit $$status
+	$(Q)ASAN_OPTIONS=log_path=$(abspath $<).report:allocator_may_return_null=1 \
+		UBSAN_OPTIONS=print_stacktrace=1 $< $(UNIT_FILTER); status=$$?; ! grep -hs '' $<.report.* && exit $$status
 
 pytest = $(PYTHON) -m pytest -q -p no:cacheprovider $(1) $(if $(ONLY),-k '$(ONLY)') $(ARGS)
 PYTEST := $(call pytest,tests/integration)

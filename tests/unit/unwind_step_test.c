@@ -113,12 +113,11 @@ static int compare_numbers(const void *key, const void *item)
 	return *(const int *)key != *(const int *)item;
 }
 
-/* With the trap flag set, a signal follows each instruction. */
-static __attribute__((noinline)) void toggle_trap_flag(void)
+/* With the trap flag set, a signal follows each instruction. Naked, as its rows count from SP. */
+static __attribute__((naked, noinline)) void toggle_trap_flag(void)
 {
-	__asm__ volatile("pushfq; .cfi_adjust_cfa_offset 8; xorq $0x100, (%%rsp);"
-			 "popfq; .cfi_adjust_cfa_offset -8" ::
-				 : "memory");
+	__asm__("pushfq; .cfi_adjust_cfa_offset 8; xorq $0x100, (%rsp);"
+		"popfq; .cfi_adjust_cfa_offset -8; ret");
 }
 
 Test(unwind_step, agrees_with_libgcc_at_every_instruction)

@@ -96,6 +96,7 @@ int target_open(struct target *target, const struct agent_config *config, pid_t 
 	sampling->settings.target = command || config->pid_count ? TARGET_MEMBERS : TARGET_ALL;
 	sampling->settings.command_pid = command;
 	sampling->follow_children = command || config->children;
+	sampling->pid_count = config->pid_count;
 	for (size_t i = 0; !err && i < config->pid_count; i++)
 		err = watch_process(target, config->pids[i]);
 	return command ? watch_process(target, command) : err;

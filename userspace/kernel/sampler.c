@@ -74,7 +74,8 @@ static int size_maps(struct sampler *sampler, const struct sampler_config *confi
 		uint64_t entries;
 	} sizes[] = {
 		{ bpf->maps.ring, ring_size(config, rate) },
-		{ bpf->maps.members, settings->target == TARGET_MEMBERS ? MAX_MEMBERS : 1 },
+		{ bpf->maps.members,
+		  config->follow_children ? MAX_MEMBERS : MAX(config->pid_count, 1) },
 		{ bpf->maps.threads, config->frequency ? 1 : MAX_THREADS },
 		{ bpf->maps.processes, MAX_PROCESSES },
 		{ bpf->maps.chunks, rows ? clamp(memory / CHUNK_MEMORY, 2, 2 * MIB) : 1 },

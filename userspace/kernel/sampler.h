@@ -14,6 +14,7 @@ struct sampler;
 struct sampler_config {
 	struct bpf_settings settings; /* but for the seed and the namespace */
 	const char *unit; /* for TARGET_UNIT */
+	size_t pid_count; /* of the members, unless their children are followed */
 	bool follow_children;
 	uint32_t frequency; /* 0 to time waits instead */
 	uint64_t buffer_size, max_stacks, unwind_memory; /* 0 for the default */
