@@ -1,11 +1,8 @@
 #include "cli/doctor_runtime.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -14,55 +11,30 @@
 #include "resolve/perf_map.h"
 
 #define MAX_PROC_FILE MIB
-#define START_TIME_FIELD 22 /* of /proc/PID/stat; the name, which ends in ")", is the second */
-
-/* The last number on a line of /proc/PID/status. */
-static unsigned long last_number(const char *status, const char *key, unsigned long fallback)
-{
-	const char *line = strstr(status, key);
-	const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n")) : NULL;
-
-	return tab ? strtoul(tab, NULL, 10) : fallback;
-}
-
-/* /proc counts ticks since boot, which go on during a suspend as the monotonic clock does not. */
-static uint64_t start_time_of(const char *stat)
-{
-	const char *field = strrchr(stat, ')');
-	uint64_t now = clock_monotonic(), age;
-	struct timespec boot;
-
-	for (int i = 2; field && i < START_TIME_FIELD; i++)
-		field = strchr(field + 1, ' ');
-	if (!field || clock_gettime(CLOCK_BOOTTIME, &boot))
-		return 0;
-	age = boot.tv_sec * SECOND + boot.tv_nsec -
-	      strtoull(field, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
-	return now - MIN(age, now);
-}
 
 static int describe_owner(struct perf_map_owner *owner)
 {
-	struct buffer status = {}, times = {};
-	struct stat namespace = {};
+	uint64_t now = clock_monotonic(), age;
+	struct proc_status status;
+	struct proc_stat times;
+	struct stat namespace;
 	char path[48];
-	int err = proc_file_read(owner->pid, "status", MAX_PROC_FILE, &status);
+	int err = proc_status_read(owner->pid, &status);
 
 	if (!err)
-		err = proc_file_read(owner->pid, "stat", MAX_PROC_FILE, &times);
+		err = proc_stat_read(owner->pid, &times);
 	if (!err)
 		err = text_format(path, sizeof(path), "/proc/%d/ns/mnt", owner->tid);
-	if (!err && stat(path, &namespace))
-		err = -errno;
-	if (!err) {
-		owner->inner_pid = (pid_t)last_number(status.data, "\nNSpid:", owner->pid);
-		owner->uid = last_number(status.data, "\nUid:", 0);
-		owner->mount_namespace = namespace.st_ino;
-		owner->start_time = start_time_of(times.data);
-	}
-	buffer_free(&status);
-	buffer_free(&times);
-	return err;
+	if (err)
+		return err;
+	if (stat(path, &namespace))
+		return -errno;
+	age = proc_stat_age(&times);
+	owner->inner_pid = status.inner_pid;
+	owner->uid = status.effective_uid;
+	owner->mount_namespace = namespace.st_ino;
+	owner->start_time = now - MIN(age, now);
+	return 0;
 }
 
 static void judge_map(struct doctor_sheet *sheet, const struct perf_map *map, pid_t inner_pid,

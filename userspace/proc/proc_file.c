@@ -3,9 +3,13 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -63,6 +67,16 @@ int proc_stat_read(pid_t tid, struct proc_stat *stat)
 	return err;
 }
 
+uint64_t proc_stat_age(const struct proc_stat *stat)
+{
+	uint64_t start = stat->start_ticks * (SECOND / sysconf(_SC_CLK_TCK)), now;
+	struct timespec since_boot = { 0 };
+
+	(void)clock_gettime(CLOCK_BOOTTIME, &since_boot);
+	now = since_boot.tv_sec * SECOND + since_boot.tv_nsec;
+	return now - MIN(start, now);
+}
+
 /* The kernel escapes a newline in the comm, so a label after one is the kernel's. */
 static const char *status_field(const char *text, const char *label)
 {
@@ -71,19 +85,41 @@ static const char *status_field(const char *text, const char *label)
 	return line ? line + strlen(label) : "";
 }
 
+/* The number in a column of a line, counted from 0, or the last if there are fewer. 0 if none. */
+static uint64_t status_number(const char *text, const char *label, unsigned int column)
+{
+	const char *rest = status_field(text, label);
+	uint64_t number = 0;
+
+	for (unsigned int i = 0; i <= column && *rest == '\t'; i++) {
+		number = strtoull(rest, NULL, 10);
+		rest += 1 + strcspn(rest + 1, "\t\n");
+	}
+	return number;
+}
+
+void proc_status_parse(const char *text, struct proc_status *status)
+{
+	*status = (struct proc_status){
+		.state = *status_field(text, "\nState:\t"),
+		.pid = (pid_t)status_number(text, "\nTgid:", 0),
+		.inner_pid = (pid_t)status_number(text, "\nNStgid:", UINT_MAX),
+		.effective_uid = (uid_t)status_number(text, "\nUid:", 1),
+		.switches = status_number(text, "\nvoluntary_ctxt_switches:", 0) +
+			    status_number(text, "\nnonvoluntary_ctxt_switches:", 0),
+	};
+	/* A kernel without PID namespaces has no such line. */
+	if (!status->inner_pid)
+		status->inner_pid = status->pid;
+}
+
 int proc_status_read(pid_t tid, struct proc_status *status)
 {
 	struct buffer text = { 0 };
 	int err = proc_file_read(tid, "status", MIB, &text);
 
-	if (!err) {
-		status->state = *status_field(text.data, "\nState:\t");
-		status->pid = (pid_t)strtol(status_field(text.data, "\nTgid:"), NULL, 10);
-		status->switches =
-			strtoull(status_field(text.data, "\nvoluntary_ctxt_switches:"), NULL, 10) +
-			strtoull(status_field(text.data, "\nnonvoluntary_ctxt_switches:"), NULL,
-				 10);
-	}
+	if (!err)
+		proc_status_parse(text.data, status);
 	buffer_free(&text);
 	return err;
 }

@@ -16,6 +16,8 @@ struct proc_stat {
 struct proc_status {
 	char state;
 	pid_t pid;
+	pid_t inner_pid; /* in its own namespace */
+	uid_t effective_uid;
 	uint64_t switches; /* how often it has left a CPU */
 };
 
@@ -24,6 +26,10 @@ int proc_file_read(pid_t tid, const char *name, size_t limit, struct buffer *tex
 int proc_stat_parse(const char *text, struct proc_stat *stat);
 int proc_stat_read(pid_t tid, struct proc_stat *stat);
 
+/* Nanoseconds since the task started, to a tick. Time that the machine was suspended counts. */
+uint64_t proc_stat_age(const struct proc_stat *stat);
+
+void proc_status_parse(const char *text, struct proc_status *status);
 int proc_status_read(pid_t tid, struct proc_status *status);
 
 /* The process that a thread belongs to, or a negative errno. */

@@ -2,9 +2,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -13,7 +10,6 @@
 #include "proc/proc_file.h"
 
 #define PATH_ROOM 64
-#define STAT_FIELDS_BEFORE_START 20 /* the spaces between the name and the start time */
 
 /* The times of files lag behind the clock by up to a tick. */
 #define TICK_SLACK (20 * MILLISECOND)
@@ -39,19 +35,9 @@ uint64_t perf_map_locate_written_at(const struct stat *status)
 /* When the process that has this pid now was started, by clock_wall(); 0 if there is none. */
 static uint64_t current_start(pid_t pid)
 {
-	struct buffer text = { 0 };
-	const char *field =
-		proc_file_read(pid, "stat", 4 * KIB, &text) ? NULL : strrchr(text.data, ')');
-	struct timespec since_boot;
-	uint64_t start = 0;
+	struct proc_stat stat;
 
-	for (int i = 0; field && i < STAT_FIELDS_BEFORE_START; i++)
-		field = strchr(field + 1, ' ');
-	if (field && !clock_gettime(CLOCK_BOOTTIME, &since_boot))
-		start = clock_wall() - nanoseconds(since_boot) +
-			strtoull(field, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
-	buffer_free(&text);
-	return start;
+	return proc_stat_read(pid, &stat) ? 0 : clock_wall() - proc_stat_age(&stat);
 }
 
 static bool has_mount_namespace(const char *process, uint32_t inode)
