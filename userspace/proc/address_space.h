@@ -59,7 +59,7 @@ int address_space_confirm(struct address_space **space, const struct map_entry *
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address,
 					 uint64_t time);
 
-/* The nearest mapping of a file below an address: the file whose data may lie there. */
+/* The nearest mapping below an address, if it is of a file: that file's data may lie there. */
 const struct mapping *address_space_file_below(const struct address_space *space, uint64_t address);
 
 /* Widens a mapping of no file over its near neighbours of no file. */

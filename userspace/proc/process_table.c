@@ -14,11 +14,15 @@
 /* After a gap this long, counts that wait in the kernel may be of code that was replaced. */
 #define LONG_GAP (500 * MILLISECOND)
 
+/* No event tells of the end of a process whose leader's exit was missed, so all are asked. */
+#define CENSUS_PAUSE MINUTE
+
 struct process_table {
 	struct table by_pid;
 	enum process_scope scope;
 	struct process_listener listener;
 	uint64_t gap_start, gap_end; /* the latest time of which events are missing */
+	uint64_t census_at;
 	bool warned_of_denial;
 };
 
@@ -44,7 +48,7 @@ void process_table_free(struct process_table *table)
 
 void process_table_begin(struct process_table *table, uint64_t time)
 {
-	table->gap_start = table->gap_end = time;
+	table->gap_start = table->gap_end = table->census_at = time;
 }
 
 struct process *process_table_find(const struct process_table *table, pid_t pid)
@@ -275,6 +279,7 @@ struct process *process_table_sampled(struct process_table *table, const struct 
 struct sweep {
 	struct process_table *table;
 	uint64_t horizon;
+	bool asks_all;
 };
 
 static bool sweep_one(void *value, void *context)
@@ -286,7 +291,7 @@ static bool sweep_one(void *value, void *context)
 		retire(sweep->table, process, process->end_time);
 		return true;
 	}
-	if (!process->may_be_gone || process->end_time || !process->pid)
+	if (!(process->may_be_gone || sweep->asks_all) || process->end_time || !process->pid)
 		return false;
 	/* Threads may go on after the leader, so its exit is only a reason to keep asking. */
 	if (kill(process->pid, 0) && errno == ESRCH)
@@ -297,5 +302,9 @@ static bool sweep_one(void *value, void *context)
 
 void process_table_sweep(struct process_table *table, uint64_t horizon)
 {
-	table_remove_if(&table->by_pid, sweep_one, &(struct sweep){ table, horizon });
+	struct sweep sweep = { table, horizon, horizon >= table->census_at + CENSUS_PAUSE };
+
+	if (sweep.asks_all)
+		table->census_at = horizon;
+	table_remove_if(&table->by_pid, sweep_one, &sweep);
 }
