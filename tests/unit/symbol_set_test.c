@@ -69,6 +69,7 @@ static void compare_with_readelf(const char *path, size_t at_least)
 					       found.name);
 		}
 	}
+	cr_log_info("%s: %zu addresses compared", path, named);
 	cr_assert_geq(named, at_least);
 	cr_assert_eq(index_flaws(index), 0);
 	array_free(&list);
@@ -114,6 +115,9 @@ static const char assembly[] =
 	"function __internal, 16; function public, 16; .weak public\n"
 	".type a, @function; a: .size a, 16; .skip 16\n"
 	"function versioned_v1, 16; .symver versioned_v1, versioned@@V1; .skip 16\n"
+	"function __libc_plain, 16; .type plain, @function; plain: .size plain, 16; .skip 16\n"
+	"function __hook, 16; .type dummy, @function; dummy: .size dummy, 16; .skip 16\n"
+	"function __compat, 16; .symver __compat, old@V1; .skip 16\n"
 	".section .last, \"ax\"; at_end: .skip 16\n"
 	".section .after, \"ax\"; .skip 16\n"
 	".bss; .type lock, @object; lock: .size lock, 48; .skip 64\n";
@@ -121,7 +125,7 @@ static const char assembly[] =
 static const struct index *index_assembly(void)
 {
 	sample_write("a.s", assembly);
-	sample_write("versions", "V1 { global: *; };");
+	sample_write("versions", "V1 { global: *; local: __compat; };");
 	sample_run("cc -shared -nostdlib -Wl,--version-script=versions,-z,noexecstack a.s -o a.so");
 	return sample_index("a.so", NULL, false);
 }
@@ -161,6 +165,15 @@ Test(symbol_set, the_public_alias_wins_and_loses_its_version)
 
 	expect_name(index, "__internal", 0, "public");
 	expect_name(index, "versioned_v1", 0, "versioned");
+	expect_name(index, "__compat", 0, "old");
+}
+
+Test(symbol_set, a_local_alias_wins_only_as_the_plain_form_of_an_internal_name)
+{
+	const struct index *index = index_assembly();
+
+	expect_name(index, "__libc_plain", 0, "plain");
+	expect_name(index, "__hook", 0, "__hook");
 }
 
 Test(symbol_set, data_is_kept_apart_from_functions)

@@ -14,9 +14,10 @@ enum symbol_flag {
 
 /* What speaks against an alias, the weightiest first. */
 enum symbol_rank {
-	RANK_OLD_VERSION = 128,
-	RANK_LOCAL = 64,
+	RANK_LOCAL = 128,
+	RANK_OLD_VERSION = 64,
 	RANK_UNDERSCORE = 16, /* times 0 to 3 */
+	RANK_UNDERSCORES = 3 * RANK_UNDERSCORE,
 	RANK_LABEL = 2,
 	RANK_WEAK = 1,
 };
@@ -220,10 +221,21 @@ static uint32_t reach_of(const struct symbol *symbol, const struct symbol *end,
 	return MIN(symbol->size, limit - symbol->start);
 }
 
+/* Whether it is as "read" to "__libc_read". A static PIE has many of the former as local names. */
+static bool is_plain_form(const struct symbol *alias, const struct symbol *of)
+{
+	size_t lead = of->name_size - alias->name_size;
+
+	return (of->rank & RANK_UNDERSCORES) && !(alias->rank & RANK_UNDERSCORES) &&
+	       of->name_size > alias->name_size && of->name[lead - 1] == '_' &&
+	       !memcmp(of->name + lead, alias->name, alias->name_size);
+}
+
 /* Keeps one name for each range, and gives a size to the open-ended symbols that are no labels. */
 static void choose(symbol_list *list, const struct unwind_table *unwind)
 {
-	const struct symbol *last = NULL, *end;
+	const struct symbol *end;
+	struct symbol *last = NULL;
 	uint64_t covered = 0;
 	size_t kept = 0;
 
@@ -235,6 +247,8 @@ static void choose(symbol_list *list, const struct unwind_table *unwind)
 		bool is_alias = last && last->start == symbol->start &&
 				(symbol->flags || last->size == symbol->size);
 
+		if (is_alias && !symbol->flags && is_plain_form(symbol, last))
+			*last = *symbol;
 		if (is_alias || symbol->flags == SYMBOL_STOP ||
 		    (symbol->flags == SYMBOL_OPEN_ENDED && symbol->start < covered))
 			continue;
