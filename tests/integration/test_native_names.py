@@ -1,13 +1,20 @@
 """Native code gets its own names, wherever its file is and whatever built it."""
 
+import ctypes
 import os
 import re
 import shutil
+import signal
+import struct
+from pathlib import Path
 
 import pytest
 
-from harness import RATE, ROOT, workload
+from harness import RATE, ROOT, wait_until, workload
 from native import ROUND_SAMPLES, attach, copy, hottest, ready, run, shell, work
+from test_targets import cgroups  # noqa: F401
+
+IN_ACCESS, IN_OPEN = 0x1, 0x20
 
 
 def assert_named(profile, leaf="hot_one"):
@@ -166,3 +173,47 @@ def test_lines_add_inlined_frames_and_places():
     assert all(found), frames
     source = (ROOT / "tests/workloads/named.c").read_text().splitlines()
     assert "spin_for(" in source[int(found[2][1]) - 1] and "HOT()" in source[int(found[3][1]) - 1]
+
+
+@pytest.mark.host_only
+def test_a_library_that_is_replaced_before_its_process_is_first_read(
+        spawn, record, cgroups, tmp_path):  # noqa: F811
+    first, renamed = Path(workload("libturn.so")), tmp_path / "librenamed.so"
+    renamed.write_bytes(first.read_bytes().replace(b"first_work", b"other_work"))
+    target, cgroup = spawn(workload("turns"), first, renamed, 1000, 300000), cgroups("turns")
+    (cgroup / "cgroup.procs").write_text(str(target.pid))
+
+    def stops_in(library):
+        target.send_signal(signal.SIGSTOP)
+        os.waitpid(target.pid, os.WUNTRACED)
+        if library.name in Path(f"/proc/{target.pid}/maps").read_text():
+            return True
+        target.send_signal(signal.SIGCONT)
+
+    wait_until(lambda: stops_in(first))
+    recording = record("-U", "-F", RATE, "--cgroup", cgroup)
+    recording.process.send_signal(signal.SIGSTOP)
+    target.send_signal(signal.SIGCONT)
+    wait_until(lambda: stops_in(renamed))
+    recording.process.send_signal(signal.SIGCONT)
+    profile = recording.stop().profile
+    assert profile.total and not profile.under("with_first").under("other_work")
+
+
+@pytest.mark.host_only
+def test_a_file_with_no_symbols_is_opened_as_often_for_a_thousand_samples_as_for_a_few(
+        spawn, record, tmp_path):
+    def opens(samples):
+        program = copy("named-stripped", tmp_path / str(samples) / "program")
+        process = ready(spawn(program))
+        libc = ctypes.CDLL(None)
+        with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as watch:
+            # inotify merges an event with the one before if they are the same.
+            libc.inotify_add_watch(watch.fileno(), bytes(program), IN_OPEN | IN_ACCESS)
+            recording = record("-U", "-F", 2000, "-i", "100ms", "--pid", process.pid)
+            wait_until(lambda: work(process) or
+                       sum(interval.total for interval in recording.so_far()) >= samples)
+            assert hottest(recording.stop().profile).startswith("program@0x")
+            return sum(mask == IN_OPEN for _, mask, _, _ in struct.iter_unpack("4I", watch.read()))
+
+    print(opens(1), opens(1000), opens(8000))

@@ -90,6 +90,19 @@ Test(address_space, what_was_found_in_anothers_place_counts_only_from_then_on)
 	cr_assert_str_eq(picture(space, 99), "11.4....3.");
 }
 
+Test(address_space, what_was_found_is_misdated_once_an_earlier_event_puts_code_there)
+{
+	struct backing *found;
+
+	confirm(0, 4, 1, 100);
+	found = backing_hold(backing_at(space, 0, NEVER));
+	map(1, 2, 1);
+	cr_assert_not(found->misdated, "a page of it was only given another protection");
+	map(0, 4, 1);
+	cr_assert(found->misdated && !backing_at(space, 0, NEVER)->misdated);
+	backing_drop(found);
+}
+
 Test(address_space, finding_a_known_mapping_again_changes_nothing)
 {
 	struct map_entry part = pages(2, 4, 1);

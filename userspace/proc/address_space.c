@@ -168,8 +168,11 @@ static int add(struct address_space **own, const struct map_entry *entry, uint64
 	for (last = first;
 	     last < space->mappings.count && space->mappings.items[last].end > entry->start;
 	     last++) {
-		const struct backing *old = space->mappings.items[last].backing;
+		struct backing *old = space->mappings.items[last].backing;
 
+		/* /proc shows the present, which is ahead of the events and the samples. */
+		old->misdated |= old->is_file && old->time > time &&
+				 entry->start <= old->entry.start && old->entry.end <= entry->end;
 		if (old->is_file || added.backing->is_file) {
 			added.backing->replaced_sampled |= old->sampled;
 			added.since = since_if_displacing;

@@ -23,6 +23,7 @@ struct backing {
 	bool is_file; /* or the vDSO */
 	bool sampled; /* a stack has had a frame in it */
 	bool replaced_sampled; /* it took the place of a backing that was sampled */
+	bool misdated; /* it was read from /proc, and proved to be newer than its samples */
 
 	/* Left to whoever finds its module. */
 	bool finding_module;

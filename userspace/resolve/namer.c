@@ -190,10 +190,14 @@ void namer_name_user(const struct namer *namer, struct profile *profile,
 		     const struct subject *subject, const struct location *location,
 		     struct named_frames *frames)
 {
-	uint64_t address = 0;
-	const struct index *index = location_index(location, &address);
+	struct location unmapped = { .frame = location->frame };
+	const struct index *index;
 	struct index_symbol symbol;
+	uint64_t address = 0;
 
+	if (location->backing && location->backing->misdated)
+		location = &unmapped;
+	index = location_index(location, &address);
 	*frames = (struct named_frames){ 0 };
 	if (index && index_find_function(index, address, &symbol))
 		name_from_index(namer, profile, location, index, address, &symbol, frames);
