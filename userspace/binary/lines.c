@@ -248,11 +248,44 @@ static void write_tables(struct lines *lines)
 				lines->inlines.count);
 }
 
+/* libdw 0.188 reads past the end of a section of strings whose last has no NUL. */
+static bool strings_end(Elf *elf)
+{
+	size_t names;
+
+	if (elf_getshdrstrndx(elf, &names))
+		return false;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		const char *name = gelf_getshdr(section, &header) ?
+					   elf_strptr(elf, names, header.sh_name) :
+					   NULL;
+		const Elf_Data *data = NULL;
+
+		if (name && (strstr(name, "debug_line_str") || strstr(name, "debug_str")) &&
+		    !strstr(name, "_offsets"))
+			data = elf_getdata(section, NULL);
+		if (data && data->d_buf && data->d_size && ((char *)data->d_buf)[data->d_size - 1])
+			return false;
+	}
+	return true;
+}
+
+/* Opening unpacks the sections that are compressed. */
+static Dwarf *open_dwarf(Elf *elf)
+{
+	Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+
+	if (!dwarf || strings_end(elf))
+		return dwarf;
+	dwarf_end(dwarf);
+	return NULL;
+}
+
 int lines_write(const struct elf_file *file, Elf *dwarf, Elf *alt, struct index_writer *writer)
 {
 	struct lines lines = { .file = file, .writer = writer };
-	Dwarf *own = dwarf_begin_elf(dwarf, DWARF_C_READ, NULL);
-	Dwarf *shared = alt ? dwarf_begin_elf(alt, DWARF_C_READ, NULL) : NULL;
+	Dwarf *own = open_dwarf(dwarf), *shared = open_dwarf(alt);
 
 	index_writer_begin(writer, INDEX_TEXTS);
 	if (own && shared)
