@@ -287,3 +287,16 @@ Test(perf_map, may_be_freed_while_it_is_read_or_waits_its_turn)
 	refresh();
 	cr_assert_str_eq(name_at(0x1000), "f+0");
 }
+
+Test(perf_map, a_last_line_that_stays_unfinished_gets_one_warning)
+{
+	static const char words[] = "until a newline ends it\n";
+
+	append("1000 10 whole\n2000 10 half");
+	owner.end_time = clock_monotonic();
+	refresh();
+	refresh();
+	cr_assert_str_eq(name_at(0x2000), "");
+	cr_assert_not_null(strstr(warned(), words));
+	cr_assert_str_eq(strstr(warned(), words), words);
+}

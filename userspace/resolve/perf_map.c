@@ -17,6 +17,7 @@
 #define MAX_WARNINGS_PER_MINUTE 10
 #define LIGHT_TIMEOUT (5 * SECOND)
 #define HEAVY_TIMEOUT MINUTE
+#define HALF_LINE_PATIENCE SECOND
 #define RETRY_AFTER MINUTE /* a failure that was costly */
 
 struct perf_map_set {
@@ -44,7 +45,7 @@ struct perf_map {
 	uint64_t junk_warned;
 	enum perf_map_outcome refusal; /* the last that was warned of */
 	enum perf_map_state state;
-	bool busy, wanted_again, freed;
+	bool busy, wanted_again, freed, half_line_warned;
 };
 
 static const char *const refusals[] = {
@@ -194,6 +195,22 @@ static void warn_of_junk(struct perf_map *map)
 		    map->owner.inner_pid, map->owner.pid, junk, junk == 1 ? "" : "s");
 }
 
+/* While a line is being written, it is no fault that it lacks its end. */
+static void warn_of_half_line(struct perf_map *map)
+{
+	const struct perf_map_progress *progress = map->contents ? &map->contents->progress : NULL;
+
+	if (!progress || map->half_line_warned ||
+	    perf_map_job_total(progress).size == progress->size ||
+	    (!map->owner.end_time && clock_wall() < progress->written_at + HALF_LINE_PATIENCE) ||
+	    !may_warn(map->set))
+		return;
+	map->half_line_warned = true;
+	log_warning(
+		"/tmp/perf-%d.map of pid %d: its last line does not count until a newline ends it",
+		map->owner.inner_pid, map->owner.pid);
+}
+
 static int take_layer(struct perf_map *map, const struct perf_map_progress *progress, int fd)
 {
 	struct memory_file *layer;
@@ -253,6 +270,7 @@ static void finish_reading(struct perf_map *map, int status, const struct worker
 	err = status ? status : take_reply(map, reply);
 	if (err && err != -ECANCELED)
 		fail(map, err);
+	warn_of_half_line(map);
 	if (map->wanted_again && !map->busy)
 		start_reading(map, DEVICE_LIGHT);
 }
