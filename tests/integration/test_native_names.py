@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import signal
-import struct
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,7 @@ from harness import RATE, ROOT, wait_until, workload
 from native import ROUND_SAMPLES, attach, copy, hottest, ready, run, shell, work
 from test_targets import cgroups  # noqa: F401
 
-IN_ACCESS, IN_OPEN = 0x1, 0x20
+IN_OPEN = 0x20
 
 
 def assert_named(profile, leaf="hot_one"):
@@ -201,19 +200,18 @@ def test_a_library_that_is_replaced_before_its_process_is_first_read(
 
 
 @pytest.mark.host_only
-def test_a_file_with_no_symbols_is_opened_as_often_for_a_thousand_samples_as_for_a_few(
-        spawn, record, tmp_path):
-    def opens(samples):
-        program = copy("named-stripped", tmp_path / str(samples) / "program")
-        process = ready(spawn(program))
-        libc = ctypes.CDLL(None)
-        with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as watch:
-            # inotify merges an event with the one before if they are the same.
-            libc.inotify_add_watch(watch.fileno(), bytes(program), IN_OPEN | IN_ACCESS)
-            recording = record("-U", "-F", 2000, "-i", "100ms", "--pid", process.pid)
-            wait_until(lambda: work(process) or
-                       sum(interval.total for interval in recording.so_far()) >= samples)
-            assert hottest(recording.stop().profile).startswith("program@0x")
-            return sum(mask == IN_OPEN for _, mask, _, _ in struct.iter_unpack("4I", watch.read()))
+def test_more_samples_in_a_file_with_no_symbols_do_not_open_it_again(spawn, record, tmp_path):
+    program, libc = copy("named-stripped", tmp_path / "program"), ctypes.CDLL(None)
+    process = ready(spawn(program))
+    recording = record("-U", "-F", 1000, "-i", "100ms", "--pid", process.pid)
 
-    print(opens(1), opens(1000), opens(8000))
+    def work_until(samples):
+        wait_until(lambda: work(process) or sum(one.total for one in recording.so_far()) >= samples)
+
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as opens:
+        assert libc.inotify_add_watch(opens.fileno(), bytes(program), IN_OPEN) > 0
+        work_until(100)
+        assert opens.read()
+        work_until(1500)
+        assert hottest(recording.stop().profile).startswith("program@0x")
+        assert not opens.read()

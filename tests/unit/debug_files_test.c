@@ -71,10 +71,12 @@ Test(debug_files, one_that_is_installed_during_a_run_is_noticed)
 	cr_assert_not(module_is_busy(sample.module));
 }
 
-Test(debug_files, one_that_anybody_can_write_is_refused)
+Test(debug_files, one_that_anybody_can_write_is_refused_with_a_warning)
 {
+	cr_assert_not(finds_debug_file());
 	sample_run("install -m 666 kept/one.debug .");
 	cr_assert_not(finds_debug_file());
+	cr_assert_eq(sample_warnings("one.so.*not trusted"), 1);
 }
 
 Test(debug_files, lines_come_through_what_dwz_split_off)

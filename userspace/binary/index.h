@@ -46,6 +46,7 @@ enum index_flaw {
 	INDEX_FLAW_DEBUG_MISMATCH = 2, /* the only debug files belong to another build */
 	INDEX_FLAW_DEBUG_DAMAGED = 4,
 	INDEX_FLAW_NO_LINES = 8, /* there is DWARF, and it could not be read */
+	INDEX_FLAW_DEBUG_DISTRUSTED = 16, /* a debug file was passed over for its owner or mode */
 };
 
 /* Maps the index at the start of a file that never changes. -EBADMSG: damaged or outdated. */

@@ -137,6 +137,8 @@ static void judge_flaws(struct doctor_sheet *sheet, const struct mapped_file *fi
 		  "install the debug symbols of exactly this version" },
 		{ INDEX_FLAW_DEBUG_DAMAGED, "has a damaged debug file",
 		  "install its debug symbols again" },
+		{ INDEX_FLAW_DEBUG_DISTRUSTED, "has a debug file that is not trusted",
+		  "give that the same owner, and let nobody else write to it" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(flaws); i++)

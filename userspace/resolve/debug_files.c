@@ -30,6 +30,7 @@ struct candidates {
 	int roots[2]; /* the process's, unless it is the same as ours; ours */
 	struct candidate items[MAX_CANDIDATES];
 	size_t count;
+	bool has_distrusted;
 };
 
 struct place {
@@ -57,6 +58,7 @@ static void candidates_start(struct candidates *list, const struct debug_search 
 	list->roots[0] = same_file(search->root_fd, ours) ? -1 : search->root_fd;
 	list->roots[1] = ours;
 	list->count = 0;
+	list->has_distrusted = false;
 }
 
 static void candidates_end(struct candidates *list)
@@ -110,8 +112,12 @@ static void consider(struct candidates *list, const struct place *place, const c
 		return;
 	found.fd = file_open_located(located, &status);
 	close(located);
+	if (found.fd >= 0 && !is_trusted(list, place, found.fd, &status, path)) {
+		/* A cache is tried for each user whose it may be. */
+		list->has_distrusted |= !place->in_cache;
+		file_close(&found.fd);
+	}
 	if (found.fd >= 0 && list->count < MAX_CANDIDATES && status.st_size &&
-	    is_trusted(list, place, found.fd, &status, path) &&
 	    !file_identity_read(found.fd, &found.identity) && !is_listed(list, &found.identity))
 		list->items[list->count++] = found;
 	else
@@ -200,9 +206,10 @@ static void find_debug_files(struct candidates *list, const struct debug_search 
 uint32_t debug_files_stamp(const struct debug_search *search)
 {
 	struct candidates list;
-	uint32_t stamp = 0;
+	uint32_t stamp;
 
 	find_debug_files(&list, search);
+	stamp = list.has_distrusted;
 	for (size_t i = 0; i < list.count; i++)
 		stamp = crc32(stamp, (const void *)&list.items[i].identity,
 			      sizeof(struct file_identity));
@@ -274,6 +281,8 @@ int debug_files_open(const struct debug_search *search, struct index_inputs *inp
 	inputs->debug_fd = take_match(&list, search->links, &debug);
 	if (inputs->debug_fd < 0 && list.count)
 		inputs->flaws |= INDEX_FLAW_DEBUG_MISMATCH;
+	else if (inputs->debug_fd < 0 && list.has_distrusted)
+		inputs->flaws |= INDEX_FLAW_DEBUG_DISTRUSTED;
 	candidates_end(&list);
 	if (inputs->debug_fd >= 0 && !dwarf->has_dwarf) {
 		dwarf = &debug;

@@ -17,6 +17,7 @@ struct index_key {
 struct index_origin {
 	struct elf_links links;
 	uint64_t debug_stamp;
+	uint32_t owner, writers; /* as in struct debug_search */
 };
 
 /* Returns a descriptor for index_open(), or a negative errno if there is no sound file. */

@@ -97,6 +97,8 @@ static int build(struct load *load)
 	int err = indexer_read_links(inputs.fd, &origin->links), fd, stored;
 
 	if (!err) {
+		origin->owner = load->search.owner;
+		origin->writers = load->search.writers;
 		origin->debug_stamp = debug_files_stamp(&load->search);
 		err = debug_files_open(&load->search, &inputs);
 	}
@@ -122,20 +124,25 @@ static int build(struct load *load)
 	return stored;
 }
 
+/* Whether a debug file has come or changed. The binary is not opened for this. */
+static bool has_news(struct load *load)
+{
+	const struct module_request *request = load->request;
+	uint32_t stamp;
+
+	load->reply->origin = request->origin;
+	load->search.owner = request->origin.owner;
+	load->search.writers = request->origin.writers;
+	stamp = debug_files_stamp(&load->search);
+	return stamp && stamp != request->origin.debug_stamp;
+}
+
 /* Returns a descriptor of the index. */
 static int fetch(struct load *load)
 {
 	struct index_origin *origin = &load->reply->origin;
 	int fd;
 
-	if (load->request->is_review) {
-		uint32_t stamp;
-
-		*origin = load->request->origin;
-		stamp = debug_files_stamp(&load->search);
-		if (!stamp || stamp == origin->debug_stamp)
-			return -EALREADY;
-	}
 	fd = index_cache_open(load->cache_dir, &load->request->key, origin);
 	load->reply->from_cache =
 		fd >= 0 && debug_files_stamp(&load->search) == origin->debug_stamp;
@@ -160,7 +167,7 @@ int module_job_load(const struct worker_message *request, struct worker_message 
 		.path = load.source.path,
 		.root_fd = request->fd_count > 1 ? request->fds[1] : root,
 	};
-	err = open_file(&load, request);
+	err = load.request->is_review && !has_news(&load) ? -EALREADY : open_file(&load, request);
 	fd = err ? err : fetch(&load);
 	module_file_close(&load.file);
 	file_close(&root);

@@ -75,6 +75,9 @@ static void warn_of_flaws(const struct module *module, unsigned int flaws)
 	else if (flaws & INDEX_FLAW_DEBUG_DAMAGED)
 		warn(module, "has a debug file that is damaged or too large, "
 			     "so frames in it may lack names; reinstall that");
+	else if (flaws & INDEX_FLAW_DEBUG_DISTRUSTED)
+		warn(module, "has a debug file that is not trusted, which was ignored; "
+			     "give that the same owner, and let nobody else write to it");
 	else if (flaws & INDEX_FLAW_NO_LINES)
 		warn(module, "has DWARF that is damaged, too large, or lacks its dwz file, "
 			     "so its frames have no lines; reinstall its debug symbols");
