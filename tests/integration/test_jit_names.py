@@ -224,6 +224,18 @@ def test_the_map_of_the_program_before_an_exec_names_nothing_after_it(jit, watch
     assert jit_leaves(recording.stop().profile) == {"?"}
 
 
+@any_kernel
+@pytest.mark.parametrize("seconds", [0, 600])
+def test_the_summary_says_when_a_jvms_map_is_far_from_its_samples(
+        start_jit, profile_of, tmp_path, seconds):
+    jit = start_jit(shutil.copy(workload("jit"), tmp_path / "libjvm.so"))
+    jit.write(line(A, "jit:hot"))
+    os.utime(jit.map, (time.time() + seconds,) * 2)
+    result = profile_of(jit, A)
+    assert jit_leaves(result.profile) == {"jit:hot"}
+    assert ("may be misnamed" in result.err) == bool(seconds)
+
+
 def make_stale(jit):
     os.utime(jit.map, (time.time() - 60,) * 2)
 

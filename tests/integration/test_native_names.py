@@ -118,6 +118,16 @@ def test_several_code_segments_with_different_offsets(tmp_path, linker):
 
 
 @pytest.mark.host_only
+@pytest.mark.parametrize("flags", ["", "-static-pie"], ids=["shared", "static-pie"])
+def test_an_alias_goes_by_the_name_that_the_programmer_wrote(tmp_path, flags):
+    (tmp_path / "a.c").write_text("""#include <stdlib.h>
+        int main(void) { for (int i = 0; i < 10000000; i++) free(malloc(8)); }""")
+    shell(f"cc -fno-builtin {flags} a.c -o a", tmp_path)
+    profile = run(tmp_path / "a").profile
+    assert profile.at("malloc") and profile.at("free")
+
+
+@pytest.mark.host_only
 def test_cpp_names(tmp_path):
     (tmp_path / "a.cc").write_text("""
         namespace shop { template <class T> struct Cart { __attribute__((noipa)) void total(T n) {
