@@ -208,6 +208,17 @@ def test_every_spelling_reads_as_a_clean_file_and_junk_is_counted(jit, profile_o
 
 
 @any_kernel
+def test_a_last_line_that_its_process_never_finished_gets_a_warning(jit, watch):
+    jit.write(line(A, "jit:unfinished").strip())
+    recording = watch(jit)
+    jit.run(A)
+    jit.end()
+    result = recording.wait()
+    [warning] = warnings_about(jit, result)
+    assert jit_leaves(result.profile) == {"?"} and "newline" in warning
+
+
+@any_kernel
 def test_a_missing_map_is_explained_in_the_summary(jit, profile_of):
     result = profile_of(jit, A)
     assert jit_leaves(result.profile) == {"?"}

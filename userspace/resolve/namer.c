@@ -190,16 +190,15 @@ void namer_name_user(const struct namer *namer, struct profile *profile,
 		     const struct subject *subject, const struct location *location,
 		     struct named_frames *frames)
 {
-	struct location unmapped = { .frame = location->frame };
-	const struct index *index;
-	struct index_symbol symbol;
 	uint64_t address = 0;
+	const struct index *index = location->backing ? location_index(location, &address) : NULL;
+	struct index_symbol symbol;
 
-	if (location->backing && location->backing->misdated)
-		location = &unmapped;
-	index = location_index(location, &address);
 	*frames = (struct named_frames){ 0 };
-	if (index && index_find_function(index, address, &symbol))
+	if (location->backing && location->backing->misdated)
+		name_by_address(profile, subject, &(struct location){ NULL, location->frame },
+				frames);
+	else if (index && index_find_function(index, address, &symbol))
 		name_from_index(namer, profile, location, index, address, &symbol, frames);
 	else if (name_from_perf_map(profile, subject, location, frames))
 		return;

@@ -202,7 +202,7 @@ static void warn_of_half_line(struct perf_map *map)
 
 	if (!progress || map->half_line_warned ||
 	    perf_map_job_total(progress).size == progress->size ||
-	    (!map->owner.end_time && clock_wall() < progress->written_at + HALF_LINE_PATIENCE) ||
+	    (map->place.lives && clock_wall() < progress->written_at + HALF_LINE_PATIENCE) ||
 	    !may_warn(map->set))
 		return;
 	map->half_line_warned = true;
@@ -267,7 +267,7 @@ static void finish_reading(struct perf_map *map, int status, const struct worker
 		free(map);
 		return;
 	}
-	err = status ? status : take_reply(map, reply);
+	err = status || !reply ? status : take_reply(map, reply);
 	if (err && err != -ECANCELED)
 		fail(map, err);
 	warn_of_half_line(map);

@@ -38,6 +38,7 @@ struct perf_map_progress {
 struct perf_map_place {
 	uid_t effective_uid;
 	bool was_seen;
+	bool lives; /* as of the last job */
 	bool tmp_is_public; /* anybody could reach the files in it */
 };
 

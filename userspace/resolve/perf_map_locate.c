@@ -103,7 +103,7 @@ static int open_live_tmp(struct perf_map_job *job, struct lifetime *life)
 		file_close(&root);
 		return -1;
 	}
-	job->place.was_seen = true;
+	job->place.was_seen = job->place.lives = true;
 	job->place.effective_uid = uid;
 	return open_tmp(root, &job->place);
 }
@@ -214,6 +214,7 @@ bool perf_map_locate(struct perf_map_job *job, int fds[PERF_MAP_FD_KINDS])
 	struct stat status;
 	bool found;
 
+	job->place.lives = false;
 	if (!owner->end_time)
 		replace_fd(tmp, open_live_tmp(job, &life));
 	if (*tmp < 0)
