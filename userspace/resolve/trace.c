@@ -112,10 +112,25 @@ static bool is_lone_guess(const struct trace *trace, const struct location *last
 	       (depth == 2 || location_rule(last - 2)->kind != UNWIND_NONE);
 }
 
+/* The callers of such a frame were found by the rows of code that came later. */
+static void cut_at_misdated_frame(struct trace *trace)
+{
+	for (size_t depth = trace->kernel_depth; depth < trace->frames.count; depth++) {
+		const struct backing *backing = trace->frames.items[depth].backing;
+
+		if (!backing || !backing->misdated)
+			continue;
+		while (trace->frames.count > depth + 1)
+			backing_drop(trace->frames.items[--trace->frames.count].backing);
+		trace->end = STACK_CODE_REPLACED;
+	}
+}
+
 void trace_judge(struct trace *trace, bool frame_pointers_only)
 {
 	struct location *last;
 
+	cut_at_misdated_frame(trace);
 	if (trace->judged || !went_astray(trace->end) || !trace_user_depth(trace))
 		return;
 	trace->judged = true;
