@@ -20,6 +20,7 @@ from harness import CPROF
 
 SECONDS, RATE = 5, 99
 RUNS = int(os.environ.get("RUNS", 3))
+PROGRAMS = ["sqlite3", "redis", "node", "clang", "deep", "deep_with_frame_pointers"]
 ROOT = re.compile(r"_*(start|clone3?|GI___clone3?|thread_start)(\+.*)?$")
 UNNAMED = re.compile(r"0x[0-9a-f]+$|\[unknown\]|.*@0x[0-9a-f]+(\+\d+)?$")
 
@@ -122,14 +123,14 @@ def compare(program):
     for ours, theirs in [("cprof", "bpftrace"), ("cprof", "perf dwarf"),
                          ("cprof, empty cache", "perf dwarf")]:
         if theirs in medians:
-            print(f"  CPU of {ours} / {theirs}: {medians[ours]['cpu'] / medians[theirs]['cpu']:.2f}")
+            ratio = medians[ours]["cpu"] / medians[theirs]["cpu"]
+            print(f"  CPU of {ours} / {theirs}: {ratio:.2f}")
     return medians
 
 
 def main():
     cost.time_bpf_programs()
-    names = sys.argv[1:] or ["sqlite3", "redis", "node", "clang", "deep", "deep_with_frame_pointers"]
-    results = {name: compare(getattr(programs, name)) for name in names}
+    results = {name: compare(getattr(programs, name)) for name in sys.argv[1:] or PROGRAMS}
     theirs = results.get("deep_with_frame_pointers", {}).get("bpftrace")
     if theirs and "deep" in results:
         print("\nBPF time per sample, cprof without frame pointers / bpftrace with them: "

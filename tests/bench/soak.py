@@ -30,8 +30,8 @@ def map_entries(pid):
     bpftool = subprocess.check_output([ROOT / ".ci/find-bpftool"], text=True).strip()
     maps = [cost.field(facts, "map_id") for facts in map(cost.read, cost.entries(
         f"/proc/{pid}/fdinfo")) if cost.field(facts, "map_type") == HASH_MAP]
-    return sum(len(json.loads(subprocess.check_output([bpftool, "-j", "map", "dump", "id", str(id)])))
-               for id in maps)
+    dumps = [subprocess.check_output([bpftool, "-j", "map", "dump", "id", str(n)]) for n in maps]
+    return sum(len(json.loads(dump)) for dump in dumps)
 
 
 def look(pid, folder):
@@ -82,7 +82,7 @@ def judge(levels, folder):
             taken == profile.total,
         f"{profile.where(is_misnamed).total} samples misnamed": not profile.where(is_misnamed),
         f"{len({entry.comm for entry in copies})} new binaries named": copies.total > 0,
-        "both libraries named": profile.at("first_work").total * profile.at("second_work").total > 0,
+        "both libraries named": bool(profile.at("first_work") and profile.at("second_work")),
         "JIT code named": any(re.match(r"round_\d", entry.leaf or "") for entry in profile),
     }
     for text, passed in checks.items():

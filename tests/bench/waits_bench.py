@@ -48,7 +48,8 @@ def compare(title, command, profilers):
     print(f"{title}: {median(run['none'] for run in runs) / SECONDS:,.0f} rounds a second alone")
     for name in list(profilers)[1:]:
         ratios = [run["none"] / run[name] for run in runs if run[name]]
-        print(f"  {name:36} " + (f"{median(ratios):.3f} times slower" if ratios else "does not run"))
+        verdict = f"{median(ratios):.3f} times slower" if ratios else "does not run"
+        print(f"  {name:36} {verdict}")
 
 
 OFF_CPU = {"cprof --mode offcpu": cprof("--mode", "offcpu"),

@@ -106,7 +106,10 @@ def qemu_command(guest: Guest, job: Job, folder: Path) -> list[str]:
     shares = {"root": guest.root(), "modules": kernel / "lib/modules", "tree": TREE,
               "build": guest.build, "exchange": folder / "exchange"}
     command = [
-        f"qemu-system-{guest.arch.name}", *guest.arch.qemu.split(), "-accel", "tcg",
+        f"qemu-system-{guest.arch.name}", *guest.arch.qemu.split(),
+        # With a thread for each CPU, QEMU 7.2 can keep a translation of the breakpoint that the
+        # kernel puts in for a moment to turn a tracepoint on. The guest then traps for ever.
+        "-accel", "tcg,thread=single",
         "-smp", str(job.cpus), "-m", str(job.megabytes), "-nodefaults", "-no-reboot",
         "-display", "none", "-serial", f"file:{folder}/console" if job.command else "mon:stdio",
         "-kernel", str(kernel / f"boot/vmlinuz-{downloads.release_of(kernel)}"),

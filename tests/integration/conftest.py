@@ -1,9 +1,10 @@
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import GUEST, PATIENCE, Recording
+from harness import GUEST, PATIENCE, Recording, wait_until
 
 
 def pytest_configure(config):
@@ -40,3 +41,21 @@ def spawn():
 def record(spawn):
     """Starts cprof in the background."""
     return lambda *args, **options: Recording(spawn, args, **options)
+
+
+@pytest.fixture
+def cgroups():
+    """Makes cgroups below one of the test's own, and removes them."""
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    mount = next(Path(fields[1]) for fields in mounts if fields[2] == "cgroup2")
+    top = mount / f"cprof-test-{os.getpid()}"
+
+    def make(path):
+        (top / path).mkdir(parents=True)
+        return top / path
+
+    yield make
+    (top / "cgroup.kill").write_text("1")
+    wait_until(lambda: "populated 0" in (top / "cgroup.events").read_text())
+    for folder, _, _ in os.walk(top, topdown=False):
+        os.rmdir(folder)

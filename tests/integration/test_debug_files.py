@@ -11,7 +11,8 @@ pytestmark = pytest.mark.host_only
 ALICE, MALLORY = 61001, 61002
 
 # Runs a command with the folder ./debug as its /usr/lib/debug.
-WITH_DEBUG_ROOT = ["unshare", "-m", "sh", "-c", 'mount --bind debug /usr/lib/debug && exec "$@"', "-"]
+WITH_DEBUG_ROOT = ["unshare", "-m", "sh", "-c",
+                   'mount --bind debug /usr/lib/debug && exec "$@"', "-"]
 
 
 @pytest.fixture

@@ -29,7 +29,8 @@ def files_below(folder):
 
 
 def assert_profiles(program, tmp_path):
-    profile = run(program, "--cache-dir", tmp_path / "cache", "--", workload("split"), "0.5").profile
+    profile = run(program, "--cache-dir", tmp_path / "cache", "--",
+                  workload("split"), "0.5").profile
     assert profile.share(lambda entry: entry.complete and "main" in entry.names) > 0.8
 
 

@@ -37,7 +37,9 @@ def assert_total(path, name, output):
 ])
 def test_one_object_at_two_sites_gives_two_rows(how, name, kind, tmp_path):
     path, output = record_locks(tmp_path, workload("locker"), how, 1)
-    rows = [row for row in table(cprof("report", "-f", "top", path).out) if name in row.object]
+    # main() only signals, which can make it wait on the condition variable too.
+    rows = [row for row in table(cprof("report", "-f", "top", path).out)
+            if name in row.object and row.site != "main"]
     assert sorted(rows) == [Row(name, kind, "first_site"), Row(name, kind, "second_site")]
     merged = cprof("report", "-f", "top", "--by", "object", path).out
     assert merged.count(name) == 1 and "quiet_mutex" not in merged

@@ -11,7 +11,6 @@ import pytest
 
 from harness import RATE, ROOT, wait_until, workload
 from native import ROUND_SAMPLES, attach, copy, hottest, ready, run, shell, work
-from test_targets import cgroups  # noqa: F401
 
 IN_OPEN = 0x20
 
@@ -186,7 +185,7 @@ def test_lines_add_inlined_frames_and_places():
 
 @pytest.mark.host_only
 def test_a_library_that_is_replaced_before_its_process_is_first_read(
-        spawn, record, cgroups, tmp_path):  # noqa: F811
+        spawn, record, cgroups, tmp_path):
     first, renamed = Path(workload("libturn.so")), tmp_path / "librenamed.so"
     renamed.write_bytes(first.read_bytes().replace(b"first_work", b"other_work"))
     target, cgroup = spawn(workload("turns"), first, renamed, 1000, 300000), cgroups("turns")

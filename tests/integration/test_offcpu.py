@@ -82,7 +82,8 @@ def test_a_ping_pong_has_an_unbiased_total(exact):
 
 
 def test_a_thread_that_hangs_after_switching_fast_shows_where(record):
-    recording = record("--mode", "offcpu", "-i", "200ms", "--", workload("waiter"), "ping-hang", 0.5)
+    recording = record("--mode", "offcpu", "-i", "200ms", "--",
+                       workload("waiter"), "ping-hang", 0.5)
     wait_until(lambda: sum(bool(part.under("hang")) for part in recording.so_far()) >= 3)
     last = recording.so_far()[-1]
     # The other thread has stopped at the very place where it had waited so often.

@@ -26,7 +26,8 @@ def assert_accounted(result, metrics_file):
 def test_a_crowd_is_profiled_whole(what, count, spawn, record, metrics_file):
     crowd = spawn(workload("crowd"), what, count, 1)
     assert crowd.stdout.readline() == "ready\n"
-    recording = record("-F", RATE, "-U", "--metrics", metrics_file, "--children", "--pid", crowd.pid)
+    recording = record("-F", RATE, "-U", "--metrics", metrics_file, "--children",
+                       "--pid", crowd.pid)
     say(crowd)
     result = recording.wait()
     assert crowd.wait() == 0

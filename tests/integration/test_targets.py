@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -21,24 +20,6 @@ def workers(profile):
 def bystander(spawn):
     """A busy process that no test asks for."""
     return spawn("nice", workload("paths"), 600)
-
-
-@pytest.fixture
-def cgroups(tmp_path):
-    """Makes cgroups below one of the test's own, and removes them."""
-    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    mount = next(Path(fields[1]) for fields in mounts if fields[2] == "cgroup2")
-    top = mount / f"cprof-test-{os.getpid()}"
-
-    def make(path):
-        (top / path).mkdir(parents=True)
-        return top / path
-
-    yield make
-    (top / "cgroup.kill").write_text("1")
-    wait_until(lambda: "populated 0" in (top / "cgroup.events").read_text())
-    for folder, _, _ in os.walk(top, topdown=False):
-        os.rmdir(folder)
 
 
 def run_in(cgroup, *command):
