@@ -1,5 +1,6 @@
 """Runs cprof and reads what it prints, with no code in common with it."""
 
+import contextlib
 import os
 import re
 import socket
@@ -161,6 +162,14 @@ class Recording:
         """The intervals that have been written whole."""
         text = self._read(self.out)
         return parse_intervals(text[:("\n" + text).rfind("\n\n") + 1])
+
+    def descriptor_facts(self):
+        """What /proc says of its descriptors, less those that it closes meanwhile."""
+        facts = ""
+        for path in Path(f"/proc/{self.process.pid}/fdinfo").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                facts += path.read_text()
+        return facts
 
     def wait(self, status=0):
         self.process.wait(PATIENCE)

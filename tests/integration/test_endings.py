@@ -42,7 +42,7 @@ def test_nothing_stays_attached_or_running_after_kill_9(mode, spawn, record):
     recording = record("--mode", mode, "-F", RATE, "-i", "100ms", "--children", "--pid", target.pid)
     wait_until(lambda: any(recording.so_far()), "a sample")
     pid = recording.process.pid
-    facts = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    facts = recording.descriptor_facts()
     programs, helpers = set(re.findall(r"prog_id:\s+(\d+)", facts)), children_of(pid)
     assert len(programs) >= 2 and len(helpers) >= 2
     recording.process.kill()

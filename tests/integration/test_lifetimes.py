@@ -24,11 +24,11 @@ def test_an_exec_gives_a_process_new_names():
 
 
 def test_a_reused_pid_is_a_new_process():
-    script = "; ".join(f"echo 99 > /proc/sys/kernel/ns_last_pid; setarch -R {workload(name)} 0.15"
+    script = "; ".join(f"{workload('with_pid')} 9000 setarch -R {workload(name)} 0.15"
                        for name in ["split", "paths"] * 2)
     profile = cprof("-F", RATE, "-U", "--by", "pid", "--", "sh", "-c", script + "; true",
                     prefix=["unshare", "-pf", "--mount-proc"]).profile
-    split, paths = profile.of("split-100"), profile.of("paths-100")
+    split, paths = profile.of("split-9000"), profile.of("paths-9000")
     assert split.at("burn").total > RATE / 10 and not split.under("left")
     assert paths.under("left").total > RATE / 10 and not paths.under("burn")
     assert profile.under("main").share(lambda entry: entry.complete) == 1
@@ -38,8 +38,8 @@ def test_a_reused_pid_is_a_new_process():
 def test_a_pid_that_is_reused_after_its_target_has_ended_is_not_profiled():
     script = f"""sleep 600 & first=$!; sleep 600 & last=$!; "$@" --pid $first,$last & cprof=$!
         while ! grep -qs perf_event /proc/$cprof/maps; do sleep 0.05; done; sleep 0.3
-        kill $first; wait $first; echo $((first - 1)) > /proc/sys/kernel/ns_last_pid
-        {workload('split')} 0.3 >/dev/null & test $! = $first || exit 9; wait $!
+        kill $first; wait $first
+        {workload('with_pid')} $first {workload('split')} 0.3 >/dev/null || exit 9
         kill $last; wait $cprof"""
     result = cprof("-F", RATE, prefix=["unshare", "-pf", "--mount-proc", "sh", "-c", script, "sh"])
     assert not result.profile.of("split")

@@ -84,6 +84,7 @@ def test_a_program_on_overlayfs(spawn, record, tmp_path, before, attached):
     assert_named(result.profile)
 
 
+@pytest.mark.host_only  # an emulator seldom takes an interrupt in a stub
 def test_a_plt_stub():
     profile = run(workload("named"), "calls").profile.at("strlen@plt")
     assert profile and profile.share(lambda entry: entry.names[1] == "call_library") == 1

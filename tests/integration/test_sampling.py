@@ -130,14 +130,10 @@ def test_a_terminal_gets_a_progress_line_unless_quiet(quiet):
         assert re.search(rb"\d s, \d+ samples, 0 lost.*\r\033\[Kcprof: \d+ samples in ", shown)
 
 
-def descriptor_facts(pid):
-    return [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()]
-
-
 @pytest.mark.parametrize("mode", ["cpu", "offcpu", "lock"])
 def test_the_programs_load_with_half_of_the_verifiers_limit_to_spare(mode, spawn, record):
     recording = record("--mode", mode, "--children", "--pid", spawn("cat").pid)
-    facts = "".join(descriptor_facts(recording.process.pid))
+    facts = recording.descriptor_facts()
     verified = [int(count) for count in re.findall(r"verified_insns:\s+(\d+)", facts)]
     print(f"verified instructions in {mode} mode: {verified}")
     assert len(verified) == (2 if mode == "cpu" else 3)
@@ -146,5 +142,5 @@ def test_the_programs_load_with_half_of_the_verifiers_limit_to_spare(mode, spawn
 
 def test_cpu_mode_attaches_to_no_tracepoint(spawn, record):
     recording = record("--pid", spawn("cat").pid)
-    facts = "".join(descriptor_facts(recording.process.pid))
+    facts = recording.descriptor_facts()
     assert "prog_type" in facts and "link_type" not in facts
