@@ -2,15 +2,19 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -163,6 +167,25 @@ static int give_name(int fd, int dir_fd, const char *name)
 	return linkat(AT_FDCWD, link, dir_fd, name, AT_SYMLINK_FOLLOW) ? -errno : 0;
 }
 
+/* For NFS, and overlayfs before Linux 6.10. What a killed cprof leaves is evicted in its turn. */
+static int publish_by_rename(int dir_fd, const char *name, int source_fd)
+{
+	char draft[NAME_MAX + 1];
+	int err = text_format(draft, sizeof(draft), "draft-%" PRIx64 "-%s",
+			      hash_mix(clock_monotonic(), getpid()), name);
+	int fd = err ? -1 : openat(dir_fd, draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return err ? err : -errno;
+	err = copy_all(fd, source_fd);
+	close(fd);
+	if (!err && renameat(dir_fd, draft, dir_fd, name))
+		err = -errno;
+	if (err)
+		(void)unlinkat(dir_fd, draft, 0);
+	return err;
+}
+
 int cache_dir_publish(const char *dir, const char *name, int source_fd)
 {
 	int dir_fd = cache_dir_open(dir), fd, err;
@@ -175,6 +198,8 @@ int cache_dir_publish(const char *dir, const char *name, int source_fd)
 	err = fd < 0 ? -errno : copy_all(fd, source_fd);
 	if (!err)
 		err = give_name(fd, dir_fd, name);
+	else if (err == -EOPNOTSUPP && fd < 0)
+		err = publish_by_rename(dir_fd, name, source_fd);
 	file_close(&fd);
 	close(dir_fd);
 	return err;
