@@ -1,51 +1,16 @@
-/*
- * Branches and jumps are certain. Two kinds of edge are not: a call may never return, and the
- * targets of a jump through a table are not known. So the code after each call, and each piece of
- * code in the function that nothing else reaches, is explored on trial, as a region of its own.
- * A region that contradicts anything is taken back. One that does not is kept only on evidence.
- */
 #include "binary/code_flow.h"
 
 #include <errno.h>
 
 #include "base/macros.h"
+#include "binary/code_regions.h"
 #include "binary/unwind_roots.h"
 
 #define MOST_STEPS (3 << 20)
 #define MOST_VISITS (128 << 10)
-#define MOST_PASSES 16
 #define MOST_WAITS 7
 #define LONGEST_PADDING 64
 #define NONE UINT32_MAX
-
-struct visit {
-	uint64_t address;
-	struct instruction instruction;
-	struct frame_state state;
-	uint32_t region;
-	bool has_returned; /* a call whose next instruction is part of the function */
-};
-
-struct region {
-	uint64_t seed, head; /* its first address, and the first after any padding */
-	uint64_t callee; /* of the direct call that it follows, or 0 */
-	struct frame_state state; /* at its seed */
-	uint32_t parent;
-	bool is_case, calls_well, calls_badly;
-	bool loops; /* code after one of its calls jumps back into it */
-
-	/* These count for the regions that follow from it too. */
-	uint32_t rejoined; /* the earliest region that it runs into, in agreement */
-	bool returns; /* it leaves the function in balance */
-	bool leads_astray; /* to a contradiction, or to calls on a misaligned stack */
-
-	bool is_kept;
-};
-
-/* Control can pass from one region to another. */
-struct edge {
-	uint32_t from, to;
-};
 
 static struct region *current_region(struct code_flow *flow)
 {
@@ -328,69 +293,6 @@ static void explore_function(struct code_flow *flow)
 	}
 }
 
-static bool is_proven(const struct region *regions, uint32_t number)
-{
-	return regions[number].returns || regions[number].rejoined < number;
-}
-
-/* Code that never returns shows its height only by keeping the stack aligned for its calls. */
-static bool is_plausible(const struct region *region)
-{
-	return !region->calls_badly && !region->leads_astray;
-}
-
-static bool deserves_keeping(struct code_flow *flow, uint32_t number)
-{
-	const struct region *regions = flow->regions.items, *region = &regions[number];
-
-	if (number && !regions[region->parent].is_kept)
-		return false;
-	if (region->returns || (region->rejoined < number && regions[region->rejoined].is_kept))
-		return true;
-	if (!number)
-		return !region->calls_badly && (!flow->is_guess || region->calls_well);
-	if (region->is_case || region->calls_badly)
-		return false;
-	/* Padding after a call suggests that the function has ended. */
-	if (region->callee && region->head == region->seed &&
-	    code_map_cell(&flow->map, region->callee)->returns)
-		return true;
-	if (!is_plausible(region))
-		return false;
-	if (!region->callee)
-		return region->calls_well || region->head == region->seed;
-	return region->calls_well && region->loops && !regions[0].returns;
-}
-
-/* One pass of handing each region's evidence back to those that lead to it. */
-static bool spread_evidence(struct code_flow *flow)
-{
-	bool has_changed = false;
-
-	for (size_t i = flow->edges.count; i-- > 0;) {
-		struct region *from = &flow->regions.items[flow->edges.items[i].from];
-		const struct region *to = &flow->regions.items[flow->edges.items[i].to];
-
-		has_changed |= to->returns > from->returns || to->rejoined < from->rejoined;
-		from->returns |= to->returns;
-		from->rejoined = MIN(from->rejoined, to->rejoined);
-	}
-	return has_changed;
-}
-
-static void weigh_regions(struct code_flow *flow)
-{
-	struct region *regions = flow->regions.items;
-
-	for (int pass = 0; pass < MOST_PASSES && spread_evidence(flow); pass++)
-		;
-	for (size_t i = flow->regions.count; i-- > 1;)
-		if (!is_proven(regions, i) && !is_plausible(&regions[i]))
-			regions[regions[i].parent].leads_astray = true;
-	for (size_t i = 0; i < flow->regions.count; i++)
-		regions[i].is_kept = deserves_keeping(flow, i);
-}
-
 static bool is_kept(const struct code_flow *flow, const struct visit *visit)
 {
 	return flow->regions.items[visit->region].is_kept;
@@ -489,7 +391,7 @@ uint64_t code_flow_analyse(struct code_flow *flow, uint64_t start)
 	do
 		explore_function(flow);
 	while (flow->must_restart);
-	weigh_regions(flow);
+	code_regions_weigh(flow);
 	/* A path that was not followed to its end may have held a contradiction. */
 	if (code_flow_is_spent(flow) || wait_for_callees(flow))
 		take_back(flow, 0);
