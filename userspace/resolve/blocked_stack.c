@@ -19,7 +19,7 @@ struct request {
 
 static int copy_pages(pid_t tid, uint64_t start, uint64_t end, int out)
 {
-	struct stack_page page;
+	struct stack_page page = { 0 };
 	int err = 0;
 
 	for (page.address = start; !err && page.address < end; page.address += SNAPSHOT_PAGE_SIZE) {

@@ -7,6 +7,7 @@
 
 /* The most that snapshots may hold while they wait for indexes. */
 #define MAX_HELD_PAGES (32 * MIB / SNAPSHOT_PAGE_SIZE)
+#define MAX_SHARING_SEARCH 256
 
 struct snapshot {
 	LIST_ENTRY(snapshot) link;
@@ -16,6 +17,7 @@ struct snapshot {
 	struct unwind_state state; /* of the trace's last frame */
 	struct stack_copy copy;
 	uint64_t time;
+	uint32_t tid;
 	bool copying; /* a worker is reading its pages */
 };
 
@@ -57,8 +59,7 @@ static void end_walk(struct snapshot *snapshot, enum stack_end end)
 	if (snapshot->copying)
 		return;
 	LIST_REMOVE(snapshot, link);
-	snapshot->finisher->held_pages -= snapshot->copy.pages.count;
-	stack_copy_free(&snapshot->copy);
+	snapshot->finisher->held_pages -= stack_copy_free(&snapshot->copy);
 	address_space_drop(snapshot->space);
 	free(snapshot);
 }
@@ -129,6 +130,19 @@ static enum stack_end step(struct finisher *finisher, struct snapshot *snapshot)
 	return STACK_GOES_ON;
 }
 
+/* From one sample of a thread to the next, most pages of its stack stay as they are. */
+static void share_pages(struct finisher *finisher, struct snapshot *snapshot)
+{
+	struct snapshot *other = LIST_NEXT(snapshot, link);
+
+	for (int i = 0; other && i < MAX_SHARING_SEARCH; i++, other = LIST_NEXT(other, link)) {
+		if (other->tid == snapshot->tid) {
+			finisher->held_pages -= stack_copy_share(&snapshot->copy, &other->copy);
+			return;
+		}
+	}
+}
+
 static void advance(struct finisher *finisher, struct snapshot *snapshot)
 {
 	const struct trace *trace = snapshot->trace;
@@ -138,6 +152,8 @@ static void advance(struct finisher *finisher, struct snapshot *snapshot)
 		return;
 	while (!end && location_is_bound(&trace->frames.items[trace->frames.count - 1]))
 		end = step(finisher, snapshot);
+	if (!end && snapshot == LIST_FIRST(&finisher->waiting))
+		share_pages(finisher, snapshot);
 	if (!end && finisher->held_pages > MAX_HELD_PAGES)
 		end = STACK_NO_SNAPSHOT;
 	if (end)
@@ -178,6 +194,7 @@ void finisher_add(struct finisher *finisher, struct trace *trace, const struct s
 	snapshot->space = address_space_hold(trace->subject->process->space);
 	snapshot->state = resume->state;
 	snapshot->time = record->time;
+	snapshot->tid = record->task.tid;
 	trace->snapshot = snapshot;
 	LIST_INSERT_HEAD(&finisher->waiting, snapshot, link);
 	if (record->flags & STACK_BLOCKED) {

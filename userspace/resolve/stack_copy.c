@@ -35,15 +35,44 @@ int stack_copy_add(struct stack_copy *copy, uint64_t address, const void *data)
 		return -ENOMEM;
 	}
 	page->address = address;
+	page->references = 1;
 	memcpy(page->words, data, sizeof(page->words));
 	return 0;
 }
 
-void stack_copy_free(struct stack_copy *copy)
+static bool drop_page(struct stack_page *page)
 {
+	if (--page->references)
+		return false;
+	free(page);
+	return true;
+}
+
+size_t stack_copy_share(struct stack_copy *copy, const struct stack_copy *other)
+{
+	size_t freed = 0;
+
+	array_for_each(page, &copy->pages) {
+		array_for_each(twin, &other->pages) {
+			if ((*page)->references > 1 || (*twin)->address != (*page)->address ||
+			    memcmp((*twin)->words, (*page)->words, SNAPSHOT_PAGE_SIZE) != 0)
+				continue;
+			(*twin)->references++;
+			freed += drop_page(*page);
+			*page = *twin;
+		}
+	}
+	return freed;
+}
+
+size_t stack_copy_free(struct stack_copy *copy)
+{
+	size_t freed = 0;
+
 	array_for_each(page, &copy->pages)
-		free(*page);
+		freed += drop_page(*page);
 	array_free(&copy->pages);
+	return freed;
 }
 
 enum stack_end stack_copy_step(const struct stack_copy *copy, struct unwind_state *state,

@@ -8,7 +8,7 @@
 #include "bpf/records.h"
 
 struct stack_page {
-	uint64_t address;
+	uint64_t address, references;
 	uint64_t words[SNAPSHOT_PAGE_SIZE / 8];
 };
 
@@ -19,7 +19,10 @@ struct stack_copy {
 
 /* Returns 0 or -ENOMEM. */
 int stack_copy_add(struct stack_copy *copy, uint64_t address, const void *data);
-void stack_copy_free(struct stack_copy *copy);
+
+/* Gives up each page that the other has too, for a share in that. Both return the pages freed. */
+size_t stack_copy_share(struct stack_copy *copy, const struct stack_copy *other);
+size_t stack_copy_free(struct stack_copy *copy);
 
 /* The step function of bpf/unwind_step.h. */
 enum stack_end stack_copy_step(const struct stack_copy *copy, struct unwind_state *state,
