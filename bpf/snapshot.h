@@ -6,6 +6,8 @@
 /* Each CPU may copy a page every 60 microseconds, and save up for 2,048. */
 #define SNAPSHOT_PAGE_COST 60000ULL
 #define SNAPSHOT_MAX_CREDIT (2048 * SNAPSHOT_PAGE_COST)
+#define SNAPSHOT_MAX_LINKS 32
+#define SNAPSHOT_OTHER_PAGES 8
 
 static __always_inline bool ring_is_filled(__u64 quarters)
 {
@@ -67,14 +69,39 @@ static bool snapshot_is_affordable(struct scratch *scratch)
 		       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4 * 3;
 }
 
+/*
+ * Where the chain of frame pointers leaves the pages near the stack pointer, or 0. Go's runtime
+ * works for a goroutine on another stack than the goroutine's.
+ */
+static __u64 snapshot_find_other_stack(const struct scratch *scratch)
+{
+	const struct snapshot_plan *plan = &scratch->plan;
+	__u64 fp = scratch->resume.state.regs[UNWIND_REG_FP];
+
+	for (int links = 0; links < SNAPSHOT_MAX_LINKS && !(fp % 8); links++) {
+		if (fp - plan->near >= plan->near_end - plan->near)
+			return links && fp - plan->far >= plan->far_end - plan->far ? fp : 0;
+		if (bpf_probe_read_user(&fp, sizeof(fp), (void *)fp))
+			break;
+	}
+	return 0;
+}
+
 static bool snapshot_take(struct scratch *scratch)
 {
 	struct loop loop = { scratch };
+	__u64 other;
 
 	snapshot_plan_make(&scratch->plan, scratch->resume.state.regs[UNWIND_REG_SP],
 			   scratch->resume.top);
 	if (!snapshot_is_affordable(scratch))
 		return false;
+	other = snapshot_find_other_stack(scratch) & ~(SNAPSHOT_PAGE_SIZE - 1);
 	bpf_loop(SNAPSHOT_NEAR_PAGES + SNAPSHOT_TOP_PAGES, snapshot_next_page, &loop, 0);
+	scratch->plan = (struct snapshot_plan){
+		.near = other, .near_end = other + SNAPSHOT_OTHER_PAGES * SNAPSHOT_PAGE_SIZE
+	};
+	if (other && snapshot_is_affordable(scratch))
+		bpf_loop(SNAPSHOT_OTHER_PAGES, snapshot_next_page, &loop, 0);
 	return true;
 }

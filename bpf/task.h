@@ -98,7 +98,9 @@ static __u64 task_stack_top(struct task_struct *task, __u64 sp)
 {
 	__u64 main_top = task->mm->start_stack, thread_top = task_thread_pointer(task);
 
-	if (main_top - sp < SNAPSHOT_STACK_REACH)
+	/* Only a fork can make a main thread of one that has another stack. */
+	if (main_top - sp < SNAPSHOT_STACK_REACH ||
+	    (task->pid == task->tgid && !(task->flags & PF_FORKNOEXEC)))
 		return main_top;
 	if (thread_top - sp < SNAPSHOT_STACK_REACH)
 		return thread_top;
