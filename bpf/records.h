@@ -76,7 +76,8 @@ struct unwind_state {
 	__u32 known; /* a bit for each of regs */
 	__u32 code; /* the four bytes at a leaf's pc; else 0 */
 	__u32 exact; /* as FRAME_EXACT */
-	__u32 sp_is_bound; /* SP is known only to lie at or above its value */
+	__u16 sp_is_bound; /* SP is known only to lie at or above its value */
+	__u16 is_guessed; /* a step on the way here went by the frame pointer */
 };
 
 /* The address whose row describes the frame: a return address may lie past its function's end. */

@@ -11,6 +11,7 @@
 #define UNWIND_REG_FP 6
 #define UNWIND_REG_SP 7
 #define UNWIND_REG_COUNT 16
+#define UNWIND_SCRATCH_REGS 0x0f37U /* all but rbx, rbp, rsp and r12 to r15 */
 #elif defined(__aarch64__) || defined(CPROF_ARCH_aarch64)
 #define UNWIND_ARM64 1
 #define UNWIND_REG_RESULT 0
@@ -19,14 +20,16 @@
 #define UNWIND_REG_LR 30
 #define UNWIND_REG_SP 31
 #define UNWIND_REG_COUNT 32
+#define UNWIND_SCRATCH_REGS 0x7ffffU /* x0 to x18 */
 #else
 #error "cprof runs on x86-64 and arm64"
 #endif
 
 /*
  * The CFA (canonical frame address) is the caller's stack pointer. SP, FP and BX are followed from
- * frame to frame. Other registers are known only in a frame that was interrupted: the leaf, and
- * the one below a signal frame.
+ * frame to frame. Others are known in a frame that was interrupted: the leaf, and the one below a
+ * signal frame. Its caller gets the scratch registers too: assembly that keeps its CFA in one
+ * across a call knows that the callee leaves it alone.
  */
 enum unwind_kind {
 	UNWIND_NONE, /* no row: try the frame pointer */

@@ -116,6 +116,7 @@ unwind_step_frame_pointer(struct unwind_state *state, struct unwind_memory *memo
 	state->regs[UNWIND_REG_FP] = caller_fp;
 	state->known = UNWIND_BIT(UNWIND_REG_SP) | UNWIND_BIT(UNWIND_REG_FP);
 	state->exact = false;
+	state->is_guessed = true;
 #ifdef UNWIND_ARM64
 	/* The frame record may lie anywhere in the frame, or just below it as in Go. */
 	state->sp_is_bound = true;
@@ -165,11 +166,28 @@ UNWIND_INLINE bool unwind_restore(const struct unwind_state *state, struct unwin
 	return unwind_read(memory, base + offset, value);
 }
 
+/*
+ * Coroutines, and musl's entry point on arm64, start with a return address of zero. Stacks are full
+ * of other zeros, so this counts only at a call, in a frame that is as the ABI demands, and if no
+ * frame pointer was taken on trust on the way there. arm64's ABI ends the chain with a zero FP.
+ */
+UNWIND_INLINE bool unwind_may_end_at_zero(const struct unwind_state *state, __u64 cfa,
+					  bool fp_is_zero __attribute__((unused)))
+{
+#ifdef UNWIND_ARM64
+	if (fp_is_zero)
+		return true;
+#endif
+	return !state->exact && !state->is_guessed && !(cfa % 16) &&
+	       !(state->regs[UNWIND_REG_SP] % 16);
+}
+
 UNWIND_INLINE enum stack_end unwind_step_rule(struct unwind_state *state,
 					      const struct unwind_rule *rule,
 					      struct unwind_memory *memory)
 {
-	__u32 known = UNWIND_BIT(UNWIND_REG_SP);
+	__u32 known =
+		UNWIND_BIT(UNWIND_REG_SP) | (state->exact ? state->known & UNWIND_SCRATCH_REGS : 0);
 	__u64 cfa = 0, pc = 0, fp = 0, bx = 0;
 	enum stack_end end = unwind_find_cfa(state, rule, memory, &cfa);
 
@@ -187,13 +205,9 @@ UNWIND_INLINE enum stack_end unwind_step_rule(struct unwind_state *state,
 		known |= UNWIND_BIT(UNWIND_REG_FP);
 	if (unwind_restore(state, memory, cfa, UNWIND_REG_BX, rule->bx_place, rule->bx_offset, &bx))
 		known |= UNWIND_BIT(UNWIND_REG_BX);
-#ifdef UNWIND_ARM64
-	/* musl's entry point jumps on with a frame record of zeros, which the ABI makes the last.
-	 */
-	if (!(pc & UNWIND_CODE_MASK) && !fp && rule->ra_place == UNWIND_AT_CFA &&
-	    (known & UNWIND_BIT(UNWIND_REG_FP)))
+	if (!(pc & UNWIND_CODE_MASK) && rule->ra_place == UNWIND_AT_CFA &&
+	    unwind_may_end_at_zero(state, cfa, !fp && (known & UNWIND_BIT(UNWIND_REG_FP))))
 		return STACK_COMPLETE;
-#endif
 	state->regs[UNWIND_REG_FP] = fp;
 	state->regs[UNWIND_REG_BX] = bx;
 	state->known = known;

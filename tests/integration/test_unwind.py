@@ -2,10 +2,11 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
-from harness import RATE, cprof, workload
+from harness import PATIENCE, RATE, cprof, read_metrics, wait_until, workload
 
 SECONDS = 0.25
 ANY = r"[^;]+"
@@ -31,6 +32,7 @@ def assert_callers(profile, function, callers):
 PLACES = {
     "signal": f"handler;{ANY};interrupted;in_signal;{MAIN}",
     "altstack": f"handler;{ANY};interrupted;in_altstack;{MAIN}",
+    "nested": f"handler;{ANY};interrupted;outer_handler;{ANY};{ANY};in_nested;{MAIN}",
     "alloca": f"in_alloca;{MAIN}",
     "realigned": f"in_alloca;in_realigned;{MAIN}",
     "megabyte": f"in_megabyte;{MAIN}",
@@ -38,6 +40,8 @@ PLACES = {
     "thread": THREAD,
     "orphan": THREAD,
     "context": f"coroutine;{ANY}",
+    "fiber": "fiber",
+    "vfork": f"in_vfork;{MAIN}",
     "jit": f"{JIT};between;{JIT};in_jit;{MAIN}",
     "loader": f"before_start;{ANY};{ANY}",
 }
@@ -46,7 +50,7 @@ OTHER_BUILDS = {"static-signal": "-static", "static-thread": "-static",
 
 # By the name that the process gets: the variant of the program, and the place with any depth.
 RUNS = {
-    **{place: ("", place) for place in [*PLACES, "plt", "vdso", "kernel", "clone"]},
+    **{place: ("", place) for place in [*PLACES, "plt", "vdso", "kernel", "clone", "scratch"]},
     **{name: (variant, name.split("-")[1]) for name, variant in OTHER_BUILDS.items()},
     "lld": ("-lld", "plt"),
     "lazy": ("-lazy", "plt"),
@@ -81,6 +85,10 @@ def assert_leaf_has_caller(profile, leaf, caller):
 @pytest.mark.parametrize("name", ["plt", "lld"])
 def test_a_plt_stub_has_its_caller(everything, name):
     assert_leaf_has_caller(everything.of(name), "toascii@plt", "in_plt")
+
+
+def test_assembly_that_keeps_its_frame_in_a_scratch_register_has_its_callers(everything):
+    assert_callers(everything.of("scratch"), "helper", f"scratch;in_scratch;{MAIN}")
 
 
 def test_the_vdso_has_its_callers(everything):
@@ -118,6 +126,23 @@ def test_a_recursion_20000_deep_is_marked(everything):
     stacks = everything.of("20000").at("leaf").stacks()
     assert (*frames, "[truncated]") in stacks
     assert all(stack == (*frames[:len(stack) - 1], "[truncated]") for stack in stacks)
+
+
+@pytest.mark.host_only
+def test_a_process_is_unwound_whose_main_thread_exited_before_cprof_started(spawn):
+    pid = spawn(workload("places"), "orphan", PATIENCE).pid
+    wait_until(lambda: ") Z " in Path(f"/proc/{pid}/stat").read_text(), "the main thread to exit")
+    assert_callers(cprof("-U", "-F", RATE, "-d", 0.5, "-p", pid).profile, "leaf", THREAD)
+
+
+@pytest.mark.host_only
+def test_stacks_that_are_cut_short_are_counted_by_cause(tmp_path):
+    profile = profile_of(workload("places"), "recursion", "--metrics", tmp_path / "m", depth=2000)
+    counts = read_metrics(tmp_path / "m")
+    too_deep = profile.where(lambda entry: len(entry.frames) == 1025).total
+    assert counts['cprof_samples_truncated_total{cause="too_deep"}'] == too_deep > 0
+    assert profile.under("[truncated]").total == sum(
+        count for name, count in counts.items() if name.startswith("cprof_samples_truncated"))
 
 
 def test_unwind_fp_follows_frame_pointers_and_no_tables():

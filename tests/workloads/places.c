@@ -57,6 +57,20 @@ FRAME void in_altstack(void)
 	await_signal(SA_ONSTACK);
 }
 
+FRAME void outer_handler(int signal)
+{
+	(void)signal;
+	sigaltstack(&(stack_t){ .ss_sp = other_stack, .ss_size = sizeof(other_stack) }, NULL);
+	await_signal(SA_ONSTACK);
+}
+
+/* The first signal comes as a system call returns, and the second interrupts its handler. */
+FRAME void in_nested(void)
+{
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = outer_handler }, NULL);
+	kill(getpid(), SIGUSR1);
+}
+
 int library_call(int character) __asm__("toascii");
 
 FRAME void in_plt(void)
@@ -124,6 +138,58 @@ FRAME void in_assembly(void)
 {
 	KEEP(alloca(depth + 1000));
 	assembly(leaf);
+}
+
+/* As in libcrypto: while it calls a helper of its own, only a scratch register has the way back. */
+void scratch(void);
+__asm__(".text\n.balign 16\n.type helper, %function\nhelper:\n"
+#ifdef __x86_64__
+	"mov $1000000, %ecx; 1: dec %rcx; jnz 1b; ret\n"
+#else
+	"mov x1, #0x100000; 1: subs x1, x1, #1; b.ne 1b; ret\n"
+#endif
+	".size helper, . - helper\n.globl scratch\n.type scratch, %function\nscratch:\n"
+#ifdef __x86_64__
+	"mov %rsp, %rax; and $-64, %rsp; call helper; call helper; mov %rax, %rsp; ret\n"
+#else
+	"stp x29, x30, [sp, #-16]!; mov x9, sp; and sp, x9, #-64; bl helper; bl helper\n"
+	"mov sp, x9; ldp x29, x30, [sp], #16; ret\n"
+#endif
+	".size scratch, . - scratch");
+
+FRAME void in_scratch(void)
+{
+	FOR_CPU_SECONDS(seconds)
+		scratch();
+}
+
+FRAME void fiber(void)
+{
+	leaf();
+	_exit(0);
+}
+
+/* As Ruby starts its fibers: on a new stack, with a return address of zero. */
+FRAME void in_fiber(void)
+{
+	__asm__ volatile(
+#ifdef __x86_64__
+		"mov %0, %%rsp; push $0; jmp *%1"
+#else
+		"mov sp, %0; mov x16, %1; mov x30, #0; br x16"
+#endif
+		:
+		: "r"(other_stack + sizeof(other_stack)), "r"(fiber)
+		: "memory");
+}
+
+/* The child runs on its parent's stack, where the return address of vfork is no longer. */
+FRAME void in_vfork(void)
+{
+	if (!vfork()) { // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+		leaf(); // NOLINT(clang-analyzer-unix.Vfork)
+		_exit(0);
+	}
 }
 
 FRAME void *thread_main(void *unused)
@@ -249,7 +315,8 @@ int main(int argc, char **argv)
 	} places[] = {
 		PLACE(signal),	PLACE(altstack),  PLACE(plt),	   PLACE(vdso),	     PLACE(kernel),
 		PLACE(alloca),	PLACE(realigned), PLACE(megabyte), PLACE(assembly),  PLACE(thread),
-		PLACE(orphan),	PLACE(clone),	  PLACE(jit),	   PLACE(recursion),
+		PLACE(orphan),	PLACE(clone),	  PLACE(jit),	   PLACE(recursion), PLACE(nested),
+		PLACE(scratch), PLACE(fiber),	  PLACE(vfork),
 #ifdef __GLIBC__
 		PLACE(context),
 #endif

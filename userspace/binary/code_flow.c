@@ -6,7 +6,6 @@
 #include "binary/code_regions.h"
 #include "binary/unwind_roots.h"
 
-#define MOST_STEPS (3 << 20)
 #define MOST_VISITS (128 << 10)
 #define MOST_WAITS 7
 #define LONGEST_PADDING 64
@@ -26,7 +25,7 @@ static bool check(struct code_flow *flow, int err)
 
 bool code_flow_is_spent(const struct code_flow *flow)
 {
-	return flow->steps >= MOST_STEPS || flow->map.layer.error;
+	return flow->steps >= flow->most_steps || flow->map.layer.error;
 }
 
 bool code_flow_decode(struct code_flow *flow, uint64_t address, struct instruction *instruction)
@@ -127,6 +126,20 @@ static bool arrive(struct code_flow *flow, uint64_t address, const struct frame_
 	return agrees;
 }
 
+/*
+ * gcc leaves the stack misaligned for a callee that it sees has no need. That is none in another
+ * file, and none that exits. On arm64 the stack is always aligned, so that this tells nothing.
+ */
+static bool demands_alignment(struct code_flow *flow, const struct instruction *call)
+{
+	struct code_cell callee;
+
+	if (!FRAME_ENTRY_HEIGHT || call->flow != FLOW_CALL)
+		return false;
+	callee = *code_map_cell(&flow->map, call->target);
+	return callee.kind == CELL_SETTLED && callee.number && !callee.returns;
+}
+
 static bool process(struct code_flow *flow, uint32_t number)
 {
 	struct visit visit = flow->visits.items[number];
@@ -139,6 +152,9 @@ static bool process(struct code_flow *flow, uint32_t number)
 		return false;
 	if (instruction_is_call(&visit.instruction) && !visit.has_returned) {
 		region->calls_well |= frame_state_may_call(&visit.state);
+		region->is_aligned |= frame_state_may_call(&visit.state) &&
+				      visit.state.sp_height != FRAME_UNKNOWN &&
+				      demands_alignment(flow, &visit.instruction);
 		region->calls_badly |= !frame_state_may_call(&visit.state);
 	}
 	frame_state_step(&visit.state, &visit.instruction);
@@ -191,7 +207,7 @@ static bool explore(struct code_flow *flow, struct region region)
 	flow->pending.count = 0;
 	holds = arrive(flow, region.seed, &region.state, false);
 	while (holds && flow->pending.count)
-		holds = ++flow->steps < MOST_STEPS &&
+		holds = ++flow->steps < flow->most_steps &&
 			process(flow, flow->pending.items[--flow->pending.count]);
 	if (!holds) {
 		take_back(flow, first_visit);
@@ -319,7 +335,9 @@ static bool wait_for_callees(struct code_flow *flow)
 		return false;
 	start->waits++;
 	array_for_each(visit, &flow->visits)
-		if (needs_known_callee(flow, visit))
+		if (needs_known_callee(flow, visit) ||
+		    (!is_kept(flow, visit) && flow->regions.items[0].is_kept &&
+		     !flow->regions.items[0].returns && frame_state_may_call(&visit->state)))
 			wait_for(flow, callee_of(visit), listed);
 	array_for_each(region, &flow->regions)
 		if (!region->is_kept && !region->calls_badly &&

@@ -11,7 +11,7 @@ struct code_flow {
 	struct code_map map;
 	code_addresses starts; /* functions that are known and not yet analysed */
 	code_addresses syscalls; /* instructions that load the number of a system call */
-	size_t steps; /* instructions decoded so far */
+	size_t steps, most_steps; /* instructions decoded so far, and the limit */
 
 	/* The function in hand. */
 	uint64_t start;

@@ -79,7 +79,7 @@ static int add_code(struct code_image *image, uint64_t start, uint64_t size)
 	return start < end ? array_push(&image->code, (struct code_range){ start, end }) : 0;
 }
 
-static int compare_ranges(const void *a, const void *b)
+int code_ranges_compare(const void *a, const void *b)
 {
 	return COMPARE(((const struct code_range *)a)->start,
 		       ((const struct code_range *)b)->start);
@@ -90,7 +90,7 @@ static void join_ranges(struct code_image *image)
 	struct code_range *ranges = image->code.items;
 	size_t kept = 0;
 
-	array_sort(&image->code, compare_ranges);
+	array_sort(&image->code, code_ranges_compare);
 	array_for_each(range, &image->code) {
 		if (kept && range->start <= ranges[kept - 1].end)
 			ranges[kept - 1].end = MAX(ranges[kept - 1].end, range->end);

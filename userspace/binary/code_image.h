@@ -35,6 +35,9 @@ void code_image_close(struct code_image *image);
 /* The first segment of a type, or NULL. */
 const GElf_Phdr *code_image_segment(const struct code_image *image, uint32_t type);
 
+/* By their starts, for array_sort(). */
+int code_ranges_compare(const void *a, const void *b);
+
 /* The one of some sorted ranges that holds the address, or NULL. */
 const struct code_range *code_ranges_find(const code_ranges *ranges, uint64_t address);
 

@@ -99,5 +99,6 @@ int code_map_finish(struct code_map *map)
 	table_for_each(slot, &map->pages)
 		free(slot->value);
 	table_free(&map->pages);
+	map->last = NULL;
 	return unwind_layer_fill_gaps(&map->layer, UNWIND_FROM_CODE);
 }

@@ -53,5 +53,5 @@ static inline struct code_cell *code_map_cell(struct code_map *map, uint64_t add
 void code_map_mark(struct code_map *map, uint64_t address, uint64_t size, enum cell_kind kind,
 		   uint32_t number);
 
-/* Adds what is settled to the gaps of the table, and frees the map. Returns 0 or -ENOMEM. */
+/* Adds what is settled to the gaps of the table, and empties the map. Returns 0 or -ENOMEM. */
 int code_map_finish(struct code_map *map);

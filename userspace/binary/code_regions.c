@@ -3,6 +3,8 @@
 #include "base/macros.h"
 
 #define MOST_PASSES 16
+/* Further away are cold parts, which follow those of other functions with any frame. */
+#define LONGEST_WITHOUT_RETURN (16 * KIB)
 
 static bool is_proven(const struct region *regions, uint32_t number)
 {
@@ -30,6 +32,10 @@ static bool deserves_keeping(struct code_flow *flow, uint32_t number)
 	/* Padding after a call suggests that the function has ended. */
 	if (region->callee && region->head == region->seed &&
 	    code_map_cell(&flow->map, region->callee)->returns)
+		return true;
+	/* Had it run on into the next function, the stack would be off by a return address. */
+	if (region->is_aligned && region->head == region->seed && !regions[0].returns &&
+	    region->seed - flow->start < LONGEST_WITHOUT_RETURN)
 		return true;
 	if (!is_plausible(region))
 		return false;
@@ -60,9 +66,13 @@ void code_regions_weigh(struct code_flow *flow)
 
 	for (int pass = 0; pass < MOST_PASSES && spread_evidence(flow); pass++)
 		;
-	for (size_t i = flow->regions.count; i-- > 1;)
+	for (size_t i = flow->regions.count; i-- > 1;) {
 		if (!is_proven(regions, i) && !is_plausible(&regions[i]))
 			regions[regions[i].parent].leads_astray = true;
+		if (regions[i].is_aligned && !regions[i].calls_badly && !regions[i].is_case &&
+		    regions[i].head == regions[i].seed)
+			regions[regions[i].parent].is_aligned = true;
+	}
 	for (size_t i = 0; i < flow->regions.count; i++)
 		regions[i].is_kept = deserves_keeping(flow, i);
 }

@@ -27,6 +27,7 @@ struct region {
 	/* These count for the regions that follow from it too. */
 	uint32_t rejoined; /* the earliest region that it runs into, in agreement */
 	bool returns; /* it leaves the function in balance */
+	bool is_aligned; /* for a callee that any compiler has to align the stack for */
 	bool leads_astray; /* to a contradiction, or to calls on a misaligned stack */
 
 	bool is_kept;

@@ -11,10 +11,19 @@
 /* In this little code, looking at every gap costs nothing. The vDSO is such a file. */
 #define SMALL_CODE_BYTES (64 * KIB)
 #define LONGEST_STUB 128
+/* The map takes four bytes for each of code, so the gaps are worked on a part at a time. */
+#define PART_BYTES (2 * MIB)
+#define MOST_PARTS 16
+/* Following a symbol nearly always gives rows. Guessing may give none, as in Haskell's code. */
+#define MOST_STEPS (16 << 20)
+#define MOST_GUESSING_STEPS (3 << 20)
+#define LONGEST_PRELUDE 16
+#define LARGEST_LIBC_CODE (4 * MIB)
 
 struct search {
 	struct code_flow flow;
 	code_ranges gaps, symbols;
+	size_t next_gap, next_symbol, guessing_steps;
 	bool has_all_symbols, may_hold_libc;
 };
 
@@ -77,7 +86,6 @@ static void read_symbol(struct search *search, Elf *elf, size_t names, const GEl
 		search->gaps.items[gap - search->gaps.items].end = gap->start;
 		return;
 	}
-	code_flow_add_start(flow, symbol->st_value);
 	if (array_push(&search->symbols,
 		       (struct code_range){ symbol->st_value, symbol->st_value + symbol->st_size }))
 		flow->map.layer.error = -ENOMEM;
@@ -121,19 +129,23 @@ static void analyse_known_starts(struct search *search)
 }
 
 /* Pieces of a function that made no sense as a whole are not worth a guess each. */
-static void give_up_on_failed_symbols(struct search *search)
+static void give_up_if_failed(struct code_map *map, const struct code_range *symbol)
 {
-	struct code_map *map = &search->flow.map;
+	for (uint64_t address = symbol->start;
+	     address < symbol->end && code_map_cell(map, address)->kind == CELL_FREE; address++)
+		code_map_mark(map, address, 1, CELL_SETTLED, 0);
+}
 
-	array_for_each(symbol, &search->symbols) {
-		struct code_cell *cell = code_map_cell(map, symbol->start);
+static void analyse_symbols_below(struct search *search, uint64_t end)
+{
+	const struct code_range *symbols = search->symbols.items;
+	size_t first = search->next_symbol, *next = &search->next_symbol;
 
-		for (uint64_t address = symbol->start;
-		     address < symbol->end && cell->kind == CELL_FREE;
-		     cell = code_map_cell(map, ++address))
-			code_map_mark(map, address, 1, CELL_SETTLED, 0);
-	}
-	array_free(&search->symbols);
+	while (*next < search->symbols.count && symbols[*next].start < end)
+		code_flow_add_start(&search->flow, symbols[(*next)++].start);
+	analyse_known_starts(search);
+	for (size_t i = first; i < *next; i++)
+		give_up_if_failed(&search->flow.map, &symbols[i]);
 }
 
 /* The next place where code could start that nothing falls into. */
@@ -155,6 +167,17 @@ static uint64_t skip_block(struct code_flow *flow, uint64_t address)
 	return address + FUNCTION_ALIGNMENT - address % FUNCTION_ALIGNMENT;
 }
 
+static bool mark_fiber_root(struct code_map *map, uint64_t address)
+{
+	size_t size = unwind_roots_match_fiber(map->image, address);
+
+	if (size)
+		code_map_mark(map, address, size, CELL_SETTLED,
+			      unwind_layer_intern(&map->layer,
+						  &(struct unwind_rule){ .kind = UNWIND_ROOT }));
+	return size;
+}
+
 /* Finds the functions that only a pointer leads to, by trying each piece of code that is left. */
 static void sweep(struct search *search, uint64_t address, uint64_t end)
 {
@@ -166,12 +189,85 @@ static void sweep(struct search *search, uint64_t address, uint64_t end)
 
 		if (cell.kind == CELL_FOREIGN)
 			return;
-		if (cell.kind != CELL_FREE)
+		if (cell.kind != CELL_FREE || mark_fiber_root(&flow->map, start))
 			address = start + 1;
 		else if (cell.is_label || analyse(search, start) == start)
 			address = skip_block(flow, start);
 		analyse_known_starts(search);
 	}
+}
+
+/* A part ends with a gap or at a symbol, so as not to cut a function, if one of them is near. */
+static uint64_t find_part_end(const struct search *search)
+{
+	const struct code_range *gap = &search->gaps.items[search->next_gap];
+	uint64_t left = PART_BYTES, end;
+
+	for (; gap + 1 < search->gaps.items + search->gaps.count && gap->end - gap->start < left;
+	     gap++)
+		left -= gap->end - gap->start;
+	if (gap->end - gap->start <= left + PART_BYTES / 2)
+		return gap->end;
+	end = gap->start + left;
+	for (size_t i = search->next_symbol; i < search->symbols.count; i++)
+		if (search->symbols.items[i].start - end < PART_BYTES / 2)
+			return search->symbols.items[i].start;
+	return end;
+}
+
+static void work_on_next_part(struct search *search)
+{
+	struct code_flow *flow = &search->flow;
+	uint64_t end = find_part_end(search);
+	size_t steps;
+
+	flow->most_steps = MIN(MOST_STEPS, flow->steps + MOST_STEPS / 4);
+	analyse_symbols_below(search, end);
+	steps = flow->steps;
+	flow->most_steps =
+		steps + MOST_GUESSING_STEPS - MIN(search->guessing_steps, MOST_GUESSING_STEPS);
+	for (; search->next_gap < search->gaps.count; search->next_gap++) {
+		struct code_range *gap = &search->gaps.items[search->next_gap];
+
+		sweep(search, gap->start, MIN(gap->end, end));
+		if (gap->end > end) {
+			gap->start = MAX(gap->start, end);
+			break;
+		}
+	}
+	search->guessing_steps += flow->steps - steps;
+}
+
+static bool is_padding(struct code_image *image, uint64_t address, uint64_t end)
+{
+	struct instruction instruction;
+
+	while (address < end &&
+	       instruction_decode(code_image_peek(image, address), address, &instruction) &&
+	       instruction.flow == FLOW_PADDING)
+		address += instruction.size;
+	return address == end;
+}
+
+/* glibc's __memcpy_chk and its kin are a few instructions that run on through the padding. */
+static int cover_preludes(struct unwind_table *table, struct code_image *image)
+{
+	const struct unwind_rule at_entry = unwind_rule_at_entry();
+	struct unwind_layer layer = { .table = table };
+
+	for (size_t i = 1; i < table->entries.count; i++) {
+		const struct unwind_entry *before = &table->entries.items[i - 1];
+		uint64_t start = table->base + before->start + before->size;
+		uint64_t end = table->base + table->entries.items[i].start;
+
+		if (before->size <= LONGEST_PRELUDE && start < end &&
+		    end - start < LARGEST_ALIGNMENT &&
+		    !memcmp(unwind_table_find(table, start - 1), &at_entry, sizeof(at_entry)) &&
+		    !memcmp(unwind_table_find(table, end), &at_entry, sizeof(at_entry)) &&
+		    is_padding(image, start, end))
+			unwind_layer_add(&layer, start, end, &at_entry);
+	}
+	return unwind_layer_fill_gaps(&layer, 0);
 }
 
 /* Most gaps only align the next function. Reading them all would mean reading all of the code. */
@@ -200,9 +296,10 @@ static void find_gaps(struct search *search, const struct code_range *range)
 int code_rows_derive(struct unwind_table *table, struct code_image *image, Elf *debug)
 {
 	static const char *const plts[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
-	struct search search = { .flow.map = { .image = image, .layer.table = table } };
+	struct search search = { .flow.map = { .image = image, .layer.table = table },
+				 .flow.most_steps = MOST_GUESSING_STEPS };
 	struct code_flow *flow = &search.flow;
-	int err;
+	int err, parts = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(plts); i++)
 		read_plt(flow, plts[i]);
@@ -213,12 +310,17 @@ int code_rows_derive(struct unwind_table *table, struct code_image *image, Elf *
 				 read_symbols(&search, debug, SHT_SYMTAB);
 	if (!search.has_all_symbols)
 		read_symbols(&search, image->elf, SHT_DYNSYM);
-	analyse_known_starts(&search);
-	give_up_on_failed_symbols(&search);
-	array_for_each(gap, &search.gaps)
-		sweep(&search, gap->start, gap->end);
+	array_sort(&search.symbols, code_ranges_compare);
+	do {
+		if (search.gaps.count)
+			work_on_next_part(&search);
+		err = code_map_finish(&flow->map);
+	} while (!err && search.next_gap < search.gaps.count && ++parts < MOST_PARTS);
 	array_free(&search.gaps);
-	err = code_map_finish(&flow->map);
+	array_free(&search.symbols);
+	if (!err && image->code.count &&
+	    image->code.items[image->code.count - 1].end - image->base <= LARGEST_LIBC_CODE)
+		err = cover_preludes(table, image);
 	if (!err)
 		err = unwind_roots_mark_threads(table, image, &flow->syscalls);
 	code_flow_free(flow);

@@ -141,6 +141,16 @@ static void apply_store(struct frame_state *state, const struct effect *effect)
 	}
 }
 
+/* Assembly that has no other way back than a scratch register calls only what leaves that alone. */
+static uint32_t clobbers_of(const struct frame_state *state, const struct instruction *instruction)
+{
+	if (instruction->flow == FLOW_CALL && state->sp_height == FRAME_UNKNOWN &&
+	    state->fp_height == FRAME_UNKNOWN && !has_spill(state) &&
+	    state->copy_height != FRAME_UNKNOWN)
+		return instruction->clobbers & ~(1U << state->copy_reg);
+	return instruction->clobbers;
+}
+
 void frame_state_step(struct frame_state *state, const struct instruction *instruction)
 {
 	for (int i = 0; i < instruction->effect_count; i++) {
@@ -155,7 +165,7 @@ void frame_state_step(struct frame_state *state, const struct instruction *instr
 		else
 			write_register(state, effect->reg, FRAME_UNKNOWN);
 	}
-	for (uint32_t left = instruction->clobbers; left; left &= left - 1)
+	for (uint32_t left = clobbers_of(state, instruction); left; left &= left - 1)
 		write_register(state, __builtin_ctz(left), FRAME_UNKNOWN);
 }
 

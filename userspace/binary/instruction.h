@@ -10,11 +10,11 @@
 #ifdef UNWIND_X86_64
 #define INSTRUCTION_ALIGNMENT 1
 #define INSTRUCTION_SYSCALL_REG 0
-#define INSTRUCTION_CALL_CLOBBERS 0x0f37U /* all but rbx, rbp, rsp and r12 to r15 */
+#define INSTRUCTION_CALL_CLOBBERS UNWIND_SCRATCH_REGS
 #else
 #define INSTRUCTION_ALIGNMENT 4
 #define INSTRUCTION_SYSCALL_REG 8
-#define INSTRUCTION_CALL_CLOBBERS 0x4007ffffU /* x0 to x18, and the link register */
+#define INSTRUCTION_CALL_CLOBBERS (UNWIND_SCRATCH_REGS | 1U << UNWIND_REG_LR)
 #endif
 
 /* Stands for an immediate that is stored, or for the zero register. */

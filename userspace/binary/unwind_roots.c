@@ -253,6 +253,25 @@ static void patch_context_start(struct patches *patches, uint64_t clone)
 	}
 }
 
+/* It pushes the address of its own end, which exits, and jumps to the fiber's function. */
+size_t unwind_roots_match_fiber(struct code_image *image, uint64_t address)
+{
+	static const struct {
+		const char *bytes;
+		size_t size;
+	} forms[] = {
+		{ "\x55\xff\xe3\x48\x31\xff\xe8", 11 },
+		{ "\xf3\x0f\x1e\xfa\x55\xff\xe3\xf3\x0f\x1e\xfa\x48\x31\xff\xe8", 19 },
+	};
+	struct reader code = code_image_peek(image, address);
+
+	for (size_t i = 0; image->header.e_machine == EM_X86_64 && i < ARRAY_SIZE(forms); i++)
+		if (code.size >= forms[i].size &&
+		    !memcmp(code.data, forms[i].bytes, strlen(forms[i].bytes)))
+			return forms[i].size;
+	return 0;
+}
+
 /* glibc marks the child's code as a root. The system call is just before it. */
 static void scan_before_roots(struct patches *patches, code_addresses *syscalls)
 {

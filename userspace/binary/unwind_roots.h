@@ -1,6 +1,6 @@
 /*
- * Where stacks begin: a program's entry point, the child's side of clone, and makecontext's
- * trampoline. Also the code that signal handlers return to. CFI is missing or wrong for many.
+ * Where stacks begin: a program's entry point, the child's side of clone, and the trampolines
+ * of coroutines. Also the code that signal handlers return to. CFI is missing or wrong for many.
  */
 #pragma once
 
@@ -14,6 +14,9 @@ int unwind_roots_mark_entry(struct unwind_table *table, struct code_image *image
 /* `syscalls` has the instructions of interest that were found so far. This may add more. */
 int unwind_roots_mark_threads(struct unwind_table *table, struct code_image *image,
 			      code_addresses *syscalls);
+
+/* The size of the trampoline that Boost.Context starts its fibers from, if it is here; else 0. */
+size_t unwind_roots_match_fiber(struct code_image *image, uint64_t address);
 
 /* Whether it loads the number of a system call that starts a thread or ends a signal handler. */
 bool unwind_roots_is_of_interest(const struct instruction *instruction);
