@@ -70,14 +70,17 @@ enum stack_end {
 /* In a user frame: the address is the instruction itself, not the one after a call. */
 #define FRAME_EXACT (1ULL << 63)
 
+/* x86-64's `add $8,%rsp; ret`, where a call returns to a trampoline of `python -X perf`. */
+#define UNWIND_PYTHON_RETURN 0xc308c48348ULL
+
 struct unwind_state {
 	__u64 pc;
 	__u64 regs[UNWIND_REG_COUNT];
+	__u64 code; /* the bytes at pc, in the innermost of a run of frames with no rows; else 0 */
 	__u32 known; /* a bit for each of regs */
-	__u32 code; /* the four bytes at a leaf's pc; else 0 */
-	__u32 exact; /* as FRAME_EXACT */
-	__u16 sp_is_bound; /* SP is known only to lie at or above its value */
-	__u16 is_guessed; /* a step on the way here went by the frame pointer */
+	__u8 exact; /* as FRAME_EXACT */
+	__u8 sp_is_bound; /* SP is known only to lie at or above its value */
+	__u8 is_guessed; /* a step on the way here went by the frame pointer */
 };
 
 /* The address whose row describes the frame: a return address may lie past its function's end. */

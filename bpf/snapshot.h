@@ -7,7 +7,7 @@
 #define SNAPSHOT_PAGE_COST 60000ULL
 #define SNAPSHOT_MAX_CREDIT (2048 * SNAPSHOT_PAGE_COST)
 #define SNAPSHOT_MAX_LINKS 32
-#define SNAPSHOT_OTHER_PAGES 8
+#define SNAPSHOT_OTHER_PAGES 4
 
 static __always_inline bool ring_is_filled(__u64 quarters)
 {

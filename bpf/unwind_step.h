@@ -36,20 +36,26 @@ UNWIND_INLINE bool unwind_get(const struct unwind_state *state, __u32 reg, __u64
  * At the first and last instructions of a function, the frame pointer is the caller's, and to
  * follow it would skip the caller. Gives the rule for the forms that JIT compilers emit.
  */
-UNWIND_INLINE bool unwind_rule_at_edge(__u32 code, struct unwind_rule *rule)
+UNWIND_INLINE bool unwind_rule_at_edge(__u64 code, bool exact, struct unwind_rule *rule)
 {
-	__u32 three = code & 0xffffff, one = code & 0xff;
+	__u32 four = code, three = code & 0xffffff, one = code & 0xff;
 
 	rule->ra_place = UNWIND_AT_CFA;
 	rule->ra_offset = -8;
-	if (three == 0xe58948 || three == 0xec8b48) { /* mov %rsp,%rbp */
-		rule->cfa_offset = 16;
+	rule->cfa_offset = 16;
+	if ((code & 0xffffffffff) == UNWIND_PYTHON_RETURN)
 		return true;
-	}
+	if (!exact)
+		return false;
+	if (three == 0xe58948 || three == 0xec8b48 || /* mov %rsp,%rbp */
+	    (code & 0xffffffffffffff) == (UNWIND_PYTHON_RETURN << 16 | 0xd1ff)) /* call *%rcx */
+		return true;
 	rule->cfa_offset = 8;
-	return code == 0xe5894855 || code == 0xec8b4855 || /* push %rbp; mov %rsp,%rbp */
+	return four == 0xe5894855 || four == 0xec8b4855 || /* push %rbp; mov %rsp,%rbp */
 	       one == 0xc3 || one == 0xc2 || /* ret */
-	       code == 0x00248489 || /* HotSpot's stack bang, before the push */
+	       code == 0x8348d1ff08ec8348 || /* the start of Python's trampoline */
+	       (four == 0x00248489 &&
+		(code >> 55 & 1)) || /* HotSpot's stack bang, before the push */
 	       three == 0xa73b49; /* HotSpot's safepoint poll, after the pop */
 }
 
@@ -63,11 +69,11 @@ UNWIND_INLINE bool unwind_rule_at_edge(__u32 code, struct unwind_rule *rule)
 #define UNWIND_SIGNAL_WORD(reg) (39 + (reg))
 #define UNWIND_SIGNAL_PC_WORD 71
 
-UNWIND_INLINE bool unwind_rule_at_edge(__u32 code, struct unwind_rule *rule)
+UNWIND_INLINE bool unwind_rule_at_edge(__u64 code, bool exact, struct unwind_rule *rule)
 {
 	rule->ra_place = UNWIND_SAME;
-	return (code & 0xffc07fff) == 0xa9807bfd || /* stp x29, x30, [sp, #-N]! */
-	       code == 0xd65f03c0; /* ret */
+	return exact && ((code & 0xffc07fff) == 0xa9807bfd || /* stp x29, x30, [sp, #-N]! */
+			 (__u32)code == 0xd65f03c0); /* ret */
 }
 
 #endif
@@ -232,7 +238,7 @@ UNWIND_INLINE enum stack_end unwind_step(struct unwind_state *state, const struc
 	case UNWIND_SIGNAL:
 		return unwind_step_signal(state, memory);
 	case UNWIND_NONE:
-		if (unwind_rule_at_edge(state->code, &edge))
+		if (unwind_rule_at_edge(state->code, state->exact, &edge))
 			return unwind_step_rule(state, &edge, memory);
 		return unwind_step_frame_pointer(state, memory, false);
 	case UNWIND_SWITCH:

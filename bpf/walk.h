@@ -112,6 +112,7 @@ static long walk_one_frame(__u32 depth, struct loop *loop)
 	struct scratch *scratch = loop->scratch;
 	struct unwind_state *state = &scratch->resume.state;
 	struct stack_record *record = &scratch->record;
+	bool follows_row = !depth || scratch->rule.kind != UNWIND_NONE;
 	bool found = walk_find_rule(scratch, unwind_lookup_address(state));
 	__u64 place = (__u64)record->kernel_depth + depth, frame = unwind_frame(state);
 
@@ -124,7 +125,7 @@ static long walk_one_frame(__u32 depth, struct loop *loop)
 	scratch->tail[place] = frame;
 	scratch->hash = hash_add(scratch->hash, frame);
 	record->user_depth = depth + 1;
-	if (!depth && (!found || scratch->rule.kind == UNWIND_NONE))
+	if (follows_row && (!found || scratch->rule.kind == UNWIND_NONE))
 		walk_read_code(state);
 	record->end = found ? walk_step(scratch) : STACK_PENDING;
 	return record->end != STACK_GOES_ON;

@@ -138,10 +138,40 @@ CODE_TEST(makes_a_new_thread_a_root, 0,
 CODE_TEST(does_not_make_the_child_of_a_fork_a_root, 0,
 	  "mov $56, %eax; syscall; test %eax, %eax; jnz 1f; inc %ecx; 1: ret",
 	  "8 8 8 8 8 8")
+CODE_TEST(keeps_a_scratch_register_across_a_call_if_it_is_the_only_way_back, 0,
+	  "mov %rsp, %rcx; and $-32, %rsp; call 1f; mov %rcx, %rsp; ret; 1: ret",
+	  "8 8 r2+8 r2+8 8 8")
+CODE_TEST(follows_a_function_that_ends_in_a_call_with_no_padding_after_it, SMALL_ELF_CODE,
+	  "hlt; 1: push %rax; 2: call *%rax; jmp 2b; push %rbx; call 1b; inc %eax; call 1b; ret",
+	  "root 8 16 16 8 16 16 16 8")
+CODE_TEST(makes_the_trampoline_of_boosts_fibers_a_root, 0,
+	  "1: ret; push %rbp; jmp *%rbx; xor %rdi, %rdi; call 1b",
+	  "8 root root root root")
 CODE_TEST(knows_where_signal_handlers_return, 0,
 	  "ret; nop; mov $15, %rax; syscall",
 	  "8 signal signal signal")
 /* clang-format on */
+
+/* OpenBLAS has 12 MB of assembly with no CFI. */
+Test(code_rows, finds_a_function_beyond_the_code_that_fits_in_memory_at_once)
+{
+	static const uint8_t nop[] = { 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0 };
+	static const uint8_t push_pop_ret[] = { 0x53, 0x5b, 0xc3 };
+	const size_t padding = 450000 * sizeof(nop);
+	uint8_t *code = malloc(padding + sizeof(push_pop_ret));
+	struct unwind_table table;
+
+	cr_assert_not_null(code);
+	for (size_t i = 0; i < padding; i += sizeof(nop))
+		memcpy(code + i, nop, sizeof(nop));
+	memcpy(code + padding, push_pop_ret, sizeof(push_pop_ret));
+	small_elf_build_table(
+		&table,
+		(struct small_elf){ .code = code, .code_size = padding + sizeof(push_pop_ret) });
+	cr_assert_eq(unwind_table_find(&table, SMALL_ELF_CODE + padding + 1)->cfa_offset, 16);
+	unwind_table_free(&table);
+	free(code);
+}
 
 /* objdump counts some prefixes as instructions of their own, and decodes data as it can. */
 Test(code_rows, measures_instructions_as_objdump_does)

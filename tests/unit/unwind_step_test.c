@@ -184,6 +184,7 @@ Test(unwind_step, an_indexed_frame_needs_its_register)
 	rule.flags = UNWIND_INDEXED;
 	rule.index_reg = 9;
 	state.regs[9] = 1;
+	state.exact = false;
 	cr_assert_eq(stack_copy_step(&copy, &state, &rule), STACK_GOES_ON);
 	cr_assert_eq(state.pc, CALLER + 9);
 	cr_assert_eq(stack_copy_step(&copy, &state, &rule), STACK_UNSUPPORTED_RULE);
@@ -217,6 +218,43 @@ Test(unwind_step, a_frame_pointer_of_zero_proves_no_root)
 	struct unwind_state state = made_up_state(0x5000);
 
 	cr_assert_eq(stack_copy_step(&copy, &state, &(struct unwind_rule){ 0 }), STACK_NO_ROWS);
+}
+
+static enum stack_end step_to_zero(int32_t frame_size, bool exact, bool is_guessed)
+{
+	struct unwind_rule rule = rule_of(UNWIND_OFFSET, frame_size, 0);
+	struct unwind_state state = made_up_state(0x5000);
+
+	copy.pages.items[0]->words[frame_size / 8 - 1] = 0;
+	state.regs[UNWIND_REG_FP] = 1;
+	state.exact = exact;
+	state.is_guessed = is_guessed;
+	return stack_copy_step(&copy, &state, &rule);
+}
+
+Test(unwind_step, a_return_address_of_zero_is_a_root_only_in_a_sound_frame)
+{
+	cr_assert_eq(step_to_zero(32, false, false), STACK_COMPLETE);
+	cr_assert_eq(step_to_zero(24, false, false), STACK_NOT_CODE);
+	cr_assert_eq(step_to_zero(32, true, false), STACK_NOT_CODE);
+	cr_assert_eq(step_to_zero(32, false, true), STACK_NOT_CODE);
+}
+
+Test(unwind_step, copies_share_the_pages_that_are_equal_and_no_others)
+{
+	static const uint64_t zeros[SNAPSHOT_PAGE_SIZE / 8];
+	struct unwind_rule rule = rule_of(UNWIND_OFFSET, 24, 0);
+	struct unwind_state state = made_up_state(0x5000);
+	struct stack_copy earlier = { 0 };
+
+	cr_assert_eq(stack_copy_add(&earlier, STACK, zeros), 0);
+	cr_assert_eq(stack_copy_add(&earlier, STACK + SNAPSHOT_PAGE_SIZE, zeros), 0);
+	cr_assert_eq(stack_copy_add(&copy, STACK + SNAPSHOT_PAGE_SIZE, zeros), 0);
+	cr_assert_eq(stack_copy_share(&copy, &earlier), 1);
+	cr_assert_eq(stack_copy_free(&earlier), 1);
+	cr_assert_eq(stack_copy_step(&copy, &state, &rule), STACK_GOES_ON);
+	cr_assert_eq(state.pc, CALLER + 2);
+	cr_assert_eq(stack_copy_free(&copy), 2);
 }
 
 Test(unwind_step, a_frame_beyond_the_copy_is_unreadable)

@@ -255,6 +255,18 @@ FRAME void between(void)
 	generated(leaf);
 }
 
+INLINE void *generate(const void *code, size_t size)
+{
+	char *page = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page == MAP_FAILED)
+		exit(1);
+	memcpy(page, code, size);
+	__builtin___clear_cache(page, page + size);
+	return page;
+}
+
 FRAME void in_jit(void)
 {
 #ifdef __x86_64__
@@ -263,15 +275,31 @@ FRAME void in_jit(void)
 	static const unsigned int code[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd,
 					     0xd65f03c0 };
 #endif
-	char *page = mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE | PROT_EXEC,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (page == MAP_FAILED)
-		exit(1);
-	memcpy(page, code, sizeof(code));
-	__builtin___clear_cache(page, page + sizeof(code));
-	generated = (void (*)(void (*)(void)))page;
+	generated = (void (*)(void (*)(void)))generate(code, sizeof(code));
 	generated(between);
+}
+
+void interpreter(void) __asm__("_PyEval_EvalFrameDefault");
+
+FRAME void interpreter(void)
+{
+	leaf();
+}
+
+/* The trampoline of `python -X perf` calls its fourth argument, on x86-64 with no frame pointer. */
+FRAME void in_python(void)
+{
+#ifdef __x86_64__
+	static const unsigned char code[] = { 0x48, 0x83, 0xec, 0x08, 0xff, 0xd1,
+					      0x48, 0x83, 0xc4, 0x08, 0xc3 };
+#else
+	static const unsigned int code[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0060, 0xa8c17bfd,
+					     0xd65f03c0 };
+#endif
+
+	((void (*)(int, int, int, void (*)(void)))generate(code, sizeof(code)))(0, 0, 0,
+										interpreter);
 }
 
 void pong(int left);
@@ -316,7 +344,7 @@ int main(int argc, char **argv)
 		PLACE(signal),	PLACE(altstack),  PLACE(plt),	   PLACE(vdso),	     PLACE(kernel),
 		PLACE(alloca),	PLACE(realigned), PLACE(megabyte), PLACE(assembly),  PLACE(thread),
 		PLACE(orphan),	PLACE(clone),	  PLACE(jit),	   PLACE(recursion), PLACE(nested),
-		PLACE(scratch), PLACE(fiber),	  PLACE(vfork),
+		PLACE(scratch), PLACE(fiber),	  PLACE(vfork),	   PLACE(python),
 #ifdef __GLIBC__
 		PLACE(context),
 #endif

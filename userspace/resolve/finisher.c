@@ -1,5 +1,6 @@
 #include "resolve/finisher.h"
 
+#include <string.h>
 #include <sys/queue.h>
 
 #include "base/table.h"
@@ -99,6 +100,21 @@ void finisher_add_page(struct finisher *finisher, const struct page_record *page
 	(void)stack_copy_add(&arrival->copy, page->address, page->data);
 }
 
+/* A snapshot holds no code. But the only JIT code that calls CPython's loop is its trampolines. */
+static bool is_python_trampoline(const struct trace *trace, const struct location *last)
+{
+	static const char loop[] = "_PyEval_EvalFrameDefault";
+	struct index_symbol symbol;
+	const struct index *index;
+	uint64_t address;
+
+	if (trace_user_depth(trace) < 2 || !last->backing || last->backing->is_file)
+		return false;
+	index = location_index(last - 1, &address);
+	return index && index_find_function(index, address, &symbol) &&
+	       !strncmp(symbol.name, loop, strlen(loop));
+}
+
 /* One step outwards from the trace's last frame, whose module has been found. */
 static enum stack_end step(struct finisher *finisher, struct snapshot *snapshot)
 {
@@ -114,6 +130,10 @@ static enum stack_end step(struct finisher *finisher, struct snapshot *snapshot)
 	/* A signal handler returns to the very start of the trampoline. */
 	if (rule->kind == UNWIND_SIGNAL && trace_user_depth(trace) > 1)
 		last->frame |= FRAME_EXACT;
+	/* Those of later versions make a frame for the frame pointer. */
+	if (!snapshot->state.code && is_python_trampoline(trace, last) &&
+	    snapshot->state.regs[UNWIND_REG_FP] != snapshot->state.regs[UNWIND_REG_SP])
+		snapshot->state.code = UNWIND_PYTHON_RETURN;
 	end = stack_copy_step(&snapshot->copy, &snapshot->state, rule);
 	if (end)
 		return end;

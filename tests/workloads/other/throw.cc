@@ -4,7 +4,10 @@
 #include "../workload.h"
 
 struct guard {
-	~guard() { __asm__ volatile(""); }
+	~guard()
+	{
+		__asm__ volatile("");
+	}
 };
 
 extern "C" FRAME void thrower()
