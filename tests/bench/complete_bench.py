@@ -104,6 +104,7 @@ CASES = {
     "openssl": openssl("-evp aes-128-gcm", "-evp chacha20-poly1305", "-evp aes-256-xts", "sha1",
                        "sha256", "sha512", "md5", "-evp sha3-256", "rsa2048", "ecdsap256",
                        "ecdhx25519"),
+    "pandoc": Case("pandoc", f"cat {ROOT}/docs/*.md | pandoc -t latex"),
     "perl": Case("perl", "perl -e 'my %h; $h{$_ % 5000} .= reverse $_ for 1 .. 8e6'"),
     "php": Case("php", "php -r 'for ($i = 0; $i < 3e6; $i++) "
                 "$a[$i % 999] = preg_replace(\"/[a-c]+/\", \"x\", md5($i));'"),
