@@ -139,7 +139,8 @@ def test_redis_reaches_its_root(spawn, record, tmp_path):
     wait_until(socket.exists, "redis to listen")
     recording = record("-U", "-F", RATE, "-p", server.pid)
     subprocess.run(["redis-benchmark", "-s", socket, "-n", "150000", "-P", "16", "-r", "100000",
-                    "-t", "set,zadd,lpush", "-q"], check=True, capture_output=True, timeout=PATIENCE)
+                    "-t", "set,zadd,lpush", "-q"],
+                   check=True, capture_output=True, timeout=PATIENCE)
     profile = recording.stop().profile
     assert_complete(profile)
     assert profile.share(lambda entry: re.search("aeMain", str(entry.frames))) > 0.8

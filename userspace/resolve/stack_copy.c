@@ -40,12 +40,13 @@ int stack_copy_add(struct stack_copy *copy, uint64_t address, const void *data)
 	return 0;
 }
 
-static bool drop_page(struct stack_page *page)
+static struct stack_page *find_twin(const struct stack_copy *copy, const struct stack_page *page)
 {
-	if (--page->references)
-		return false;
-	free(page);
-	return true;
+	array_for_each(twin, &copy->pages)
+		if ((*twin)->address == page->address &&
+		    !memcmp((*twin)->words, page->words, sizeof(page->words)))
+			return *twin;
+	return NULL;
 }
 
 size_t stack_copy_share(struct stack_copy *copy, const struct stack_copy *other)
@@ -53,14 +54,14 @@ size_t stack_copy_share(struct stack_copy *copy, const struct stack_copy *other)
 	size_t freed = 0;
 
 	array_for_each(page, &copy->pages) {
-		array_for_each(twin, &other->pages) {
-			if ((*page)->references > 1 || (*twin)->address != (*page)->address ||
-			    memcmp((*twin)->words, (*page)->words, SNAPSHOT_PAGE_SIZE) != 0)
-				continue;
-			(*twin)->references++;
-			freed += drop_page(*page);
-			*page = *twin;
-		}
+		struct stack_page *twin = (*page)->references == 1 ? find_twin(other, *page) : NULL;
+
+		if (!twin)
+			continue;
+		twin->references++;
+		free(*page);
+		*page = twin;
+		freed++;
 	}
 	return freed;
 }
@@ -69,8 +70,12 @@ size_t stack_copy_free(struct stack_copy *copy)
 {
 	size_t freed = 0;
 
-	array_for_each(page, &copy->pages)
-		freed += drop_page(*page);
+	array_for_each(page, &copy->pages) {
+		if (--(*page)->references)
+			continue;
+		free(*page);
+		freed++;
+	}
 	array_free(&copy->pages);
 	return freed;
 }
