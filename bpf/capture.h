@@ -53,7 +53,7 @@ static bool capture_user_leaf(struct scratch *scratch, struct task_struct *task)
 	registers_to_state(&scratch->regs, state);
 	state->pc = scratch->regs.pc;
 	state->known = UNWIND_ALL_REGS;
-	state->code = state->sp_is_bound = state->is_guessed = 0;
+	state->code = state->sp_is_bound = 0;
 	OPAQUE(place);
 	if (place > MAX_KERNEL_FRAMES)
 		return false;

@@ -80,7 +80,6 @@ struct unwind_state {
 	__u32 known; /* a bit for each of regs */
 	__u8 exact; /* as FRAME_EXACT */
 	__u8 sp_is_bound; /* SP is known only to lie at or above its value */
-	__u8 is_guessed; /* a step on the way here went by the frame pointer */
 };
 
 /* The address whose row describes the frame: a return address may lie past its function's end. */

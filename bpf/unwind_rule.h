@@ -56,6 +56,7 @@ enum unwind_flag {
 	UNWIND_INDEXED = 1, /* UNWIND_DEREF uses index_reg */
 	UNWIND_CALLER_INTERRUPTED = 2, /* the caller's pc follows no call (Go's preemption) */
 	UNWIND_ROOT_IN_CHILD = 4, /* just after clone: a root if UNWIND_REG_RESULT is 0 */
+	UNWIND_NEVER_RETURNS = 8, /* a root if the return address is 0 */
 };
 
 /* Fields that a rule does not use are zero, so that equal rules are equal bytes. */

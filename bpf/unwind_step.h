@@ -122,7 +122,6 @@ unwind_step_frame_pointer(struct unwind_state *state, struct unwind_memory *memo
 	state->regs[UNWIND_REG_FP] = caller_fp;
 	state->known = UNWIND_BIT(UNWIND_REG_SP) | UNWIND_BIT(UNWIND_REG_FP);
 	state->exact = false;
-	state->is_guessed = true;
 #ifdef UNWIND_ARM64
 	/* The frame record may lie anywhere in the frame, or just below it as in Go. */
 	state->sp_is_bound = true;
@@ -173,19 +172,21 @@ UNWIND_INLINE bool unwind_restore(const struct unwind_state *state, struct unwin
 }
 
 /*
- * Coroutines, and musl's entry point on arm64, start with a return address of zero. Stacks are full
- * of other zeros, so this counts only at a call, in a frame that is as the ABI demands, and if no
- * frame pointer was taken on trust on the way there. arm64's ABI ends the chain with a zero FP.
+ * Some coroutines start with a return address of zero, and so does musl on arm64. A walk that has
+ * gone astray finds zeros too, so it takes more than that to make a root.
  */
-UNWIND_INLINE bool unwind_may_end_at_zero(const struct unwind_state *state, __u64 cfa,
-					  bool fp_is_zero __attribute__((unused)))
+UNWIND_INLINE bool unwind_may_end_at_zero(const struct unwind_rule *rule, __u64 cfa,
+					  bool fp_is_zero)
 {
+	if (rule->ra_place != UNWIND_AT_CFA || cfa % 16)
+		return false;
 #ifdef UNWIND_ARM64
 	if (fp_is_zero)
 		return true;
+#else
+	(void)fp_is_zero;
 #endif
-	return !state->exact && !state->is_guessed && !(cfa % 16) &&
-	       !(state->regs[UNWIND_REG_SP] % 16);
+	return rule->flags & UNWIND_NEVER_RETURNS;
 }
 
 UNWIND_INLINE enum stack_end unwind_step_rule(struct unwind_state *state,
@@ -211,8 +212,8 @@ UNWIND_INLINE enum stack_end unwind_step_rule(struct unwind_state *state,
 		known |= UNWIND_BIT(UNWIND_REG_FP);
 	if (unwind_restore(state, memory, cfa, UNWIND_REG_BX, rule->bx_place, rule->bx_offset, &bx))
 		known |= UNWIND_BIT(UNWIND_REG_BX);
-	if (!(pc & UNWIND_CODE_MASK) && rule->ra_place == UNWIND_AT_CFA &&
-	    unwind_may_end_at_zero(state, cfa, !fp && (known & UNWIND_BIT(UNWIND_REG_FP))))
+	if (!(pc & UNWIND_CODE_MASK) &&
+	    unwind_may_end_at_zero(rule, cfa, !fp && (known & UNWIND_BIT(UNWIND_REG_FP))))
 		return STACK_COMPLETE;
 	state->regs[UNWIND_REG_FP] = fp;
 	state->regs[UNWIND_REG_BX] = bx;

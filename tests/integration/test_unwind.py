@@ -1,5 +1,6 @@
 """The exact callers in each place that is hard to unwind from."""
 
+import platform
 import re
 import shlex
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 
 from harness import PATIENCE, RATE, cprof, read_metrics, wait_until, workload
 
+ARM64 = platform.machine() == "aarch64"
 SECONDS = 0.25
 ANY = r"[^;]+"
 # The C library's own names for these depend on whether its debug symbols are installed.
@@ -52,6 +54,9 @@ OTHER_BUILDS = {"static-signal": "-static", "static-thread": "-static",
 # By the name that the process gets: the variant of the program, and the place with any depth.
 RUNS = {
     **{place: ("", place) for place in [*PLACES, "plt", "vdso", "kernel", "clone", "scratch"]},
+    "zeroed": ("", "zeroed"),
+    # A frame record on arm64 does not tell where its frame ends, so the caller needs one too.
+    **{place: ("-fp", place) for place in ["jit", "python"] if ARM64},
     **{name: (variant, name.split("-")[1]) for name, variant in OTHER_BUILDS.items()},
     "lld": ("-lld", "plt"),
     "lazy": ("-lazy", "plt"),
@@ -76,6 +81,11 @@ def test_a_stack_has_its_exact_callers(everything, name):
     assert_callers(everything.of(name), "leaf", PLACES[RUNS[name][1]])
 
 
+def test_a_return_address_of_zero_is_no_root_in_a_function_that_returns(everything):
+    stacks = everything.of("zeroed").under("in_zeroed").at("leaf").stacks()
+    assert set(stacks) == {("leaf", "in_zeroed", "[truncated]")}
+
+
 def assert_leaf_has_caller(profile, leaf, caller):
     """A wrong rule in a stub would skip its caller, or lose the way."""
     assert_callers(profile, caller, MAIN)
@@ -85,7 +95,7 @@ def assert_leaf_has_caller(profile, leaf, caller):
 
 @pytest.mark.parametrize("name", ["plt", "lld"])
 def test_a_plt_stub_has_its_caller(everything, name):
-    assert_leaf_has_caller(everything.of(name), "toascii@plt", "in_plt")
+    assert_leaf_has_caller(everything.of(name), "__errno_location@plt", "in_plt")
 
 
 def test_assembly_that_keeps_its_frame_in_a_scratch_register_has_its_callers(everything):
@@ -151,4 +161,5 @@ def test_unwind_fp_follows_frame_pointers_and_no_tables():
     without = profile_of(workload("places"), "megabyte", "--unwind", "fp").at("leaf")
     assert with_pointers.share(lambda entry: entry.names[1] == "in_alloca") > 0.9
     assert without.total and not without.under("in_megabyte")
-    assert without.share(lambda entry: entry.complete) == 0
+    # On arm64 the chain passes over the program, and goes on in the C library.
+    assert ARM64 or without.share(lambda entry: entry.complete) == 0

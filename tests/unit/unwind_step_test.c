@@ -220,24 +220,22 @@ Test(unwind_step, a_frame_pointer_of_zero_proves_no_root)
 	cr_assert_eq(stack_copy_step(&copy, &state, &(struct unwind_rule){ 0 }), STACK_NO_ROWS);
 }
 
-static enum stack_end step_to_zero(int32_t frame_size, bool exact, bool is_guessed)
+static enum stack_end step_to_zero(int32_t frame_size, uint8_t flags)
 {
 	struct unwind_rule rule = rule_of(UNWIND_OFFSET, frame_size, 0);
 	struct unwind_state state = made_up_state(0x5000);
 
 	copy.pages.items[0]->words[frame_size / 8 - 1] = 0;
 	state.regs[UNWIND_REG_FP] = 1;
-	state.exact = exact;
-	state.is_guessed = is_guessed;
+	rule.flags = flags;
 	return stack_copy_step(&copy, &state, &rule);
 }
 
-Test(unwind_step, a_return_address_of_zero_is_a_root_only_in_a_sound_frame)
+Test(unwind_step, a_return_address_of_zero_is_a_root_only_in_an_aligned_frame_that_never_returns)
 {
-	cr_assert_eq(step_to_zero(32, false, false), STACK_COMPLETE);
-	cr_assert_eq(step_to_zero(24, false, false), STACK_NOT_CODE);
-	cr_assert_eq(step_to_zero(32, true, false), STACK_NOT_CODE);
-	cr_assert_eq(step_to_zero(32, false, true), STACK_NOT_CODE);
+	cr_assert_eq(step_to_zero(32, UNWIND_NEVER_RETURNS), STACK_COMPLETE);
+	cr_assert_eq(step_to_zero(24, UNWIND_NEVER_RETURNS), STACK_NOT_CODE);
+	cr_assert_eq(step_to_zero(32, 0), STACK_NOT_CODE);
 }
 
 Test(unwind_step, copies_share_the_pages_that_are_equal_and_no_others)

@@ -71,13 +71,14 @@ FRAME void in_nested(void)
 	kill(getpid(), SIGUSR1);
 }
 
-int library_call(int character) __asm__("toascii");
+/* It is short, and no compiler knows it by this name. */
+int *library_call(void) __asm__("__errno_location");
 
 FRAME void in_plt(void)
 {
 	FOR_CPU_SECONDS(seconds)
 		for (int i = 0; i < 20000; i++)
-			library_call(i);
+			library_call();
 }
 
 FRAME void in_vdso(void)
@@ -165,8 +166,19 @@ FRAME void in_scratch(void)
 
 FRAME void fiber(void)
 {
+	KEEP(__builtin_frame_address(0));
 	leaf();
 	_exit(0);
+}
+
+/* Its return address is zero for a while, which does not make it a root. */
+FRAME void in_zeroed(void)
+{
+	void *volatile *slot = (void *volatile *)__builtin_frame_address(0) + 1, *saved = *slot;
+
+	*slot = NULL;
+	leaf();
+	*slot = saved;
 }
 
 /* As Ruby starts its fibers: on a new stack, with a return address of zero. */
@@ -176,7 +188,7 @@ FRAME void in_fiber(void)
 #ifdef __x86_64__
 		"mov %0, %%rsp; push $0; jmp *%1"
 #else
-		"mov sp, %0; mov x16, %1; mov x30, #0; br x16"
+		"mov sp, %0; mov x16, %1; mov x29, #0; mov x30, #0; br x16"
 #endif
 		:
 		: "r"(other_stack + sizeof(other_stack)), "r"(fiber)
@@ -344,7 +356,7 @@ int main(int argc, char **argv)
 		PLACE(signal),	PLACE(altstack),  PLACE(plt),	   PLACE(vdso),	     PLACE(kernel),
 		PLACE(alloca),	PLACE(realigned), PLACE(megabyte), PLACE(assembly),  PLACE(thread),
 		PLACE(orphan),	PLACE(clone),	  PLACE(jit),	   PLACE(recursion), PLACE(nested),
-		PLACE(scratch), PLACE(fiber),	  PLACE(vfork),	   PLACE(python),
+		PLACE(scratch), PLACE(fiber),	  PLACE(vfork),	   PLACE(python),    PLACE(zeroed),
 #ifdef __GLIBC__
 		PLACE(context),
 #endif

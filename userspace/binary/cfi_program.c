@@ -10,6 +10,7 @@
 #define OPERAND_MASK 0x3f
 /* Where the kernel's signal frame has the stack pointer, on x86-64. */
 #define SIGNAL_FRAME_SP 160
+#define PLT_PUSHED_BYTES 16
 
 struct machine {
 	const struct cfi_cie *cie;
@@ -329,10 +330,38 @@ bool cfi_program_start(struct cfi_cie *cie, struct reader program)
 	return true;
 }
 
+/*
+ * On arm64, the CFI of glibc's lazy binding leaves out the two words that the PLT has pushed. It
+ * gives that away by starting with a link register that is saved above the CFA.
+ */
+static bool is_lazy_binding(struct reader program __attribute__((unused)))
+{
+#ifdef UNWIND_ARM64
+	uint8_t opcode = reader_u8(&program);
+
+	if ((opcode & OPCODE_MASK) == DW_CFA_advance_loc)
+		opcode = reader_u8(&program);
+	return opcode == DW_CFA_offset_extended_sf && reader_uleb(&program) == UNWIND_REG_LR &&
+	       reader_sleb(&program) == -1;
+#else
+	return false;
+#endif
+}
+
+static void add_pushed_words(struct unwind_rule *rule)
+{
+	if (rule->kind != UNWIND_OFFSET || rule->cfa_offset > INT32_MAX - PLT_PUSHED_BYTES)
+		return;
+	rule->cfa_offset += PLT_PUSHED_BYTES;
+	if (rule->ra_place == UNWIND_AT_CFA && rule->ra_offset > 0)
+		rule->ra_offset -= PLT_PUSHED_BYTES;
+}
+
 bool cfi_program_run(const struct cfi_cie *cie, struct reader program, uint64_t start, uint64_t end,
 		     struct unwind_layer *layer)
 {
 	struct machine machine; /* not zeroed: the stack of states is large */
+	bool lacks_pushed_words = is_lazy_binding(program);
 
 	machine.cie = cie;
 	machine.program = program;
@@ -348,6 +377,8 @@ bool cfi_program_run(const struct cfi_cie *cie, struct reader program, uint64_t 
 			return false;
 		}
 		rule = rule_of(cie, &machine.state);
+		if (lacks_pushed_words)
+			add_pushed_words(&rule);
 		unwind_layer_add(layer, start, next, &rule);
 		start = next;
 	}

@@ -136,6 +136,46 @@ int unwind_roots_mark_entry(struct unwind_table *table, struct code_image *image
 	return apply_patches(&patches);
 }
 
+static bool has_frame(const struct unwind_table *table, const struct unwind_row *row)
+{
+	const struct unwind_rule *rule = intern_data(&table->rules, row->rule);
+
+	return rule->kind == UNWIND_OFFSET &&
+	       (rule->cfa_reg != UNWIND_REG_SP ||
+		rule->cfa_offset > unwind_rule_at_entry().cfa_offset);
+}
+
+/* On arm64, compilers may leave epilogues out of the rows. */
+int unwind_roots_mark_dead_ends(struct unwind_table *table)
+{
+	struct unwind_row *rows = table->rows.items;
+	size_t next = 0;
+
+	if (!unwind_rule_at_entry().cfa_offset)
+		return 0;
+	array_for_each(entry, &table->entries) {
+		struct unwind_rule rule;
+		size_t first;
+
+		while (next < table->rows.count && rows[next].address <= entry->start)
+			next++;
+		first = next;
+		while (next < table->rows.count &&
+		       rows[next].address - entry->start < entry->size &&
+		       has_frame(table, &rows[next]))
+			next++;
+		if (!first || next == first || next == table->rows.count ||
+		    rows[next].address - entry->start != entry->size ||
+		    has_frame(table, &rows[first - 1]))
+			continue;
+		rule = *(const struct unwind_rule *)intern_data(&table->rules, rows[next - 1].rule);
+		rule.flags |= UNWIND_NEVER_RETURNS;
+		if (intern_add(&table->rules, &rule, sizeof(rule), &rows[next - 1].rule) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 bool unwind_roots_is_of_interest(const struct instruction *instruction)
 {
 	const struct effect *effect = &instruction->effects[0];

@@ -8,8 +8,11 @@
 #include "binary/instruction.h"
 #include "binary/unwind_table.h"
 
-/* Both return 0 or -ENOMEM. */
+/* These three return 0 or -ENOMEM. */
 int unwind_roots_mark_entry(struct unwind_table *table, struct code_image *image);
+
+/* Flags the body of each function whose rows show that it makes a frame and never leaves it. */
+int unwind_roots_mark_dead_ends(struct unwind_table *table);
 
 /* `syscalls` has the instructions of interest that were found so far. This may add more. */
 int unwind_roots_mark_threads(struct unwind_table *table, struct code_image *image,

@@ -20,6 +20,8 @@ static int read_sources(struct unwind_table *table, struct code_image *image, El
 		err = cfi_read_debug_frame(table, image, image->elf);
 	if (!err && !is_go)
 		err = cfi_read_debug_frame(table, image, debug);
+	if (!err && !is_go)
+		err = unwind_roots_mark_dead_ends(table);
 	if (!err)
 		err = unwind_roots_mark_entry(table, image);
 	if (!err)
