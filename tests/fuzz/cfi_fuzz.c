@@ -3,7 +3,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const char code[4096];
+	static const char code[256];
 	struct unwind_table table;
 
 	if (!size)
