@@ -375,3 +375,18 @@ def test_a_jvm_whose_map_jcmd_writes_during_the_run_shows_its_hot_method(spawn, 
         Path(f"/tmp/perf-{java.pid}.map").unlink(missing_ok=True)
     assert profile.share(lambda entry: entry.leaf == "long Hot.leaf(long)") > 0.5
     assert profile.share(lambda entry: entry.complete) >= 0.95
+
+
+@pytest.mark.host_only
+def test_a_jvm_without_frame_pointers_gets_short_stacks_and_not_ones_with_gaps(
+        spawn, record, tmp_path):
+    (tmp_path / "Hot.java").write_text(HOT_JAVA)
+    java = spawn("java", "-XX:+UseSerialGC", tmp_path / "Hot.java")
+    assert java.stdout.readline()
+    recording = record("-U", "-p", java.pid, "-F", RATE)
+    assert tell(java, "")
+    result = recording.stop()
+    compiled = result.profile.where(lambda entry: str(entry.leaf).startswith("0x"))
+    assert compiled.total > 0.5 * result.profile.total
+    assert {tuple(entry.frames[1:]) for entry in compiled} == {("[truncated]",)}
+    assert "-XX:+PreserveFramePointer" in result.err

@@ -50,6 +50,10 @@ static FRAME void call_code(uintptr_t address, double seconds)
 {
 	void (*code)(long);
 
+#ifdef __aarch64__
+	/* There, a caller of JIT code needs a frame record, as in the distributions' programs. */
+	__asm__ volatile("" : : "r"(__builtin_frame_address(0)));
+#endif
 	memcpy(&code, &address, sizeof(code));
 	FOR_CPU_SECONDS(seconds)
 		code(2000000);

@@ -10,8 +10,6 @@
 #include "proc/proc_file.h"
 #include "resolve/perf_map.h"
 
-#define MAX_PROC_FILE MIB
-
 static int describe_owner(struct perf_map_owner *owner)
 {
 	uint64_t now = clock_monotonic(), age;
@@ -84,29 +82,13 @@ static int examine_map(struct doctor_sheet *sheet, const struct perf_map_owner *
 	return err;
 }
 
-/* Whether the flag that the advice ends in is among the process's arguments or environment. */
-static bool follows(pid_t tid, const char *advice)
-{
-	const char *flag = strstr(advice, " with ");
-	struct buffer text = {};
-	bool found;
-
-	(void)proc_file_read(tid, "cmdline", MAX_PROC_FILE, &text);
-	(void)proc_file_read(tid, "environ", MAX_PROC_FILE, &text);
-	for (size_t i = 0; i < text.size; i++)
-		if (!text.data[i])
-			text.data[i] = ' ';
-	found = flag && text.size && strstr(text.data, flag + strlen(" with "));
-	buffer_free(&text);
-	return found;
-}
-
 static void judge_runtime(struct doctor_sheet *sheet, pid_t tid, const struct runtime *runtime)
 {
 	if (!runtime)
 		doctor_sheet_finding(sheet, VERDICT_OK, "runtime", NULL,
 				     "not one that cprof knows, but it has code in no file");
-	else if (!runtime->stack_advice || follows(tid, runtime->stack_advice))
+	else if (!runtime->stack_advice ||
+		 runtime_find_stack_flag(runtime, tid) == RUNTIME_FLAG_GIVEN)
 		doctor_sheet_finding(sheet, VERDICT_OK, "runtime", NULL, "%s%s", runtime->name,
 				     runtime->stack_advice ? ", with the flag for whole stacks" :
 							     "");

@@ -182,6 +182,8 @@ static struct trace *add_trace(struct intake *intake, struct process *process,
 		if (trace->end == STACK_PENDING)
 			finisher_add(intake->parts.finisher, trace, record, resume_of(record));
 		secure_perf_map(intake, subject, ran_jit_code);
+		if (subject->owner.runs_jit_code)
+			subject_check_jit(subject, intake->parts.pool);
 	}
 	intake->trace_bytes += trace_size(trace);
 	return trace;

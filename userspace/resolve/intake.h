@@ -10,6 +10,7 @@ struct intake;
 
 /* All of these outlive the intake. */
 struct intake_parts {
+	struct worker_pool *pool;
 	struct process_table *processes;
 	struct module_set *modules;
 	struct finisher *finisher;

@@ -2,6 +2,15 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
+
+#define JIT_CHECK_TIMEOUT (5 * SECOND)
+
+struct flag_request {
+	const struct runtime *runtime; /* static, so a worker has it at the same address */
+	pid_t tid;
+};
+
 struct subject *subject_new(struct process *process)
 {
 	struct subject *subject = calloc(1, sizeof(*subject));
@@ -66,4 +75,36 @@ const struct runtime *subject_runtime(const struct subject *subject)
 		if (mappings[i].backing->is_file)
 			runtime = runtime_of_path(mappings[i].backing->path);
 	return runtime;
+}
+
+static int find_flag(const struct worker_message *message,
+		     struct worker_message *reply __attribute__((unused)))
+{
+	const struct flag_request *request = message->data;
+
+	return (int)runtime_find_stack_flag(request->runtime, request->tid);
+}
+
+static void take_flag(void *context, int status,
+		      struct worker_message *reply __attribute__((unused)))
+{
+	struct subject *subject = context;
+
+	subject->jit = status == RUNTIME_FLAG_MISSING ? JIT_SKIPS_CALLERS : JIT_TRUSTED;
+	subject_drop(subject);
+}
+
+void subject_check_jit(struct subject *subject, struct worker_pool *pool)
+{
+	struct worker_job job = { find_flag, take_flag, subject, JIT_CHECK_TIMEOUT, false };
+	struct flag_request request = { .tid = subject->owner.tid };
+	struct worker_message message = { .data = &request, .size = sizeof(request) };
+
+	if (subject->jit != JIT_UNCHECKED)
+		return;
+	request.runtime = subject_runtime(subject);
+	subject->jit = JIT_TRUSTED;
+	if (request.runtime && request.runtime->skips_callers &&
+	    !worker_submit(pool, &job, &message))
+		subject_hold(subject)->jit = JIT_BEING_CHECKED;
 }

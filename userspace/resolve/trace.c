@@ -76,7 +76,8 @@ size_t trace_size(const struct trace *trace)
 
 bool trace_is_settled(const struct trace *trace)
 {
-	if (trace->end == STACK_PENDING || !location_is_bound(&trace->futex_file))
+	if (trace->end == STACK_PENDING || !location_is_bound(&trace->futex_file) ||
+	    trace->subject->jit == JIT_BEING_CHECKED)
 		return false;
 	array_for_each(location, &trace->frames)
 		if (!location_is_bound(location))
@@ -112,17 +113,28 @@ static bool is_lone_guess(const struct trace *trace, const struct location *last
 	       (depth == 2 || location_rule(last - 2)->kind != UNWIND_NONE);
 }
 
-/* The callers of such a frame were found by the rows of code that came later. */
-static void cut_at_misdated_frame(struct trace *trace)
+/* Why a frame's callers can't be believed, or STACK_GOES_ON. */
+static enum stack_end doubt_of(const struct trace *trace, const struct backing *backing)
+{
+	/* They were found by the rows of code that came later. */
+	if (backing && backing->misdated)
+		return STACK_CODE_REPLACED;
+	if (backing && !backing->is_file && trace->subject->jit == JIT_SKIPS_CALLERS)
+		return STACK_NO_ROWS;
+	return STACK_GOES_ON;
+}
+
+static void cut_at_first_doubt(struct trace *trace)
 {
 	for (size_t depth = trace->kernel_depth; depth < trace->frames.count; depth++) {
-		const struct backing *backing = trace->frames.items[depth].backing;
+		enum stack_end doubt = doubt_of(trace, trace->frames.items[depth].backing);
 
-		if (!backing || !backing->misdated)
+		if (!doubt)
 			continue;
 		while (trace->frames.count > depth + 1)
 			backing_drop(trace->frames.items[--trace->frames.count].backing);
-		trace->end = STACK_CODE_REPLACED;
+		trace->end = doubt;
+		trace->judged = true;
 	}
 }
 
@@ -130,7 +142,7 @@ void trace_judge(struct trace *trace, bool frame_pointers_only)
 {
 	struct location *last;
 
-	cut_at_misdated_frame(trace);
+	cut_at_first_doubt(trace);
 	if (trace->judged || !went_astray(trace->end) || !trace_user_depth(trace))
 		return;
 	trace->judged = true;
