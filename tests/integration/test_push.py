@@ -132,6 +132,17 @@ def test_large_profiles_are_split_and_paced_within_the_limits(host, server):
                                **{(sample.comm, sample.stack): 1 for sample in many + wide}}
 
 
+def test_the_parts_of_a_profile_differ_in_time_even_across_a_restart(host, server):
+    """Pyroscope takes profiles of one series and one millisecond for copies."""
+    segment = Segment(host.store).append(*(Sample((f"{n}" + "x" * 600000,)) for n in range(3)),
+                                         Sample(("f",), comm="small"))
+    server.faults = [None, None, Reply(401)]
+    host.once(server.url, "--rate", "4M", status=1)
+    host.once(server.url, "--rate", "4M")
+    assert [(push.labels["service_name"], push.profile.start // 10**6 - segment.time * 1000)
+            for push in server.taken] == [("app", 0), ("app", 1), ("app", 2), ("small", 0)]
+
+
 def test_a_stack_that_no_server_would_take_does_not_hold_up_the_rest(host, server):
     host.append(Segment(host.store).append(Sample(("x" * (3 << 20),))))
     assert "size limit" in host.once(server.url).err

@@ -63,7 +63,7 @@ static bool has_time(const struct profile_info *info)
 	return info->mode != PROFILE_CPU || info->period;
 }
 
-static void put_header(struct member *member)
+static void put_header(struct member *member, uint64_t time_shift)
 {
 	const struct profile_info *info = member->info;
 	const struct pprof_mode *mode = &pprof_modes[info->mode];
@@ -81,7 +81,7 @@ static void put_header(struct member *member)
 	put_value_type(member, PPROF_PERIOD_TYPE, mode->time, mode->unit);
 	protobuf_put_number(&member->out, PPROF_PERIOD,
 			    info->mode == PROFILE_CPU ? info->period : 1);
-	protobuf_put_number(&member->out, PPROF_TIME, info->start);
+	protobuf_put_number(&member->out, PPROF_TIME, info->start + time_shift);
 }
 
 static void put_times(struct pprof_encoder *encoder, struct member *member)
@@ -252,7 +252,7 @@ static int put_member(struct pprof_encoder *encoder, struct member *member, FILE
 		return -ENOMEM;
 	put_times(encoder, member);
 	if (!encoder->unpacked)
-		put_header(member);
+		put_header(member, encoder->time_shift);
 	err = put_body(member, writer);
 	closed = gzip_writer_close(writer, &unpacked);
 	encoder->unpacked += unpacked;

@@ -6,6 +6,7 @@
 /* A zeroed one writes a file of one profile. Set `is_segment` to write a member per interval. */
 struct pprof_encoder {
 	bool is_segment;
+	uint64_t time_shift; /* added to the time of the file */
 	struct pprof_dictionary dictionary;
 	uint64_t start, end; /* of all that was written */
 	uint64_t unpacked; /* bytes written, before packing */

@@ -142,7 +142,7 @@ void follower_advance(struct follower *follower)
 	profile_free(follower->interval);
 	follower->interval = NULL;
 	follower->position->intervals++;
-	follower->position->stacks = 0;
+	follower->position->stacks = follower->position->parts = 0;
 }
 
 void follower_free(struct follower *follower)

@@ -20,12 +20,13 @@
 #define MAX_LINE 256
 #define MAX_FILE (64 * KIB)
 
-/* SEGMENT INTERVALS STACKS, or SEGMENT INTERVALS complete. */
+/* SEGMENT INTERVALS STACKS PARTS, or SEGMENT INTERVALS complete. */
 static bool parse_position(struct positions *positions, char *line)
 {
 	char *rest, *name = strtok_r(line, SPACE, &rest);
 	const char *intervals = strtok_r(NULL, SPACE, &rest);
 	const char *stacks = strtok_r(NULL, SPACE, &rest);
+	const char *parts = strtok_r(NULL, SPACE, &rest);
 	struct position position = { 0 }, *place;
 
 	if (!stacks || strtok_r(NULL, SPACE, &rest) ||
@@ -34,7 +35,10 @@ static bool parse_position(struct positions *positions, char *line)
 		return false;
 	position.complete = !strcmp(stacks, COMPLETE);
 	place = &positions->modes[position.segment.mode];
-	if (*place->segment.name || (!position.complete && parse_number(stacks, &position.stacks)))
+	if (*place->segment.name || position.complete != !parts)
+		return false;
+	if (parts &&
+	    (parse_number(stacks, &position.stacks) || parse_number(parts, &position.parts)))
 		return false;
 	*place = position;
 	return true;
@@ -70,7 +74,7 @@ bool positions_equal(const struct positions *left, const struct positions *right
 		const struct position *a = &left->modes[mode], *b = &right->modes[mode];
 
 		if (strcmp(a->segment.name, b->segment.name) != 0 || a->intervals != b->intervals ||
-		    a->stacks != b->stacks || a->complete != b->complete)
+		    a->stacks != b->stacks || a->parts != b->parts || a->complete != b->complete)
 			return false;
 	}
 	return true;
@@ -88,7 +92,8 @@ void positions_format(const struct positions *positions, struct buffer *out)
 		if (position->complete)
 			buffer_append_string(out, COMPLETE "\n");
 		else
-			buffer_printf(out, "%" PRIu64 "\n", position->stacks);
+			buffer_printf(out, "%" PRIu64 " %" PRIu64 "\n", position->stacks,
+				      position->parts);
 	}
 }
 

@@ -10,6 +10,7 @@ struct position {
 	struct segment segment; /* its name is "" before the first */
 	uint64_t intervals; /* of the segment, that were sent */
 	uint64_t stacks; /* of the next interval, that were sent */
+	uint64_t parts; /* requests that held those of the last service among them */
 	bool complete; /* the segment had ended, and all of it was sent */
 };
 

@@ -193,13 +193,15 @@ static int send_series(struct pusher *pusher, struct follower *follower,
 	int err = 0;
 
 	while (!err && position->stacks < list->stacks.count) {
+		size_t at = position->stacks;
+		bool starts_service = !at || stacks[at].service != stacks[at - 1].service;
 		struct request request;
 
+		if (starts_service)
+			position->parts = 0;
 		if (is_too_old(pusher, follower->interval)) {
-			size_t at = position->stacks++;
-
-			pusher->counts.refused_profiles +=
-				!at || stacks[at].service != stacks[at - 1].service;
+			position->stacks++;
+			pusher->counts.refused_profiles += starts_service;
 			continue;
 		}
 		err = request_make(&request, follower->interval, list, position,
@@ -209,6 +211,7 @@ static int send_series(struct pusher *pusher, struct follower *follower,
 		buffer_free(&request.body);
 		if (!err) {
 			position->stacks += request.stacks;
+			position->parts++;
 			save_position(pusher);
 		}
 	}

@@ -121,11 +121,12 @@ static void put_id(struct buffer *raw, const struct profile *interval,
 	buffer_free(&id);
 }
 
+/* Of a series' profiles in one millisecond, the server accepts all and later keeps only one. */
 static int put_profile(struct buffer *raw, struct request *request, const struct profile *interval,
-		       const struct series_stack *stacks)
+		       const struct series_stack *stacks, uint64_t part)
 {
 	struct sample *samples = calloc(request->stacks, sizeof(*samples));
-	struct pprof_encoder encoder = { 0 };
+	struct pprof_encoder encoder = { .time_shift = part * MILLISECOND };
 	struct buffer packed = { 0 };
 	int err = -ENOMEM;
 
@@ -153,7 +154,7 @@ int request_make(struct request *request, const struct profile *interval,
 	*request = (struct request){ .service = stacks->service, .stacks = 1 };
 	while (request->stacks < most && stacks[request->stacks].service == request->service)
 		request->stacks++;
-	while (!(err = put_profile(&raw, request, interval, stacks)) &&
+	while (!(err = put_profile(&raw, request, interval, stacks, position->parts)) &&
 	       request->unpacked > MAX_UNPACKED && request->stacks > 1) {
 		request->stacks /= 2;
 		buffer_resize(&raw, 0);
