@@ -61,6 +61,10 @@ def test_a_file_may_be_its_own_output(files):
     assert stacks("a.folded").total() == 200
 
 
+def test_a_name_that_promises_a_picture_gets_a_warning(files):
+    cprof("report", "a.folded", "-o", "out.svg").assert_error(0, "out.svg", ".html")
+
+
 @pytest.mark.parametrize("args, words", [
     ("report missing", ["missing", "No such file"]),
     ("report .", ["folder", "--store"]),

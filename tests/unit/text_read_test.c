@@ -67,6 +67,12 @@ Test(text_read, what_scripts_print_around_entries_is_passed_over)
 		      "a 3\n");
 }
 
+Test(text_read, a_histogram_with_no_key_is_passed_over)
+{
+	expect_folded("@[, a]: 1\n@h: \n(..., 0)  2 |@@  |\n[0]  0 |    |\n[2K, 4K)  4 |@@@@|\n",
+		      "a 1\n");
+}
+
 Test(text_read, names_that_look_like_syntax_stay_names)
 {
 	expect_folded("@[\n    ,\n    @[\n    ]\n    f]: 1+2\n, a]: 7]: 3\n",

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/text.h"
 
 #define FIELD(name) offsetof(struct view, name)
 #define TABLE_FORMAT "top"
@@ -60,6 +61,10 @@ void view_settle(struct view *view, const struct option_result *given,
 		view->format = format_at(view->format_index);
 	else
 		view->format = groups_locks(view) ? format_by_name(TABLE_FORMAT) : fallback;
+	if (!named && view->path && text_ends_with(view->path, ".svg"))
+		log_warning(
+			"%s will hold text, not a picture: for a flame graph, end the name in .html",
+			view->path);
 }
 
 int view_check(const struct view *view, enum profile_mode mode)

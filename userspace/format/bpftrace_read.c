@@ -75,14 +75,24 @@ bool bpftrace_recognize(const struct text_reader *reader)
 	return has_entry && !has_folded;
 }
 
+/* "[4, 8)   36 |@@@   |". A histogram with a key is refused at its heading. */
+static bool is_bucket(struct span line)
+{
+	if (!span_drop_suffix(&line, "|"))
+		return false;
+	span_take_last(&line, "@ ");
+	return span_ends_with(line, " |");
+}
+
 /* What bpftrace and common scripts print between entries: warnings, times, maps with no key. */
 static bool holds_no_samples(struct span line)
 {
 	struct span time = line;
 
 	span_take_first(&time, SPAN_DIGITS ":-/.+TZ ");
-	return !time.size || take_map(&line, ":") || span_starts_with(line, "WARNING:") ||
-	       span_starts_with(line, "Lost ") || span_starts_with(line, "#");
+	return !time.size || take_map(&line, ":") || is_bucket(line) ||
+	       span_starts_with(line, "WARNING:") || span_starts_with(line, "Lost ") ||
+	       span_starts_with(line, "#");
 }
 
 /* Adds the keys on one line to the root frame, less the commas that stand beside stacks. */
