@@ -16,6 +16,8 @@ from harness import BUILD, CPROF  # noqa: E402
 from pprof_files import decode, unpack  # noqa: E402
 from pyroscope import Pyroscope  # noqa: E402
 
+FREQUENCY, INTERVALS_A_MINUTE = 19, 6  # as in the service
+
 MIX = r"""
 again() { while :; do "$@" >/dev/null 2>&1; done & }
 redis-server --port 0 --unixsocket socket --save '' >/dev/null &
@@ -44,14 +46,18 @@ def intervals_of(store):
 
 
 def measure_size(store, folder, seconds):
-    subprocess.run([CPROF, "-q", "-F", "19", "--store", store, "--", "unshare", "-pf",
-                    "--kill-child", "sh", "-c", MIX, str(seconds)], cwd=folder, check=True)
+    subprocess.run([CPROF, "-q", "-F", str(FREQUENCY), "--store", store, "--cache-dir",
+                    folder / "cache", "--", "unshare", "-pf", "--kill-child", "sh", "-c", MIX,
+                    str(seconds)], cwd=folder, check=True)
     intervals = list(intervals_of(store))
-    for name, part in (("all", intervals), ("second half", intervals[len(intervals) // 2:])):
+    parts = [(f"first {minutes} min", intervals[:minutes * INTERVALS_A_MINUTE])
+             for minutes in (1, 2, 5) if minutes * 60 < seconds]
+    for name, part in [*parts, ("second half", intervals[len(intervals) // 2:]), ("all", intervals)]:
         size, samples = map(sum, zip(*part))
-        print(f"history, {name}: {samples} samples in {len(part)} intervals, "
-              f"{size / samples:.1f} bytes a sample (goal: 24)")
-    return sum(samples for _, samples in intervals)
+        print(f"history, {name}: {samples} samples, {size / samples:.1f} bytes a sample (goal: 24)")
+    print(f"history: {samples / seconds / FREQUENCY:.1f} cores busy, "
+          f"{size / seconds * 86400 / 1e6:.0f} MB a day")
+    return samples
 
 
 def measure_push(store, folder, seconds, samples):
@@ -69,13 +75,17 @@ def measure_push(store, folder, seconds, samples):
     print(f"push: {len(server.taken) / seconds:.2f} requests a second")
 
 
-def measure_query(name, store, *args):
+def run_query(store, args):
     started = time.monotonic()
     report = subprocess.Popen([CPROF, "report", "--store", store, *args], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(report.pid, 0)
     assert status == 0
-    print(f"{name}: {time.monotonic() - started:.2f} s, {usage.ru_utime + usage.ru_stime:.2f} s "
-          f"of CPU, {usage.ru_maxrss // 1024} MiB")
+    return time.monotonic() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
+
+
+def measure_query(name, store, *args):
+    wall, cpu, memory = min(run_query(store, args) for _ in range(3))
+    print(f"{name}: {wall:.2f} s, {cpu:.2f} s of CPU, {memory} MiB (best of 3)")
 
 
 def measure_queries(store):
@@ -86,6 +96,8 @@ def measure_queries(store):
     measure_query("ten minutes (goal: 0.5 s)", store, "--since", "2026-12-01T03:50:00Z",
                   "--until", "2026-12-01T04:00:00Z")
     measure_query("the whole day (goal: 10 s)", store)
+    measure_query("the whole day as a page", store, "-f", "html")
+    measure_query("the whole day of its busiest unit", store, "--unit", "unit0")
 
 
 def main(seconds="600", keep=None):
