@@ -1,19 +1,32 @@
 #include "format/bpftrace.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "format/printer.h"
 #include "format/stack_set.h"
+
+#define INDENT "    "
+
+/* A day of history is tens of millions of these. */
+static void append_frame(struct buffer *text, const char *name, size_t size)
+{
+	char *room = buffer_reserve(text, strlen(INDENT) + size + 1);
+
+	if (!room)
+		return;
+	room = mempcpy(mempcpy(room, INDENT, strlen(INDENT)), name, size);
+	*room++ = '\n';
+	buffer_resize(text, room - text->data);
+}
 
 static void append_entry(struct buffer *text, const struct stack_set *set,
 			 const struct stack_entry *entry)
 {
 	buffer_append_string(text, entry->depth > 1 ? "@[\n" : "@[");
-	for (size_t i = entry->depth - 1; i > 0; i--) {
-		buffer_append_string(text, "    ");
-		buffer_append_string(text, stack_set_name(set, entry->names[i]));
-		buffer_append_byte(text, '\n');
-	}
+	for (size_t i = entry->depth - 1; i > 0; i--)
+		append_frame(text, intern_data(&set->names, entry->names[i]),
+			     intern_size(&set->names, entry->names[i]));
 	buffer_printf(text, "%s%s]: %" PRIu64 "\n",
 		      entry->names[0] == STACK_SET_NO_ROOT ? "" : ", ",
 		      stack_set_name(set, entry->names[0]), entry->values[SIDE_AFTER]);

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "format/gzip.h"
 #include "format/pprof_schema.h"
+#include "profile/merge.h"
 
 /* An id of one byte may stand for many inlined frames. This bounds the work that a file can ask. */
 #define FRAMES_PER_BYTE 8
@@ -24,8 +25,11 @@ struct pprof_decoder {
 	bool has_header;
 	struct pprof_header header;
 	struct pprof_tables tables;
+	struct profile *own;
 	struct label_keys keys;
 	ARRAY(struct sample) samples;
+	struct reader last_rest; /* of the sample before, after its first list of locations */
+	struct sample last_sample;
 	uint64_t remainder; /* of the last change of unit, so that totals stay true */
 	uint64_t frame_budget;
 	uint32_t stack[PPROF_MAX_DEPTH];
@@ -44,7 +48,7 @@ void pprof_decoder_free(struct pprof_decoder *decoder)
 {
 	if (!decoder)
 		return;
-	profile_free(decoder->tables.profile);
+	profile_free(decoder->own);
 	pprof_tables_free(&decoder->tables);
 	buffer_free(&decoder->unpacked);
 	array_free(&decoder->samples);
@@ -158,36 +162,15 @@ static uint32_t add_text(struct profile *profile, const char *text)
 	return profile_add_string(profile, text, strlen(text));
 }
 
-static int start_profile(struct pprof_decoder *decoder)
+static void use_profile(struct pprof_decoder *decoder, struct profile *profile)
 {
-	struct profile *profile = profile_new(decoder->header.mode);
-
-	if (!profile)
-		return -ENOMEM;
 	pprof_tables_use(&decoder->tables, profile);
-	profile_set_info(profile, &(struct profile_info){
-					  .mode = decoder->header.mode,
-					  .start = decoder->start,
-					  .period = decoder->header.period,
-					  .host = add_text(profile, decoder->header.host),
-				  });
 	decoder->keys = (struct label_keys){
 		.pid = add_text(profile, PPROF_PID_LABEL),
 		.comm = add_text(profile, PPROF_COMM_LABEL),
 		.unit = add_text(profile, PPROF_UNIT_LABEL),
 		.container = add_text(profile, PPROF_CONTAINER_LABEL),
 	};
-	return profile_error(profile);
-}
-
-static void extend_profile(struct pprof_decoder *decoder)
-{
-	struct profile_info info = *profile_info(decoder->tables.profile);
-	uint64_t end = MAX(info.start + info.duration, decoder->start + decoder->duration);
-
-	info.start = MIN(info.start, decoder->start);
-	info.duration = end - info.start;
-	profile_set_info(decoder->tables.profile, &info);
 }
 
 static void read_label(struct pprof_decoder *decoder, struct reader bytes, struct labels *labels)
@@ -239,73 +222,109 @@ static void read_values(struct pprof_decoder *decoder, struct reader values, siz
 		pprof_tables_fail(&decoder->tables, -EBADMSG);
 }
 
-static int read_sample(struct pprof_decoder *decoder, struct reader bytes)
+/* Most samples of a segment have the labels and values of the one before, after their stack. */
+static bool repeats_last(const struct pprof_decoder *decoder, const struct reader *rest)
+{
+	const struct reader *last = &decoder->last_rest;
+
+	return last->size && reader_left(rest) == last->size &&
+	       !memcmp(rest->data + rest->position, last->data, last->size);
+}
+
+static int read_fields(struct pprof_decoder *decoder, struct reader bytes, struct sample *sample,
+		       size_t *depth)
+{
+	/* A change of unit carries a remainder, so the same bytes can give another value. */
+	bool can_repeat = decoder->header.multiplier == decoder->header.divisor;
+	struct reader rest = bytes;
+	struct protobuf_field field;
+	size_t column = 0;
+
+	while (protobuf_next(&bytes, &field)) {
+		if (field.number == SAMPLE_LOCATION) {
+			pprof_tables_stack(&decoder->tables, field.bytes, decoder->stack, depth);
+			can_repeat = false;
+		} else if (field.number == SAMPLE_VALUE) {
+			read_values(decoder, field.bytes, &column, sample);
+		} else if (field.number == SAMPLE_LABEL) {
+			read_label(decoder, field.bytes, &sample->labels);
+		}
+	}
+	decoder->last_rest = reader_slice(&rest, can_repeat ? reader_left(&rest) : 0);
+	decoder->last_sample = *sample;
+	return bytes.failed || column != decoder->header.value_count ? -EBADMSG : 0;
+}
+
+static int read_sample(struct pprof_decoder *decoder, struct reader bytes, struct matcher *matcher)
 {
 	struct pprof_tables *tables = &decoder->tables;
 	struct sample sample = { 0 };
 	struct protobuf_field field;
-	size_t depth = 0, column = 0;
+	struct reader rest = bytes;
+	size_t depth = 0;
 
-	while (protobuf_next(&bytes, &field)) {
-		if (field.number == SAMPLE_LOCATION)
-			pprof_tables_stack(tables, field.bytes, decoder->stack, &depth);
-		else if (field.number == SAMPLE_VALUE)
-			read_values(decoder, field.bytes, &column, &sample);
-		else if (field.number == SAMPLE_LABEL)
-			read_label(decoder, field.bytes, &sample.labels);
+	if (protobuf_next(&rest, &field) && field.number == SAMPLE_LOCATION) {
+		pprof_tables_stack(tables, field.bytes, decoder->stack, &depth);
+		bytes = rest;
 	}
-	if (bytes.failed || column != decoder->header.value_count)
+	if (repeats_last(decoder, &bytes))
+		sample = decoder->last_sample;
+	else if (read_fields(decoder, bytes, &sample, &depth))
 		return -EBADMSG;
 	if (__builtin_sub_overflow(decoder->frame_budget, depth, &decoder->frame_budget))
 		return -E2BIG;
-	if (!sample.value && !sample.waits)
+	if (tables->error || (!sample.value && !sample.waits))
+		return 0;
+	if (matcher && !matcher_keeps(matcher, &sample.labels, decoder->stack, depth))
 		return 0;
 	sample.stack = profile_add_stack(tables->profile, decoder->stack, depth);
 	return array_push(&decoder->samples, sample);
 }
 
-int pprof_decoder_samples(struct pprof_decoder *decoder, struct sample **samples, size_t *count)
+static void add_samples(struct pprof_decoder *decoder, struct profile *profile)
+{
+	uint64_t old_total = profile_total(profile);
+	struct profile_info info = { .start = decoder->start,
+				     .duration = decoder->duration,
+				     .period = decoder->header.period,
+				     .host = add_text(profile, decoder->header.host) };
+
+	array_for_each(sample, &decoder->samples)
+		profile_add_sample(profile, sample);
+	profile_merge_info(profile, &info, old_total);
+}
+
+int pprof_decoder_sum(struct pprof_decoder *decoder, struct profile *profile,
+		      struct matcher *matcher)
 {
 	struct pprof_tables *tables = &decoder->tables;
 	struct reader message = decoder->message;
 	struct protobuf_field field;
 
-	if (!tables->profile)
-		pprof_tables_fail(tables, start_profile(decoder));
-	decoder->samples.count = 0;
+	if (tables->profile != profile)
+		use_profile(decoder, profile);
+	decoder->samples.count = decoder->last_rest.size = 0;
 	while (!tables->error && protobuf_next(&message, &field))
 		if (field.number == PPROF_SAMPLE)
-			pprof_tables_fail(tables, read_sample(decoder, field.bytes));
-	if (tables->profile && profile_error(tables->profile))
-		tables->error = profile_error(tables->profile);
+			pprof_tables_fail(tables, read_sample(decoder, field.bytes, matcher));
 	if (!tables->error)
-		extend_profile(decoder);
-	*samples = decoder->samples.items;
-	*count = tables->error ? 0 : decoder->samples.count;
+		add_samples(decoder, profile);
+	tables->error = profile_error(profile) ?: tables->error;
 	return tables->error;
 }
 
 int pprof_decoder_add_samples(struct pprof_decoder *decoder)
 {
-	struct sample *samples;
-	size_t count;
-	int err = pprof_decoder_samples(decoder, &samples, &count);
-
-	for (size_t i = 0; i < count; i++)
-		profile_add_sample(decoder->tables.profile, &samples[i]);
-	return err ?: profile_error(decoder->tables.profile);
-}
-
-struct profile *pprof_decoder_profile(const struct pprof_decoder *decoder)
-{
-	return decoder->tables.profile;
+	if (!decoder->own)
+		decoder->own = profile_new(decoder->header.mode);
+	return decoder->own ? pprof_decoder_sum(decoder, decoder->own, NULL) : -ENOMEM;
 }
 
 struct profile *pprof_decoder_take_profile(struct pprof_decoder *decoder)
 {
-	struct profile *profile = decoder->tables.profile;
+	struct profile *profile = decoder->own;
 
-	decoder->tables.profile = NULL;
+	decoder->own = decoder->tables.profile = NULL;
 	return profile;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "format/pprof_header.h"
+#include "profile/matcher.h"
 
 struct pprof_decoder;
 
@@ -22,19 +23,17 @@ const struct pprof_header *pprof_decoder_header(const struct pprof_decoder *deco
 void pprof_decoder_time(const struct pprof_decoder *decoder, uint64_t *start, uint64_t *duration);
 
 /*
- * Gives all samples of what was loaded last, until the next call. Their stacks and strings are in
- * the decoder's profile; adding the samples to it is up to the caller.
+ * Adds the samples of what was loaded last to a profile, and widens its time: those that its
+ * matcher keeps, or all with NULL. If one is damaged, none is added.
  */
-int pprof_decoder_samples(struct pprof_decoder *decoder, struct sample **samples, size_t *count);
+int pprof_decoder_sum(struct pprof_decoder *decoder, struct profile *profile,
+		      struct matcher *matcher);
 
-/* NULL until samples were asked for. Its time spans the intervals that gave them. */
-struct profile *pprof_decoder_profile(const struct pprof_decoder *decoder);
+/* The same, of all samples, to a profile of the decoder's own. */
+int pprof_decoder_add_samples(struct pprof_decoder *decoder);
 
 /* Hands that profile to the caller. Later samples go to a new one. */
 struct profile *pprof_decoder_take_profile(struct pprof_decoder *decoder);
-
-/* pprof_decoder_samples(), and adds them all. */
-int pprof_decoder_add_samples(struct pprof_decoder *decoder);
 
 /* Logs an error of the calls above for the file `name`, and returns it. */
 int pprof_decoder_log_error(const struct pprof_decoder *decoder, int err, const char *name);

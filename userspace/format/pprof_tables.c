@@ -82,7 +82,7 @@ void pprof_tables_add(struct pprof_tables *tables, const struct protobuf_field *
 void pprof_tables_use(struct pprof_tables *tables, struct profile *profile)
 {
 	tables->profile = profile;
-	tables->frames.count = 0;
+	tables->frames.count = tables->lone_frames.count = 0;
 	array_for_each(entry, &tables->strings.entries)
 		entry->known_count = 0;
 	array_for_each(entry, &tables->locations.entries)
@@ -228,25 +228,48 @@ static void read_location(struct pprof_tables *tables, struct pprof_entry *entry
 	entry->known_count = tables->error ? 0 : count;
 }
 
+static void note_lone_frame(struct pprof_tables *tables, uint64_t id, uint32_t frame)
+{
+	/* The ids of other tools may be addresses. */
+	if (id > tables->locations.entries.count)
+		return;
+	while (tables->lone_frames.count <= id)
+		if (array_push(&tables->lone_frames, 0))
+			return; /* only slower */
+	tables->lone_frames.items[id] = frame + 1;
+}
+
+/* Returns the new depth. */
+static size_t push_location(struct pprof_tables *tables, uint64_t id, uint32_t *stack, size_t depth)
+{
+	struct pprof_entry *entry = require(tables, &tables->locations, id);
+
+	if (entry && !entry->known_count && !tables->error)
+		read_location(tables, entry);
+	if (entry && depth + entry->known_count > PPROF_MAX_DEPTH)
+		pprof_tables_fail(tables, -E2BIG);
+	if (!entry || tables->error)
+		return depth;
+	if (entry->known_count == 1)
+		note_lone_frame(tables, id, tables->frames.items[entry->known]);
+	memcpy(stack + depth, tables->frames.items + entry->known,
+	       entry->known_count * sizeof(*stack));
+	return depth + entry->known_count;
+}
+
 void pprof_tables_stack(struct pprof_tables *tables, struct reader ids, uint32_t *stack,
 			size_t *depth)
 {
 	size_t filled = *depth;
 
-	while (reader_left(&ids) && !tables->error) {
-		struct pprof_entry *entry =
-			require(tables, &tables->locations, protobuf_varint(&ids));
+	while (reader_left(&ids)) {
+		uint64_t id = protobuf_varint(&ids);
 
-		if (!entry)
-			break;
-		if (!entry->known_count)
-			read_location(tables, entry);
-		if (filled + entry->known_count > PPROF_MAX_DEPTH) {
-			pprof_tables_fail(tables, -E2BIG);
-			break;
-		}
-		for (uint32_t i = 0; i < entry->known_count; i++)
-			stack[filled++] = tables->frames.items[entry->known + i];
+		if (id < tables->lone_frames.count && tables->lone_frames.items[id] &&
+		    filled < PPROF_MAX_DEPTH)
+			stack[filled++] = tables->lone_frames.items[id] - 1;
+		else
+			filled = push_location(tables, id, stack, filled);
 	}
 	*depth = filled;
 }
@@ -261,5 +284,6 @@ void pprof_tables_free(struct pprof_tables *tables)
 		table_free(&all[i]->strays);
 	}
 	array_free(&tables->frames);
+	array_free(&tables->lone_frames);
 	buffer_free(&tables->bytes);
 }

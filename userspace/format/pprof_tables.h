@@ -24,6 +24,7 @@ struct pprof_tables {
 	struct buffer bytes;
 	struct pprof_table strings, mappings, functions, locations;
 	ARRAY(uint32_t) frames;
+	ARRAY(uint32_t) lone_frames; /* a short cut by location id: its one frame plus one, or 0 */
 	struct profile *profile; /* not owned */
 	bool is_own; /* cprof wrote the file */
 	int error; /* the first: -EBADMSG, -E2BIG past a limit, or -ENOMEM */

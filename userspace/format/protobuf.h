@@ -4,6 +4,8 @@
 #include "base/buffer.h"
 #include "base/reader.h"
 
+#define PROTOBUF_TYPE_BITS 3
+
 enum protobuf_type {
 	PROTOBUF_VARINT = 0,
 	PROTOBUF_FIXED64 = 1,
@@ -28,22 +30,54 @@ void protobuf_put_bytes(struct buffer *out, unsigned int field, const void *data
 /* Writes `message` as a field, and empties it for the next. */
 void protobuf_put_message(struct buffer *out, unsigned int field, struct buffer *message);
 
-/* reader_uleb(), with a short way for the one or two bytes that nearly all ids take. */
-static inline uint64_t protobuf_varint(struct reader *in)
+/* reader_uleb(), with a way that has no branch on the length for the three bytes that ids take. */
+static inline __attribute__((always_inline)) uint64_t protobuf_varint(struct reader *in)
 {
-	const uint8_t *bytes;
+	struct reader ahead = *in;
+	uint32_t word = reader_u32(&ahead), ends = ~word & 0x808080;
 
-	if (reader_left(in) < 2)
+	if (ahead.failed || !ends)
 		return reader_uleb(in);
-	bytes = in->data + in->position;
-	if (bytes[0] & bytes[1] & 0x80)
-		return reader_uleb(in);
-	in->position += 1 + (bytes[0] >> 7);
-	return bytes[0] < 0x80 ? bytes[0] : (bytes[0] & 0x7fU) | (unsigned int)bytes[1] << 7;
+	in->position += __builtin_ctz(ends) / 8 + 1;
+	word &= ends ^ (ends - 1);
+	return (word & 0x7f) | (word & 0x7f00) >> 1 | (word & 0x7f0000) >> 2;
 }
 
 /* False at the end, and when the message is malformed, which sets `failed`. */
-bool protobuf_next(struct reader *in, struct protobuf_field *field);
+static inline __attribute__((always_inline)) bool protobuf_next(struct reader *in,
+								struct protobuf_field *field)
+{
+	uint64_t key;
+	size_t start;
+
+	if (!reader_left(in))
+		return false;
+	key = protobuf_varint(in);
+	start = in->position;
+	field->number = key >> PROTOBUF_TYPE_BITS;
+	field->type = key & ((1 << PROTOBUF_TYPE_BITS) - 1);
+	field->value = 0;
+	switch (field->type) {
+	case PROTOBUF_VARINT:
+		field->value = protobuf_varint(in);
+		field->bytes = reader_of(in->data + start, in->position - start);
+		break;
+	case PROTOBUF_BYTES:
+		field->bytes = reader_slice(in, protobuf_varint(in));
+		break;
+	case PROTOBUF_FIXED64:
+		field->bytes = reader_slice(in, sizeof(uint64_t));
+		break;
+	case PROTOBUF_FIXED32:
+		field->bytes = reader_slice(in, sizeof(uint32_t));
+		break;
+	default:
+		in->failed = true;
+	}
+	if (!field->number)
+		in->failed = true;
+	return !in->failed;
+}
 
 /* Fills `values` by field number with a message's varints, or 0. False if it is malformed. */
 bool protobuf_numbers(struct reader message, uint64_t *values, size_t count);

@@ -20,12 +20,10 @@ static bool name_matches(struct matcher *matcher, uint32_t name)
 	return match;
 }
 
-bool matcher_keeps(struct matcher *matcher, const struct sample *sample)
+bool matcher_keeps(struct matcher *matcher, const struct labels *labels, const uint32_t *frames,
+		   size_t depth)
 {
 	const struct profile *profile = matcher->profile;
-	const struct labels *labels = &sample->labels;
-	const uint32_t *frames;
-	size_t depth;
 
 	if (!filter_keeps_labels(matcher->filter, labels->pid,
 				 profile_string(profile, labels->comm),
@@ -34,7 +32,6 @@ bool matcher_keeps(struct matcher *matcher, const struct sample *sample)
 		return false;
 	if (!filter_greps(matcher->filter))
 		return true;
-	frames = profile_stack(profile, sample->stack, &depth);
 	for (size_t i = 0; i < depth; i++)
 		if (name_matches(matcher, profile_frame(profile, frames[i])->name))
 			return true;

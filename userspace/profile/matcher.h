@@ -12,7 +12,8 @@ struct matcher {
 	ARRAY(uint8_t) verdicts; /* by string, so that the expression runs once for each name */
 };
 
-/* The sample's ids are the profile's, but it need not have been added. */
-bool matcher_keeps(struct matcher *matcher, const struct sample *sample);
+/* The ids are the profile's, but neither the sample nor its stack need have been added. */
+bool matcher_keeps(struct matcher *matcher, const struct labels *labels, const uint32_t *frames,
+		   size_t depth);
 
 void matcher_free(struct matcher *matcher);

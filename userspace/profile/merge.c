@@ -41,10 +41,12 @@ static uint32_t copy_frame(struct merge *merge, uint32_t id)
 
 static int copy_sample(struct merge *merge, struct sample sample)
 {
-	if (!merge->stacks[sample.stack]) {
-		size_t depth;
-		const uint32_t *frames = profile_stack(merge->from, sample.stack, &depth);
+	size_t depth;
+	const uint32_t *frames = profile_stack(merge->from, sample.stack, &depth);
 
+	if (!matcher_keeps(&merge->matcher, &sample.labels, frames, depth))
+		return 0;
+	if (!merge->stacks[sample.stack]) {
 		if (array_reserve(&merge->stack, depth))
 			return -ENOMEM;
 		for (size_t i = 0; i < depth; i++)
@@ -73,12 +75,10 @@ static uint64_t merged_period(uint64_t old, uint64_t old_total, uint64_t new, ui
 	       (old_total + new_total);
 }
 
-static void merge_info(struct merge *merge, uint64_t old_total)
+void profile_merge_info(struct profile *into, const struct profile_info *from, uint64_t old_total)
 {
-	const struct profile_info *from = profile_info(merge->from);
-	struct profile_info info = *profile_info(merge->into);
-	uint64_t added = profile_total(merge->into) - old_total;
-	uint32_t host = copy_string(merge, from->host);
+	struct profile_info info = *profile_info(into);
+	uint64_t added = profile_total(into) - old_total;
 
 	if (info.start && from->start) {
 		uint64_t end = MAX(info.start + info.duration, from->start + from->duration);
@@ -90,28 +90,28 @@ static void merge_info(struct merge *merge, uint64_t old_total)
 		info.duration = from->start ? from->duration : info.duration + from->duration;
 	}
 	info.period = merged_period(info.period, old_total, from->period, added);
-	if (!old_total && host)
-		info.host = host;
-	else if (added && info.host != host)
+	if (!old_total && from->host)
+		info.host = from->host;
+	else if (added && info.host != from->host)
 		info.host = 0;
-	profile_set_info(merge->into, &info);
+	profile_set_info(into, &info);
 }
 
 static int merge_samples(struct merge *merge)
 {
+	struct profile_info info = *profile_info(merge->from);
 	uint64_t old_total = profile_total(merge->into);
 	size_t count;
 	const struct sample *samples = profile_samples(merge->from, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		int err = matcher_keeps(&merge->matcher, &samples[i]) ?
-				  copy_sample(merge, samples[i]) :
-				  0;
+		int err = copy_sample(merge, samples[i]);
 
 		if (err)
 			return err;
 	}
-	merge_info(merge, old_total);
+	info.host = copy_string(merge, info.host);
+	profile_merge_info(merge->into, &info, old_total);
 	return profile_error(merge->into);
 }
 

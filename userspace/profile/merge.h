@@ -9,3 +9,9 @@
  * both. Returns 0, -EINVAL if the modes differ, -EOVERFLOW or -ENOMEM, and logs nothing.
  */
 int profile_merge(struct profile *into, const struct profile *from, const struct filter *filter);
+
+/*
+ * Its last step, for samples that were added otherwise since the total was `old_total`. The host in
+ * `from` is a string of `into`.
+ */
+void profile_merge_info(struct profile *into, const struct profile_info *from, uint64_t old_total);

@@ -3,14 +3,31 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/intern.h"
 #include "base/macros.h"
+#include "base/table.h"
+
+struct stack {
+	uint32_t *frames;
+	uint32_t depth;
+	uint32_t first_place; /* in `samples`, from 1. Most stacks have no other sample. */
+};
 
 struct profile {
 	struct profile_info info;
-	struct intern strings, frames, stacks;
-	struct intern sample_keys; /* a key's id is its sample's place */
+	struct intern strings, frames;
+
+	/*
+	 * As in the BPF maps, a seeded hash of 64 bits stands for a stack. A long query waits
+	 * mostly for memory, and comparing the frames would fetch them for every sample.
+	 */
+	struct table stack_ids; /* plus one */
+	ARRAY(struct stack) stacks;
+
 	ARRAY(struct sample) samples;
+	struct intern later_keys; /* of the samples that are not their stack's first */
+	ARRAY(uint32_t) later_places;
 	uint64_t total;
 	int error;
 };
@@ -62,8 +79,12 @@ void profile_free(struct profile *profile)
 		return;
 	intern_free(&profile->strings);
 	intern_free(&profile->frames);
-	intern_free(&profile->stacks);
-	intern_free(&profile->sample_keys);
+	table_free(&profile->stack_ids);
+	array_for_each(stack, &profile->stacks)
+		free(stack->frames);
+	array_free(&profile->stacks);
+	intern_free(&profile->later_keys);
+	array_free(&profile->later_places);
 	array_free(&profile->samples);
 	free(profile);
 }
@@ -95,25 +116,57 @@ uint32_t profile_add_frame(struct profile *profile, const struct frame *frame)
 
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth)
 {
-	return add(profile, &profile->stacks, frames, depth * sizeof(*frames));
+	size_t size = depth * sizeof(*frames);
+	uint64_t hash = hash_bytes(frames, size);
+	uintptr_t known = (uintptr_t)table_get(&profile->stack_ids, hash);
+	struct stack stack = { .depth = depth };
+
+	if (known || profile->error)
+		return profile->error ? 0 : known - 1;
+	stack.frames = profile->stacks.count < INT32_MAX ? malloc(size + 1) : NULL;
+	if (!stack.frames || array_push(&profile->stacks, stack)) {
+		free(stack.frames);
+		profile->error = -ENOMEM;
+		return 0;
+	}
+	if (size)
+		memcpy(stack.frames, frames, size);
+	profile->error = table_put(&profile->stack_ids, hash, (void *)profile->stacks.count);
+	return profile->error ? 0 : profile->stacks.count - 1;
+}
+
+/* Where the place of such a sample is kept: it is 0 for a new one. NULL after an error. */
+static uint32_t *find_place(struct profile *profile, const struct sample *sample)
+{
+	struct sample_key key = { sample->stack, sample->labels };
+	uint32_t *first = &profile->stacks.items[sample->stack].first_place, id;
+
+	if (!*first ||
+	    !memcmp(&profile->samples.items[*first - 1].labels, &key.labels, sizeof(key.labels)))
+		return first;
+	id = add(profile, &profile->later_keys, &key, sizeof(key));
+	if (!profile->error && id == profile->later_places.count)
+		profile->error = array_push(&profile->later_places, 0);
+	return profile->error ? NULL : &profile->later_places.items[id];
 }
 
 void profile_add_sample(struct profile *profile, const struct sample *sample)
 {
-	struct sample_key key = { sample->stack, sample->labels };
-	uint32_t id = add(profile, &profile->sample_keys, &key, sizeof(key));
+	uint32_t *place;
 
 	if (!profile->error && sample->value > INT64_MAX - profile->total)
 		profile->error = -EOVERFLOW;
-	if (profile->error)
+	place = profile->error ? NULL : find_place(profile, sample);
+	if (!place)
 		return;
 	profile->total += sample->value;
-	if (id == profile->samples.count) {
-		profile->error = array_push(&profile->samples, *sample);
+	if (*place) {
+		profile->samples.items[*place - 1].value += sample->value;
+		profile->samples.items[*place - 1].waits += sample->waits;
 		return;
 	}
-	profile->samples.items[id].value += sample->value;
-	profile->samples.items[id].waits += sample->waits;
+	profile->error = array_push(&profile->samples, *sample);
+	*place = profile->samples.count;
 }
 
 const char *profile_string(const struct profile *profile, uint32_t id)
@@ -128,8 +181,8 @@ const struct frame *profile_frame(const struct profile *profile, uint32_t id)
 
 const uint32_t *profile_stack(const struct profile *profile, uint32_t id, size_t *depth)
 {
-	*depth = intern_size(&profile->stacks, id) / sizeof(uint32_t);
-	return intern_data(&profile->stacks, id);
+	*depth = profile->stacks.items[id].depth;
+	return profile->stacks.items[id].frames;
 }
 
 uint32_t profile_string_count(const struct profile *profile)
@@ -144,7 +197,7 @@ uint32_t profile_frame_count(const struct profile *profile)
 
 uint32_t profile_stack_count(const struct profile *profile)
 {
-	return intern_count(&profile->stacks);
+	return profile->stacks.count;
 }
 
 const struct sample *profile_samples(const struct profile *profile, size_t *count)

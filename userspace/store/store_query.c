@@ -7,39 +7,17 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "profile/matcher.h"
-#include "profile/merge.h"
 #include "store/segment_reader.h"
 
-static int add_interval(struct pprof_decoder *decoder, struct matcher *matcher,
-			struct timeline_point *point)
-{
-	struct sample *samples;
-	struct profile *profile;
-	size_t count;
-	int err = pprof_decoder_samples(decoder, &samples, &count);
-
-	if (err)
-		return err;
-	matcher->profile = profile = pprof_decoder_profile(decoder);
-	for (size_t i = 0; i < count; i++) {
-		if (matcher->filter && !matcher_keeps(matcher, &samples[i]))
-			continue;
-		profile_add_sample(profile, &samples[i]);
-		point->value += samples[i].value;
-	}
-	return profile_error(profile);
-}
-
-/* Sums into the decoder's profile. The intervals of a segment are in order of time. */
+/* The intervals of a segment are in order of time. */
 static int add_intervals(const struct store_query *query, struct segment_reader *reader,
-			 struct store_result *result)
+			 struct matcher *matcher, struct store_result *result)
 {
-	struct matcher matcher = { .filter = query->filter };
 	int err;
 
 	while ((err = segment_reader_next(reader)) > 0) {
 		struct timeline_point point = { 0 };
-		uint64_t middle;
+		uint64_t middle, old_total = profile_total(result->profile);
 
 		pprof_decoder_time(reader->decoder, &point.start, &point.duration);
 		middle = point.start + point.duration / 2;
@@ -47,42 +25,31 @@ static int add_intervals(const struct store_query *query, struct segment_reader 
 			continue;
 		if (middle >= query->until)
 			break;
-		err = add_interval(reader->decoder, &matcher, &point) ?:
-			      array_push(&result->timeline, point);
+		err = pprof_decoder_sum(reader->decoder, result->profile, matcher);
+		point.value = profile_total(result->profile) - old_total;
+		err = err ?: array_push(&result->timeline, point);
 		if (err)
 			break;
 	}
-	matcher_free(&matcher);
 	return MIN(err, 0);
 }
 
-static int log_sum_error(const struct store_query *query, int err)
-{
-	return log_error(err, "cannot sum the history in %s: %s; ask for less with --since",
-			 query->dir, strerror(-err));
-}
-
-/* Each segment has a profile of its own, so that stacks that the filter drops do not pile up. */
 static int add_segment(const struct store_query *query, int dir_fd, const struct segment *segment,
-		       struct store_result *result)
+		       struct matcher *matcher, struct store_result *result)
 {
 	struct segment_reader reader;
 	int err = segment_reader_open(&reader, dir_fd, query->dir, segment) ?:
-			  add_intervals(query, &reader, result);
+			  add_intervals(query, &reader, matcher, result);
 
 	/* Retention may have been quicker. */
 	err = err && err != -ENOENT ? segment_reader_log(&reader, err) : 0;
-	if (!err && pprof_decoder_profile(reader.decoder)) {
-		err = profile_merge(result->profile, pprof_decoder_profile(reader.decoder), NULL);
-		if (err)
-			log_sum_error(query, err);
-	}
 	segment_reader_close(&reader);
 	return err;
 }
 
 static int add_segments(const struct store_query *query, int dir_fd, struct store_result *result)
 {
+	struct matcher matcher = { .filter = query->filter, .profile = result->profile };
 	struct segment_list list = { 0 };
 	int err = segment_list_read(dir_fd, query->mode, &list);
 
@@ -91,7 +58,8 @@ static int add_segments(const struct store_query *query, int dir_fd, struct stor
 	array_for_each(segment, &list.segments)
 		if (!err && segment->start.wall < query->until &&
 		    segment_time_limit(segment) > query->since)
-			err = add_segment(query, dir_fd, segment, result);
+			err = add_segment(query, dir_fd, segment, &matcher, result);
+	matcher_free(&matcher);
 	array_free(&list.segments);
 	return err;
 }
@@ -111,7 +79,8 @@ int store_query_run(const struct store_query *query, struct store_result *result
 	if (dir_fd < 0)
 		return dir_fd;
 	result->profile = profile_new(query->mode);
-	err = result->profile ? add_segments(query, dir_fd, result) : log_sum_error(query, -ENOMEM);
+	err = result->profile ? add_segments(query, dir_fd, result) :
+				log_error(-ENOMEM, "out of memory");
 	file_close(&dir_fd);
 	array_sort(&result->timeline, compare_points);
 	if (err)
