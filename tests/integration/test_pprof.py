@@ -130,6 +130,17 @@ def test_fields_may_come_in_any_order_and_locations_without_names(tmp_path, step
     assert folded(tmp_path / "file") == {("main", "libz.so.1@0x1234"): 3, ("main", "0xabc"): 5}
 
 
+def test_samples_with_the_same_bytes_keep_their_callers_and_their_fractions(tmp_path):
+    fields, strings = foreign_fields()
+    tables = [field for field in fields if field[0] != 2]
+    (tmp_path / "time").write_bytes(encode(*tables, *strings, *[(2, encode((1, 9), (2, 1500)))] * 2))
+    assert folded(tmp_path / "time") == {("main",): 3}
+    strings[1:3] = [(6, "samples"), (6, "count")]
+    unpacked = [(2, encode((1, 2), (1, 9), (2, 1)))] * 2
+    (tmp_path / "count").write_bytes(encode(*tables, *strings, *unpacked))
+    assert folded(tmp_path / "count") == {("main", "0xabc"): 2}
+
+
 def test_a_gzip_bomb_and_a_cut_file_are_refused(tmp_path):
     fields, strings = foreign_fields()
     packer = zlib.compressobj(wbits=31)

@@ -26,6 +26,11 @@ def test_what_is_no_text_is_refused_by_name(tmp_path, data, words):
     cprof("report", tmp_path / "in", status=1).assert_error(1, str(tmp_path / "in"), words)
 
 
+def test_a_folded_diff_is_read_with_a_warning_but_a_numbered_name_without():
+    assert "two counts" in cprof("report", "-", input="a;b 3 5\na;c 1 2\n").err
+    assert cprof("report", "-", input="a;Worker 3 5\na;c 2\n").err == ""
+
+
 def test_a_file_past_the_size_limit_is_refused(tmp_path):
     with open(tmp_path / "in", "wb") as file:
         file.truncate((1 << 30) + 1)

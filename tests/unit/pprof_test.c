@@ -121,6 +121,26 @@ Test(pprof, a_failed_write_is_reported)
 	profile_free(profile);
 }
 
+Test(pprof, a_varint_of_any_length_is_read_alone_or_before_other_bytes)
+{
+	for (unsigned int i = 0; i < 2 * 64; i++) {
+		uint64_t value = (1ULL << i / 2) - i % 2;
+		struct buffer bytes = {};
+		size_t size;
+
+		protobuf_put_varint(&bytes, value);
+		size = bytes.size;
+		buffer_append_string(&bytes, "\xff\x7f\xff");
+		for (size_t given = size - 1; given <= bytes.size; given++) {
+			struct reader in = reader_of(bytes.data, given);
+
+			cr_expect_eq(protobuf_varint(&in), given < size ? 0 : value);
+			cr_expect(given < size ? in.failed : in.position == size);
+		}
+		buffer_free(&bytes);
+	}
+}
+
 /* A file with the type samples/count, and a location 1 of `lines` lines. */
 static struct buffer small_file(size_t lines)
 {

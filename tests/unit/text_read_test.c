@@ -38,8 +38,9 @@ Test(text_read, frames_may_be_indented_by_eight_a_tab_or_nothing)
 	expect_folded("Attached 1 probe\n"
 		      "@cpu[\n        b+1\n        a+2\n, app]: 1\n"
 		      "@cpu[\n\tb+1\n\ta+2\n,app]: 2\n"
+		      "@cpu[,,app]: 8\n"
 		      "@[\nb+1\na+2\n]: 4\n",
-		      "a;b 4\napp;a;b 3\n");
+		      "a;b 4\napp 8\napp;a;b 3\n");
 }
 
 Test(text_read, keys_may_come_in_any_order)

@@ -100,8 +100,8 @@ static void add_keys(struct entry *entry, struct span keys, bool stack_follows)
 {
 	if (stack_follows)
 		span_drop_suffix(&keys, ",");
-	if (!span_starts_with(keys, ", "))
-		span_drop_prefix(&keys, ",");
+	while (!span_starts_with(keys, ", ") && span_drop_prefix(&keys, ","))
+		;
 	while (span_drop_prefix(&keys, ", ") || span_drop_suffix(&keys, ", "))
 		;
 	if (keys.size && entry->root.size)

@@ -1,5 +1,7 @@
 #include "format/folded.h"
 
+#include "base/log.h"
+
 /* Removes the count, and the blanks before it, from the end of a line. "12.0" counts as 12. */
 static bool take_count(struct span *line, struct span *count)
 {
@@ -33,17 +35,25 @@ static int read_stack(struct text_reader *reader, struct span stack, struct span
 int folded_read(struct text_reader *reader)
 {
 	struct span line, count;
+	size_t stacks = 0, with_two_counts = 0;
 	int err = 0;
 
 	while (!err && text_reader_next(reader, &line)) {
 		bool may_be_comment = span_starts_with(span_trim(line), "#");
 
-		if (take_count(&line, &count))
+		if (take_count(&line, &count)) {
 			err = read_stack(reader, span_trim(line), count);
-		else if (!may_be_comment)
+			stacks++;
+			with_two_counts += take_count(&line, &count);
+		} else if (!may_be_comment) {
 			err = text_reader_fail(
 				reader,
 				"expected a folded stack and a whole count, such as 'main;work 12'; cprof reads pprof, folded and bpftrace text");
+		}
 	}
+	if (!err && stacks > 1 && with_two_counts == stacks)
+		log_warning(
+			"%s has two counts on every line, like a diff: the first is read as part of a name",
+			reader->name);
 	return err;
 }

@@ -31,7 +31,7 @@ class Page {
         label && element("span", label),
         info.host && element("bdi", visible(info.host)),
         info.time && element("span", info.time),
-        info.duration && element("span", formatMicroseconds(info.duration / 1000)),
+        info.duration && element("span", formatMicroseconds(info.duration / 1000, 3)),
         element("bdi", formatValue(this.mode, info.total), this.mode === "cpu" ? "" : " waited"),
       ];
       byId("facts").append(element("div", ...facts.filter(Boolean)));

@@ -60,10 +60,10 @@ const formatShare = share => (100 * share).toFixed(share && share < 0.001 ? 3 : 
 const formatChange = change => (change < 0 ? "−" : "+") + formatShare(Math.abs(change));
 const formatCounted = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-function formatMicroseconds(value) {
+function formatMicroseconds(value, digits = 4) {
   const units = [[3600e6, "h"], [60e6, "min"], [1e6, "s"], [1e3, "ms"]];
   const [size, unit] = units.find(([size]) => value >= 2 * size) || [1, "µs"];
-  return `${formatCount(Number((value / size).toPrecision(4)))} ${unit}`;
+  return `${formatCount(Number((value / size).toPrecision(digits)))} ${unit}`;
 }
 
 function formatValue(mode, value) {
