@@ -1,13 +1,14 @@
 """--store, and what report makes of a history after each fault."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
 import pytest
 
 from harness import cprof, wait_until, workload
-from pprof_files import Sample, Segment, go_top
+from pprof_files import Sample, Segment, go_pprof, go_top
 
 pytestmark = pytest.mark.host_only
 
@@ -46,6 +47,13 @@ def test_format_1_keeps_labels_times_and_waits():
     assert sum(flat for _, flat, _ in nodes) == 96
     assert go_top("-sample_index=waits", lock)[0] == 37
     assert " 37 " in cprof("report", "--store", FORMAT_1, "--mode", "lock", "-f", "top").out
+
+
+def test_format_1_keeps_addresses(tmp_path):
+    cprof("report", "--store", FORMAT_1, "-o", tmp_path / "all.pb.gz")
+    found = re.findall(r": (0x\w+) M=\d+ (\S+)", go_pprof("-raw", tmp_path / "all.pb.gz"))
+    assert {("0xf8350", "write"), ("0x121d", "main"), ("0x271fa", "libc.so.6@0x27180"),
+            ("0x4a27", "peek"), ("0x0", "ksys_write")} <= set(found)
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):

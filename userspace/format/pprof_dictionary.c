@@ -9,9 +9,9 @@
 
 /* Sets *id to the entry's place in its section, from 1. Returns whether the entry is new. */
 static bool assign_id(struct pprof_dictionary *dictionary, struct pprof_section *section,
-		      unsigned int field, const void *entry, size_t size, uint64_t *id)
+		      unsigned int field, uint64_t hash, uint64_t *id)
 {
-	uint64_t key = hash_mix(hash_word(field), hash_bytes(entry, size));
+	uint64_t key = hash_mix(hash_word(field), hash);
 
 	*id = (uintptr_t)table_get(&dictionary->ids, key);
 	if (*id)
@@ -22,13 +22,13 @@ static bool assign_id(struct pprof_dictionary *dictionary, struct pprof_section 
 	return true;
 }
 
-/* The id of a message that lacks only its id. Empties the message. */
+/* The id of a message that lacks only its id, and its number in the column. Empties the message. */
 static uint64_t add_entry(struct pprof_dictionary *dictionary, struct pprof_section *section,
-			  unsigned int field, struct buffer *entry)
+			  unsigned int field, struct buffer *entry, uint64_t number)
 {
-	uint64_t id;
+	uint64_t hash = hash_mix(hash_bytes(entry->data, entry->size), number), id;
 
-	if (assign_id(dictionary, section, field, entry->data, entry->size, &id) || entry->error) {
+	if (assign_id(dictionary, section, field, hash, &id) || entry->error) {
 		protobuf_put_number(entry, PPROF_ID, id);
 		protobuf_put_message(&section->fresh, field, entry);
 	}
@@ -55,7 +55,8 @@ static uint64_t add_string(struct pprof_dictionary *dictionary, const char *text
 	size_t size = strlen(text);
 	uint64_t id;
 
-	if (assign_id(dictionary, &dictionary->strings, PPROF_STRING, text, size, &id)) {
+	if (assign_id(dictionary, &dictionary->strings, PPROF_STRING, hash_bytes(text, size),
+		      &id)) {
 		protobuf_put_bytes(fresh, PPROF_STRING, text, size);
 		if (!fresh->error)
 			mend_text(fresh->data + fresh->size - size, size);
@@ -88,16 +89,23 @@ static uint64_t add_mapping(struct pprof_dictionary *dictionary, const struct pr
 	put_string(dictionary, MAPPING_BUILD_ID, profile_string(profile, frame->build_id));
 	protobuf_put_number(&dictionary->entry, MAPPING_HAS_FUNCTIONS, true);
 	protobuf_put_number(&dictionary->entry, MAPPING_KIND, kind);
-	return add_entry(dictionary, &dictionary->mappings, PPROF_MAPPING, &dictionary->entry);
+	return add_entry(dictionary, &dictionary->mappings, PPROF_MAPPING, &dictionary->entry, 0);
 }
 
 static uint64_t add_function(struct pprof_dictionary *dictionary, const struct profile *profile,
 			     const struct frame *frame, uint64_t address)
 {
+	struct pprof_section *functions = &dictionary->functions;
+	uint64_t old_count = functions->count, step = address - dictionary->last_address, id;
+
 	put_string(dictionary, FUNCTION_SOURCE, profile_string(profile, frame->source));
-	protobuf_put_number(&dictionary->entry, FUNCTION_ADDRESS, address);
 	put_string(dictionary, FUNCTION_NAME, profile_string(profile, frame->name));
-	return add_entry(dictionary, &dictionary->functions, PPROF_FUNCTION, &dictionary->entry);
+	id = add_entry(dictionary, functions, PPROF_FUNCTION, &dictionary->entry, address);
+	if (dictionary->compact && id > old_count) {
+		protobuf_put_varint(&functions->column, step << 1 ^ -(step >> 63));
+		dictionary->last_address = address;
+	}
+	return id;
 }
 
 size_t pprof_location_size(const struct profile *profile, const uint32_t *frames, size_t left)
@@ -115,6 +123,11 @@ size_t pprof_location_size(const struct profile *profile, const uint32_t *frames
 	return count;
 }
 
+static uint64_t offset_of(const struct frame *frame)
+{
+	return frame->flags & FRAME_HAS_OFFSET ? frame->offset + 1ULL : 0;
+}
+
 static void put_line(struct pprof_dictionary *dictionary, const struct frame *frame,
 		     uint64_t function, bool is_last)
 {
@@ -123,8 +136,8 @@ static void put_line(struct pprof_dictionary *dictionary, const struct frame *fr
 	protobuf_put_number(line, LINE_FUNCTION, function);
 	protobuf_put_number(line, LINE_NUMBER, frame->line);
 	protobuf_put_number(line, LINE_INLINED, is_last && (frame->flags & FRAME_INLINED));
-	if (frame->flags & FRAME_HAS_OFFSET)
-		protobuf_put_number(line, LINE_OFFSET, frame->offset + 1ULL);
+	if (!is_last || !dictionary->compact)
+		protobuf_put_number(line, LINE_OFFSET, offset_of(frame));
 	protobuf_put_message(&dictionary->location, LOCATION_LINE, line);
 }
 
@@ -135,7 +148,9 @@ uint64_t pprof_dictionary_location(struct pprof_dictionary *dictionary,
 	const struct frame *outer = profile_frame(profile, frames[count - 1]);
 	bool implied = dictionary->compact && (outer->flags & FRAME_HAS_OFFSET) &&
 		       outer->address > outer->offset;
+	struct pprof_section *locations = &dictionary->locations;
 	struct buffer *location = &dictionary->location;
+	uint64_t old_count = locations->count, id;
 
 	protobuf_put_number(location, LOCATION_MAPPING, add_mapping(dictionary, profile, outer));
 	for (size_t i = 0; i < count; i++) {
@@ -147,18 +162,32 @@ uint64_t pprof_dictionary_location(struct pprof_dictionary *dictionary,
 			 is_last);
 	}
 	protobuf_put_number(location, LOCATION_ADDRESS, implied ? 0 : outer->address);
-	return add_entry(dictionary, &dictionary->locations, PPROF_LOCATION, location);
+	id = add_entry(dictionary, locations, PPROF_LOCATION, location, offset_of(outer));
+	if (dictionary->compact && id > old_count)
+		protobuf_put_varint(&locations->column, offset_of(outer));
+	return id;
+}
+
+static void put_column(struct buffer *out, unsigned int field, struct buffer *column)
+{
+	if (column->size || column->error)
+		protobuf_put_message(out, field, column);
 }
 
 void pprof_dictionary_flush(struct pprof_dictionary *dictionary, struct gzip_writer *writer)
 {
 	struct pprof_section *sections[] = { &dictionary->strings, &dictionary->mappings,
 					     &dictionary->functions, &dictionary->locations };
+	struct buffer columns = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
 		gzip_writer_add(writer, &sections[i]->fresh);
 		buffer_free(&sections[i]->fresh);
 	}
+	put_column(&columns, PPROF_OFFSETS, &dictionary->locations.column);
+	put_column(&columns, PPROF_ADDRESSES, &dictionary->functions.column);
+	gzip_writer_add(writer, &columns);
+	buffer_free(&columns);
 }
 
 void pprof_dictionary_free(struct pprof_dictionary *dictionary)
@@ -168,6 +197,8 @@ void pprof_dictionary_free(struct pprof_dictionary *dictionary)
 	buffer_free(&dictionary->mappings.fresh);
 	buffer_free(&dictionary->functions.fresh);
 	buffer_free(&dictionary->locations.fresh);
+	buffer_free(&dictionary->functions.column);
+	buffer_free(&dictionary->locations.column);
 	buffer_free(&dictionary->entry);
 	buffer_free(&dictionary->location);
 	buffer_free(&dictionary->message);

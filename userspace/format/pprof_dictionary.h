@@ -7,6 +7,7 @@
 
 struct pprof_section {
 	struct buffer fresh; /* the entries that are not written yet, encoded */
+	struct buffer column; /* a varint for each of them, if compact */
 	uint64_t count;
 };
 
@@ -15,7 +16,10 @@ struct pprof_dictionary {
 	struct table ids; /* by a hash of the entry, so that no name stays in memory */
 	struct pprof_section strings, mappings, functions, locations;
 	struct buffer entry, location, message;
-	bool compact; /* leave out addresses that follow from a function's address and an offset */
+
+	/* Offsets and functions' addresses go in columns, which pack better, and imply the rest. */
+	bool compact;
+	uint64_t last_address;
 };
 
 uint64_t pprof_dictionary_string(struct pprof_dictionary *dictionary, const char *text);

@@ -32,6 +32,8 @@ enum {
 	PPROF_COMMENT = 13,
 	PPROF_DEFAULT_SAMPLE_TYPE = 14,
 	PPROF_INTERVAL = 100, /* * the first field of each member of a segment */
+	PPROF_OFFSETS, /* * by location: the LINE_OFFSET of its last line */
+	PPROF_ADDRESSES, /* * by function: the step from the address before, as a sint64 */
 };
 
 enum {
@@ -88,7 +90,6 @@ enum {
 	FUNCTION_NAME = 2,
 	FUNCTION_SYSTEM_NAME = 3,
 	FUNCTION_SOURCE = 4,
-	FUNCTION_ADDRESS = 30, /* * with a line's offset, it stands for the location's address */
 	FUNCTION_FIELDS,
 };
 

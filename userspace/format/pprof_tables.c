@@ -64,6 +64,28 @@ static int add_string(struct pprof_tables *tables, const struct reader *bytes)
 	return err;
 }
 
+static int add_column(struct pprof_table *table, struct reader numbers, bool holds_steps)
+{
+	while (reader_left(&numbers)) {
+		uint64_t number = protobuf_varint(&numbers);
+		size_t count = table->column.count;
+
+		if (count == PPROF_MAX_ENTRIES)
+			return -E2BIG;
+		if (holds_steps)
+			number = (count ? table->column.items[count - 1] : 0) +
+				 (number >> 1 ^ -(number & 1));
+		if (array_push(&table->column, number))
+			return -ENOMEM;
+	}
+	return numbers.failed ? -EBADMSG : 0;
+}
+
+static uint64_t column_at(const struct pprof_table *table, uint64_t id)
+{
+	return id - 1 < table->column.count ? table->column.items[id - 1] : 0;
+}
+
 void pprof_tables_add(struct pprof_tables *tables, const struct protobuf_field *field)
 {
 	int err = 0;
@@ -76,6 +98,10 @@ void pprof_tables_add(struct pprof_tables *tables, const struct protobuf_field *
 		err = add_message(tables, &tables->functions, &field->bytes);
 	else if (field->number == PPROF_LOCATION)
 		err = add_message(tables, &tables->locations, &field->bytes);
+	else if (field->number == PPROF_OFFSETS)
+		err = add_column(&tables->locations, field->bytes, false);
+	else if (field->number == PPROF_ADDRESSES)
+		err = add_column(&tables->functions, field->bytes, true);
 	pprof_tables_fail(tables, err);
 }
 
@@ -165,8 +191,19 @@ static uint32_t name_by_address(struct pprof_tables *tables, const struct frame 
 	return profile_add_string(tables->profile, name, strlen(name));
 }
 
-/* Other tools always write lines and inlining. cprof shows those only if it recorded them. */
-static void read_line(struct pprof_tables *tables, struct reader bytes, struct frame *frame)
+static void set_offset(struct frame *frame, uint64_t offset_plus_one)
+{
+	if (!offset_plus_one)
+		return;
+	frame->offset = offset_plus_one - 1;
+	frame->flags |= FRAME_HAS_OFFSET;
+}
+
+/*
+ * Returns the id of the function. Other tools always write lines and inlining, and cprof shows
+ * those only if it recorded them.
+ */
+static uint64_t read_line(struct pprof_tables *tables, struct reader bytes, struct frame *frame)
 {
 	uint64_t line[LINE_FIELDS], function[FUNCTION_FIELDS];
 	const struct pprof_entry *entry = NULL;
@@ -180,24 +217,30 @@ static void read_line(struct pprof_tables *tables, struct reader bytes, struct f
 			      pprof_tables_string(tables, function[FUNCTION_SYSTEM_NAME]);
 	if (!tables->is_own) {
 		frame->name = frame->name ?: name_by_address(tables, frame);
-		return;
+		return line[LINE_FUNCTION];
 	}
 	frame->source = pprof_tables_string(tables, function[FUNCTION_SOURCE]);
 	frame->line = line[LINE_NUMBER];
 	frame->flags = line[LINE_INLINED] ? FRAME_INLINED : 0;
-	if (line[LINE_OFFSET]) {
-		frame->offset = line[LINE_OFFSET] - 1;
-		frame->flags |= FRAME_HAS_OFFSET;
-	}
-	if (function[FUNCTION_ADDRESS])
-		frame->address = function[FUNCTION_ADDRESS] + frame->offset;
+	set_offset(frame, line[LINE_OFFSET]);
+	return line[LINE_FUNCTION];
+}
+
+static void apply_columns(const struct pprof_tables *tables, uint64_t location, uint64_t function,
+			  struct frame *outer)
+{
+	uint64_t start = column_at(&tables->functions, function);
+
+	set_offset(outer, column_at(&tables->locations, location));
+	if (start)
+		outer->address = start + outer->offset;
 }
 
 static void read_location(struct pprof_tables *tables, struct pprof_entry *entry)
 {
 	struct reader bytes = bytes_of(tables, entry);
 	struct frame frames[PPROF_MAX_LINES], placed = { 0 };
-	uint64_t location[LOCATION_FIELDS];
+	uint64_t location[LOCATION_FIELDS], function = 0;
 	struct protobuf_field field;
 	size_t count = 0;
 
@@ -208,13 +251,15 @@ static void read_location(struct pprof_tables *tables, struct pprof_entry *entry
 			pprof_tables_fail(tables, -E2BIG);
 		} else if (field.number == LOCATION_LINE) {
 			frames[count] = placed;
-			read_line(tables, field.bytes, &frames[count++]);
+			function = read_line(tables, field.bytes, &frames[count++]);
 		}
 	}
 	if (!count) {
 		placed.name = name_by_address(tables, &placed);
 		frames[count++] = placed;
 	}
+	if (tables->is_own)
+		apply_columns(tables, entry->id, function, &frames[count - 1]);
 	entry->known = tables->frames.count;
 	for (size_t i = 0; i < count; i++) {
 		uint32_t id;
@@ -281,6 +326,7 @@ void pprof_tables_free(struct pprof_tables *tables)
 
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
 		array_free(&all[i]->entries);
+		array_free(&all[i]->column);
 		table_free(&all[i]->strays);
 	}
 	array_free(&tables->frames);

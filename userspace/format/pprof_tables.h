@@ -16,6 +16,7 @@ struct pprof_entry {
 
 struct pprof_table {
 	ARRAY(struct pprof_entry) entries;
+	ARRAY(uint64_t) column; /* by id less one: offsets of locations, addresses of functions */
 	struct table strays; /* from id to place, where the two differ; both count from 1 */
 };
 
