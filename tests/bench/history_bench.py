@@ -52,7 +52,8 @@ def measure_size(store, folder, seconds):
     intervals = list(intervals_of(store))
     parts = [(f"first {minutes} min", intervals[:minutes * INTERVALS_A_MINUTE])
              for minutes in (1, 2, 5) if minutes * 60 < seconds]
-    for name, part in [*parts, ("second half", intervals[len(intervals) // 2:]), ("all", intervals)]:
+    parts += [("second half", intervals[len(intervals) // 2:]), ("all", intervals)]
+    for name, part in parts:
         size, samples = map(sum, zip(*part))
         print(f"history, {name}: {samples} samples, {size / samples:.1f} bytes a sample (goal: 24)")
     print(f"history: {samples / seconds / FREQUENCY:.1f} cores busy, "

@@ -124,7 +124,8 @@ class Segment:
         types = [encode((1, self._string(name)), (2, self._string(unit)))
                  for name, unit in TYPES[self.mode]]
         self.fields += [(1, types[0]), (1, types[1]), (11, types[1]), (12, 1000),
-                        (9, self.time * SECOND), (13, self._string("cprof format %d" % self.version)),
+                        (9, self.time * SECOND),
+                        (13, self._string(f"cprof format {self.version}")),
                         (13, self._string("host db-1"))]
 
     def member(self, samples):

@@ -93,7 +93,8 @@ def test_on_a_full_disk_it_says_so_once_counts_and_resumes(tmp_path, record, bus
     disk.mkdir()
     full = ["unshare", "-m", "sh", "-ec", 'mount -t tmpfs -o size=1M tmpfs "$0"; '
             'fallocate -l 1M "$0/filler"; exec "$@"', disk]
-    recording = record("--store", disk, "-i", "100ms", "--metrics", metrics, "-p", busy, prefix=full)
+    recording = record("--store", disk, "-i", "100ms", "--metrics", metrics, "-p", busy,
+                       prefix=full)
     inside = Path(f"/proc/{recording.process.pid}/root{disk}")
     wait_until(lambda: metrics.exists() and any(
         line.startswith("cprof_intervals_unstored_total") and float(line.split()[1]) >= 3

@@ -100,7 +100,8 @@ def test_a_recorded_history_arrives_whole_and_go_reads_every_payload(host, serve
 
 def test_each_service_and_mode_is_a_series_of_its_own(host, server):
     Segment(host.store).append(
-        Sample(("a",), 1, "nginx", "web.service", "c" * 64), Sample(("a",), 2, "php", "web.service"),
+        Sample(("a",), 1, "nginx", "web.service", "c" * 64),
+        Sample(("a",), 2, "php", "web.service"),
         Sample(("b",), 4, "java", "", "0123456789abcdef"), Sample(("c",), 8, "sh\n"),
         Sample((), 16, ""))
     Segment(host.store, mode="offcpu").append(Sample(("d",), 32))

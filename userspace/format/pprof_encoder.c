@@ -5,8 +5,8 @@
 #include "format/pprof_encoder.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
-#include "base/array.h"
 #include "base/clock.h"
 #include "format/pprof_schema.h"
 #include "format/protobuf.h"
@@ -115,9 +115,10 @@ static int compare_frames(const void *a, const void *b, void *profile)
 static int add_locations(struct member *member, const struct sorted_sample *samples, size_t count)
 {
 	const struct profile *profile = member->profile;
-	ARRAY(uint32_t) used = { 0 };
+	uint32_t *used = calloc((size_t)profile_frame_count(profile) + 1, sizeof(*used));
+	size_t used_count = 0;
 
-	if (array_reserve(&used, profile_frame_count(profile) + 1))
+	if (!used)
 		return -ENOMEM;
 	for (const struct sorted_sample *sample = samples; sample < samples + count; sample++) {
 		for (size_t at = 0, size; at < sample->depth; at += size) {
@@ -127,15 +128,15 @@ static int add_locations(struct member *member, const struct sorted_sample *samp
 						   sample->depth - at);
 			if (size == 1 && !member->locations[frame]) {
 				member->locations[frame] = UINT32_MAX;
-				used.items[used.count++] = frame;
+				used[used_count++] = frame;
 			}
 		}
 	}
-	qsort_r(used.items, used.count, sizeof(*used.items), compare_frames, (void *)profile);
-	array_for_each(frame, &used)
-		member->locations[*frame] =
-			pprof_dictionary_location(member->dictionary, profile, frame, 1);
-	array_free(&used);
+	qsort_r(used, used_count, sizeof(*used), compare_frames, (void *)profile);
+	for (size_t i = 0; i < used_count; i++)
+		member->locations[used[i]] =
+			pprof_dictionary_location(member->dictionary, profile, &used[i], 1);
+	free(used);
 	return 0;
 }
 
