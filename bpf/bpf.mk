@@ -13,5 +13,7 @@ $(BUILD)/bpf/cprof.bpf.o: bpf/cprof.bpf.c $(wildcard bpf/*.h vmlinux/*.h) | $(BU
 $(BUILD)/cprof.bpf.o: $(BUILD)/bpf/cprof.bpf.o
 	$(call step,LINK) $(BPFTOOL) gen object $@ $<
 
+# clang-tidy would report leaks in it, as it does not know what libbpf frees.
 $(BUILD)/cprof.skel.h: $(BUILD)/cprof.bpf.o
-	$(call step,GEN) $(BPFTOOL) gen skeleton $< name cprof_bpf >$@
+	$(call step,GEN) { echo '// NOLINTBEGIN' && $(BPFTOOL) gen skeleton $< name cprof_bpf && \
+		echo '// NOLINTEND'; } >$@

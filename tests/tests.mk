@@ -56,7 +56,7 @@ bench: all workloads $(BENCH_PROGRAMS) ## Run the benchmarks (ONLY=NAME for one)
 	$(Q)$(foreach one,$(BENCHMARKS), \
 		echo '== $(notdir $(one))' && $(if $(filter %.py,$(one)),$(PYTHON)) $(one) &&) true
 
-soak: all workloads $(BENCH_PROGRAMS) ## Check over 15 minutes of churn that nothing grows
+soak: all workloads ## Check over 15 minutes of churn that nothing grows
 	$(Q)$(PYTHON) tests/bench/soak.py $(ARGS)
 
 include tests/workloads/workloads.mk tests/fuzz/fuzz.mk tests/guest/guest.mk

@@ -9,6 +9,7 @@ Test(text, printable_text_has_no_control_characters_and_no_invalid_utf8)
 	static const char *const cases[][2] = {
 		{ "caf\xc3\xa9 \xf0\x9f\x94\xa5", "caf\xc3\xa9 \xf0\x9f\x94\xa5" },
 		{ "a\n\x1b\x7f\xc2\x9bz", "a????z" },
+		{ "\xe2\x80\xaetxet\xe2\x80\xac", "?txet?" },
 		{ "overlong \xc0\xaf", "overlong ??" },
 		{ "surrogate \xed\xa0\x80", "surrogate ???" },
 		{ "too high \xf4\x90\x80\x80", "too high ????" },

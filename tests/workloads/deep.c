@@ -14,20 +14,20 @@ FRAME void level_0(void)
 }
 
 /* Frames of a usual size, since that decides how much of the stack an unwinder reads. */
-#define LEVEL(name, callee) \
-	FRAME void name(void) \
-	{ \
+#define LEVEL(name, callee)               \
+	FRAME void name(void)             \
+	{                                 \
 		volatile char locals[72]; \
-		locals[0] = 0; \
-		callee(); \
-		locals[1] = locals[0]; \
+		locals[0] = 0;            \
+		callee();                 \
+		locals[1] = locals[0];    \
 	}
 
 #define FIVE_LEVELS(name, callee) \
-	LEVEL(name##a, callee) \
-	LEVEL(name##b, name##a) \
-	LEVEL(name##c, name##b) \
-	LEVEL(name##d, name##c) \
+	LEVEL(name##a, callee)    \
+	LEVEL(name##b, name##a)   \
+	LEVEL(name##c, name##b)   \
+	LEVEL(name##d, name##c)   \
 	LEVEL(name, name##d)
 
 FIVE_LEVELS(level_1, level_0)

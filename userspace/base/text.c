@@ -37,7 +37,9 @@ size_t text_decode(const char *text, size_t size, uint32_t *character)
 
 bool text_is_control(uint32_t character)
 {
-	return character < 0x20 || (character >= 0x7f && character < 0xa0);
+	return character < 0x20 || (character >= 0x7f && character < 0xa0) ||
+	       (character >= 0x202a && character <= 0x202e) ||
+	       (character >= 0x2066 && character <= 0x2069);
 }
 
 size_t text_make_printable(char *text, size_t size)

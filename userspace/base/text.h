@@ -10,7 +10,7 @@
 /* Decodes the character at text. Returns its length in bytes, or 0 if it is not valid UTF-8. */
 size_t text_decode(const char *text, size_t size, uint32_t *character);
 
-/* C0, DEL and C1: what a terminal may act on. */
+/* C0, DEL, C1 and the overrides of writing direction: what a terminal may act on. */
 bool text_is_control(uint32_t character);
 
 /* Puts '?' for each control character and each invalid byte, in place. Returns the new size. */
