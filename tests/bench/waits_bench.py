@@ -8,7 +8,7 @@ from statistics import median
 import cost
 from harness import CPROF, printed, workload
 
-RUNS, SECONDS = int(os.environ.get("RUNS", 7)), 2
+RUNS, SECONDS = int(os.environ.get("RUNS", 15)), 0.5
 
 # Off-CPU time by both stacks. It gets a tracefs of its own, as a host need not have one mounted.
 BPFTRACE = """
@@ -22,6 +22,10 @@ tracepoint:sched:sched_switch /@since[args->next_pid]/ {
 }"""
 WITH_TRACEFS = ["unshare", "-m", "sh", "-c", "mount -t tracefs none /sys/kernel/tracing; "
                 'mount -t debugfs none /sys/kernel/debug; exec "$@"', "sh"]
+
+
+def nothing(pid):
+    return ["sleep", 60]
 
 
 def cprof(*options):
@@ -42,7 +46,7 @@ def rounds(command, profiler):
 
 
 def compare(title, command, profilers):
-    profilers = {"none": lambda pid: ["sleep", 60], **profilers}
+    profilers = {"none": nothing, **profilers, "no profiler again, for the noise": nothing}
     runs = [{name: rounds(command, profiler) for name, profiler in profilers.items()}
             for _ in range(RUNS)]
     print(f"{title}: {median(run['none'] for run in runs) / SECONDS:,.0f} rounds a second alone")

@@ -2,16 +2,25 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 
 /*
  * How long side-band records may pile up, which saves wake-ups. It is also the lag with which BPF
- * hears that code was replaced, so it is short while that is going on, or records come fast.
+ * hears that code was replaced, so it is short while that is going on, and long only if a CPU
+ * takes at most one sample in it.
  */
-#define SIDEBAND_PAUSE (20 * MILLISECOND)
-#define SIDEBAND_SHORT_PAUSE MILLISECOND
+#define SHORT_PAUSE MILLISECOND
+#define USUAL_PAUSE (20 * MILLISECOND)
+#define LONG_PAUSE (40 * MILLISECOND)
+
+/* The share of a CPU's buffer that a pause may fill, if records go on coming as they did. */
+#define PAUSE_FILL 0.25
+
+/* The ring has room for a snapshot from each of this many CPUs. */
+#define MAX_CPUS_TO_PAUSE_RING 32
 
 /* Word of replaced code that comes later than this puts the counts since in doubt. */
 #define LATE (500 * MILLISECOND)
@@ -108,6 +117,20 @@ static void on_record(void *context, const void *data, size_t size)
 	}
 }
 
+/* `fill` is the share of the fullest buffer that came in `elapsed`. */
+static uint64_t choose_pause(const struct collector *collector, double fill, uint64_t elapsed,
+			     uint64_t now)
+{
+	uint64_t pause = collector->period >= LONG_PAUSE ? LONG_PAUSE : USUAL_PAUSE;
+
+	if (now < collector->code_replaced_at + SECOND)
+		return SHORT_PAUSE;
+	elapsed = MIN(MAX(elapsed, SHORT_PAUSE), pause);
+	if (fill * (double)pause > PAUSE_FILL * (double)elapsed)
+		pause = (uint64_t)((double)elapsed * PAUSE_FILL / fill);
+	return MAX(pause, SHORT_PAUSE);
+}
+
 /*
  * The order matters. A sample that is in the ring has the side-band records that came before it
  * in their buffers, and one that is not yet there was taken after `now`, or nearly: its thread
@@ -117,7 +140,8 @@ static bool take_in(struct collector *collector)
 {
 	struct ring *ring = sampler_ring(collector->sampler);
 	uint64_t now = clock_monotonic(), end = ring_end(ring);
-	bool fast = cpu_events_gather(collector->events, &collector->sideband);
+	uint64_t elapsed = now - collector->horizon;
+	double fill = cpu_events_gather(collector->events, &collector->sideband);
 	bool had_sideband = !sideband_is_empty(&collector->sideband);
 	bool whole = ring_consume(ring, end, on_record, collector);
 
@@ -126,10 +150,8 @@ static bool take_in(struct collector *collector)
 		collector->horizon = now;
 	}
 	unwind_maps_flush(collector->unwind_maps);
-	if (had_sideband && (fast || now < collector->code_replaced_at + SECOND))
-		collector->deaf_until = now + SIDEBAND_SHORT_PAUSE;
-	else if (had_sideband)
-		collector->deaf_until = now + SIDEBAND_PAUSE;
+	if (had_sideband)
+		collector->deaf_until = now + choose_pause(collector, fill, elapsed, now);
 	collector->next_pump = NEVER;
 	if (!whole || !sideband_is_empty(&collector->sideband))
 		collector->next_pump = MAX(now + MILLISECOND, collector->deaf_until);
@@ -309,6 +331,8 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 	if (err)
 		return err;
 	collector->period = sampling->frequency ? SECOND / sampling->frequency : 0;
+	collector->pauses_ring =
+		collector->period >= LONG_PAUSE && get_nprocs() <= MAX_CPUS_TO_PAUSE_RING;
 	collector->follows_children = sampling->follow_children;
 	sampler_unwind_maps(collector->sampler, &handles);
 	collector->unwind_maps = unwind_maps_new(&handles);

@@ -17,6 +17,7 @@ struct collector {
 
 	uint64_t period; /* 0 when waits are timed */
 	bool follows_children;
+	bool pauses_ring; /* new stacks wait until deaf_until too */
 	uint64_t horizon; /* all that happened before this time has been taken in */
 	uint64_t next_pump; /* when there is something left to take in, or NEVER */
 	uint64_t deaf_until; /* side-band records are left to pile up until this time */

@@ -138,7 +138,9 @@ static void wait_for_work(struct run *run, struct pollfd *watches)
 	watches[WATCH_WORKERS].fd = worker_pool_fd(run->pool);
 	watches[WATCH_OUTPUT].fd = output_failure_fd(run->output);
 	watches[WATCH_TARGET].fd = sampling ? run->target.epoll : -1;
-	watches[WATCH_RING].fd = sampling ? sampler_ring_fd(collector->sampler) : -1;
+	watches[WATCH_RING].fd = sampling && !(deaf && collector->pauses_ring) ?
+					 sampler_ring_fd(collector->sampler) :
+					 -1;
 	watches[WATCH_SIDEBAND].fd = sampling && !deaf ? cpu_events_fd(collector->events) : -1;
 	for (size_t i = 0; i < WATCHES; i++)
 		watches[i] = (struct pollfd){ .fd = watches[i].fd, .events = POLLIN };

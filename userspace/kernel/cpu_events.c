@@ -182,7 +182,7 @@ static size_t event_gather(struct cpu_event *event, struct sideband *sideband)
 	return head - first;
 }
 
-bool cpu_events_gather(struct cpu_events *events, struct sideband *sideband)
+double cpu_events_gather(struct cpu_events *events, struct sideband *sideband)
 {
 	size_t most = 0;
 
@@ -193,7 +193,7 @@ bool cpu_events_gather(struct cpu_events *events, struct sideband *sideband)
 		most = MAX(most, size);
 	}
 	sideband_sort(sideband);
-	return most > BUFFER_SIZE / 16;
+	return (double)most / BUFFER_SIZE;
 }
 
 /* Returns whether the event has run since the last call. */

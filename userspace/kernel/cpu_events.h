@@ -15,8 +15,8 @@ void cpu_events_stop(struct cpu_events *events);
 /* Readable when there are new records. */
 int cpu_events_fd(const struct cpu_events *events);
 
-/* Moves all records to `sideband`, and sorts it. Returns whether they are coming in fast. */
-bool cpu_events_gather(struct cpu_events *events, struct sideband *sideband);
+/* Moves all records to `sideband`, and sorts it. Returns the share of the fullest buffer. */
+double cpu_events_gather(struct cpu_events *events, struct sideband *sideband);
 
 /* Opens an event on each CPU that has come online, or back, since the last call. */
 void cpu_events_follow_hotplug(struct cpu_events *events, struct sideband *sideband);

@@ -212,16 +212,18 @@ bool perf_map_locate(struct perf_map_job *job, int fds[PERF_MAP_FD_KINDS])
 				 .end = owner->end_time ? clock_wall_at(owner->end_time) : NEVER };
 	int *tmp = &fds[PERF_MAP_FD_TMP], *file = &fds[PERF_MAP_FD_FILE], named;
 	struct stat status;
-	bool found;
+	bool found, is_shared;
 
 	job->place.lives = false;
 	if (!owner->end_time)
 		replace_fd(tmp, open_live_tmp(job, &life));
-	if (*tmp < 0)
+	is_shared = *tmp < 0;
+	if (is_shared)
 		replace_fd(tmp, open_shared_tmp(job));
 	named = open_map(*tmp, owner->inner_pid);
-	if (!owner->runs_jit_code && (has_mount_namespace("self", owner->mount_namespace) ||
-				      has_mount_namespace("1", owner->mount_namespace)))
+	if (!owner->runs_jit_code &&
+	    (is_shared || has_mount_namespace("self", owner->mount_namespace) ||
+	     has_mount_namespace("1", owner->mount_namespace)))
 		file_close(tmp);
 
 	found = is_of_its_time(named, &life, &status);
