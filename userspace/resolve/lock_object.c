@@ -14,6 +14,18 @@
 /* glibc's pthread_rwlock_t is waited on at the two words that stand at this offset. */
 #define RWLOCK_WORDS 8
 
+#define CODE_SEARCH_STEP 8
+
+static bool is_code(const struct location *location)
+{
+	uint64_t address = 0;
+	const struct index *index = location_index(location, &address);
+	struct index_symbol symbol;
+
+	return index && (location_rule(location)->kind != UNWIND_NONE ||
+			 index_find_function(index, address, &symbol));
+}
+
 /* Some byte of the file's code: the pages at the ends of a mapping hold other segments too. */
 static bool find_code(const struct trace *trace, struct location *code)
 {
@@ -24,11 +36,10 @@ static bool find_code(const struct trace *trace, struct location *code)
 	*code = (struct location){ backing, backing->entry.start + getpagesize() };
 	if (code->frame < backing->entry.end)
 		return true;
-	array_for_each(location, &trace->frames) {
-		*code = *location;
-		if (location->backing == backing)
+	for (code->frame = backing->entry.start + 1; code->frame < backing->entry.end;
+	     code->frame += CODE_SEARCH_STEP)
+		if (is_code(code))
 			return true;
-	}
 	return false;
 }
 
