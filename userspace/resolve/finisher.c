@@ -1,14 +1,19 @@
 #include "resolve/finisher.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/queue.h>
 
+#include "base/log.h"
 #include "base/table.h"
 #include "resolve/blocked_stack.h"
 
 /* The most that snapshots may hold while they wait for indexes. */
 #define MAX_HELD_PAGES (32 * MIB / SNAPSHOT_PAGE_SIZE)
 #define MAX_SHARING_SEARCH 256
+
+/* The stacks of blocked threads that are with the workers at once. */
+#define MAX_COPIES 32
 
 struct snapshot {
 	LIST_ENTRY(snapshot) link;
@@ -18,9 +23,13 @@ struct snapshot {
 	struct unwind_state state; /* of the trace's last frame */
 	struct stack_copy copy;
 	uint64_t time;
+	uint64_t top, switches; /* as in struct stack_resume */
 	uint32_t tid;
+	bool unread; /* its thread is blocked, and its pages have not come yet */
 	bool copying; /* a worker is reading its pages */
 };
+
+LIST_HEAD(snapshot_list, snapshot);
 
 /* The pages that one CPU has sent ahead of a stack. */
 struct arrival {
@@ -33,8 +42,10 @@ struct finisher {
 	struct module_set *modules;
 	struct code_listener listener;
 	struct table arrivals; /* by CPU */
-	LIST_HEAD(, snapshot) waiting;
-	size_t held_pages;
+	struct snapshot_list waiting;
+	struct snapshot_list queued; /* unread, and not yet with a worker */
+	size_t held_pages, copies;
+	bool warned_of_denial;
 };
 
 struct finisher *finisher_new(struct worker_pool *pool, struct module_set *modules,
@@ -65,15 +76,20 @@ static void end_walk(struct snapshot *snapshot, enum stack_end end)
 	free(snapshot);
 }
 
+static void end_walks(struct snapshot_list *list)
+{
+	for (struct snapshot *snapshot = LIST_FIRST(list), *next; snapshot; snapshot = next) {
+		next = LIST_NEXT(snapshot, link);
+		end_walk(snapshot, STACK_NO_FILE);
+	}
+}
+
 void finisher_free(struct finisher *finisher)
 {
 	if (!finisher)
 		return;
-	for (struct snapshot *snapshot = LIST_FIRST(&finisher->waiting), *next; snapshot;
-	     snapshot = next) {
-		next = LIST_NEXT(snapshot, link);
-		end_walk(snapshot, STACK_NO_FILE);
-	}
+	end_walks(&finisher->waiting);
+	end_walks(&finisher->queued);
 	table_for_each(slot, &finisher->arrivals) {
 		stack_copy_free(&((struct arrival *)slot->value)->copy);
 		free(slot->value);
@@ -184,7 +200,14 @@ static void take_blocked_stack(void *context, int status, struct worker_message 
 {
 	struct snapshot *snapshot = context;
 
-	snapshot->copying = false;
+	snapshot->copying = snapshot->unread = false;
+	snapshot->finisher->copies--;
+	if (status == -EPERM && !snapshot->finisher->warned_of_denial) {
+		snapshot->finisher->warned_of_denial = true;
+		log_warning(
+			"may not read the memory of thread %u, so waits that had already begun can be [truncated]: run cprof as root, or give it CAP_SYS_PTRACE",
+			snapshot->tid);
+	}
 	if (!status && snapshot->trace)
 		status = blocked_stack_take(reply, &snapshot->copy);
 	snapshot->finisher->held_pages += snapshot->copy.pages.count;
@@ -197,6 +220,30 @@ static void take_blocked_stack(void *context, int status, struct worker_message 
 			&snapshot->copy, snapshot->state.regs[UNWIND_REG_SP],
 			snapshot->trace->futex);
 	advance(snapshot->finisher, snapshot);
+}
+
+/*
+ * A blocked thread's stack keeps, so it is read only when there is room for it. Thousands at once
+ * would also stand in line before the jobs that open the files which their walks need.
+ */
+static void request_blocked_stacks(struct finisher *finisher)
+{
+	for (struct snapshot *snapshot = LIST_FIRST(&finisher->queued), *next;
+	     snapshot && finisher->copies < MAX_COPIES && finisher->held_pages < MAX_HELD_PAGES / 2;
+	     snapshot = next) {
+		struct stack_resume resume = { snapshot->state, snapshot->top, snapshot->switches };
+
+		next = LIST_NEXT(snapshot, link);
+		if (blocked_stack_request(finisher->pool, (pid_t)snapshot->tid, &resume,
+					  take_blocked_stack, snapshot)) {
+			end_walk(snapshot, STACK_WAIT_NOT_UNWOUND);
+			continue;
+		}
+		LIST_REMOVE(snapshot, link);
+		LIST_INSERT_HEAD(&finisher->waiting, snapshot, link);
+		snapshot->copying = true;
+		finisher->copies++;
+	}
 }
 
 void finisher_add(struct finisher *finisher, struct trace *trace, const struct stack_record *record,
@@ -216,11 +263,16 @@ void finisher_add(struct finisher *finisher, struct trace *trace, const struct s
 	snapshot->time = record->time;
 	snapshot->tid = record->task.tid;
 	trace->snapshot = snapshot;
-	LIST_INSERT_HEAD(&finisher->waiting, snapshot, link);
 	if (record->flags & STACK_BLOCKED) {
-		snapshot->copying = !blocked_stack_request(finisher->pool, (pid_t)record->task.tid,
-							   resume, take_blocked_stack, snapshot);
-	} else if (arrival && arrival->time == record->time) {
+		snapshot->top = resume->top;
+		snapshot->switches = resume->switches;
+		snapshot->unread = true;
+		LIST_INSERT_HEAD(&finisher->queued, snapshot, link);
+		request_blocked_stacks(finisher);
+		return;
+	}
+	LIST_INSERT_HEAD(&finisher->waiting, snapshot, link);
+	if (arrival && arrival->time == record->time) {
 		snapshot->copy = arrival->copy;
 		arrival->copy = (struct stack_copy){ 0 };
 		finisher->held_pages += snapshot->copy.pages.count;
@@ -235,6 +287,7 @@ void finisher_advance(struct finisher *finisher)
 		next = LIST_NEXT(snapshot, link);
 		advance(finisher, snapshot);
 	}
+	request_blocked_stacks(finisher);
 }
 
 void finisher_give_up(struct trace *trace)
@@ -242,5 +295,5 @@ void finisher_give_up(struct trace *trace)
 	struct snapshot *snapshot = trace->snapshot;
 
 	if (snapshot)
-		end_walk(snapshot, snapshot->copying ? STACK_WAIT_NOT_UNWOUND : STACK_NO_FILE);
+		end_walk(snapshot, snapshot->unread ? STACK_WAIT_NOT_UNWOUND : STACK_NO_FILE);
 }
