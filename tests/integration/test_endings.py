@@ -1,5 +1,6 @@
 """However a run ends, the samples are written and nothing stays behind."""
 
+import os
 import re
 import signal
 import subprocess
@@ -50,3 +51,15 @@ def test_nothing_stays_attached_or_running_after_kill_9(mode, spawn, record):
         show = ["bpftool", "prog", "show", "id", program]
         wait_until(lambda: subprocess.run(show, capture_output=True).returncode, "the unloading")
     wait_until(lambda: all(map(is_gone, helpers)), "the helpers to end")
+
+
+@pytest.mark.host_only
+def test_a_run_that_has_lost_its_helpers_fails(spawn, record):
+    target = spawn("sh", "-c", 'read line; "$0" 0.3; read line', workload("split"))
+    recording = record("-F", RATE, "--children", "--pid", target.pid)
+    spawner, *workers = children_of(recording.process.pid)
+    os.kill(int(spawner), signal.SIGKILL)
+    wait_until(lambda: all(map(is_gone, [spawner, *workers])), "the helpers to end")
+    say(target)
+    result = recording.wait(status=1)
+    assert "cprof-spawner was killed" in result.err and result.profile.total > 0

@@ -153,7 +153,7 @@ static int sample(struct run *run, const struct pollfd *watches, uint64_t now)
 	struct collector *collector = &run->collector;
 	uint64_t interval = run->config->interval;
 
-	if (run->signalled_at || now >= end_of_duration(run) ||
+	if (run->signalled_at || now >= end_of_duration(run) || worker_pool_is_broken(run->pool) ||
 	    (watches[WATCH_TARGET].revents && target_has_ended(&run->target))) {
 		run->end = now;
 		collector->resolver->queue.pace = QUEUE_PATIENT;
@@ -199,5 +199,10 @@ int run_loop(struct run *run)
 	if (!run->end)
 		run->end = clock_monotonic();
 	log_progress_clear();
+	/* Going on would fill the history with frames that have no names. */
+	if (!err && worker_pool_is_broken(run->pool))
+		return log_error(
+			-ECHILD,
+			"the helper process cprof-spawner was killed, and no file can be read without it: start cprof again");
 	return err;
 }

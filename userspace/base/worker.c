@@ -42,7 +42,7 @@ struct worker_pool {
 	struct task_queue light, heavy, failed;
 	size_t task_count;
 	int epoll;
-	bool stopping;
+	bool stopping, lost_spawner;
 };
 
 #define for_each_worker(worker, pool)                                  \
@@ -122,6 +122,7 @@ static int hire(struct worker_pool *pool, struct worker *worker)
 	struct epoll_event event = { .events = EPOLLIN, .data.ptr = worker };
 	int socket = worker_spawner_spawn(&pool->spawner), err;
 
+	pool->lost_spawner |= socket == -EPIPE || socket == -ECONNRESET;
 	if (socket < 0)
 		return socket;
 	if (epoll_ctl(pool->epoll, EPOLL_CTL_ADD, socket, &event)) {
@@ -247,6 +248,11 @@ void worker_pool_dispatch(struct worker_pool *pool)
 	for_each_worker(worker, pool)
 		if (worker->socket >= 0 && !worker->task && ++idle > MAX_IDLE)
 			dismiss(pool, worker, 0);
+}
+
+bool worker_pool_is_broken(const struct worker_pool *pool)
+{
+	return pool->lost_spawner;
 }
 
 int worker_pool_fd(const struct worker_pool *pool)

@@ -58,5 +58,8 @@ int worker_pool_fd(const struct worker_pool *pool);
 uint64_t worker_pool_deadline(const struct worker_pool *pool);
 void worker_pool_dispatch(struct worker_pool *pool);
 
+/* Whether the process that starts the workers was killed, so that every job fails from now on. */
+bool worker_pool_is_broken(const struct worker_pool *pool);
+
 /* Dispatches until no job is left, for callers that have no event loop. */
 void worker_pool_wait(struct worker_pool *pool);
