@@ -7,6 +7,7 @@
 #ifdef UNWIND_X86_64
 
 #define SYSCALL_FUTEX 202
+#define SYSCALL_RESTART 219
 
 struct user_registers {
 	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
@@ -34,6 +35,7 @@ static void registers_to_state(const struct user_registers *regs, struct unwind_
 #else
 
 #define SYSCALL_FUTEX 98
+#define SYSCALL_RESTART 128
 #define SYSCALL_RT_SIGRETURN 139
 
 struct user_registers {

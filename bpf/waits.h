@@ -39,13 +39,27 @@ struct thread_waits {
 /* By thread id, and preallocated: the scheduler's lock is held. */
 MAP(threads, BPF_MAP_TYPE_HASH, __u32, struct thread_waits, 1, 0);
 
+/*
+ * After a stop, a freeze or a debugger's visit, a timed wait goes on in restart_syscall, with its
+ * arguments still in the registers. So do poll and nanosleep, which fill the same union: where
+ * their first word is their first argument too, they have 0 or 1 in the place of the flags.
+ */
+static bool task_is_in_futex(struct task_struct *task, const struct user_registers *regs)
+{
+	if (registers_syscall(regs) != SYSCALL_RESTART)
+		return registers_syscall(regs) == SYSCALL_FUTEX;
+	return (__u64)BPF_CORE_READ(task, restart_block.futex.uaddr) ==
+		       registers_argument_0(regs) &&
+	       BPF_CORE_READ(task, restart_block.futex.flags) > 1;
+}
+
 /* The futex that a task is waiting on, or 0. */
 static __u64 wait_futex(struct scratch *scratch, struct task_struct *task)
 {
 	struct user_registers *regs = &scratch->regs;
 	__u32 command;
 
-	if (!task->mm || !registers_read(task, regs) || registers_syscall(regs) != SYSCALL_FUTEX ||
+	if (!task->mm || !registers_read(task, regs) || !task_is_in_futex(task, regs) ||
 	    registers_are_32_bit(regs) || !task_has_user_stack(task))
 		return 0;
 	command = registers_argument_1(regs) & FUTEX_COMMAND_MASK;
@@ -250,6 +264,12 @@ static bool task_is_asleep(struct task_struct *task)
 		 BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu));
 }
 
+/* A thread that a signal has stopped has left its futex, though its registers still name it. */
+static bool task_waits_for_lock(struct scratch *scratch, struct task_struct *task)
+{
+	return (task->__state & TASK_INTERRUPTIBLE) && wait_futex(scratch, task);
+}
+
 /* Sends the stack of a waiting thread, for user space to finish. Returns its key, or 0. */
 static __u64 wait_announce(struct seq_file *out, struct scratch *scratch, struct task_struct *task,
 			   bool runnable, __u64 now)
@@ -282,7 +302,8 @@ static void wait_sweep(struct seq_file *out, struct scratch *scratch, struct tas
 		if (now <= since || (!swept && wait_is_weighted(thread, now - since)))
 			return;
 		key = swept ? thread->swept_key : thread->key;
-	} else if (!task_is_asleep(task) || (settings.locks_only && !wait_futex(scratch, task))) {
+	} else if (!task_is_asleep(task) ||
+		   (settings.locks_only && !task_waits_for_lock(scratch, task))) {
 		return;
 	} else {
 		thread = thread_follow(scratch, task);

@@ -85,11 +85,19 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
+struct restart_block {
+	struct {
+		__u32 *uaddr;
+		__u32 flags;
+	} futex;
+};
+
 struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
 	int on_cpu;
 	unsigned int in_execve : 1;
+	struct restart_block restart_block;
 	int pid, tgid;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;

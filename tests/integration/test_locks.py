@@ -1,12 +1,14 @@
 """Lock mode names the object, the kind and the site, and agrees with the program's own timing."""
 
 import re
+import signal
 import subprocess
 from collections import namedtuple
+from pathlib import Path
 
 import pytest
 
-from harness import GUEST, cprof, printed, workload
+from harness import GUEST, cprof, printed, wait_until, workload
 
 Row = namedtuple("Row", "object kind site")
 
@@ -65,6 +67,58 @@ def test_lines_give_the_site_its_file_and_line():
     text = cprof("--mode", "lock", "--lines", "-f", "top", "--", workload("locker"), "mutex",
                  0.3).out
     assert re.search(r"busy_mutex +mutex +\S*acquire\S*locker\.c:\d+ ", text)
+
+
+def await_state(process, threads, state):
+    def states():
+        return [path.read_text().split()[2]
+                for path in Path(f"/proc/{process.pid}/task").glob("*/stat")]
+    wait_until(lambda: states() == [state] * (threads + 2), f"all threads in state {state}")
+
+
+def start_stuck(spawn, threads, *library):
+    process = spawn(workload("stuck"), threads, *library)
+    await_state(process, threads, "S")
+    return process
+
+
+def rows_of(process, *options):
+    return table(cprof("--mode", "lock", "-f", "top", "--pid", process.pid, "-d", 0.1,
+                       *options).out)
+
+
+def test_a_timed_wait_is_seen_again_after_a_stop(spawn):
+    target = start_stuck(spawn, 1)
+    target.send_signal(signal.SIGSTOP)
+    await_state(target, 1, "T")
+    assert rows_of(target) == []
+    target.send_signal(signal.SIGCONT)
+    await_state(target, 1, "S")
+    assert rows_of(target) == [Row("held_mutex", "mutex", "wait_for_mutex")]
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_a_mutex_in_a_small_library_that_is_not_on_the_stack(linker, spawn, tmp_path):
+    (tmp_path / "small.c").write_text("#include <pthread.h>\npthread_mutex_t library_mutex;\n")
+    subprocess.run(["cc", "-shared", "-fPIC", f"-fuse-ld={linker}", "small.c", "-o", "small.so"],
+                   cwd=tmp_path, check=True)
+    target = start_stuck(spawn, 1, tmp_path / "small.so")
+    assert rows_of(target) == [Row("library_mutex", "mutex", "wait_for_mutex")]
+
+
+@pytest.mark.host_only
+def test_blocked_stacks_that_exceed_the_room_for_snapshots_are_whole(spawn):
+    target = start_stuck(spawn, 400)
+    assert rows_of(target, "--cache-dir", "none") == [Row("held_mutex", "mutex", "wait_for_mutex")]
+
+
+@pytest.mark.host_only
+def test_a_stack_that_may_not_be_read_names_the_capability(spawn):
+    result = cprof("--mode", "lock", "--pid", start_stuck(spawn, 2).pid, "-d", 0.1,
+                   prefix=["setpriv", "--bounding-set", "-sys_ptrace"])
+    assert result.err.count("may not read the memory of thread") == 1
+    assert result.profile and not any(entry.complete for entry in result.profile)
 
 
 CXX = """
