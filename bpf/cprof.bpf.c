@@ -51,7 +51,7 @@ int cprof_switch(__u64 *arguments)
 	bool runnable = preempted || state == TASK_RUNNING;
 	struct scratch *scratch = map_first(&cpu_scratch);
 	struct thread_waits *resumed = next->pid ? thread_find(next) : NULL;
-	__u64 now;
+	__u64 key = (__u64)previous, now;
 
 	if (!scratch)
 		return 0;
@@ -59,7 +59,7 @@ int cprof_switch(__u64 *arguments)
 	if (resumed && resumed->since)
 		wait_end(scratch, next, resumed, now);
 	if (state & TASK_DEAD)
-		bpf_map_delete_elem(&threads, &id);
+		bpf_map_delete_elem(&threads, &key);
 	else if (id && (!settings.locks_only || (!runnable && (state & TASK_INTERRUPTIBLE) &&
 						 wait_futex(scratch, previous))))
 		wait_begin(arguments, scratch, previous, runnable, next->pid, now);

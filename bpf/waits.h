@@ -27,7 +27,7 @@
 #define KEY_LOST 2
 
 struct thread_waits {
-	__u64 start_time; /* of the thread, as its id gets reused */
+	__u64 start_time; /* of the thread, as its address gets reused */
 	__u64 since; /* of the part of a wait that is not yet counted; 0: not waiting */
 	__u64 key; /* 0: the wait was not unwound */
 	__u64 swept_at, swept_key; /* replaces `key` while since == swept_at */
@@ -36,8 +36,11 @@ struct thread_waits {
 	__u32 waits[WAIT_SITES], waits_before[WAIT_SITES];
 };
 
-/* By thread id, and preallocated: the scheduler's lock is held. */
-MAP(threads, BPF_MAP_TYPE_HASH, __u32, struct thread_waits, 1, 0);
+/*
+ * By the task's address, since an exec can change its id. Preallocated: the scheduler's lock is
+ * held.
+ */
+MAP(threads, BPF_MAP_TYPE_HASH, __u64, struct thread_waits, 1, 0);
 
 /*
  * After a stop, a freeze or a debugger's visit, a timed wait goes on in restart_syscall, with its
@@ -70,8 +73,8 @@ static __u64 wait_futex(struct scratch *scratch, struct task_struct *task)
 
 static struct thread_waits *thread_find(struct task_struct *task)
 {
-	__u32 id = task->pid;
-	struct thread_waits *thread = bpf_map_lookup_elem(&threads, &id);
+	__u64 key = (__u64)task;
+	struct thread_waits *thread = bpf_map_lookup_elem(&threads, &key);
 
 	return thread && thread->start_time == task->start_time ? thread : NULL;
 }
@@ -81,17 +84,17 @@ static struct thread_waits *thread_follow(struct scratch *scratch, struct task_s
 {
 	static const struct thread_waits fresh;
 	struct thread_waits *thread = thread_find(task);
-	__u32 id = task->pid;
+	__u64 key = (__u64)task;
 
 	/* Only a cgroup can be left. */
 	if (thread && settings.target <= TARGET_MEMBERS)
 		return thread;
-	if (!id || !task_is_target(scratch, task, task_pid(task)))
+	if (!task->pid || !task_is_target(scratch, task, task_pid(task)))
 		return NULL;
 	if (thread)
 		return thread;
-	bpf_map_update_elem(&threads, &id, &fresh, BPF_NOEXIST);
-	thread = bpf_map_lookup_elem(&threads, &id);
+	bpf_map_update_elem(&threads, &key, &fresh, BPF_NOEXIST);
+	thread = bpf_map_lookup_elem(&threads, &key);
 	if (!thread)
 		__sync_fetch_and_add(&shared.missed_threads, 1);
 	else if (thread->start_time != task->start_time)

@@ -1,12 +1,15 @@
 """Off-CPU time agrees with the clock, and with what the program measures itself."""
 
+import json
 import re
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import GUEST, cprof, printed, wait_until, workload
+from harness import GUEST, cprof, printed, say, wait_until, workload
 
 # Under emulation, entering and leaving the kernel is a visible part of a short wait.
 TOLERANCE = 0.15 if GUEST else 0.05
@@ -89,3 +92,29 @@ def test_a_thread_that_hangs_after_switching_fast_shows_where(record):
     # The other thread has stopped at the very place where it had waited so often.
     assert last.under("pong").total == pytest.approx(last.under("hang").total, rel=0.2)
     assert all(entry.complete for entry in last)
+
+
+EXEC_FROM_A_THREAD = """
+import os, threading, time
+def leave():
+    time.sleep(0.01)
+    os.execv("/bin/true", ["true"])
+threading.Thread(target=leave).start()
+time.sleep(60)
+"""
+
+
+@pytest.mark.host_only
+def test_a_thread_that_execs_gives_its_place_back(spawn, record):
+    target = spawn("sh", "-c", 'read line; "$0" -c "$1"; echo done; read line', sys.executable,
+                   EXEC_FROM_A_THREAD)
+    recording = record("--mode", "offcpu", "--children", "--pid", target.pid)
+    say(target)
+    assert target.stdout.readline() == "done\n"
+
+    def bpftool(verb, map_id):
+        return json.loads(subprocess.check_output(["bpftool", "-j", "map", verb, "id", map_id]))
+
+    maps = set(re.findall(r"map_id:\s+(\d+)", recording.descriptor_facts()))
+    threads, = [map_id for map_id in maps if bpftool("show", map_id).get("name") == "threads"]
+    wait_until(lambda: len(bpftool("dump", threads)) == 1, "only the shell to be followed")
