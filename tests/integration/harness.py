@@ -163,6 +163,9 @@ class Recording:
         text = self._read(self.out)
         return parse_intervals(text[:("\n" + text).rfind("\n\n") + 1])
 
+    def warnings(self):
+        return self._read(self.err)
+
     def descriptor_facts(self):
         """What /proc says of its descriptors, less those that it closes meanwhile."""
         facts = ""

@@ -55,3 +55,15 @@ def test_a_cpu_that_comes_back_is_followed_again(mode, record):
     result = recording.stop()
     assert result.profile.of(program).under(function).under("main")
     assert ("CPU 1 came online" in result.err) == (mode == "cpu")
+
+
+def test_throttling_by_the_kernel_gets_a_warning(spawn, record):
+    limit = Path("/proc/sys/kernel/perf_event_max_sample_rate")
+    recording = record("-F", 2000, "-K", "-i", "200ms", "--pid", spawn(workload("split"), 600).pid)
+    usual = limit.read_text()
+    try:
+        limit.write_text("1")
+        wait_until(lambda: "throttling" in recording.warnings(), "the warning")
+    finally:
+        limit.write_text(usual)
+    assert recording.stop().err.count("throttling") == 1

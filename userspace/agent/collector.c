@@ -243,12 +243,22 @@ static void estimate_skipped_ticks(struct collector *collector)
 	collector->skipped_ticks = due > runs ? due - runs : 0;
 }
 
+static void warn_of_throttling(struct collector *collector)
+{
+	if (!collector->sideband.throttles || collector->warned_of_throttling)
+		return;
+	collector->warned_of_throttling = true;
+	log_warning(
+		"the kernel is throttling the timers, so there are fewer samples than the rate asks for: lower --frequency, or raise kernel.perf_event_max_sample_rate");
+}
+
 void collector_tick(struct collector *collector)
 {
 	const struct sideband *sideband = &collector->sideband;
 
 	cpu_events_follow_hotplug(collector->events, &collector->sideband);
 	estimate_skipped_ticks(collector);
+	warn_of_throttling(collector);
 	process_table_sweep(collector->processes, collector->horizon);
 	if (collector->follows_children &&
 	    (sideband->forks - collector->forks_at_sweep >= FORKS_BETWEEN_SWEEPS ||
@@ -266,6 +276,7 @@ int collector_end_interval(struct collector *collector, bool is_last)
 
 	if (is_last)
 		estimate_skipped_ticks(collector);
+	warn_of_throttling(collector);
 	if (!err && resolver_next_interval(collector->resolver, now))
 		err = out_of_memory();
 	return err;

@@ -22,6 +22,7 @@ struct collector {
 	uint64_t next_pump; /* when there is something left to take in, or NEVER */
 	uint64_t deaf_until; /* side-band records are left to pile up until this time */
 	uint64_t code_replaced_at;
+	bool warned_of_throttling;
 	uint64_t counted_stacks; /* since the last drain */
 	uint64_t forks_at_sweep, gaps_at_sweep;
 
