@@ -33,7 +33,7 @@ __noinline int capture_kernel_frames(struct scratch *scratch, int size)
 	if (!scratch || size <= 0)
 		return 0;
 	scratch->record.kernel_depth = (__u32)size / 8;
-	hash = scratch->hash;
+	hash = hash_add(scratch->hash, shared.kernel_generation);
 	for (__u32 i = 0; i < MAX_KERNEL_FRAMES && i < (__u32)size / 8; i++)
 		hash = hash_add(hash, scratch->tail[i]);
 	scratch->hash = hash;

@@ -33,6 +33,7 @@ struct bpf_shared {
 	__u64 missed_children, missed_threads; /* that a full map kept from being followed */
 	__u32 side; /* 0 or 1; changes at each drain */
 	__u32 table_version; /* raised before each change of the unwind maps */
+	__u32 kernel_generation; /* raised when a BPF program is unloaded */
 };
 
 /* Samples, or nanoseconds and waits. */

@@ -80,8 +80,12 @@ static void on_process_event(void *context, const struct process_event *event)
 
 static void on_kernel_code(void *context, const struct kernel_code_event *event)
 {
-	kernel_symbols_note(((struct collector *)context)->resolver->namer.kernel, event->time,
-			    event->start, event->size, event->name, event->removed);
+	struct collector *collector = context;
+
+	kernel_symbols_note(collector->resolver->namer.kernel, event->time, event->start,
+			    event->size, event->name, event->removed);
+	if (event->removed)
+		sampler_renew_kernel_stacks(collector->sampler);
 }
 
 static void deliver_sideband(struct collector *collector, uint64_t until)

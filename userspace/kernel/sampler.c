@@ -187,6 +187,11 @@ const volatile struct bpf_shared *sampler_shared(const struct sampler *sampler)
 	return &sampler->bpf->bss->shared;
 }
 
+void sampler_renew_kernel_stacks(struct sampler *sampler)
+{
+	sampler->bpf->bss->shared.kernel_generation++;
+}
+
 uint32_t sampler_max_stacks(const struct sampler *sampler)
 {
 	return sampler->max_stacks;

@@ -45,6 +45,10 @@ struct ring *sampler_ring(struct sampler *sampler);
 int sampler_ring_fd(const struct sampler *sampler);
 void sampler_unwind_maps(const struct sampler *sampler, struct unwind_map_handles *handles);
 const volatile struct bpf_shared *sampler_shared(const struct sampler *sampler);
+
+/* Has all stacks with kernel frames sent anew, as the same addresses may now be other code. */
+void sampler_renew_kernel_stacks(struct sampler *sampler);
+
 uint32_t sampler_max_stacks(const struct sampler *sampler);
 uint64_t sampler_timer_runs(const struct sampler *sampler);
 
