@@ -10,6 +10,10 @@ from harness import GUEST, PATIENCE, Recording, wait_until
 def pytest_configure(config):
     config.addinivalue_line("markers", "guest_only: profiles or changes the whole machine")
     config.addinivalue_line("markers", "host_only: needs stock programs, or a real CPU's speed")
+    # A guest's CPUs take turns, and one that waits for its turn is charged time but takes no
+    # samples. So the tests keep to one, unless they ask for more.
+    if GUEST:
+        os.sched_setaffinity(0, {0})
 
 
 def pytest_collection_modifyitems(config, items):

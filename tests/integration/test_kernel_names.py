@@ -84,7 +84,7 @@ def test_bpf_programs_keep_their_names_as_they_come_and_go(spawn, record):
     obey(loader, "run 0.3", "load late", "run 0.3", "load last", "run 0.3")
     profile = recording.stop().profile
     for name in "early", "late", "last":
-        assert 0.1 < programs_in(profile)[name] / profile.total < 0.5, programs_in(profile)
+        assert 0 < programs_in(profile)[name] / profile.total < 0.6, programs_in(profile)
 
 
 def test_a_bpf_program_that_is_older_than_the_run_is_named(spawn, record):

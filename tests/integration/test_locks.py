@@ -94,7 +94,8 @@ def test_a_timed_wait_is_seen_again_after_a_stop(spawn):
     assert rows_of(target) == []
     target.send_signal(signal.SIGCONT)
     await_state(target, 1, "S")
-    assert rows_of(target) == [Row("held_mutex", "mutex", "wait_for_mutex")]
+    # The kind of a timed wait shows only with the C library's debug symbols.
+    assert [(row.object, row.site) for row in rows_of(target)] == [("held_mutex", "wait_for_mutex")]
 
 
 @pytest.mark.host_only

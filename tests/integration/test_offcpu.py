@@ -1,6 +1,7 @@
 """Off-CPU time agrees with the clock, and with what the program measures itself."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -17,7 +18,9 @@ TOLERANCE = 0.15 if GUEST else 0.05
 
 def wait(how, seconds, *options):
     """The profile, and the microseconds that the program measured in its two functions."""
-    result = cprof("--mode", "offcpu", *options, "--", workload("waiter"), how, seconds)
+    all_cpus = ["taskset", "-c", f"0-{os.cpu_count() - 1}"] if how == "wander" else []
+    result = cprof("--mode", "offcpu", *options, "--", workload("waiter"), how, seconds,
+                   prefix=all_cpus)
     measured = re.search(r"measured (\S+) (\S+)", result.err).groups()
     return result, [float(value) * 1e6 for value in measured]
 

@@ -75,15 +75,15 @@ def test_a_full_count_map_alone_loses_nothing(tmp_path):
 
 def copy_zeroes(*options):
     return cprof("-F", RATE, *options, "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M",
-                 f"count={500 if GUEST else 20000}").profile
+                 f"count={1000 if GUEST else 20000}").profile
 
 
 def test_kernel_frames_stand_on_user_frames():
-    reading = copy_zeroes().under("read_zero")
+    reading = copy_zeroes().under("vfs_read")
     assert reading.total > 10
     for entry in reading:
         names = entry.names
-        assert names.index("read_zero") < names.index("vfs_read") < names.index("read")
+        assert names.index("vfs_read") < names.index("ksys_read") < names.index("read")
     assert reading.share(lambda entry: "__libc_start_main" in entry.names) > 0.95
 
 

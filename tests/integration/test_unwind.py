@@ -72,7 +72,9 @@ def everything(tmp_path_factory):
     for name, (variant, place, *depth) in RUNS.items():
         (folder / name).symlink_to(workload("places" + variant))
         script += "\n" + "LD_BIND_NOT=1 " * (name == "lazy")
-        script += shlex.join(map(str, [folder / name, place, SECONDS, *depth]))
+        # A stub gets a small share of the samples.
+        seconds = 4 * SECONDS if place in ("plt", "vdso") else SECONDS
+        script += shlex.join(map(str, [folder / name, place, seconds, *depth]))
     return cprof("-F", RATE, "--", "sh", "-c", script).profile
 
 
