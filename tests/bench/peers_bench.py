@@ -20,7 +20,7 @@ from harness import CPROF
 
 SECONDS, RATE = 5, 99
 RUNS = int(os.environ.get("RUNS", 3))
-PROGRAMS = ["sqlite3", "redis", "node", "clang", "deep", "deep_with_frame_pointers"]
+PROGRAMS = ["sqlite3", "redis", "node", "clang"]
 ROOT = re.compile(r"_*(start|clone3?|GI___clone3?|thread_start)(\+.*)?$")
 UNNAMED = re.compile(r"0x[0-9a-f]+$|\[unknown\]|.*@0x[0-9a-f]+(\+\d+)?$")
 
@@ -125,16 +125,28 @@ def compare(program):
         if theirs in medians:
             ratio = medians[ours]["cpu"] / medians[theirs]["cpu"]
             print(f"  CPU of {ours} / {theirs}: {ratio:.2f}")
-    return medians
+
+
+def compare_bpf_time():
+    """In many pairs, as it follows the state of the caches, which a shared machine disturbs."""
+    with tempfile.TemporaryDirectory() as name:
+        pairs = [(measure(programs.deep, TOOLS["cprof"], Path(name))["bpf"],
+                  measure(programs.deep_with_frame_pointers, bpftrace, Path(name))["bpf"])
+                 for _ in range(3 * RUNS)]
+    ratios = sorted(ours / theirs for ours, theirs in pairs)
+    print(f"\nBPF us/sample under 30 frames: cprof without frame pointers "
+          f"{median(ours for ours, _ in pairs):.1f}, bpftrace with them "
+          f"{median(theirs for _, theirs in pairs):.1f}; ratio {median(ratios):.2f} "
+          f"({ratios[0]:.2f} to {ratios[-1]:.2f})")
 
 
 def main():
     cost.time_bpf_programs()
-    results = {name: compare(getattr(programs, name)) for name in sys.argv[1:] or PROGRAMS}
-    theirs = results.get("deep_with_frame_pointers", {}).get("bpftrace")
-    if theirs and "deep" in results:
-        print("\nBPF time per sample, cprof without frame pointers / bpftrace with them: "
-              f"{results['deep']['cprof']['bpf'] / theirs['bpf']:.2f}")
+    for name in sys.argv[1:] or [*PROGRAMS, "deep"]:
+        if name != "deep":
+            compare(getattr(programs, name))
+        elif shutil.which("bpftrace"):
+            compare_bpf_time()
 
 
 main()

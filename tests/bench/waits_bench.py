@@ -45,15 +45,18 @@ def rounds(command, profiler):
             return None if process.poll() else printed(target.communicate("\n")[0], "rounds")
 
 
-def compare(title, command, profilers):
+def compare(title, command, profilers, count=RUNS):
     profilers = {"none": nothing, **profilers, "no profiler again, for the noise": nothing}
     runs = [{name: rounds(command, profiler) for name, profiler in profilers.items()}
-            for _ in range(RUNS)]
+            for _ in range(count)]
     print(f"{title}: {median(run['none'] for run in runs) / SECONDS:,.0f} rounds a second alone")
     for name in list(profilers)[1:]:
         ratios = [run["none"] / run[name] for run in runs if run[name]]
-        verdict = f"{median(ratios):.3f} times slower" if ratios else "does not run"
-        print(f"  {name:36} {verdict}")
+        if not ratios:
+            print(f"  {name:36} does not run")
+            continue
+        best = max(run["none"] for run in runs) / max(run[name] or 0 for run in runs)
+        print(f"  {name:36} {median(ratios):.3f} times slower; best against best {best:.3f}")
 
 
 OFF_CPU = {"cprof --mode offcpu": cprof("--mode", "offcpu"),
@@ -61,6 +64,6 @@ OFF_CPU = {"cprof --mode offcpu": cprof("--mode", "offcpu"),
            "bpftrace": bpftrace}
 
 compare("uncontended mutex", [workload("locker"), "alone"],
-        {"cprof --mode lock": cprof("--mode", "lock")})
+        {"cprof --mode lock": cprof("--mode", "lock")}, 2 * RUNS)
 compare("pipe ping-pong", [workload("waiter"), "ping"], OFF_CPU)
 compare("pipe ping-pong on one CPU", ["taskset", "-c", "0", workload("waiter"), "ping"], OFF_CPU)
