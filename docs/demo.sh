@@ -8,7 +8,8 @@ scratch=$(mktemp -d)
 socket=$scratch/redis.sock
 
 clean_up() {
-	jobs -p | xargs -r kill 2>/dev/null || true
+	# shellcheck disable=SC2046 # one word for each pid
+	kill $(jobs -p) 2>/dev/null || true
 	wait
 	rm -rf "$scratch"
 }
