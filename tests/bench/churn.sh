@@ -10,11 +10,11 @@ forks_and_execs() {
 	done
 }
 
-# Each copy is a file that cprof has never seen. It is deleted a while after its run.
+# Each copy is a file that cprof has never seen. Enough stay to fill the cache, which goes by inode.
 new_binaries() {
 	for ((i = 0; ; i++)); do
 		cp "$workloads/split" "copy$i" && "./copy$i" 0.01
-		rm -f "copy$((i - 200))"
+		rm -f "copy$((i - 2500))"
 	done
 }
 
