@@ -79,7 +79,7 @@ CASES = {
     "erlang": Case("erl", "erl +JPperf true -noshell -eval '[lists:sort([rand:uniform() || _ <- "
                    "lists:seq(1, 99999)]) || _ <- lists:seq(1, 30)], halt().' & wait; "
                    "rm -f /tmp/perf-$!.map /tmp/jit-$!.dump"),
-    "exceptions": Case("c++", "./a.out 3", setup=f"c++ -O2 {OTHER}/throw.cc"),
+    "exceptions": Case("g++", "./a.out 3", setup=f"g++ -O2 {OTHER}/throw.cc"),
     "ffmpeg": Case("ffmpeg", f"{VIDEO} -c:v mpeg4 a.avi; "
                    "ffmpeg -nostdin -i a.avi -s 320x200 a.mp4"),
     "gdb": Case("gdb", f"gdb -nx -batch -readnow -ex 'info functions' {CPROF}"),

@@ -157,8 +157,8 @@ fn main() {
 
 @pytest.mark.host_only
 @pytest.mark.parametrize("compiler, file, source, row", [
-    (["c++", "-O0", "-pthread"], "bank.cc", CXX, Row("bank::ledger", "mutex", "deposit()")),
-    (["c++", "-O2", "-pthread"], "bank.cc", CXX, Row("bank::ledger", "mutex", "deposit()")),
+    (["g++", "-O0", "-pthread"], "bank.cc", CXX, Row("bank::ledger", "mutex", "deposit()")),
+    (["g++", "-O2", "-pthread"], "bank.cc", CXX, Row("bank::ledger", "mutex", "deposit()")),
     (["rustc", "-O", "--edition=2021"], "bank.rs", RUST,
      Row("bank::LEDGER", "mutex", "bank::deposit")),
 ], ids=["c++-O0", "c++-O2", "rust"])

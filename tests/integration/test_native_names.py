@@ -133,7 +133,7 @@ def test_cpp_names(tmp_path):
         namespace shop { template <class T> struct Cart { __attribute__((noipa)) void total(T n) {
             for (T i = 0; i < n; i++) __asm__ volatile(""); } }; }
         int main() { shop::Cart<long>().total(300000000); }""")
-    shell("c++ -O1 a.cc -o a", tmp_path)
+    shell("g++ -O1 a.cc -o a", tmp_path)
     assert hottest(run(tmp_path / "a").profile).startswith("shop::Cart<long>::total")
 
 

@@ -23,7 +23,7 @@ BUILDS = {
     "go": ["go", "build", "-ldflags=-s", OTHER / "places.go"],
     "cgo": ["go", "build", "-buildmode=pie", "-ldflags=-s -linkmode=external", OTHER / "places.go",
             OTHER / "cgo.go"],
-    "c++": ["c++", "-O2", OTHER / "throw.cc"],
+    "g++": ["g++", "-O2", OTHER / "throw.cc"],
     "rust": ["rustc", "-O", OTHER / "sort.rs"],
     "i386": ["cc", "-m32", "-nostdlib", "-static", OTHER / "i386.s"],
 }
@@ -107,7 +107,7 @@ def test_a_32_bit_task_gets_its_kernel_stack_and_its_leaf(built):
 
 
 def test_an_exception_in_flight_has_the_callers_of_its_throw(built):
-    profile = cprof("-U", "-F", RATE, "--", built("c++"), 0.3).profile
+    profile = cprof("-U", "-F", RATE, "--", built("g++"), 0.3).profile
     assert_complete(profile, 0.9)  # at the end, libgcc overwrites its own return address
     assert_callers(profile.under("_Unwind_Find_FDE"), "__cxa_throw",
                    rf"thrower(\.cold)?;in_throw;{MAIN}")

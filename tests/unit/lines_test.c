@@ -71,7 +71,7 @@ static size_t compare_with_judge(const char *path, const char *debug, unsigned i
 Test(lines, gcc_s_dwarf_4_agrees_with_the_judge_after_code_was_discarded)
 {
 	sample_write("a.cc", cpp_program);
-	sample_run("c++ -O2 -gdwarf-4 -ffunction-sections -Wl,--gc-sections a.cc -o a");
+	sample_run("g++ -O2 -gdwarf-4 -ffunction-sections -Wl,--gc-sections a.cc -o a");
 	cr_assert_gt(compare_with_judge("a", NULL, 1), 1000);
 }
 
