@@ -77,12 +77,13 @@ def test_lost_side_band_records_give_no_wrong_name(spawn, record, metrics_file):
     # The crowd's mappings fill every CPU's buffer while cprof is stopped, and hide the execs.
     flood = f"for cpu in $(seq 0 $(($(nproc --all) - 1))); do taskset -c $cpu {workload('crowd')}"
     shell = spawn("sh", "-c", f"""read line; {flood} mappings 5000 0 </dev/null >/dev/null; done
-        setarch -R {workload('paths')} 0.2; exec setarch -R {workload('split')} 600""")
+        setarch -R {workload('paths')} 0.2 >/dev/null; echo gone
+        exec setarch -R {workload('split')} 600""")
     recording = record("-F", RATE, "-U", "-i", "200ms", "--metrics", metrics_file, "--children",
                        "--pid", shell.pid)
     recording.process.send_signal(signal.SIGSTOP)
     say(shell, None)
-    assert shell.stdout.readline().startswith("cpu ")
+    assert shell.stdout.readline() == "gone\n"
     recording.process.send_signal(signal.SIGCONT)
     wait_until(lambda: any(part.at("burn").under("main") for part in recording.so_far()))
     result = recording.stop()
