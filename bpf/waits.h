@@ -32,6 +32,7 @@ struct thread_waits {
 	__u64 key; /* 0: the wait was not unwound */
 	__u64 swept_at, swept_key; /* replaces `key` while since == swept_at */
 	__u64 window;
+	__s64 owed; /* the true time of its sampled waits, less what was counted for them */
 	__u32 weight, runnable;
 	__u32 waits[WAIT_SITES], waits_before[WAIT_SITES];
 };
@@ -234,6 +235,20 @@ static bool wait_capture_other(struct scratch *scratch, struct task_struct *task
 	return capture_user_leaf(scratch, task);
 }
 
+/*
+ * The time to count for a sampled wait. Being unwound can change a short wait's length, and the
+ * weight multiplies that error. Every wait is timed, so each that counts pays off a part of it.
+ */
+static __u64 wait_weigh(struct thread_waits *thread, __u64 time)
+{
+	__s64 counted = thread->key ? (__s64)(time * thread->weight) + (thread->owed >> 4) : 0;
+
+	if (counted < 0)
+		counted = 0;
+	thread->owed += (__s64)time - counted;
+	return counted;
+}
+
 static void wait_end(struct scratch *scratch, struct task_struct *task, struct thread_waits *thread,
 		     __u64 now)
 {
@@ -247,7 +262,7 @@ static void wait_end(struct scratch *scratch, struct task_struct *task, struct t
 		waits = 0;
 	} else if (wait_is_weighted(thread, time)) {
 		waits = thread->weight;
-		time *= waits;
+		time = wait_weigh(thread, time);
 	} else if (!key) {
 		if (wait_capture_other(scratch, task, thread->runnable, now))
 			scratch->record.end = STACK_WAIT_NOT_UNWOUND;
