@@ -62,7 +62,7 @@ int cprof_switch(__u64 *arguments)
 		bpf_map_delete_elem(&threads, &key);
 	else if (id && (!settings.locks_only || (!runnable && (state & TASK_INTERRUPTIBLE) &&
 						 wait_futex(scratch, previous))))
-		wait_begin(arguments, scratch, previous, runnable, next->pid, now);
+		wait_begin(arguments, scratch, previous, runnable, now);
 	return 0;
 }
 

@@ -184,7 +184,7 @@ static void wait_count(struct task_struct *task, __u64 key, __u64 time, __u64 wa
 }
 
 static void wait_begin(void *context, struct scratch *scratch, struct task_struct *task,
-		       bool runnable, bool hands_over, __u64 now)
+		       bool runnable, __u64 now)
 {
 	struct thread_waits *thread = thread_follow(scratch, task);
 	const struct pt_regs *regs;
@@ -201,20 +201,12 @@ static void wait_begin(void *context, struct scratch *scratch, struct task_struc
 	thread->runnable = runnable;
 	thread->key = 0;
 	if (thread->weight == 1 || bpf_get_prandom_u32() % thread->weight == 0) {
-		__u64 start = bpf_ktime_get_ns();
-
 		wait_capture_begin(scratch, task, runnable, now);
 		scratch->record.flags |= STACK_FROM_SCHEDULER;
 		if (settings.locks_only && (scratch->record.flags & STACK_FUTEX_BITSET))
 			scratch->record.condition_offset = wait_find_condition(scratch);
 		capture_current(context, scratch, task);
 		thread->key = capture_count(scratch, task, 0) ? scratch->record.key : KEY_LOST;
-		/*
-		 * Unwinding has held up the next task, and with it perhaps the end of this wait.
-		 * The waits that this one stands for had no such delay.
-		 */
-		if (thread->weight > 1 && hands_over)
-			now += bpf_ktime_get_ns() - start;
 	}
 	__sync_lock_test_and_set(&thread->since, now);
 }
