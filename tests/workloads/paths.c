@@ -35,6 +35,6 @@ int main(int argc, char **argv)
 	FOR_CPU_SECONDS(number_argument(argc, argv, 1, 1))
 		for (int i = 0; i < 100; i++)
 			descend(rand_r(&seed), LEVELS);
-	printf("cpu %f\n", seconds_of(CLOCK_PROCESS_CPUTIME_ID));
+	printf("cpu %f\n", unpaused_seconds());
 	return 0;
 }

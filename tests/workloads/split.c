@@ -30,12 +30,12 @@ int main(int argc, char **argv)
 
 	FOR_CPU_SECONDS(number_argument(argc, argv, 1, 1)) {
 		/* Rounds of many lengths, so that none keeps step with the sampling timer. */
-		long unit = 200000 + rand_r(&seed) % 400000;
+		long unit = 60000 + rand_r(&seed) % 120000;
 
 		half(unit);
 		three_tenths(unit);
 		fifth(unit);
 	}
-	printf("cpu %f\n", seconds_of(CLOCK_PROCESS_CPUTIME_ID));
+	printf("cpu %f\n", unpaused_seconds());
 	return 0;
 }

@@ -44,6 +44,6 @@ int main(int argc, char **argv)
 		       12;
 		shared += page == previous;
 	}
-	printf("shared %ld cpu %f\n", shared, seconds_of(CLOCK_PROCESS_CPUTIME_ID));
+	printf("shared %ld cpu %f\n", shared, unpaused_seconds());
 	return 0;
 }

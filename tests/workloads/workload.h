@@ -29,10 +29,36 @@ INLINE void spin(long rounds)
 		__asm__ volatile("");
 }
 
+/*
+ * When a virtual machine is paused, the thread that was running is charged for that time, in which
+ * no timer fires. So no round of work counts for more than this.
+ */
+#define LONGEST_ROUND 0.05
+
+static double paused_seconds;
+
+/* The CPU time of the round that began at *start. Begins the next. */
+INLINE double end_round(double *start)
+{
+	double length = seconds_of(CLOCK_THREAD_CPUTIME_ID) - *start;
+
+	*start += length;
+	if (length <= LONGEST_ROUND)
+		return length;
+	paused_seconds += length - LONGEST_ROUND;
+	return LONGEST_ROUND;
+}
+
 /* Repeats a statement until this thread has used that many more seconds of CPU. */
-#define FOR_CPU_SECONDS(seconds)                                             \
-	for (double until = seconds_of(CLOCK_THREAD_CPUTIME_ID) + (seconds); \
-	     seconds_of(CLOCK_THREAD_CPUTIME_ID) < until;)
+#define FOR_CPU_SECONDS(seconds)                                                               \
+	for (double to_go = (seconds), began = seconds_of(CLOCK_THREAD_CPUTIME_ID); to_go > 0; \
+	     to_go -= end_round(&began))
+
+/* The CPU time of the whole process. */
+INLINE double unpaused_seconds(void)
+{
+	return seconds_of(CLOCK_PROCESS_CPUTIME_ID) - paused_seconds;
+}
 
 INLINE void spin_for(double seconds)
 {
