@@ -147,12 +147,14 @@ int agent_run(const struct agent_config *config)
 		status = command_prepare(&run.command, config->command, path && !strcmp(path, "-"));
 	if (status)
 		return status;
+	log_defer();
 	status = profile(&run);
 	if (run.output)
 		output_close(run.output, NULL);
 	worker_pool_stop(run.pool);
 	collector_close(&run.collector);
 	free(run.cache_dir);
+	log_flush();
 	if (run.command.pid) {
 		int command_status = outlast_command(&run);
 

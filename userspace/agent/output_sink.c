@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/stall.h"
 
 #define FIFO_POLL_MS 50
 
@@ -86,7 +87,7 @@ static int open_in_place(struct output_sink *sink)
 
 		if (err != -ENXIO || stat(sink->name, &status) || !S_ISFIFO(status.st_mode))
 			return err;
-		if (output_stream_interrupted())
+		if (stall_is_interrupted())
 			return -EINTR;
 		(void)poll(NULL, 0, FIFO_POLL_MS);
 	}

@@ -2,43 +2,15 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <poll.h>
-#include <signal.h>
 
 #include "base/file.h"
-
-#define POLL_MS 250
-#define POLLS_TO_GIVE_UP 8
+#include "base/stall.h"
 
 struct stream {
 	int fd;
 	bool may_stall;
 	int error;
 };
-
-bool output_stream_interrupted(void)
-{
-	sigset_t pending;
-
-	return !sigpending(&pending) &&
-	       (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
-}
-
-/*
- * The event loop takes the signal that ends a run, so one that stays pending is a second. That
- * alone is no reason to give up: sudo and timeout(1) deliver one signal twice.
- */
-static int await_reader(int fd)
-{
-	struct pollfd writable = { .fd = fd, .events = POLLOUT };
-
-	for (int polls = 0; polls < POLLS_TO_GIVE_UP;) {
-		if (poll(&writable, 1, POLL_MS))
-			return 0;
-		polls = output_stream_interrupted() ? polls + 1 : 0;
-	}
-	return -EINTR;
-}
 
 static ssize_t write_stream(void *cookie, const char *data, size_t size)
 {
@@ -48,7 +20,7 @@ static ssize_t write_stream(void *cookie, const char *data, size_t size)
 
 	for (size_t done = 0; done < size && !stream->error; done += step) {
 		if (stream->may_stall)
-			stream->error = await_reader(stream->fd);
+			stream->error = stall_await_reader(stream->fd);
 		if (!stream->error)
 			stream->error =
 				file_write_all(stream->fd, data + done, MIN(step, size - done));

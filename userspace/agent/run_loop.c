@@ -112,6 +112,7 @@ static void tick(struct run *run, uint64_t now)
 {
 	if (!run->end)
 		collector_tick(&run->collector);
+	log_catch_up();
 	show_progress(run, now);
 	if (getenv("WATCHDOG_USEC"))
 		notify_send("WATCHDOG=1");

@@ -22,3 +22,15 @@ void log_progress(const char *format, ...) PRINTF_LIKE(1);
 void log_progress_clear(void);
 
 void log_set_quiet(bool quiet);
+
+/*
+ * From now on, a message for which standard error has no room is kept for later, so that a reader
+ * that stalls holds nobody up. Call log_catch_up() now and then, and log_flush() at the end.
+ */
+void log_defer(void);
+
+/* Writes the kept messages for which there is room. Returns whether none is left. */
+bool log_catch_up(void);
+
+/* Writes them all, and waits for that as stall_await_reader() does. */
+void log_flush(void);
