@@ -16,8 +16,7 @@ struct run {
 
 	uint64_t start, end; /* of sampling; `end` is 0 until then */
 	uint64_t next_interval, next_tick;
-	uint64_t signalled_at;
-	bool metrics_failed;
+	bool signalled, output_failed, metrics_failed;
 };
 
 /* Samples until the end, and submits every interval. Returns 0 or a negative errno, logged. */

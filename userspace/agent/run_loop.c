@@ -38,9 +38,8 @@ bool run_take_signals(struct run *run)
 		/* One from the terminal has reached the command too. */
 		if (run->command.released && signal.ssi_code != SI_KERNEL)
 			kill(run->command.pid, (int)signal.ssi_signo);
-		if (!run->signalled_at)
-			run->signalled_at = clock_monotonic();
 	}
+	run->signalled |= any;
 	return any;
 }
 
@@ -137,7 +136,7 @@ static void wait_for_work(struct run *run, struct pollfd *watches)
 	}
 	watches[WATCH_SIGNALS].fd = run->signals;
 	watches[WATCH_WORKERS].fd = worker_pool_fd(run->pool);
-	watches[WATCH_OUTPUT].fd = output_failure_fd(run->output);
+	watches[WATCH_OUTPUT].fd = run->output_failed ? -1 : output_failure_fd(run->output);
 	watches[WATCH_TARGET].fd = sampling ? run->target.epoll : -1;
 	watches[WATCH_RING].fd = sampling && !(deaf && collector->pauses_ring) ?
 					 sampler_ring_fd(collector->sampler) :
@@ -154,7 +153,7 @@ static int sample(struct run *run, const struct pollfd *watches, uint64_t now)
 	struct collector *collector = &run->collector;
 	uint64_t interval = run->config->interval;
 
-	if (run->signalled_at || now >= end_of_duration(run) || worker_pool_is_broken(run->pool) ||
+	if (run->signalled || run->output_failed || now >= end_of_duration(run) || worker_pool_is_broken(run->pool) ||
 	    (watches[WATCH_TARGET].revents && target_has_ended(&run->target))) {
 		run->end = now;
 		collector->resolver->queue.pace = QUEUE_PATIENT;
@@ -181,7 +180,9 @@ int run_loop(struct run *run)
 
 		wait_for_work(run, watches);
 		now = clock_monotonic();
-		if (watches[WATCH_OUTPUT].revents)
+		run->output_failed |= watches[WATCH_OUTPUT].revents != 0;
+		/* A history still takes the last samples. */
+		if (run->output_failed && !run->config->output.store_dir)
 			break;
 		if (watches[WATCH_SIGNALS].revents && run_take_signals(run) && run->end &&
 		    now > run->end + SIGNAL_ECHO)
