@@ -28,6 +28,13 @@ enum watch {
 	WATCHES
 };
 
+/* A terminal signals the command too, but tells only the session's leader that it has hung up. */
+static bool has_reached_command(const struct signalfd_siginfo *signal)
+{
+	return signal->ssi_code == SI_KERNEL &&
+	       !(signal->ssi_signo == SIGHUP && getsid(0) == getpid());
+}
+
 bool run_take_signals(struct run *run)
 {
 	struct signalfd_siginfo signal;
@@ -35,8 +42,7 @@ bool run_take_signals(struct run *run)
 
 	while (read(run->signals, &signal, sizeof(signal)) == sizeof(signal)) {
 		any = true;
-		/* One from the terminal has reached the command too. */
-		if (run->command.released && signal.ssi_code != SI_KERNEL)
+		if (run->command.released && !has_reached_command(&signal))
 			kill(run->command.pid, (int)signal.ssi_signo);
 	}
 	run->signalled |= any;
