@@ -7,21 +7,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-/*
- * How long side-band records may pile up, which saves wake-ups. It is also the lag with which BPF
- * hears that code was replaced, so it is short while that is going on, and long only if a CPU
- * takes at most one sample in it.
- */
-#define SHORT_PAUSE MILLISECOND
-#define USUAL_PAUSE (20 * MILLISECOND)
-#define LONG_PAUSE (40 * MILLISECOND)
-
-/* The share of a CPU's buffer that a pause may fill, if records go on coming as they did. */
-#define PAUSE_FILL 0.25
-
-/* The ring has room for a snapshot from each of this many CPUs. */
-#define MAX_CPUS_TO_PAUSE_RING 32
-
 /* Word of replaced code that comes later than this puts the counts since in doubt. */
 #define LATE (500 * MILLISECOND)
 
@@ -36,12 +21,13 @@ static void on_code_replaced(void *context, struct process *process, uint64_t ti
 {
 	struct collector *collector = context;
 	uint32_t generation = unwind_maps_renew_process(collector->unwind_maps, process->pid);
+	uint64_t now = clock_monotonic();
 
 	process->retired_generation = generation;
 	if (time == NEVER)
 		return;
-	collector->code_replaced_at = clock_monotonic();
-	if (collector->code_replaced_at > time + LATE)
+	pacing_note_replaced_code(&collector->pacing, now);
+	if (now > time + LATE)
 		process->doubtful_generation = generation;
 }
 
@@ -121,20 +107,6 @@ static void on_record(void *context, const void *data, size_t size)
 	}
 }
 
-/* `fill` is the share of the fullest buffer that came in `elapsed`. */
-static uint64_t choose_pause(const struct collector *collector, double fill, uint64_t elapsed,
-			     uint64_t now)
-{
-	uint64_t pause = collector->period >= LONG_PAUSE ? LONG_PAUSE : USUAL_PAUSE;
-
-	if (now < collector->code_replaced_at + SECOND)
-		return SHORT_PAUSE;
-	elapsed = MIN(MAX(elapsed, SHORT_PAUSE), pause);
-	if (fill * (double)pause > PAUSE_FILL * (double)elapsed)
-		pause = (uint64_t)((double)elapsed * PAUSE_FILL / fill);
-	return MAX(pause, SHORT_PAUSE);
-}
-
 /*
  * The order matters. A sample that is in the ring has the side-band records that came before it
  * in their buffers, and one that is not yet there was taken after `now`, or nearly: its thread
@@ -155,10 +127,9 @@ static bool take_in(struct collector *collector)
 	}
 	unwind_maps_flush(collector->unwind_maps);
 	if (had_sideband)
-		collector->deaf_until = now + choose_pause(collector, fill, elapsed, now);
-	collector->next_pump = NEVER;
-	if (!whole || !sideband_is_empty(&collector->sideband))
-		collector->next_pump = MAX(now + MILLISECOND, collector->deaf_until);
+		pacing_pause(&collector->pacing, now, fill, elapsed);
+	pacing_end_round(&collector->pacing, now,
+			 !whole || !sideband_is_empty(&collector->sideband));
 	return whole;
 }
 
@@ -346,8 +317,7 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 	if (err)
 		return err;
 	collector->period = sampling->frequency ? SECOND / sampling->frequency : 0;
-	collector->pauses_ring =
-		collector->period >= LONG_PAUSE && get_nprocs() <= MAX_CPUS_TO_PAUSE_RING;
+	pacing_init(&collector->pacing, collector->period, get_nprocs());
 	collector->follows_children = sampling->follow_children;
 	sampler_unwind_maps(collector->sampler, &handles);
 	collector->unwind_maps = unwind_maps_new(&handles);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/agent.h"
+#include "agent/pacing.h"
 #include "kernel/cpu_events.h"
 #include "kernel/sampler.h"
 #include "kernel/unwind_maps.h"
@@ -14,14 +15,11 @@ struct collector {
 	struct unwind_maps *unwind_maps;
 	struct process_table *processes;
 	struct resolver *resolver;
+	struct pacing pacing;
 
 	uint64_t period; /* 0 when waits are timed */
 	bool follows_children;
-	bool pauses_ring; /* new stacks wait until deaf_until too */
 	uint64_t horizon; /* all that happened before this time has been taken in */
-	uint64_t next_pump; /* when there is something left to take in, or NEVER */
-	uint64_t deaf_until; /* side-band records are left to pile up until this time */
-	uint64_t code_replaced_at;
 	bool warned_of_throttling;
 	uint64_t counted_stacks; /* since the last drain */
 	uint64_t forks_at_sweep, gaps_at_sweep;

@@ -132,22 +132,23 @@ static uint64_t end_of_duration(const struct run *run)
 static void wait_for_work(struct run *run, struct pollfd *watches)
 {
 	const struct collector *collector = &run->collector;
-	bool sampling = !run->end, deaf = clock_monotonic() < collector->deaf_until;
+	struct wake_plan plan = pacing_plan(&collector->pacing, clock_monotonic());
+	bool sampling = !run->end;
 	uint64_t deadline = MIN(run->next_tick, worker_pool_deadline(run->pool));
 
 	deadline = MIN(deadline, batch_queue_deadline(&collector->resolver->queue));
 	if (sampling) {
 		deadline = MIN(deadline, MIN(run->next_interval, end_of_duration(run)));
-		deadline = MIN(deadline, deaf ? collector->deaf_until : collector->next_pump);
+		deadline = MIN(deadline, plan.deadline);
 	}
 	watches[WATCH_SIGNALS].fd = run->signals;
 	watches[WATCH_WORKERS].fd = worker_pool_fd(run->pool);
 	watches[WATCH_OUTPUT].fd = run->output_failed ? -1 : output_failure_fd(run->output);
 	watches[WATCH_TARGET].fd = sampling ? run->target.epoll : -1;
-	watches[WATCH_RING].fd = sampling && !(deaf && collector->pauses_ring) ?
-					 sampler_ring_fd(collector->sampler) :
-					 -1;
-	watches[WATCH_SIDEBAND].fd = sampling && !deaf ? cpu_events_fd(collector->events) : -1;
+	watches[WATCH_RING].fd =
+		sampling && plan.on_ring ? sampler_ring_fd(collector->sampler) : -1;
+	watches[WATCH_SIDEBAND].fd =
+		sampling && plan.on_sideband ? cpu_events_fd(collector->events) : -1;
 	for (size_t i = 0; i < WATCHES; i++)
 		watches[i] = (struct pollfd){ .fd = watches[i].fd, .events = POLLIN };
 	/* After a failure, such as EINTR, no watch has fired. */
@@ -159,7 +160,8 @@ static int sample(struct run *run, const struct pollfd *watches, uint64_t now)
 	struct collector *collector = &run->collector;
 	uint64_t interval = run->config->interval;
 
-	if (run->signalled || run->output_failed || now >= end_of_duration(run) || worker_pool_is_broken(run->pool) ||
+	if (run->signalled || run->output_failed || now >= end_of_duration(run) ||
+	    worker_pool_is_broken(run->pool) ||
 	    (watches[WATCH_TARGET].revents && target_has_ended(&run->target))) {
 		run->end = now;
 		collector->resolver->queue.pace = QUEUE_PATIENT;
