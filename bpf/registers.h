@@ -1,5 +1,4 @@
-/* A task's user registers, as the kernel saved them on entry. Their order is ptrace's, and fixed.
- */
+/* A task's user registers, as the kernel saved them on entry, in ptrace's fixed order. */
 #pragma once
 
 #include "bpf/maps.h"

@@ -100,7 +100,7 @@ Test(proc_text, status_gives_the_innermost_pid_and_the_effective_user)
 	cr_assert_eq(status.inner_pid, 812);
 }
 
-Test(proc_text, a_zombie_has_its_age_and_no_live_thread)
+Test(proc_text, a_zombie_has_its_age)
 {
 	uint64_t before = clock_monotonic(), after, least, age;
 	pid_t pid = fork();
@@ -115,8 +115,6 @@ Test(proc_text, a_zombie_has_its_age_and_no_live_thread)
 	age = proc_stat_age(&stat);
 	cr_assert(age >= least &&
 		  age <= clock_monotonic() - before + SECOND / sysconf(_SC_CLK_TCK));
-	cr_assert_eq(proc_file_live_thread(pid), -ESRCH);
-	cr_assert_eq(proc_file_live_thread(getpid()), getpid());
 	cr_assert_eq(waitpid(pid, NULL, 0), pid);
 	cr_assert_eq(proc_file_pid_of(pid), -ENOENT);
 }

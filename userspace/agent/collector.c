@@ -173,8 +173,7 @@ static int drain(struct collector *collector, bool is_last)
 	if (!err)
 		err = sampler_flip(collector->sampler);
 	if (!err) {
-		/* Programs that began before the flip have ended, but one after may hold up theirs.
-		 */
+		/* A program that began after the flip may hold up the records of earlier ones. */
 		uint64_t end = ring_end(sampler_ring(collector->sampler));
 
 		while (!take_in(collector) && ring_position(sampler_ring(collector->sampler)) < end)

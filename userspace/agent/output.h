@@ -1,4 +1,4 @@
-/* Where finished intervals go: a stream, files, a history. A thread of its own does the writing. */
+/* Where finished intervals go: a stream, files, a history. Other threads do the writing. */
 #pragma once
 
 #include <stdbool.h>

@@ -63,8 +63,7 @@ static int explain(const struct output_sink *sink, int err)
 	return log_error(err, "can't write %s: %s; %s", name, strerror(-err), cure_for(err));
 }
 
-/* A new file in its place would undo links, and is refused on a mount point or for others' files.
- */
+/* A new file in its place would undo links, and can't replace a mount point or another's file. */
 static bool can_replace(const char *path)
 {
 	struct statx old;

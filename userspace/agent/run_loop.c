@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "agent/causes.h"
 #include "agent/notify.h"
 #include "agent/run.h"
 #include "agent/run_metrics.h"
@@ -63,15 +64,13 @@ void run_save_metrics(struct run *run, const struct output_counts *counts)
 static void report_interval(struct run *run)
 {
 	const struct tally *tally = &run->collector.resolver->tally;
+	struct cause_list lost = causes_of_loss(tally);
 	struct output_counts counts;
-	uint64_t lost = 0;
 
 	output_counts(run->output, &counts);
 	run_save_metrics(run, &counts);
-	for (size_t cause = 0; cause < LOSS_COUNT; cause++)
-		lost += tally->lost[cause];
 	notify_send("STATUS=%" PRIu64 " %s, %" PRIu64 " lost, %" PRIu64 " not stored", tally->total,
-		    run->collector.period ? "samples" : "microseconds", lost,
+		    run->collector.period ? "samples" : "microseconds", cause_list_total(&lost),
 		    counts.unstored_value);
 }
 

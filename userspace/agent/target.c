@@ -155,8 +155,7 @@ int target_enrol(const struct target *target, struct collector *collector, bool 
 			return descent.err;
 	}
 	descent.err = 0;
-	/* BPF adds those that are born from now on. A child can have a lower pid than its parent.
-	 */
+	/* BPF adds those born from now on. Go round again, as a child can have the lower pid. */
 	while (descent.found_any && !descent.err) {
 		descent.found_any = false;
 		proc_file_each_pid(enrol_if_child, &descent);

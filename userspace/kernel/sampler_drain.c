@@ -11,9 +11,8 @@ int sampler_flip(struct sampler *sampler)
 	uint32_t zero = 0, side = !shared->side;
 	int err;
 
-	/* The update returns only when every program that could have seen the old side has ended.
-	 */
 	shared->side = side;
+	/* This returns only when every program that could have seen the old side has ended. */
 	err = bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.active_counts), &zero,
 				  &sampler->counts[side], BPF_ANY);
 	if (err)

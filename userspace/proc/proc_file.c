@@ -132,9 +132,9 @@ pid_t proc_file_pid_of(pid_t tid)
 	return err ? err : status.pid;
 }
 
-static int each_id(const char *path, int (*visit)(void *context, pid_t id), void *context)
+int proc_file_each_pid(int (*visit)(void *context, pid_t pid), void *context)
 {
-	DIR *folder = opendir(path);
+	DIR *folder = opendir("/proc");
 	int result = 0;
 
 	if (!folder)
@@ -144,26 +144,4 @@ static int each_id(const char *path, int (*visit)(void *context, pid_t id), void
 			result = visit(context, (pid_t)strtol(entry->d_name, NULL, 10));
 	closedir(folder);
 	return result;
-}
-
-static int id_if_live(void *context __attribute__((unused)), pid_t tid)
-{
-	struct proc_stat stat = { 0 };
-
-	return !proc_stat_read(tid, &stat) && stat.state != 'Z' ? tid : 0;
-}
-
-pid_t proc_file_live_thread(pid_t pid)
-{
-	char path[32];
-	int result = text_format(path, sizeof(path), "/proc/%d/task", pid);
-
-	if (!result)
-		result = each_id(path, id_if_live, NULL);
-	return result ? result : -ESRCH;
-}
-
-int proc_file_each_pid(int (*visit)(void *context, pid_t pid), void *context)
-{
-	return each_id("/proc", visit, context);
 }

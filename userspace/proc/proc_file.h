@@ -35,8 +35,5 @@ int proc_status_read(pid_t tid, struct proc_status *status);
 /* The process that a thread belongs to, or a negative errno. */
 pid_t proc_file_pid_of(pid_t tid);
 
-/* A thread of the process that has not exited, or a negative errno. */
-pid_t proc_file_live_thread(pid_t pid);
-
 /* Visits each process until `visit` returns other than 0, which is then returned. */
 int proc_file_each_pid(int (*visit)(void *context, pid_t pid), void *context);
