@@ -120,10 +120,11 @@ static int merge_into_last(struct output_queue *queue, const struct profile *pro
 		       profile_merge(last->profile, profile, NULL);
 }
 
+/* It need not have stalled: intervals that waited for a file to be read come all at once. */
 static void warn_once(const struct output_queue *queue, bool *warned, const char *consequence)
 {
 	if (!*warned)
-		log_warning("%s has stalled, so %s until it goes on", queue->consumer.name,
+		log_warning("%s has fallen behind, so %s until it catches up", queue->consumer.name,
 			    consequence);
 	*warned = true;
 }
