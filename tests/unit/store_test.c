@@ -261,6 +261,24 @@ Test(store, a_changed_byte_costs_the_intervals_from_there_on_and_never_changes_o
 	free_known_segment(&known);
 }
 
+/* Its strings would get other indexes, and no ids clash if the first segment is empty. */
+Test(store, a_segment_joined_to_another_is_not_read_as_its_rest)
+{
+	struct buffer joined = {};
+	struct profile *file;
+
+	for (size_t i = 0; i < 2; i++) {
+		restart(0, 0);
+		append(NOON + i * STEP, i * 5);
+		cr_assert_eq(file_read(segment_path(i), MIB, &joined), 0);
+	}
+	cr_assert_eq(pprof_read(joined.data, joined.size, "file", &file), 0);
+	cr_expect_eq(profile_total(file), 0);
+	cr_expect_eq(logged("before that"), 1);
+	profile_free(file);
+	buffer_free(&joined);
+}
+
 Test(store, half_an_interval_is_no_damage_while_its_writer_lives_and_a_restart_leaves_it_alone)
 {
 	struct stat before, after;

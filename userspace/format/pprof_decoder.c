@@ -76,7 +76,7 @@ static void read_tables(struct pprof_decoder *decoder, struct reader message)
 			intervals++;
 		} else if (field.number == PPROF_TIME) {
 			/* A second one is of another profile, whose ids mean other things. */
-			message.failed = start != 0;
+			message.failed = start || decoder->has_header;
 			start = field.value;
 		} else if (field.number == PPROF_DURATION) {
 			duration = field.value;
