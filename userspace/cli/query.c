@@ -14,6 +14,7 @@
 #include "profile/merge.h"
 
 #define FIELD(name) offsetof(struct query, name)
+#define CURE_FOR_NO_SAMPLES "profile something that is busy, or for longer"
 
 const struct option_spec query_options[] = {
 	{ "store", 0, OPTION_TEXT, FIELD(store_dir), "DIR", .once = true,
@@ -142,10 +143,8 @@ static int add_profile(const struct query *query, struct profile *profile, struc
 static int refuse_empty_files(const struct query *query, const char *name)
 {
 	if (!filters(&query->filter))
-		return log_error(
-			EXIT_FAILURE,
-			"there are no samples in %s: profile something that is busy, or for longer",
-			name);
+		return log_error(EXIT_FAILURE, "there are no samples in %s: " CURE_FOR_NO_SAMPLES,
+				 name);
 	return log_error(EXIT_FAILURE, "no samples in %s match: loosen the filters%s", name,
 			 filters_labels(&query->filter) ?
 				 " (only pprof files hold pids, units and containers)" :
@@ -191,6 +190,14 @@ static int refuse_empty_history(const struct store_query *query)
 		query->dir, query->dir);
 }
 
+static const char *cure_for_no_match(const struct store_query *query)
+{
+	if (!query->since && query->until == NEVER)
+		return filters(query->filter) ? "loosen the filters" : CURE_FOR_NO_SAMPLES;
+	return filters(query->filter) ? "widen the range, or loosen the filters" :
+					"widen the range";
+}
+
 static int refuse_empty_range(const struct store_query *query)
 {
 	struct buffer range = {};
@@ -202,10 +209,9 @@ static int refuse_empty_range(const struct store_query *query)
 		buffer_printf(&range, " since %s", time_parse_spell(query->since).text);
 	if (query->until != NEVER)
 		buffer_printf(&range, " until %s", time_parse_spell(query->until).text);
-	log_error(0, "no samples match%s: the history in %s holds %s to %s; widen the range%s",
+	log_error(0, "no samples match%s: the history in %s holds %s to %s; %s",
 		  range.size ? range.data : "", query->dir, time_parse_spell(start).text,
-		  time_parse_spell(end).text,
-		  filters(query->filter) ? ", or loosen the filters" : "");
+		  time_parse_spell(end).text, cure_for_no_match(query));
 	buffer_free(&range);
 	return EXIT_FAILURE;
 }

@@ -25,6 +25,10 @@ int segment_reader_open_dir(const char *dir)
 			-ENOENT,
 			"there is no history in %s: start cprof.service, or record one with --store",
 			dir);
+	if (fd < 0 && errno == ENOTDIR)
+		return log_error(-ENOTDIR,
+				 "%s is no folder: give --store the one that holds the segments",
+				 dir);
 	return fd < 0 ? log_unreadable(-errno, dir) : fd;
 }
 
