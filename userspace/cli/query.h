@@ -1,5 +1,4 @@
-/* What report and diff share: the filters, reading files and the history, and writing the result.
- */
+/* What report and diff share: filters, reading files and the history, and writing the result. */
 #pragma once
 
 #include "agent/output_sink.h"

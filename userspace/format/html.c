@@ -1,5 +1,4 @@
-/* Writes page.html with its styles, its scripts and the profile, as JSON that page_tree.js reads.
- */
+/* Writes page.html with its styles, its scripts and the profile, as JSON for page_tree.js. */
 #include "format/html.h"
 
 #include <inttypes.h>

@@ -3,9 +3,9 @@
 #include <errno.h>
 
 #include "base/hash.h"
-#include "base/text.h"
 #include "format/pprof_schema.h"
 #include "format/protobuf.h"
+#include "format/spelling.h"
 
 /* Sets *id to the entry's place in its section, from 1. Returns whether the entry is new. */
 static bool assign_id(struct pprof_dictionary *dictionary, struct pprof_section *section,
@@ -36,19 +36,7 @@ static uint64_t add_entry(struct pprof_dictionary *dictionary, struct pprof_sect
 	return id;
 }
 
-/* Strings in protobuf must be UTF-8. '?' is what the text formats make of such bytes too. */
-static void mend_text(char *text, size_t size)
-{
-	for (size_t at = 0; at < size;) {
-		uint32_t character;
-		size_t length = text_decode(text + at, size - at, &character);
-
-		if (!length)
-			text[at] = '?';
-		at += MAX(length, 1);
-	}
-}
-
+/* Strings in protobuf must be UTF-8. */
 static uint64_t add_string(struct pprof_dictionary *dictionary, const char *text)
 {
 	struct buffer *fresh = &dictionary->strings.fresh;
@@ -59,7 +47,7 @@ static uint64_t add_string(struct pprof_dictionary *dictionary, const char *text
 		      &id)) {
 		protobuf_put_bytes(fresh, PPROF_STRING, text, size);
 		if (!fresh->error)
-			mend_text(fresh->data + fresh->size - size, size);
+			spelling_mend_utf8(fresh->data + fresh->size - size, size);
 	}
 	return id - 1;
 }

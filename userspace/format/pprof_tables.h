@@ -9,8 +9,7 @@
 struct pprof_entry {
 	uint64_t id;
 	uint32_t start, size; /* in `bytes` */
-	uint32_t
-		known; /* a string's id in the profile; where a location's frames are in `frames` */
+	uint32_t known; /* a string's id in the profile, or a location's place in `frames` */
 	uint32_t known_count; /* 0 until then */
 };
 

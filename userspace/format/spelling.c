@@ -52,7 +52,7 @@ static size_t hide_separators(char *text, size_t size)
 	return out;
 }
 
-static void replace_invalid_bytes(char *text, size_t size)
+void spelling_mend_utf8(char *text, size_t size)
 {
 	for (size_t in = 0, length; in < size; in += MAX(length, 1)) {
 		uint32_t character;
@@ -69,7 +69,7 @@ static void escape(struct buffer *out, size_t start, enum escaping escaping)
 	if (out->error)
 		return;
 	if (escaping == ESCAPE_UTF8) {
-		replace_invalid_bytes(out->data + start, out->size - start);
+		spelling_mend_utf8(out->data + start, out->size - start);
 		return;
 	}
 	buffer_resize(out, start + text_make_printable(out->data + start, out->size - start));

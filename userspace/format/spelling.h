@@ -1,4 +1,4 @@
-/* How frames and root frames are written. Each function appends one name to a buffer. */
+/* How frames and root frames are written. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,6 +20,9 @@ struct spelling {
 	bool offsets;
 	enum format_group by;
 };
+
+/* Puts '?' for each invalid byte, in place. */
+void spelling_mend_utf8(char *text, size_t size);
 
 void spelling_append_name(struct buffer *out, const char *name, enum escaping escaping);
 

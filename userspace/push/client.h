@@ -26,8 +26,7 @@ struct answer {
 	enum verdict verdict;
 	long status; /* 0 if the server gave none */
 	uint64_t retry_after; /* nanoseconds, or 0 */
-	char reason[1024]; /* unless accepted: the cause, and the cure if there is one. No secrets.
-			    */
+	char reason[1024]; /* unless accepted: the cause, and any cure. No secrets. */
 };
 
 /* NULL, or what is wrong with a server's base. That never repeats the URL. */

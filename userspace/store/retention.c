@@ -53,8 +53,7 @@ static uint64_t end_uptime(const struct segment *segment)
 	return end + SECOND;
 }
 
-/* The latest that any setting of the clock, from the segment to the end of its boot, makes of it.
- */
+/* The latest that any later setting of the clock in its boot makes of a segment's end. */
 static uint64_t latest_end(const struct segment *segment, const struct segment *last)
 {
 	int64_t booted = boot_time(&segment->start);

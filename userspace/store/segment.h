@@ -21,8 +21,7 @@ struct segment {
 	enum profile_mode mode;
 	uint64_t sequence; /* the order of writing within the mode, whatever the clock did */
 
-	/* In whole seconds. The middle of each interval lies between this and the next full hour.
-	 */
+	/* In whole seconds. Each interval's middle lies between this and the next full hour. */
 	struct moment start;
 
 	uint64_t size, modified; /* when it was listed */
