@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#define EXIT_OWN_FAILURE 125
+#define EXIT_OWN_FAILURE 125 /* 1 would pass for the command's own status */
 #define EXIT_NOT_EXECUTABLE 126
 #define EXIT_NOT_FOUND 127
 

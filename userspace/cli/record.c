@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/agent.h"
+#include "agent/command.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -14,9 +15,6 @@
 #define DEFAULT_RETAIN (7 * DAY)
 #define DEFAULT_RETAIN_SIZE GIB
 #define MAX_TIME (36500 * DAY)
-
-/* With a command, 1 would pass for the command's own status. */
-#define EXIT_FAILURE_WITH_COMMAND 125
 
 struct settings {
 	struct agent_config agent;
@@ -249,7 +247,7 @@ int record_run(const struct option_command *command, int argc, char **argv)
 	if (status == OPTION_CONTINUE)
 		status = record(&settings, &given);
 	else if (status == EXIT_FAILURE && given.operands.count)
-		status = EXIT_FAILURE_WITH_COMMAND;
+		status = EXIT_OWN_FAILURE;
 	array_free(&settings.pid_list.pids);
 	option_result_free(&given);
 	return status;

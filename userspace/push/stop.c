@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/stall.h"
 
 static sigset_t stop_signals(void)
 {
@@ -25,10 +26,7 @@ void stop_hold_signals(void)
 
 bool stop_is_requested(void)
 {
-	sigset_t pending;
-
-	return !sigpending(&pending) &&
-	       (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
+	return stall_is_interrupted();
 }
 
 bool stop_sleep_until(uint64_t deadline)
