@@ -100,6 +100,11 @@ class Result(namedtuple("Result", "status out err")):
     def profile(self):
         return Profile(entry for interval in self.intervals for entry in interval)
 
+    @property
+    def samples(self):
+        """Their number in the summary."""
+        return int(re.search(r"(\d+) samples in ", self.err)[1])
+
     def assert_error(self, status, *words):
         """cprof failed with one line that holds each of the words."""
         assert self.status == status, self.err
@@ -183,6 +188,15 @@ class Recording:
     def stop(self, status=0):
         self.process.terminate()
         return self.wait(status)
+
+
+def signal_until_gone(process, number):
+    """For a process that may take the first signal for something else."""
+    def is_gone():
+        process.send_signal(number)
+        return process.poll() is not None
+
+    wait_until(is_gone, "its end")
 
 
 def printed(text, word):

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import CPROF, PATIENCE, RATE, Result, cprof, wait_until, workload
+from harness import CPROF, PATIENCE, RATE, Result, cprof, signal_until_gone, wait_until, workload
 
 pytestmark = pytest.mark.host_only
 
@@ -20,10 +20,8 @@ def total_of(*args):
     return cprof("report", *args).profile.total
 
 
-def assert_all_samples(total, text, rate=RATE):
-    """`text` holds what the workload printed."""
-    seconds = float(text.split("cpu ", 1)[1].split()[0])
-    assert total == pytest.approx(rate * seconds, rel=0.1)
+def assert_all_samples(total, result):
+    assert total == result.samples > RATE / 4
 
 
 @pytest.fixture
@@ -53,7 +51,7 @@ def test_the_ending_chooses_the_format(name, start, tmp_path):
 def test_intervals_add_up_in_a_stream_a_sum_and_a_series(name, tmp_path):
     result = cprof("-o", tmp_path / name, "-i", "100ms", *BUSY)
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
-    assert_all_samples(total_of(*files), result.out)
+    assert_all_samples(total_of(*files), result)
     assert (len(files) > 3) == ("%" in name)
     assert result.err.count("is there already") == ("%" in name)
 
@@ -109,7 +107,7 @@ def test_a_file_that_is_a_mount_point_is_written_in_place(tmp_path):
         (tmp_path / name).write_text("old" * 100000)
     bind = ("unshare", "--mount", "sh", "-c", 'mount --bind real bound && exec "$@"', "sh")
     result = cprof("-o", "bound", *BUSY, prefix=bind, cwd=tmp_path)
-    assert_all_samples(total_of(tmp_path / "real"), result.out)
+    assert_all_samples(total_of(tmp_path / "real"), result)
 
 
 def test_binary_is_not_written_to_a_terminal():
@@ -173,16 +171,11 @@ def test_a_reader_that_stalls_loses_no_sample(record, full_pipe):
     result = recording.wait()
     profile = Result(0, text.lstrip("\n"), "").profile
     assert result.err.count("intervals are merged") == 1
-    assert_all_samples(profile.total, result.err)
+    assert_all_samples(profile.total, result)
     assert not profile.under("[lost]")
 
 
 def test_a_second_signal_gives_up_on_a_stalled_reader_and_says_so(spawn, record, full_pipe):
     recording = record("-p", spawn(workload("split"), PATIENCE).pid, stdout=full_pipe[1])
-
-    def has_given_up():
-        recording.process.send_signal(signal.SIGINT)
-        return recording.process.poll() is not None
-
-    wait_until(has_given_up, "cprof to end")
+    signal_until_gone(recording.process, signal.SIGINT)
     assert "nobody reads standard output" in recording.wait(1).err

@@ -14,10 +14,6 @@ from harness import GUEST, RATE, cprof, cprof_command, printed, read_metrics, wo
 VERIFIER_LIMIT = 1000000
 
 
-def summary_count(result):
-    return int(re.search(r"(\d+) samples in ", result.err)[1])
-
-
 @pytest.mark.host_only
 @pytest.mark.parametrize("intervals", [[], ["-i", "1"]])
 def test_shares_and_total_match_the_cpu_time(intervals):
@@ -27,7 +23,7 @@ def test_shares_and_total_match_the_cpu_time(intervals):
         assert profile.under(caller).total / profile.total == pytest.approx(share, abs=0.04)
     assert profile.total == pytest.approx(999 * printed(result.err, "cpu"), rel=0.05)
     assert len(result.intervals) >= 4 if intervals else len(result.intervals) == 1
-    assert summary_count(result) == profile.total
+    assert result.samples == profile.total
 
 
 def test_short_intervals_miss_nothing_and_count_nothing_twice(tmp_path):
@@ -105,7 +101,7 @@ def test_hostile_names_and_comms_keep_their_counts(tmp_path):
         b"three_tenths", b"x;y\n]: 7\xff\xfe 2"))
     program.chmod(0o755)
     result = cprof("-F", RATE, "--no-offsets", "--", program, 0.5)
-    assert result.profile.total == summary_count(result)
+    assert result.profile.total == result.samples
     assert result.profile.of("a:b]:_7??_1").under("x:y?]:_7??_2").total > 0
     if shutil.which("stackcollapse-bpftrace.pl"):
         folded = subprocess.check_output("stackcollapse-bpftrace.pl", input=result.out, text=True)

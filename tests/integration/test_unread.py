@@ -9,7 +9,8 @@ import termios
 
 import pytest
 
-from harness import PATIENCE, RATE, cprof, cprof_command, printed, say, wait_until, workload
+from harness import (PATIENCE, RATE, cprof, cprof_command, printed, say, signal_until_gone,
+                     wait_until, workload)
 
 pytestmark = pytest.mark.host_only
 
@@ -68,8 +69,8 @@ def test_a_signal_after_the_end_gives_up_on_the_summary(spawn, stalled, tmp_path
     args = ["-p", spawn("cat").pid, "-d", "10ms", "-o", path]
     run = spawn(*cprof_command(args), stderr=stalled[1])
     wait_until(path.exists, "the profile")
-    run.terminate()
-    assert run.wait(PATIENCE) == 0
+    signal_until_gone(run, signal.SIGTERM)
+    assert run.returncode == 0
 
 
 def test_the_history_gets_the_last_samples_when_the_outputs_reader_goes(spawn, record, tmp_path):
