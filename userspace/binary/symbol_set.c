@@ -191,29 +191,15 @@ static int compare_symbols(const void *left, const void *right)
 	return a->size != b->size ? COMPARE(b->size, a->size) : compare_aliases(a, b);
 }
 
-/* The start of the first unwind entry above an address. */
-static uint64_t next_entry(const struct unwind_table *unwind, uint64_t address)
-{
-	size_t low = 0, high = unwind->entries.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (unwind->base + unwind->entries.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < unwind->entries.count ? unwind->base + unwind->entries.items[low].start :
-					     UINT64_MAX;
-}
-
 static uint32_t reach_of(const struct symbol *symbol, const struct symbol *end,
 			 const struct unwind_table *unwind)
 {
-	uint64_t limit = next_entry(unwind, symbol->start);
+	size_t entry = unwind_table_entries_below(unwind, symbol->start + 1);
 	const struct symbol *next = symbol;
+	uint64_t limit = UINT64_MAX;
 
+	if (entry < unwind->entries.count)
+		limit = unwind->base + unwind->entries.items[entry].start;
 	while (next < end && next->start == symbol->start)
 		next++;
 	if (next < end)

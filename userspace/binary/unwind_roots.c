@@ -71,22 +71,6 @@ static int apply_patches(struct patches *patches)
 	return unwind_layer_override(&layer);
 }
 
-/* The first entry that starts at or after the address. */
-static size_t entry_from(const struct unwind_table *table, uint64_t address)
-{
-	size_t low = 0, high = table->entries.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (table->base + table->entries.items[middle].start < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 /*
  * The end of straight code that never returns, or 0. It ends with a call that is followed by
  * padding, by its own target, or by other rows: what comes then is another function.
@@ -119,7 +103,7 @@ int unwind_roots_mark_entry(struct unwind_table *table, struct code_image *image
 {
 	struct patches patches = { .table = table, .image = image };
 	uint64_t start = image->header.e_entry;
-	size_t entry = entry_from(table, start);
+	size_t entry = unwind_table_entries_below(table, start);
 	bool is_program = image->header.e_type == ET_EXEC ||
 			  (code_image_dynamic(image, DT_FLAGS_1) & DF_1_PIE);
 
@@ -275,8 +259,8 @@ static void patch_context_start(struct patches *patches, uint64_t clone)
 	const size_t reach = LANDING_PAD_BYTES + sizeof(context_start);
 	const struct unwind_table *table = patches->table;
 
-	for (size_t i = entry_from(table, clone - MIN(clone, LIBC_REACH)); i < table->entries.count;
-	     i++) {
+	for (size_t i = unwind_table_entries_below(table, clone - MIN(clone, LIBC_REACH));
+	     i < table->entries.count; i++) {
 		uint64_t start = table->base + table->entries.items[i].start;
 		uint32_t size = table->entries.items[i].size;
 		struct reader code;

@@ -74,6 +74,21 @@ size_t unwind_table_rows_up_to(const struct unwind_table *table, uint64_t addres
 	return low;
 }
 
+size_t unwind_table_entries_below(const struct unwind_table *table, uint64_t address)
+{
+	size_t low = 0, high = table->entries.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (table->base + table->entries.items[middle].start < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 const struct unwind_rule *unwind_table_find(const struct unwind_table *table, uint64_t address)
 {
 	size_t count = unwind_table_rows_up_to(table, address);

@@ -44,5 +44,8 @@ void unwind_table_free(struct unwind_table *table);
 /* How many rows start at or below the address: the last of them is in force there. */
 size_t unwind_table_rows_up_to(const struct unwind_table *table, uint64_t address);
 
+/* How many entries start below the address, which is the place of the first that does not. */
+size_t unwind_table_entries_below(const struct unwind_table *table, uint64_t address);
+
 /* The rule in force at an address. Never NULL. */
 const struct unwind_rule *unwind_table_find(const struct unwind_table *table, uint64_t address);
