@@ -29,6 +29,11 @@ static struct module_source map_here(const char *name, size_t pages)
 	return source;
 }
 
+static bool may_follow_mappings(void)
+{
+	return *sample_run("stat -L /proc/%d/map_files/* 2>/dev/null || true", getpid());
+}
+
 static void count_and_drop(void *context, struct module *module)
 {
 	*(int *)context += module && module_state(module) == MODULE_INDEXED;
@@ -111,12 +116,27 @@ Test(module, a_reused_inode_number_is_not_taken)
 Test(module, a_deleted_file_is_reached_through_its_mapping_even_once_that_is_split)
 {
 	struct module_source source = map_here("one.so", 2);
-	bool may_follow = *sample_run("stat -L /proc/%d/map_files/* 2>/dev/null || true", getpid());
+	bool may_follow = may_follow_mappings();
 
 	let_file_time_pass();
 	cr_assert(!unlink("one.so") && !mprotect((void *)source.start, getpagesize(), PROT_NONE));
 	cr_assert_eq(module_state(sample_find(source)),
 		     may_follow ? MODULE_INDEXED : MODULE_DENIED);
+}
+
+Test(module, a_jits_memory_may_change_after_it_was_mapped)
+{
+	struct module_source source;
+	int fd = open("code", O_WRONLY | O_CREAT, 0600);
+	bool may_follow = may_follow_mappings();
+
+	cr_assert(fd >= 0 && write(fd, "some code", 9) == 9);
+	source = map_here("code", 1);
+	let_file_time_pass();
+	cr_assert(!unlink("code") && write(fd, "more code", 9) == 9 && !close(fd));
+	cr_assert_eq(module_state(sample_find(source)),
+		     may_follow ? MODULE_NOT_ELF : MODULE_DENIED);
+	cr_assert_eq(sample_warnings("."), 0);
 }
 
 Test(module, a_fifo_is_not_opened)

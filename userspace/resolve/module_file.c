@@ -1,6 +1,7 @@
 #include "resolve/module_file.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -39,6 +40,7 @@ void module_file_close(struct module_file *file)
 /* Takes over path_fd, which may be a negative errno. */
 static int open_located(struct module_file *file, int path_fd)
 {
+	char magic[SELFMAG];
 	struct stat status;
 	int err;
 
@@ -47,9 +49,14 @@ static int open_located(struct module_file *file, int path_fd)
 		return path_fd;
 	file->fd = file_open_located(path_fd, &status);
 	err = file->fd < 0 ? file->fd : file_identity_read(file->fd, &file->identity);
-	if (err)
+	if (err) {
 		module_file_close(file);
-	return err;
+		return err;
+	}
+	file->is_elf =
+		pread(file->fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
+	file->is_jit_memory = !file->is_elf && !status.st_nlink;
+	return 0;
 }
 
 /* Each copy is a new file, so it goes by its contents alone. */
@@ -126,7 +133,7 @@ static bool try_file(struct search *search, int path_fd, enum route route)
 	if (err)
 		return false;
 	if (has_inode(file, search->source, route) && has_generation(file, search->source) &&
-	    !was_rewritten(file, search->source, route))
+	    (file->is_jit_memory || !was_rewritten(file, search->source, route)))
 		return true;
 	module_file_close(file);
 	return false;

@@ -10,6 +10,8 @@ struct module_file {
 	int path_fd; /* O_PATH, which can be closed without a word to the file system */
 	int fd; /* for reading */
 	struct file_identity identity;
+	bool is_elf;
+	bool is_jit_memory; /* it has no name and is not ELF, as a memfd that code is written to */
 };
 
 static inline bool module_file_is_vdso(const struct module_source *source)

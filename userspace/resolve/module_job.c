@@ -1,6 +1,5 @@
 #include "resolve/module_job.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stddef.h>
@@ -71,19 +70,18 @@ static int open_file(struct load *load, const struct worker_message *request)
 	struct module_file *file = &load->file;
 	int err = request->fd_count ? module_file_reopen(file, &load->source, request->fds[0]) :
 				      module_file_find(file, &load->source);
-	char magic[SELFMAG];
 	struct stat status;
 
 	if (err)
 		return err;
+	if (file->is_jit_memory)
+		return -EILSEQ;
 	if (!file_identity_same_contents(&file->identity, &load->request->key.identity) ||
 	    fstat(file->fd, &status))
 		return -ESTALE;
 	load->search.owner = file->identity.inode ? status.st_uid : 0;
 	load->search.writers = status.st_mode & S_IWGRP ? status.st_gid : 0;
-	if (pread(file->fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
-		return -EILSEQ;
-	return 0;
+	return file->is_elf ? 0 : -EILSEQ;
 }
 
 static int build(struct load *load)
