@@ -89,6 +89,26 @@ Test(lines, libc_s_compressed_debug_file_agrees_with_the_judge)
 	cr_assert_gt(compare_with_judge("libc", "debug", 199), 500);
 }
 
+Test(lines, a_discarded_function_of_a_split_unit_lends_none_to_real_code)
+{
+	const struct index *index;
+	struct index_line line;
+	size_t found = 0;
+
+	sample_run(
+		"(echo 'volatile int v; void unused(void) {'; yes 'v++;' | head -n 500; "
+		"echo '} int main(void) {'; yes 'v++;' | head -n 1000; echo '}') >a.c && "
+		"gcc -g -gsplit-dwarf -ffunction-sections -pie -fpie -Wl,--gc-sections a.c -o a");
+	index = sample_index("a", NULL, true);
+	for (uint64_t start = sample_address("a", "main"), i = 0; i < 15000; i++) {
+		if (!index_find_lines(index, start + i, &line, 1))
+			continue;
+		cr_assert_geq(line.line, 502);
+		found++;
+	}
+	cr_assert_gt(found, 1000);
+}
+
 Test(lines, they_are_left_out_unless_asked_for)
 {
 	struct index_line line;

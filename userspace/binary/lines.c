@@ -202,6 +202,30 @@ static void add_line(struct lines *lines, Dwarf_Line *row, uint64_t start, uint6
 		       add_place(lines, &place));
 }
 
+/*
+ * The skeleton of a split unit lists no functions. Rows at 0 tell that some were discarded, and
+ * their rows end where none of the unit's code does.
+ */
+static void find_discarded_rows(struct lines *lines, Dwarf_Lines *rows, size_t count)
+{
+	const struct index_range *code = lines->code.items, *last = code + lines->code.count - 1;
+	Dwarf_Addr address;
+	bool is_end;
+
+	if (!count || dwarf_lineaddr(dwarf_onesrcline(rows, 0), &address) || address)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		Dwarf_Line *row = dwarf_onesrcline(rows, i);
+
+		if (dwarf_lineendsequence(row, &is_end) || !is_end || dwarf_lineaddr(row, &address))
+			continue;
+		while (code < last && code->start + code->size < address)
+			code++;
+		if (code->start + code->size != address)
+			lines->discarded_end = address;
+	}
+}
+
 /* libdw sorts the rows by address. Of several at one address, the last is in force. */
 static void find_lines(struct lines *lines, Dwarf_Die *unit)
 {
@@ -210,6 +234,8 @@ static void find_lines(struct lines *lines, Dwarf_Die *unit)
 
 	if (dwarf_getsrclines(unit, &rows, &count))
 		return;
+	if (!dwarf_haschildren(unit))
+		find_discarded_rows(lines, rows, count);
 	for (size_t i = 0; i + 1 < count && !lines->error; i++) {
 		Dwarf_Line *row = dwarf_onesrcline(rows, i);
 		Dwarf_Addr start, end;
