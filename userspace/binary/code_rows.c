@@ -13,18 +13,29 @@
 #define LONGEST_STUB 128
 /* The map takes four bytes for each of code, so the gaps are worked on a part at a time. */
 #define PART_BYTES (2 * MIB)
-#define MOST_PARTS 16
+/* A full table of symbols takes memory too, and gives places to cut at. */
+#define PART_BYTES_WITH_SYMBOLS (512 * KIB)
+#define MOST_BYTES_IN_PARTS (32 * MIB)
 /* Following a symbol nearly always gives rows. Guessing may give none, as in Haskell's code. */
 #define MOST_STEPS (16 << 20)
 #define MOST_GUESSING_STEPS (3 << 20)
 #define LONGEST_PRELUDE 16
 #define LARGEST_LIBC_CODE (4 * MIB)
+#define NAMES_PAGE_BYTES (64 * KIB)
+#define LONGEST_NAME (16 * KIB)
 
 struct search {
 	struct code_flow flow;
 	code_ranges gaps, symbols;
-	size_t next_gap, next_symbol, guessing_steps;
+	size_t next_gap, next_symbol, guessing_steps, part_bytes;
 	bool has_all_symbols, may_hold_libc;
+};
+
+/* A table of strings, read a page at a time: of its megabytes, few names are needed. */
+struct names {
+	Elf *elf;
+	GElf_Shdr header;
+	struct table pages; /* of Elf_Data, by offset */
 };
 
 /* Each stub runs straight to a jump. The first is entered with the stub's number pushed. */
@@ -56,13 +67,35 @@ static void read_plt(struct code_flow *flow, const char *name)
 	}
 }
 
+/* "" if it can't be read. */
+static const char *name_at(struct names *names, uint64_t offset)
+{
+	uint64_t start = offset - offset % NAMES_PAGE_BYTES;
+	Elf_Data *page = table_get(&names->pages, start);
+	struct reader bytes;
+
+	if (offset >= names->header.sh_size)
+		return "";
+	if (!page) {
+		page = elf_getdata_rawchunk(
+			names->elf, (int64_t)(names->header.sh_offset + start),
+			MIN(names->header.sh_size - start, NAMES_PAGE_BYTES + LONGEST_NAME),
+			ELF_T_BYTE);
+		if (!page || table_put(&names->pages, start, page))
+			return "";
+	}
+	bytes = reader_of(page->d_buf, page->d_size);
+	reader_seek(&bytes, offset - start);
+	return reader_string(&bytes);
+}
+
 /* Stubs that CFI gets wrong, if they have any: musl's can be built with some that a script made. */
 static bool is_special_stub(const char *name)
 {
 	return !strcmp(name, "__clone") || !strcmp(name, "__restore_rt");
 }
 
-static void read_symbol(struct search *search, Elf *elf, size_t names, const GElf_Sym *symbol)
+static void read_symbol(struct search *search, struct names *names, const GElf_Sym *symbol)
 {
 	const struct code_range *gap = code_ranges_find(&search->gaps, symbol->st_value);
 	bool may_be_stub = search->may_hold_libc && symbol->st_size <= LONGEST_STUB;
@@ -73,19 +106,13 @@ static void read_symbol(struct search *search, Elf *elf, size_t names, const GEl
 	if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol->st_shndx == SHN_UNDEF ||
 	    (!gap && !may_be_stub))
 		return;
-	name = elf_strptr(elf, names, symbol->st_name) ?: "";
+	name = name_at(names, symbol->st_name);
 	if (may_be_stub && is_special_stub(name))
 		unwind_roots_scan(flow->map.image, symbol->st_value,
 				  symbol->st_value + LONGEST_STUB, &flow->syscalls);
 	/* The cold part of a function has a symbol, and is entered by a jump from its middle. */
 	if (!gap || strstr(name, ".cold"))
 		return;
-	/* V8's megabytes of built-ins are its JIT's output, and keep frame pointers as that does.
-	 */
-	if (!strncmp(name, "Builtins_", strlen("Builtins_"))) {
-		search->gaps.items[gap - search->gaps.items].end = gap->start;
-		return;
-	}
 	if (array_push(&search->symbols,
 		       (struct code_range){ symbol->st_value, symbol->st_value + symbol->st_size }))
 		flow->map.layer.error = -ENOMEM;
@@ -98,13 +125,16 @@ static bool read_symbols(struct search *search, Elf *elf, uint32_t type)
 	GElf_Sym symbol;
 
 	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
+		struct names names = { .elf = elf };
 		Elf_Data *data;
 
 		if (!gelf_getshdr(section, &header) || header.sh_type != type)
 			continue;
 		data = elf_getdata(section, NULL);
+		gelf_getshdr(elf_getscn(elf, header.sh_link), &names.header);
 		for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
-			read_symbol(search, elf, header.sh_link, &symbol);
+			read_symbol(search, &names, &symbol);
+		table_free(&names.pages);
 		return true;
 	}
 	return false;
@@ -201,16 +231,16 @@ static void sweep(struct search *search, uint64_t address, uint64_t end)
 static uint64_t find_part_end(const struct search *search)
 {
 	const struct code_range *gap = &search->gaps.items[search->next_gap];
-	uint64_t left = PART_BYTES, end;
+	uint64_t left = search->part_bytes, end;
 
 	for (; gap + 1 < search->gaps.items + search->gaps.count && gap->end - gap->start < left;
 	     gap++)
 		left -= gap->end - gap->start;
-	if (gap->end - gap->start <= left + PART_BYTES / 2)
+	if (gap->end - gap->start <= left + search->part_bytes / 2)
 		return gap->end;
 	end = gap->start + left;
 	for (size_t i = search->next_symbol; i < search->symbols.count; i++)
-		if (search->symbols.items[i].start - end < PART_BYTES / 2)
+		if (search->symbols.items[i].start - end < search->part_bytes / 2)
 			return search->symbols.items[i].start;
 	return end;
 }
@@ -299,7 +329,8 @@ int code_rows_derive(struct unwind_table *table, struct code_image *image, Elf *
 	struct search search = { .flow.map = { .image = image, .layer.table = table },
 				 .flow.most_steps = MOST_GUESSING_STEPS };
 	struct code_flow *flow = &search.flow;
-	int err, parts = 0;
+	size_t parts = 0;
+	int err;
 
 	for (size_t i = 0; i < ARRAY_SIZE(plts); i++)
 		read_plt(flow, plts[i]);
@@ -310,12 +341,14 @@ int code_rows_derive(struct unwind_table *table, struct code_image *image, Elf *
 				 read_symbols(&search, debug, SHT_SYMTAB);
 	if (!search.has_all_symbols)
 		read_symbols(&search, image->elf, SHT_DYNSYM);
+	search.part_bytes = search.has_all_symbols ? PART_BYTES_WITH_SYMBOLS : PART_BYTES;
 	array_sort(&search.symbols, code_ranges_compare);
 	do {
 		if (search.gaps.count)
 			work_on_next_part(&search);
 		err = code_map_finish(&flow->map);
-	} while (!err && search.next_gap < search.gaps.count && ++parts < MOST_PARTS);
+	} while (!err && search.next_gap < search.gaps.count &&
+		 ++parts < MOST_BYTES_IN_PARTS / search.part_bytes);
 	array_free(&search.gaps);
 	array_free(&search.symbols);
 	if (!err && image->code.count &&

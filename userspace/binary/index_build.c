@@ -1,6 +1,7 @@
 #include "binary/index_build.h"
 
 #include <errno.h>
+#include <malloc.h>
 
 #include "binary/go_table.h"
 #include "binary/index.h"
@@ -26,6 +27,7 @@ static int reopen_files(struct build *build)
 		  (build->debug.damaged ? INDEX_FLAW_DEBUG_DAMAGED : 0);
 	elf_file_close(&build->file);
 	elf_file_close(&build->debug);
+	malloc_trim(0);
 	if (inputs->debug_fd >= 0 && elf_file_open(&build->debug, inputs->debug_fd))
 		*flaws |= INDEX_FLAW_DEBUG_DAMAGED;
 	return elf_file_open(&build->file, inputs->fd);
