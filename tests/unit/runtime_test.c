@@ -11,6 +11,7 @@ Test(runtime, is_known_by_the_name_of_a_mapped_file)
 		{ "/usr/lib/libnode.so.108", "node" },
 		{ "/usr/bin/python3.12", "Python" },
 		{ "/usr/lib/libpython3.11.so.1.0", "Python" },
+		{ "/usr/lib/libruby-3.3.so.3.3.8", "Ruby" },
 		{ "/usr/share/dotnet/libcoreclr.so", ".NET" },
 		{ "/usr/lib/erlang/erts-13/bin/beam.smp", "Erlang" },
 		{ "/usr/bin/node_exporter", "" },

@@ -28,6 +28,10 @@ static const struct {
 	  { .name = "node", .map_advice = "start it with --perf-basic-prof" } },
 	{ { "python", "python[23]", "python[23].[0-9]*", "libpython[23]*.so*" },
 	  { .name = "Python", .map_advice = "start it with -X perf (Python 3.12 or later)" } },
+	{ { "ruby", "ruby[0-9].[0-9]", "libruby*.so*" },
+	  { .name = "Ruby",
+	    .map_advice = "start it with --yjit-perf (Ruby 3.3 or later), which also gives whole "
+			  "stacks" } },
 	{ { "libcoreclr.so" },
 	  { .name = ".NET", .map_advice = "start it with DOTNET_PerfMapEnabled=1" } },
 	{ { "beam.smp", "beam.*.smp" },
