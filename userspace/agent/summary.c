@@ -76,6 +76,15 @@ static void log_losses(struct buffer *line, const struct tally *tally, const cha
 	buffer_resize(line, 0);
 }
 
+static const char *cure_for_jit_code(const struct culprit *culprit)
+{
+	if (culprit->has_stack_flag)
+		return "there is no cure; a few of its runtime's stubs keep no frame pointer";
+	if (culprit->runtime && culprit->runtime->stack_advice)
+		return culprit->runtime->stack_advice;
+	return "it is JIT code, so have its runtime keep frame pointers, if that has a flag for it";
+}
+
 static void log_truncations(struct buffer *line, const struct tally *tally, const char *unit)
 {
 	struct cause_list list = causes_of_truncation(tally);
@@ -93,8 +102,8 @@ static void log_truncations(struct buffer *line, const struct tally *tally, cons
 	if (culprit) {
 		buffer_append_string(line, ", in ");
 		append_culprit(line, culprit);
-		if (cause == STACK_NO_ROWS && culprit->runtime && culprit->runtime->stack_advice)
-			cure = culprit->runtime->stack_advice;
+		if (cause == STACK_NO_ROWS && culprit->pid)
+			cure = cure_for_jit_code(culprit);
 	}
 	buffer_printf(line, ": %s", cure);
 	log_line(line);

@@ -149,7 +149,8 @@ static struct culprit process_culprit(const struct trace *trace, unsigned int ca
 	struct culprit culprit = { .value = value,
 				   .cause = cause,
 				   .pid = trace->subject->owner.pid,
-				   .inner_pid = trace->subject->owner.inner_pid };
+				   .inner_pid = trace->subject->owner.inner_pid,
+				   .has_stack_flag = trace->subject->has_stack_flag };
 
 	memcpy(culprit.name, trace->comm, sizeof(trace->comm));
 	return culprit;

@@ -91,6 +91,7 @@ static void take_flag(void *context, int status,
 	struct subject *subject = context;
 
 	subject->jit = status == RUNTIME_FLAG_MISSING ? JIT_SKIPS_CALLERS : JIT_TRUSTED;
+	subject->has_stack_flag = status == RUNTIME_FLAG_GIVEN;
 	subject_drop(subject);
 }
 

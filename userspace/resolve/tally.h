@@ -40,6 +40,7 @@ struct culprit {
 	unsigned int cause;
 	pid_t pid, inner_pid; /* 0 for a file */
 	const struct runtime *runtime;
+	bool has_stack_flag;
 	char name[CULPRIT_NAME_SIZE]; /* a path, or a comm */
 };
 
