@@ -13,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CPROF_BUILD", ROOT / "build")).resolve()
 CPROF = str(BUILD / "cprof")
+SYSCTLS = Path("/proc/sys/kernel")
 GUEST = bool(os.environ.get("CPROF_GUEST"))
 PATIENCE = 240 if GUEST else 120  # seconds until something is taken for hung
 RATE = 199 if GUEST else 499  # an emulated CPU spends much longer on each sample
@@ -197,6 +198,17 @@ def signal_until_gone(process, number):
         return process.poll() is not None
 
     wait_until(is_gone, "its end")
+
+
+@contextlib.contextmanager
+def sysctl(name, value):
+    assert GUEST, "only a guest's settings may be changed"
+    old = (SYSCTLS / name).read_text()
+    (SYSCTLS / name).write_text(str(value))
+    try:
+        yield
+    finally:
+        (SYSCTLS / name).write_text(old)
 
 
 def printed(text, word):

@@ -5,14 +5,11 @@ import re
 import shutil
 import sys
 import threading
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from harness import cprof, wait_until, workload
-
-SYSCTLS = Path("/proc/sys/kernel")
+from harness import SYSCTLS, cprof, sysctl, wait_until, workload
 
 
 def only(*capabilities):
@@ -22,16 +19,6 @@ def only(*capabilities):
 
 def after_mounting(command):
     return ("unshare", "--mount", "sh", "-c", f'{command} && exec "$@"', "sh")
-
-
-@contextmanager
-def sysctl(name, value):
-    old = (SYSCTLS / name).read_text()
-    (SYSCTLS / name).write_text(str(value))
-    try:
-        yield
-    finally:
-        (SYSCTLS / name).write_text(old)
 
 
 def findings(text, verdict):

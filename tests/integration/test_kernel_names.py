@@ -1,6 +1,7 @@
 """Kernel frames are named from kallsyms, also in code that comes and goes during the run."""
 
 import bisect
+import contextlib
 import os
 import re
 import signal
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, RATE, cprof, wait_until, workload
+from harness import PATIENCE, RATE, cprof, sysctl, wait_until, workload
 
 DD = ["dd", "if=/dev/zero", "of=/dev/null", "bs=64k", "status=none"]
 
@@ -134,10 +135,8 @@ def test_modules_that_are_loaded_during_the_run_are_named_also_in_anothers_place
 
 @pytest.fixture
 def kptr_restrict():
-    setting = Path("/proc/sys/kernel/kptr_restrict")
-    before = setting.read_text()
-    yield setting.write_text
-    setting.write_text(before)
+    with contextlib.ExitStack() as settings:
+        yield lambda level: settings.enter_context(sysctl("kptr_restrict", level))
 
 
 @pytest.mark.guest_only

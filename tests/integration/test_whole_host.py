@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import RATE, cprof, wait_until, workload
+from harness import RATE, cprof, read_metrics, sysctl, wait_until, workload
 
 pytestmark = pytest.mark.guest_only
 
@@ -58,12 +58,16 @@ def test_a_cpu_that_comes_back_is_followed_again(mode, record):
 
 
 def test_throttling_by_the_kernel_gets_a_warning(spawn, record):
-    limit = Path("/proc/sys/kernel/perf_event_max_sample_rate")
     recording = record("-F", 2000, "-K", "-i", "200ms", "--pid", spawn(workload("split"), 600).pid)
-    usual = limit.read_text()
-    try:
-        limit.write_text("1")
+    with sysctl("perf_event_max_sample_rate", 1):
         wait_until(lambda: "throttling" in recording.warnings(), "the warning")
-    finally:
-        limit.write_text(usual)
     assert recording.stop().err.count("throttling") == 1
+
+
+def test_throttling_of_an_idle_cpu_gets_none(spawn, record, tmp_path):
+    metrics = tmp_path / "metrics"
+    with sysctl("perf_event_max_sample_rate", 1000):
+        recording = record("-F", RATE, "-i", "200ms", "--metrics", metrics, "-p", spawn("cat").pid)
+        wait_until(lambda: metrics.exists() and
+                   read_metrics(metrics)["cprof_timer_throttles_total"], "throttling")
+        assert "throttling" not in recording.stop().err

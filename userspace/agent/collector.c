@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "kernel/preflight_facts.h"
 
 /* Word of replaced code that comes later than this puts the counts since in doubt. */
 #define LATE (500 * MILLISECOND)
@@ -217,9 +218,23 @@ static void estimate_skipped_ticks(struct collector *collector)
 	collector->skipped_ticks = due > runs ? due - runs : 0;
 }
 
+/*
+ * The kernel counts a timer's interrupts from one tick to the next. A busy CPU is throttled only at
+ * a rate near the limit, but an idle one has no ticks, and is throttled at any rate until it has.
+ */
+static bool throttling_costs_samples(const struct collector *collector)
+{
+	return collector->keeps_idle ||
+	       preflight_facts_max_sample_rate() < (long)(2 * SECOND / collector->period);
+}
+
 static void warn_of_throttling(struct collector *collector)
 {
-	if (!collector->sideband.throttles || collector->warned_of_throttling)
+	if (collector->warned_of_throttling ||
+	    collector->sideband.throttles == collector->throttles_judged)
+		return;
+	collector->throttles_judged = collector->sideband.throttles;
+	if (!throttling_costs_samples(collector))
 		return;
 	collector->warned_of_throttling = true;
 	log_warning(
@@ -318,6 +333,7 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 	collector->period = sampling->frequency ? SECOND / sampling->frequency : 0;
 	pacing_init(&collector->pacing, collector->period, get_nprocs());
 	collector->follows_children = sampling->follow_children;
+	collector->keeps_idle = config->idle;
 	sampler_unwind_maps(collector->sampler, &handles);
 	collector->unwind_maps = unwind_maps_new(&handles);
 	collector->processes = resolving.processes =

@@ -18,9 +18,10 @@ struct collector {
 	struct pacing pacing;
 
 	uint64_t period; /* 0 when waits are timed */
-	bool follows_children;
+	bool follows_children, keeps_idle;
 	uint64_t horizon; /* all that happened before this time has been taken in */
 	bool warned_of_throttling;
+	uint64_t throttles_judged;
 	uint64_t counted_stacks; /* since the last drain */
 	uint64_t forks_at_sweep, gaps_at_sweep;
 

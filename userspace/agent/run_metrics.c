@@ -40,9 +40,10 @@ static void add_samples(struct metrics *metrics, const struct collector *collect
 		metrics, METRIC_GAUGE, "cprof_timer_ticks_skipped",
 		"Estimate of the ticks since the start, of any task, at which the kernel took no sample.",
 		(double)collector->skipped_ticks);
-	metrics_add(metrics, METRIC_COUNTER, "cprof_timer_throttles_total",
-		    "Times that the kernel paused a timer for passing its limit on the rate.",
-		    (double)collector->sideband.throttles);
+	metrics_add(
+		metrics, METRIC_COUNTER, "cprof_timer_throttles_total",
+		"Times that the kernel paused a timer for passing its limit between two ticks, as on an idle CPU.",
+		(double)collector->sideband.throttles);
 	metrics_add(metrics, METRIC_COUNTER, "cprof_frames_total", "Frames in all samples.",
 		    (double)(tally->frames[NAMED] + cause_list_total(&unnamed)));
 	add_causes(metrics, "cprof_frames_unnamed_total", "Frames that have no name.", unnamed, 1);

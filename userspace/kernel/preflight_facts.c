@@ -29,6 +29,11 @@ static long read_sysctl(const char *path)
 	return value;
 }
 
+long preflight_facts_max_sample_rate(void)
+{
+	return read_sysctl("/proc/sys/kernel/perf_event_max_sample_rate");
+}
+
 static uint64_t read_capabilities(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
@@ -99,7 +104,7 @@ void preflight_facts_read(struct host_facts *facts, uint32_t frequency)
 		.has_kallsyms = is_readable_file("/proc/kallsyms"),
 		.paranoid = read_sysctl("/proc/sys/kernel/perf_event_paranoid"),
 		.kptr_restrict = read_sysctl("/proc/sys/kernel/kptr_restrict"),
-		.max_sample_rate = read_sysctl("/proc/sys/kernel/perf_event_max_sample_rate"),
+		.max_sample_rate = preflight_facts_max_sample_rate(),
 		.lockdown = read_lockdown(),
 		.bpf_error = NOT_PROBED,
 		.perf_event_error = NOT_PROBED,

@@ -33,6 +33,9 @@ struct host_facts {
 /* Reads a few small files. */
 void preflight_facts_read(struct host_facts *facts, uint32_t frequency);
 
+/* The kernel lowers it by itself when interrupts take long. */
+long preflight_facts_max_sample_rate(void);
+
 /* Loads tiny programs and makes tiny maps, so it is slower. Nothing is attached. */
 void preflight_facts_probe_bpf(struct host_facts *facts);
 
