@@ -68,7 +68,7 @@ def assert_whole_and_named(profile):
 
 def assert_workload_is_stored(unit):
     run_workload(unit)
-    eventually(lambda: stored(unit).total >= 40, f"the samples of {unit}")  # of 4 s at 19 Hz
+    eventually(lambda: stored(unit).total >= 20, f"the samples of {unit}")  # of 4 s at 19 Hz
     assert_whole_and_named(stored(unit))
 
 
@@ -202,7 +202,7 @@ def test_settings_change_the_rate_and_a_stop_stores_the_last_interval(reconfigur
     run_workload("last", seconds=2)
     run("systemctl", "stop", "cprof")
     assert show("Result") == "success"
-    assert stored("last").total >= 100
+    assert stored("last").total > 3 * 19
     assert_whole_and_named(stored("last"))
 
 

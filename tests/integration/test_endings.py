@@ -8,20 +8,23 @@ from pathlib import Path
 
 import pytest
 
-from harness import RATE, printed, say, wait_until, workload
+from harness import RATE, read_metrics, say, wait_until, workload
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, "exit"])
-def test_the_last_samples_are_written(ending, spawn, record):
+def test_the_last_samples_are_written(ending, spawn, record, tmp_path):
+    metrics = tmp_path / "metrics"
     target = spawn("sh", "-c", 'read line; "$0" 0.3; read line', workload("split"))
-    recording = record("-F", RATE, "-i", "1h", "--children", "--pid", target.pid)
+    recording = record("-F", RATE, "-i", "1h", "--metrics", metrics, "--children", "--pid", target.pid)
     say(target)
-    cpu = printed(target.stdout.readline(), "cpu")
+    assert target.stdout.readline()
     if ending == "exit":
         say(target)
     else:
         recording.process.send_signal(ending)
-    assert recording.wait().profile.of("split").total > RATE * cpu / 2
+    result = recording.wait()
+    assert result.profile.of("split").at("burn")
+    assert result.profile.total == read_metrics(metrics)["cprof_samples_taken_total"]
 
 
 def children_of(pid):

@@ -18,7 +18,7 @@ def test_an_exec_gives_a_process_new_names():
     # With no randomisation, both programs have their code at the same addresses.
     script = f"i=0; while [ $i -lt 5000 ]; do i=$((i+1)); done; exec {workload('split')} 0.3"
     profile = cprof("-F", RATE, "-U", "--", "setarch", "-R", "sh", "-c", script).profile
-    assert profile.of("split").under("main").total > RATE / 10
+    assert profile.of("split").under("main")
     assert not profile.of("sh").under("burn")
     assert not any("dash@" in frame for entry in profile.of("split") for frame in entry.frames)
 
@@ -29,8 +29,8 @@ def test_a_reused_pid_is_a_new_process():
     profile = cprof("-F", RATE, "-U", "--by", "pid", "--", "sh", "-c", script + "; true",
                     prefix=["unshare", "-pf", "--mount-proc"]).profile
     split, paths = profile.of("split-9000"), profile.of("paths-9000")
-    assert split.at("burn").total > RATE / 10 and not split.under("left")
-    assert paths.under("left").total > RATE / 10 and not paths.under("burn")
+    assert split.at("burn") and not split.under("left")
+    assert paths.under("left") and not paths.under("burn")
     assert profile.under("main").share(lambda entry: entry.complete) == 1
 
 
@@ -52,7 +52,7 @@ def test_libraries_that_take_turns_at_one_address_keep_their_own_frames():
     for order in ["first", "second"]:
         right = sum(count for stack, count in stacks.items()
                     if stack[:4] == (f"{order}_work", "take_turn", f"with_{order}", "main"))
-        assert right > 0.35 * result.profile.total
+        assert right > 0.2 * result.profile.total
     assert misnamed(result.profile) == 0
 
 

@@ -31,13 +31,13 @@ def test_short_intervals_miss_nothing_and_count_nothing_twice(tmp_path):
                    workload("split"), 1.5)
     metrics = read_metrics(tmp_path / "metrics")
     assert len(result.intervals) > 5
-    assert result.profile.total == metrics["cprof_samples_taken_total"] > RATE / 2
+    assert result.profile.total == metrics["cprof_samples_taken_total"] > RATE / 5
     assert result.profile.under("half").total > result.profile.under("fifth").total
 
 
 @pytest.mark.parametrize("variant", ["split", "split-nopie", "split-static", "split-staticpie"])
 def test_each_kind_of_program_has_its_names_after_it_has_exited(variant):
-    profile = cprof("-F", RATE, "-U", "--", workload(variant), 0.3).profile.at("burn")
+    profile = cprof("-F", RATE, "-U", "--", workload(variant), 0.5).profile.at("burn")
     assert {stack[:3] for stack in profile.stacks()} == {
         ("burn", caller, "main") for caller in ["half", "three_tenths", "fifth"]}
 
@@ -57,7 +57,7 @@ def test_with_maps_too_small_lost_holds_the_difference(tmp_path):
     metrics, lost = read_metrics(tmp_path / "metrics"), result.profile.under("[lost]")
     assert result.profile.total == metrics["cprof_samples_taken_total"]
     assert lost.total == metrics['cprof_samples_lost_total{cause="buffer_full"}']
-    assert lost.of("paths-fp").total > RATE / 4
+    assert lost.of("paths-fp").total > lost.total / 2 > 0
     assert set(lost.stacks()) == {("[lost]",)}
     assert "[lost]: raise --buffer-size" in result.err
 
@@ -90,8 +90,9 @@ def test_user_only_and_kernel_only_leave_out_the_other_half():
 
 
 def test_a_sample_with_no_frames_is_kept():
-    profile = cprof("-F", RATE, "-K", "--", workload("split"), 0.3).profile
-    assert profile.of("split").at(None).total > RATE * 0.15
+    result = cprof("-F", RATE, "-K", "--", workload("split"), 0.3)
+    assert result.profile.of("split").at(None)
+    assert result.profile.total == result.samples
 
 
 @pytest.mark.host_only

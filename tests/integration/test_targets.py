@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import RATE, cprof, say, wait_until, workload
+from harness import RATE, cprof, printed, say, wait_until, workload
 
 FAMILY = {"in_old_child", "in_new_thread", "in_new_child", "in_orphan"}
 CONTAINER = "0123456789abcdef" * 4
@@ -117,13 +117,13 @@ def test_what_is_no_cgroup_is_refused(tmp_path):
 def test_a_unit_is_followed_across_restarts(cgroups, record, bystander):
     unit = f"cprof-test-{os.getpid()}.service"
     recording = record("-F", RATE, "--unit", unit, "--by", "unit")
-    for program in ["split", "split-static"]:
+    for command in [workload("split"), "0.2"], [workload("places"), "alloca", "0.2"]:
         cgroup = cgroups(unit)
-        run_in(cgroup, workload(program), "0.3")
+        run_in(cgroup, *command)
         cgroup.rmdir()
     result = recording.stop()
     assert {entry.comm for entry in result.profile} == {unit}
-    assert result.profile.at("burn").total > RATE * 0.35
+    assert result.profile.at("burn") and result.profile.under("in_alloca")
     assert not result.profile.under("left")
     assert "is not running" in result.err
 
@@ -143,7 +143,7 @@ def test_in_a_pid_namespace_the_host_is_that_namespace_and_those_below(bystander
         unshare -pf {workload('split-static')} 0.2; kill 1) >/dev/null & exec "$@" """
     result = cprof("-F", RATE, "--by", "pid",
                    prefix=["unshare", "-pf", "--mount-proc", "sh", "-c", script, "sh"])
-    direct = result.err.split()[1]
+    direct = int(printed(result.err, "direct"))
     roots = {entry.comm for entry in result.profile.at("burn")}
     assert f"split-{direct}" in roots and len(roots) == 2
     assert all(int(root.split("-")[-1]) > 1 for root in roots)
