@@ -62,6 +62,12 @@ def test_a_condition_variable_is_one_object_wherever_it_lies(how, tmp_path):
     assert {row.object for row in rows if row.kind == "condvar" and "site" in row.site} == {name}
 
 
+def test_a_condition_variable_is_one_object_also_for_those_who_signal_it():
+    rows = table(cprof("--mode", "lock", "-f", "top", "--", workload("locker"), "broadcast",
+                       0.5).out)
+    assert {row.object for row in rows if row.kind == "condvar"} == {"lone_condition"}
+
+
 @pytest.mark.host_only
 def test_lines_give_the_site_its_file_and_line():
     text = cprof("--mode", "lock", "--lines", "-f", "top", "--", workload("locker"), "mutex",

@@ -1,6 +1,7 @@
 /*
  * locker HOW SECONDS: three threads use one kind of lock from two sites for that long. Prints the
  * seconds that they measured waiting at each site. `alone` is one thread that meets no other.
+ * In `broadcast`, the threads wake each other so often that they wait in doing that too.
  */
 #include <pthread.h>
 #include <semaphore.h>
@@ -32,10 +33,12 @@ static enum kind {
 	CONDITION,
 	MEMBER,
 	HEAP,
+	BROADCAST,
 	ALONE
 } kind;
-static const char *const kind_names[] = { "mutex",     "recursive", "rwlock", "semaphore",
-					  "condition", "member",    "heap",   "alone" };
+static const char *const kind_names[] = { "mutex",     "recursive", "rwlock",
+					  "semaphore", "condition", "member",
+					  "heap",      "broadcast", "alone" };
 static pthread_cond_t *condition;
 static double until, measured[THREADS][2];
 static volatile int working = THREADS;
@@ -60,6 +63,8 @@ INLINE void acquire(void)
 
 static void hold_and_release(void)
 {
+	if (kind == BROADCAST)
+		pthread_cond_broadcast(condition);
 	if (kind >= CONDITION)
 		return;
 	usleep(HOLD_MICROSECONDS);
@@ -145,7 +150,7 @@ int main(int argc, char **argv)
 		if (!condition || pthread_create(&threads[i], NULL, work, measured[i]))
 			return 1;
 	while (kind >= CONDITION && working) {
-		usleep(HOLD_MICROSECONDS);
+		usleep(kind == BROADCAST ? 1 : HOLD_MICROSECONDS);
 		pthread_cond_signal(condition);
 	}
 	for (int i = 0; i < THREADS; i++) {

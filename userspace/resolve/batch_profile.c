@@ -35,6 +35,7 @@ struct builder {
 	struct profile *profile;
 	struct tally *tally;
 	struct intern keys; /* a key's id is its site's place */
+	struct lock_objects locks;
 	ARRAY(struct site) sites;
 	ARRAY(uint32_t) site_frames, stack;
 };
@@ -249,8 +250,8 @@ static int add_entry(struct builder *builder, const struct batch_entry *entry)
 		return err;
 	if (trace->futex)
 		builder->stack.items[0] =
-			lock_object_add_frame(builder->namer, profile, trace,
-					      builder->stack.items + 1, builder->stack.count - 1);
+			lock_objects_add_frame(&builder->locks, profile, trace,
+					       builder->stack.items + 1, builder->stack.count - 1);
 	else if (trace->flags & STACK_RUNNABLE)
 		builder->stack.items[0] = namer_add_marker(profile, PROFILE_RUNNABLE);
 	else
@@ -300,7 +301,7 @@ int batch_to_profile(const struct batch *batch, const struct namer *namer, struc
 		     struct tally *tally)
 {
 	struct builder builder = { batch, namer, profile, tally, .keys = { .room = NULL } };
-	int err = 0;
+	int err = lock_objects_init(&builder.locks, namer, batch);
 
 	array_for_each(entry, &batch->entries)
 		err = err ? err : add_entry(&builder, entry);
@@ -310,6 +311,7 @@ int batch_to_profile(const struct batch *batch, const struct namer *namer, struc
 		add_loss(&builder, &(struct batch_loss){ .cause = cause,
 							 .value = batch->nameless_losses[cause] });
 	tally_sites(&builder);
+	lock_objects_free(&builder.locks);
 	intern_free(&builder.keys);
 	array_free(&builder.sites);
 	array_free(&builder.site_frames);

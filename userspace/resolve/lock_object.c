@@ -1,10 +1,13 @@
 #include "resolve/lock_object.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "profile/lock_site.h"
 
@@ -68,16 +71,55 @@ void lock_object_prepare(const struct namer *namer, const struct trace *trace)
 		demangler_want(namer->demangler, symbol.name);
 }
 
-/* How far the futex is into its object. Only glibc's objects have several, and use WAIT_BITSET. */
-static uint64_t offset_in_object(const struct profile *profile, const struct trace *trace,
-				 const uint32_t *frames, size_t depth)
+static uint64_t key_of(const struct trace *trace, uint64_t offset)
+{
+	return hash_mix(hash_word((uintptr_t)trace->subject), trace->futex - offset);
+}
+
+int lock_objects_init(struct lock_objects *objects, const struct namer *namer,
+		      const struct batch *batch)
+{
+	*objects = (struct lock_objects){ .namer = namer };
+	array_for_each(entry, &batch->entries) {
+		struct trace *trace = entry->trace;
+
+		if (trace->condition_offset &&
+		    table_put(&objects->conditions, key_of(trace, trace->condition_offset), trace))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+void lock_objects_free(struct lock_objects *objects)
+{
+	table_free(&objects->conditions);
+}
+
+/*
+ * Only a waiter's stack tells where its condition variable starts. A thread that signals or
+ * destroys one can wait too, on other words of it, and then only because it has waiters.
+ */
+static uint64_t offset_in_condition(const struct lock_objects *objects, const struct trace *trace)
+{
+	if (trace->condition_offset)
+		return trace->condition_offset;
+	for (uint64_t offset = trace->futex % 8; offset < sizeof(pthread_cond_t); offset += 8)
+		if (table_get(&objects->conditions, key_of(trace, offset)))
+			return offset;
+	return 0;
+}
+
+/* How far the futex is into its object. Only glibc's objects have several. */
+static uint64_t offset_in_object(const struct lock_objects *objects, const struct profile *profile,
+				 const struct trace *trace, const uint32_t *frames, size_t depth)
 {
 	const char *names[MAX_TELLING_FRAMES];
+	uint64_t in_condition = offset_in_condition(objects, trace);
 	bool in_pthread_rwlock = false;
 	enum lock_kind kind;
 	size_t count = 0;
 
-	if (!(trace->flags & STACK_FUTEX_BITSET))
+	if (!(trace->flags & STACK_FUTEX_BITSET) && !in_condition)
 		return 0;
 	for (size_t i = 0; i < depth && count < ARRAY_SIZE(names); i++) {
 		const struct frame *frame = profile_frame(profile, frames[i]);
@@ -90,21 +132,22 @@ static uint64_t offset_in_object(const struct profile *profile, const struct tra
 	kind = lock_site_find(names, count).kind;
 	if (kind == LOCK_RWLOCK && in_pthread_rwlock)
 		return RWLOCK_WORDS + trace->futex % 8;
-	return kind == LOCK_CONDITION || kind == LOCK_FUTEX ? trace->condition_offset : 0;
+	return kind == LOCK_CONDITION || kind == LOCK_FUTEX ? in_condition : 0;
 }
 
-uint32_t lock_object_add_frame(const struct namer *namer, struct profile *profile,
-			       const struct trace *trace, const uint32_t *frames, size_t depth)
+uint32_t lock_objects_add_frame(const struct lock_objects *objects, struct profile *profile,
+				const struct trace *trace, const uint32_t *frames, size_t depth)
 {
 	struct index_symbol found;
 	const struct index_symbol *symbol = find_symbol(trace, &found) ? &found : NULL;
-	uint64_t object = trace->futex - offset_in_object(profile, trace, frames, depth);
+	uint64_t object = trace->futex - offset_in_object(objects, profile, trace, frames, depth);
 	struct buffer name = { 0 };
 	uint32_t id;
 
 	buffer_append_string(&name, PROFILE_LOCK_PREFIX);
 	if (symbol)
-		buffer_append_string(&name, demangler_find(namer->demangler, symbol->name));
+		buffer_append_string(&name,
+				     demangler_find(objects->namer->demangler, symbol->name));
 	else
 		buffer_printf(&name, "0x%" PRIx64, object);
 	if (symbol && object > symbol->start)

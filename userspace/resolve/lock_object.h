@@ -1,11 +1,24 @@
 /* The `[lock NAME]` frame of a futex wait. */
 #pragma once
 
+#include "base/table.h"
+#include "resolve/batch.h"
 #include "resolve/namer.h"
+
+/* The objects of one batch. */
+struct lock_objects {
+	const struct namer *namer;
+	struct table conditions; /* a waiter's trace, by its process and its condition variable */
+};
 
 /* Starts what it takes to name the object. */
 void lock_object_prepare(const struct namer *namer, const struct trace *trace);
 
+/* Returns 0 or -ENOMEM. Call lock_objects_free() in either case. */
+int lock_objects_init(struct lock_objects *objects, const struct namer *namer,
+		      const struct batch *batch);
+void lock_objects_free(struct lock_objects *objects);
+
 /* `frames` are the trace's own, leaf first: they tell what kind of object it is. */
-uint32_t lock_object_add_frame(const struct namer *namer, struct profile *profile,
-			       const struct trace *trace, const uint32_t *frames, size_t depth);
+uint32_t lock_objects_add_frame(const struct lock_objects *objects, struct profile *profile,
+				const struct trace *trace, const uint32_t *frames, size_t depth);
