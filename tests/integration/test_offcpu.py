@@ -54,6 +54,13 @@ def test_a_wait_is_shared_among_its_intervals_and_counted_though_it_never_ends(r
     assert whole[len(whole) // 2] == pytest.approx(300000, rel=0.5)
 
 
+@pytest.mark.host_only
+def test_the_summary_gives_frames_with_no_name_as_a_share(tmp_path):
+    subprocess.run(["strip", "-o", tmp_path / "waiter", workload("waiter")], check=True)
+    result = cprof("--mode", "offcpu", "--", tmp_path / "waiter", "nap", 0.1)
+    assert re.search(r"frames with no name: [\d.]+% in stripped files", result.err)
+
+
 def is_asleep(pid):
     return ") S " in Path(f"/proc/{pid}/stat").read_text()
 

@@ -31,9 +31,12 @@ static void log_line(struct buffer *line)
 	buffer_resize(line, 0);
 }
 
-/* Logs "TITLE: 12 with the buffer full, 1 with ...", and returns the largest cause. */
+/*
+ * Logs "TITLE: 12 with the buffer full; 1 with ...", and returns the largest cause. With no unit,
+ * it gives shares of `whole`.
+ */
 static size_t log_causes(struct buffer *line, const char *title, const struct cause_list *list,
-			 const char *unit)
+			 const char *unit, uint64_t whole)
 {
 	const char *separator = ": ";
 	size_t largest = list->size;
@@ -42,8 +45,12 @@ static size_t log_causes(struct buffer *line, const char *title, const struct ca
 	for (size_t i = 0; i < list->size; i++) {
 		if (!list->causes[i].label || !list->counts[i])
 			continue;
-		buffer_printf(line, "%s%" PRIu64 "%s %s", separator, list->counts[i], unit,
-			      list->causes[i].phrase);
+		buffer_append_string(line, separator);
+		if (unit)
+			buffer_printf(line, "%" PRIu64 "%s", list->counts[i], unit);
+		else
+			append_share(line, list->counts[i], whole);
+		buffer_printf(line, " %s", list->causes[i].phrase);
 		separator = "; ";
 		if (largest == list->size || list->counts[i] > list->counts[largest])
 			largest = i;
@@ -68,7 +75,7 @@ static void log_losses(struct buffer *line, const struct tally *tally, const cha
 
 	if (!lost)
 		return;
-	cause = log_causes(line, "lost", &list, unit);
+	cause = log_causes(line, "lost", &list, unit, tally->total);
 	append_share(line, lost, tally->total);
 	/* A warning, so that -q does not hide it. */
 	if (!line->error)
@@ -94,7 +101,7 @@ static void log_truncations(struct buffer *line, const struct tally *tally, cons
 
 	if (!cause_list_total(&list))
 		return;
-	cause = log_causes(line, "truncated", &list, unit);
+	cause = log_causes(line, "truncated", &list, unit, tally->total);
 	cure = list.causes[cause].cure;
 	culprit = culprits_largest(&tally->truncators, cause);
 	append_share(line, culprit ? culprit->value : list.counts[cause], tally->total);
@@ -109,7 +116,9 @@ static void log_truncations(struct buffer *line, const struct tally *tally, cons
 	log_line(line);
 }
 
-static void log_unnamed(struct buffer *line, const struct tally *tally)
+/* A frame counts for as much as its stack does, which in microseconds makes sense only as a share.
+ */
+static void log_unnamed(struct buffer *line, const struct tally *tally, enum profile_mode mode)
 {
 	struct cause_list list = causes_of_unnamed(tally);
 	uint64_t frames = cause_list_total(&list) + tally->frames[NAMED];
@@ -119,7 +128,8 @@ static void log_unnamed(struct buffer *line, const struct tally *tally)
 
 	if (!cause_list_total(&list))
 		return;
-	cause = log_causes(line, "frames with no name", &list, "");
+	cause = log_causes(line, "frames with no name", &list, mode == PROFILE_CPU ? "" : NULL,
+			   frames);
 	cure = list.causes[cause].cure;
 	culprit = culprits_largest(&tally->unnamed, cause);
 	append_share(line, culprit ? culprit->value : list.counts[cause], frames);
@@ -173,7 +183,7 @@ void summary_log(const struct tally *tally, enum profile_mode mode, uint64_t dur
 		log_info("the target used next to no CPU: `--mode offcpu` shows where it waits");
 	log_losses(&line, tally, unit);
 	log_truncations(&line, tally, unit);
-	log_unnamed(&line, tally);
+	log_unnamed(&line, tally, mode);
 	log_stale_map(&tally->stale_map);
 	buffer_free(&line);
 }
