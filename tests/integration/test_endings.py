@@ -15,7 +15,8 @@ from harness import RATE, read_metrics, say, wait_until, workload
 def test_the_last_samples_are_written(ending, spawn, record, tmp_path):
     metrics = tmp_path / "metrics"
     target = spawn("sh", "-c", 'read line; "$0" 0.3; read line', workload("split"))
-    recording = record("-F", RATE, "-i", "1h", "--metrics", metrics, "--children", "--pid", target.pid)
+    recording = record("-F", RATE, "-i", "1h", "--metrics", metrics, "--children",
+                       "--pid", target.pid)
     say(target)
     assert target.stdout.readline()
     if ending == "exit":

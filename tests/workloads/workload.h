@@ -37,22 +37,27 @@ INLINE void spin(long rounds)
 
 static double paused_seconds;
 
-/* The CPU time of the round that began at *start. Begins the next. */
-INLINE double end_round(double *start)
-{
-	double length = seconds_of(CLOCK_THREAD_CPUTIME_ID) - *start;
+struct stint {
+	double to_go, round_began;
+};
 
-	*start += length;
-	if (length <= LONGEST_ROUND)
-		return length;
-	paused_seconds += length - LONGEST_ROUND;
-	return LONGEST_ROUND;
+/* Ends a round and begins the next. Returns whether there is time for that. */
+INLINE int next_round(struct stint *stint)
+{
+	double length = seconds_of(CLOCK_THREAD_CPUTIME_ID) - stint->round_began;
+	double counted = length < LONGEST_ROUND ? length : LONGEST_ROUND;
+
+	if (counted < length)
+		paused_seconds += length - counted;
+	stint->round_began += length;
+	stint->to_go -= counted;
+	return stint->to_go > 0;
 }
 
 /* Repeats a statement until this thread has used that many more seconds of CPU. */
-#define FOR_CPU_SECONDS(seconds)                                                               \
-	for (double to_go = (seconds), began = seconds_of(CLOCK_THREAD_CPUTIME_ID); to_go > 0; \
-	     to_go -= end_round(&began))
+#define FOR_CPU_SECONDS(seconds)                                                      \
+	for (struct stint stint = { (seconds), seconds_of(CLOCK_THREAD_CPUTIME_ID) }; \
+	     next_round(&stint);)
 
 /* The CPU time of the whole process. */
 INLINE double unpaused_seconds(void)
