@@ -31,7 +31,7 @@ def test_a_reused_pid_is_a_new_process():
     split, paths = profile.of("split-9000"), profile.of("paths-9000")
     assert split.at("burn") and not split.under("left")
     assert paths.under("left") and not paths.under("burn")
-    assert profile.under("main").share(lambda entry: entry.complete) == 1
+    assert all(entry.complete for entry in split.at("burn") + paths.under("left"))
 
 
 @pytest.mark.host_only

@@ -1,5 +1,7 @@
 """The exact callers in each place that is hard to unwind from."""
 
+import ctypes
+import os
 import platform
 import re
 import shlex
@@ -139,6 +141,14 @@ def test_a_recursion_20000_deep_is_marked(everything):
     stacks = everything.of("20000").at("leaf").stacks()
     assert (*frames, "[truncated]") in stacks
     assert all(stack == (*frames[:len(stack) - 1], "[truncated]") for stack in stacks)
+
+
+def test_the_loaders_first_instruction_is_a_root(spawn):
+    # A process that asks to be traced stops there.
+    process = spawn(workload("split"), preexec_fn=lambda: ctypes.CDLL(None).ptrace(0, 0, 0, 0))
+    os.waitpid(process.pid, 0)
+    (entry,) = cprof("--mode", "offcpu", "-U", "-d", 0.1, "--pid", process.pid).profile
+    assert len(entry.frames) == 1 and entry.complete
 
 
 @pytest.mark.host_only

@@ -98,21 +98,33 @@ static uint64_t find_startup_end(struct patches *patches, uint64_t address)
 	return first_call_end;
 }
 
+/* 0 if no unwind entry starts there. */
+static uint64_t end_of_entry_at(const struct unwind_table *table, uint64_t start)
+{
+	size_t entry = unwind_table_entries_below(table, start);
+
+	if (entry == table->entries.count ||
+	    table->base + table->entries.items[entry].start != start)
+		return 0;
+	return start + table->entries.items[entry].size;
+}
+
 /* Old linkers give a library the start of its code as an entry point, which is any function. */
 int unwind_roots_mark_entry(struct unwind_table *table, struct code_image *image)
 {
 	struct patches patches = { .table = table, .image = image };
 	uint64_t start = image->header.e_entry;
-	size_t entry = unwind_table_entries_below(table, start);
 	bool is_program = image->header.e_type == ET_EXEC ||
 			  (code_image_dynamic(image, DT_FLAGS_1) & DF_1_PIE);
 
 	if (!start)
 		return 0;
 	if (unwind_table_find(table, start)->kind != UNWIND_NONE) {
-		if (is_program && entry < table->entries.count &&
-		    table->base + table->entries.items[entry].start == start)
-			add_patch(&patches, start, start + table->entries.items[entry].size, root);
+		uint64_t end = end_of_entry_at(table, start);
+
+		/* arm64's loader says that it has no caller only after a landing pad. */
+		if (end && (is_program || unwind_table_find(table, end - 1)->kind == UNWIND_ROOT))
+			add_patch(&patches, start, end, root);
 	} else if (is_program || code_image_segment(image, PT_INTERP) ||
 		   !code_image_dynamic(image, DT_NEEDED)) {
 		add_patch(&patches, start, find_startup_end(&patches, start), root);
