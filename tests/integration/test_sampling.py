@@ -75,12 +75,13 @@ def copy_zeroes(*options):
 
 
 def test_kernel_frames_stand_on_user_frames():
-    reading = copy_zeroes().under("vfs_read")
-    assert reading.total > 10
-    for entry in reading:
+    reading = copy_zeroes().under("ksys_read").under("vfs_read")
+    # The loader and the locale read files too, by other functions.
+    assert reading.under("read").total > max(10, 0.8 * reading.total)
+    for entry in reading.under("read"):
         names = entry.names
         assert names.index("vfs_read") < names.index("ksys_read") < names.index("read")
-    assert reading.share(lambda entry: "__libc_start_main" in entry.names) > 0.95
+    assert reading.under("read").share(lambda entry: "__libc_start_main" in entry.names) > 0.95
 
 
 def test_user_only_and_kernel_only_leave_out_the_other_half():

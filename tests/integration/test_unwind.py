@@ -25,12 +25,16 @@ def profile_of(program, place, *options, depth=1):
 
 
 def assert_callers(profile, function, callers):
-    """Every stack that holds the function goes on with exactly these callers, to the root."""
+    """Every whole stack that holds the function goes on with exactly these callers, to the root.
+
+    One sample may be marked as cut short: it can fall in a page fault on the stack itself.
+    """
     stacks = profile.under(function)
-    assert stacks.total >= 5, profile.stacks()
-    for entry in stacks:
+    whole = stacks.where(lambda entry: entry.complete)
+    assert whole.total >= max(5, stacks.total - 1), profile.stacks()
+    for entry in whole:
         outer = ";".join(entry.names[entry.names.index(function) + 1:])
-        assert entry.complete and re.fullmatch(callers, outer), entry.frames
+        assert re.fullmatch(callers, outer), entry.frames
 
 
 PLACES = {
@@ -83,6 +87,11 @@ def everything(tmp_path_factory):
 @pytest.mark.parametrize("name", [*PLACES, *OTHER_BUILDS])
 def test_a_stack_has_its_exact_callers(everything, name):
     assert_callers(everything.of(name), "leaf", PLACES[RUNS[name][1]])
+
+
+def test_the_first_samples_of_a_process_are_whole_too(everything):
+    stacks = everything.where(lambda entry: entry.comm in [*PLACES, *OTHER_BUILDS]).under("leaf")
+    assert stacks.where(lambda entry: not entry.complete).total < len(PLACES) / 4
 
 
 def test_a_return_address_of_zero_is_no_root_in_a_function_that_returns(everything):
