@@ -116,6 +116,8 @@ FRAME void in_megabyte(void)
 {
 	char large[1 << 20];
 
+	/* Grow the stack here: on arm64, clang 14's rows are wrong in the leaf's prologue. */
+	large[0] = 0;
 	KEEP(large);
 	leaf();
 	KEEP(large);
