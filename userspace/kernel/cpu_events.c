@@ -20,11 +20,15 @@
 /* No record is larger: the longest has a path of PATH_MAX. */
 #define MAX_RECORD (5 * KIB)
 
+/* Without a good cycle counter, perf's clock can stand still from one tick to the next. */
+#define COARSEST_CLOCK_STEP (20 * MILLISECOND)
+
 struct cpu_event {
 	int fd; /* -1 while its CPU is offline */
 	struct perf_event_mmap_page *buffer;
 	uint64_t running; /* nanoseconds, at the last check */
 	uint64_t heard_at; /* no record before this time is missing */
+	bool in_doubt;
 };
 
 struct cpu_events {
@@ -220,18 +224,31 @@ void cpu_events_stop(struct cpu_events *events)
 	}
 }
 
+/* An event stops for good when its CPU goes offline, even for a moment. */
+static bool event_seems_stopped(struct cpu_events *events, struct cpu_event *event, uint64_t now)
+{
+	uint64_t before = event->running;
+
+	event_check(events, event);
+	return event->fd >= 0 && event->running - before < (now - event->heard_at) / 100 * 99 &&
+	       !event_check(events, event);
+}
+
 void cpu_events_follow_hotplug(struct cpu_events *events, struct sideband *sideband)
 {
 	uint64_t now = clock_monotonic();
+	bool has_doubt = false;
 
 	for (int cpu = 0; cpu < events->count; cpu++) {
+		events->cpus[cpu].in_doubt = event_seems_stopped(events, &events->cpus[cpu], now);
+		has_doubt |= events->cpus[cpu].in_doubt;
+	}
+	if (has_doubt)
+		usleep(COARSEST_CLOCK_STEP / MICROSECOND);
+	for (int cpu = 0; cpu < events->count; cpu++) {
 		struct cpu_event *event = &events->cpus[cpu];
-		uint64_t before = event->running;
-		bool ran = event_check(events, event);
+		bool ran = event->in_doubt ? event_check(events, event) : event->fd >= 0;
 
-		/* An event stops for good when its CPU goes offline, even for a moment. */
-		if (ran && event->running - before < (now - event->heard_at) / 100 * 99)
-			ran = event_check(events, event);
 		if (!ran && event->buffer)
 			event_gather(event, sideband);
 		if (!ran)
