@@ -62,8 +62,10 @@ def stored(unit):
 
 
 def assert_whole_and_named(profile):
-    assert profile.share(lambda entry: entry.complete) >= 0.95
-    assert profile.share(lambda entry: "main" in entry.names and entry.names[-1] == "_start") >= 0.9
+    """Under emulation, exec, the loader and exit can have a large share of the samples."""
+    work = profile.under("burn")
+    assert work.total > profile.total / 4
+    assert work.share(lambda entry: "main" in entry.names and entry.names[-1] == "_start") >= 0.95
 
 
 def assert_workload_is_stored(unit):
