@@ -139,6 +139,13 @@ def wait_until(test, what="a condition"):
     return value
 
 
+def gather(measure, is_enough):
+    """Repeats a profile until the sum holds a place that few samples, or in some runs none, hit."""
+    profile = Profile()
+    wait_until(lambda: profile.extend(measure()) or is_enough(profile), "enough samples")
+    return profile
+
+
 class Recording:
     """cprof in the background. The constructor returns once it is sampling."""
 
@@ -168,6 +175,12 @@ class Recording:
         """The intervals that have been written whole."""
         text = self._read(self.out)
         return parse_intervals(text[:("\n" + text).rfind("\n\n") + 1])
+
+    def catch_up(self):
+        """Waits until every sample so far has been written, and counts the intervals."""
+        written = len(self.so_far())
+        wait_until(lambda: len(self.so_far()) > written + 1, "two more intervals")
+        return len(self.so_far())
 
     def warnings(self):
         return self._read(self.err)

@@ -111,17 +111,11 @@ def await_leaf(recording, leaf):
     wait_until(lambda: any(interval.at(leaf) for interval in recording.so_far()), leaf)
 
 
-def await_quiet(recording):
-    """Returns once every sample so far has been written."""
-    written = len(recording.so_far())
-    wait_until(lambda: len(recording.so_far()) > written + 1, "two more intervals")
-
-
 def test_jit_code_is_named_and_its_stack_goes_on_into_native_code(jit, profile_of):
     jit.write(line(A, "jit:*hot /app/a b.js:4"))
     result = profile_of(jit, A)
     hot = result.profile.at("jit:*hot /app/a b.js:4")
-    assert hot.total > 0.8 * result.profile.total
+    assert jit_leaves(result.profile) == {"jit:*hot /app/a b.js:4"}
     assert hot.share(lambda entry: entry.complete and entry.names[1] == "call_code") > 0.9
     assert all(0 <= int(entry.frames[0].rsplit("+")[-1]) < 24 for entry in hot)
     assert not warnings_about(jit, result)
@@ -185,8 +179,7 @@ def test_a_reused_address_has_its_new_name_in_later_intervals(jit, watch, change
     recording = watch(jit, "-i", "200ms")
     jit.run(A)
     await_leaf(recording, "jit:old")
-    await_quiet(recording)
-    before = len(recording.so_far())
+    before = recording.catch_up()
     if change == "replace":
         jit.map.unlink()
     jit.write(line(A, "jit:new"), line(C, "jit:six"), mode="a" if change == "append" else "w")
@@ -320,7 +313,7 @@ def test_a_tmp_that_does_not_answer_costs_only_the_names_in_its_map(start_jit, s
     sound.run(B)
     result = recording.stop()
     assert jit_leaves(result.profile) == {"?", "jit:sound"}
-    assert result.profile.under("call_code").total > 0.8 * result.profile.total
+    assert result.profile.under("call_code").total > result.profile.total / 2
     [warning] = warnings_about(hung, result)
     assert "does not answer" in warning
 

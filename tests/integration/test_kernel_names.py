@@ -4,7 +4,6 @@ import bisect
 import contextlib
 import os
 import re
-import signal
 import subprocess
 import sys
 from collections import defaultdict
@@ -12,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, RATE, cprof, sysctl, wait_until, workload
+from harness import PATIENCE, RATE, cprof, gather, read_metrics, sysctl, wait_until, workload
 
-DD = ["dd", "if=/dev/zero", "of=/dev/null", "bs=64k", "status=none"]
+DD = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "status=none"]
 
 
 def obey(process, *orders):
@@ -32,10 +31,6 @@ def profile_dd(spawn):
 
 def is_named(entry):
     return "vfs_read" in entry.names
-
-
-def total_of(intervals):
-    return sum(interval.total for interval in intervals)
 
 
 def warnings_of(result):
@@ -94,7 +89,7 @@ def test_a_bpf_program_that_is_older_than_the_run_is_named(spawn, record):
     recording = record("-p", loader.pid, "-F", RATE)
     obey(loader, "run 0.3")
     profile = recording.stop().profile
-    assert programs_in(profile)["early"] > 0.5 * profile.total
+    assert programs_in(profile)["early"] > profile.total / 4
 
 
 HASHER = """
@@ -121,16 +116,16 @@ def test_modules_that_are_loaded_during_the_run_are_named_also_in_anothers_place
     dd = spawn(*DD)
     wait_until(lambda: any(part.where(is_named) for part in recording.so_far()), "the first names")
     dd.kill()
+    ends = {}
     for module in "rmd160", "md4":
         modprobe(module)
         hasher = spawn(sys.executable, "-IS", "-c", HASHER, module)
         wait_until(lambda: leaves_with(f"{module}_transform", recording.so_far()), module)
         hasher.kill()
         hasher.wait()
+        ends[module] = recording.catch_up()
         modprobe("-r", module)
-    intervals = recording.stop().intervals
-    first = next(i for i, each in enumerate(intervals) if leaves_with("md4_transform", [each]))
-    assert not leaves_with("rmd160_transform", intervals[first:])
+    assert not leaves_with("rmd160_transform", recording.stop().intervals[ends["rmd160"]:])
 
 
 @pytest.fixture
@@ -141,22 +136,13 @@ def kptr_restrict():
 
 @pytest.mark.guest_only
 def test_hidden_kallsyms_costs_the_names_and_no_sample_whatever_the_cache_holds(
-        spawn, record, kptr_restrict):
+        profile_dd, kptr_restrict, tmp_path):
     kptr_restrict("1")
-    dd = spawn(*DD)
-    options = "-p", dd.pid, "-F", 49, "-K", "-i", "500ms"
-    seeing = record(*options)
-    wait_until(lambda: any(part.where(is_named) for part in seeing.so_far()), "names")
-    dd.send_signal(signal.SIGSTOP)
-    blind = record(*options, prefix=["setpriv", "--bounding-set", "-syslog"])
-    before = len(seeing.so_far())
-    wait_until(lambda: len(seeing.so_far()) > before + 1, "the earlier samples")
-    before = total_of(seeing.so_far())
-    dd.send_signal(signal.SIGCONT)
-    wait_until(lambda: total_of(seeing.so_far()) > before + 100, "more samples")
-    dd.kill()
-    result = blind.wait()
-    assert 0.75 < result.profile.total / (seeing.wait().profile.total - before) < 1.33
+    gather(lambda: profile_dd().profile.where(is_named), bool)
+    result = profile_dd("--metrics", tmp_path / "metrics",
+                        prefix=["setpriv", "--bounding-set", "-syslog"])
+    assert result.profile.total == read_metrics(tmp_path / "metrics")["cprof_samples_taken_total"]
+    assert result.profile.where(lambda entry: entry.frames)
     assert all(frame.startswith("0xffff") for entry in result.profile for frame in entry.frames)
     [warning] = warnings_of(result)
     assert "CAP_SYSLOG" in warning

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import RATE, ROOT, wait_until, workload
+from harness import RATE, ROOT, gather, wait_until, workload
 from native import ROUND_SAMPLES, attach, copy, hottest, ready, run, shell, work
 
 IN_OPEN = 0x20
@@ -86,13 +86,16 @@ def test_a_program_on_overlayfs(spawn, record, tmp_path, before, attached):
 
 @pytest.mark.host_only  # an emulator seldom takes an interrupt in a stub
 def test_a_plt_stub():
-    profile = run(workload("named"), "calls").profile.at("strlen@plt")
-    assert profile and profile.share(lambda entry: entry.names[1] == "call_library") == 1
+    profile = gather(lambda: run(workload("named"), "calls").profile.at("strlen@plt"), bool)
+    assert profile.share(lambda entry: entry.names[1] == "call_library") == 1
 
 
 def test_the_vdso():
-    profile = run(workload("named"), "clock").profile.under("read_clock")
-    assert profile.at("__vdso_clock_gettime") or profile.at("__kernel_clock_gettime")
+    def in_the_vdso(entry):
+        return entry.leaf in ("__vdso_clock_gettime", "__kernel_clock_gettime")
+
+    profile = gather(lambda: run(workload("named"), "clock").profile.where(in_the_vdso), bool)
+    assert profile.under("read_clock")
 
 
 @pytest.mark.host_only
@@ -123,7 +126,7 @@ def test_an_alias_goes_by_the_name_that_the_programmer_wrote(tmp_path, flags):
     (tmp_path / "a.c").write_text("""#include <stdlib.h>
         int main(void) { for (int i = 0; i < 10000000; i++) free(malloc(8)); }""")
     shell(f"cc -fno-builtin {flags} a.c -o a", tmp_path)
-    profile = run(tmp_path / "a").profile
+    profile = gather(lambda: run(tmp_path / "a").profile, lambda so_far: so_far.total > 300)
     assert profile.at("malloc") and profile.at("free")
 
 

@@ -17,11 +17,11 @@ VERIFIER_LIMIT = 1000000
 @pytest.mark.host_only
 @pytest.mark.parametrize("intervals", [[], ["-i", "1"]])
 def test_shares_and_total_match_the_cpu_time(intervals):
-    result = cprof("-F", 999, *intervals, "--", workload("split"), 3.2)
+    result = cprof("-F", 2999, *intervals, "--", workload("split"), 3.2)
     profile = result.profile
     for caller, share in [("half", 0.5), ("three_tenths", 0.3), ("fifth", 0.2)]:
         assert profile.under(caller).total / profile.total == pytest.approx(share, abs=0.04)
-    assert profile.total == pytest.approx(999 * printed(result.err, "cpu"), rel=0.05)
+    assert profile.total == pytest.approx(2999 * printed(result.err, "cpu"), rel=0.05)
     assert len(result.intervals) >= 4 if intervals else len(result.intervals) == 1
     assert result.samples == profile.total
 

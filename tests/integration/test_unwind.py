@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, RATE, cprof, read_metrics, wait_until, workload
+from harness import PATIENCE, RATE, cprof, gather, read_metrics, wait_until, workload
 
 ARM64 = platform.machine() == "aarch64"
 SECONDS = 0.25
@@ -59,12 +59,10 @@ OTHER_BUILDS = {"static-signal": "-static", "static-thread": "-static",
 
 # By the name that the process gets: the variant of the program, and the place with any depth.
 RUNS = {
-    **{place: ("", place) for place in [*PLACES, "plt", "vdso", "kernel", "clone", "scratch"]},
-    "zeroed": ("", "zeroed"),
+    **{place: ("", place) for place in [*PLACES, "vdso", "kernel", "clone", "scratch", "zeroed"]},
     # A frame record on arm64 does not tell where its frame ends, so the caller needs one too.
     **{place: ("-fp", place) for place in ["jit", "python"] if ARM64},
     **{name: (variant, name.split("-")[1]) for name, variant in OTHER_BUILDS.items()},
-    "lld": ("-lld", "plt"),
     "lazy": ("-lazy", "plt"),
     "900": ("", "recursion", 900),
     "20000": ("", "recursion", 20000),
@@ -78,9 +76,7 @@ def everything(tmp_path_factory):
     for name, (variant, place, *depth) in RUNS.items():
         (folder / name).symlink_to(workload("places" + variant))
         script += "\n" + "LD_BIND_NOT=1 " * (name == "lazy")
-        # A stub gets a small share of the samples.
-        seconds = 4 * SECONDS if place in ("plt", "vdso") else SECONDS
-        script += shlex.join(map(str, [folder / name, place, seconds, *depth]))
+        script += shlex.join(map(str, [folder / name, place, SECONDS, *depth]))
     return cprof("-F", RATE, "--", "sh", "-c", script).profile
 
 
@@ -99,16 +95,13 @@ def test_a_return_address_of_zero_is_no_root_in_a_function_that_returns(everythi
     assert set(stacks) == {("leaf", "in_zeroed", "[truncated]")}
 
 
-def assert_leaf_has_caller(profile, leaf, caller):
-    """A wrong rule in a stub would skip its caller, or lose the way."""
-    assert_callers(profile, caller, MAIN)
-    inner = profile.where(lambda entry: re.search(leaf, entry.leaf or ""))
-    assert inner.total and inner.share(lambda entry: caller in entry.names) == 1, profile.stacks()
-
-
-@pytest.mark.parametrize("name", ["plt", "lld"])
-def test_a_plt_stub_has_its_caller(everything, name):
-    assert_leaf_has_caller(everything.of(name), "__errno_location@plt", "in_plt")
+@pytest.mark.parametrize("program", ["places", "places-lld"])
+def test_a_plt_stub_has_its_caller(program):
+    stub = "__errno_location@plt"
+    profile = gather(lambda: cprof("-U", "-F", RATE, "--", workload(program), "plt", 1).profile,
+                     lambda so_far: so_far.at(stub).total > 5)
+    assert_callers(profile, stub, f"in_plt;{MAIN}")
+    assert_callers(profile, "in_plt", MAIN)
 
 
 def test_assembly_that_keeps_its_frame_in_a_scratch_register_has_its_callers(everything):
@@ -116,7 +109,12 @@ def test_assembly_that_keeps_its_frame_in_a_scratch_register_has_its_callers(eve
 
 
 def test_the_vdso_has_its_callers(everything):
-    assert_leaf_has_caller(everything.of("vdso"), r"__vdso_|__kernel_clock|vdso.*@", "in_vdso")
+    """It is not always the leaf: for a clock that it can't read, it calls the kernel."""
+    inside = everything.of("vdso").where(lambda entry: any(
+        re.search("__vdso_|__kernel_clock|vdso.*@", name) for name in entry.names))
+    assert_callers(inside, "in_vdso", MAIN)
+    assert all("in_vdso" in entry.names for entry in inside if entry.complete)
+    assert inside.where(lambda entry: not entry.complete).total <= 1
 
 
 def test_lazy_binding_has_its_caller(everything):
