@@ -69,6 +69,15 @@ static bool snapshot_is_affordable(struct scratch *scratch)
 		       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4 * 3;
 }
 
+/* Code that keeps no frame pointer may have any value there, but seldom one that looks so. */
+static __always_inline bool snapshot_is_frame_record(__u64 fp)
+{
+	__u64 outer;
+
+	return !bpf_probe_read_user(&outer, sizeof(outer), (void *)fp) && outer > fp &&
+	       outer - fp < SNAPSHOT_OTHER_PAGES * SNAPSHOT_PAGE_SIZE;
+}
+
 /*
  * Where the chain of frame pointers leaves the pages near the stack pointer, or 0. Go's runtime
  * works for a goroutine on another stack than the goroutine's.
@@ -79,8 +88,11 @@ static __u64 snapshot_find_other_stack(const struct scratch *scratch)
 	__u64 fp = scratch->resume.state.regs[UNWIND_REG_FP];
 
 	for (int links = 0; links < SNAPSHOT_MAX_LINKS && !(fp % 8); links++) {
-		if (fp - plan->near >= plan->near_end - plan->near)
-			return links && fp - plan->far >= plan->far_end - plan->far ? fp : 0;
+		if (fp - plan->near >= plan->near_end - plan->near) {
+			bool is_copied = fp - plan->far < plan->far_end - plan->far;
+
+			return !is_copied && (links || snapshot_is_frame_record(fp)) ? fp : 0;
+		}
 		if (bpf_probe_read_user(&fp, sizeof(fp), (void *)fp))
 			break;
 	}
