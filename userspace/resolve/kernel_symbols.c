@@ -108,7 +108,8 @@ static void table_failed(struct kernel_symbols *symbols, int err)
 
 static int take_table(struct kernel_symbols *symbols, const struct worker_message *reply)
 {
-	struct epoch epoch = { .first = clock_monotonic(), .last = symbols->survey_time };
+	const struct kernel_table_reply *answer = reply->data;
+	struct epoch epoch = { .first = answer->time, .last = symbols->survey_time };
 	int err;
 
 	if (!reply->fd_count) {
@@ -118,7 +119,7 @@ static int take_table(struct kernel_symbols *symbols, const struct worker_messag
 	err = memory_file_map(reply->fds[0], &epoch.table);
 	if (err)
 		return err;
-	memcpy(&symbols->request.known_key, reply->data, sizeof(uint64_t));
+	symbols->request.known_key = answer->key;
 	if (symbols->epoch_count == MAX_EPOCHS) {
 		drop_oldest_epoch(symbols);
 		symbols->known_since = symbols->epochs[0].first;
@@ -278,6 +279,9 @@ bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
 		epoch++;
 	if (epoch + 1 < end && time > epoch->last)
 		return find_between(epoch, epoch + 1, address, symbol);
+	/* Modules may have changed since then, and the job that is to tell has not yet, or failed. */
+	if (time > epoch->last && epoch->last < symbols->survey_time)
+		return false;
 	return kallsyms_find(&epoch->table, address, symbol);
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/cache_dir.h"
 #include "base/checksum.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "resolve/kallsyms.h"
@@ -104,6 +105,7 @@ int kernel_symbols_job_table(const struct worker_message *request, struct worker
 {
 	const struct kernel_table_request *wanted = request->data;
 	const char *cache_dir = wanted->cache_dir[0] ? wanted->cache_dir : NULL;
+	struct kernel_table_reply *answer = reply->data;
 	kallsyms_modules modules = { 0 };
 	FILE *text = fopen(KALLSYMS, "re");
 	uint64_t key;
@@ -113,13 +115,13 @@ int kernel_symbols_job_table(const struct worker_message *request, struct worker
 		return -errno;
 	key = first_address(text);
 	err = key ? survey(&key, &modules) : -EACCES;
+	*answer = (struct kernel_table_reply){ key, clock_monotonic() };
+	reply->size = sizeof(*answer);
 	if (!err && key != wanted->known_key) {
 		int fd = open_cached(cache_dir, key);
 
 		err = reply_with(reply, fd >= 0 ? fd : make_table(text, &modules, key, cache_dir));
 	}
-	memcpy(reply->data, &key, sizeof(key));
-	reply->size = sizeof(key);
 	array_free(&modules);
 	(void)fclose(text);
 	return err;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdint.h>
 
 #include "base/worker.h"
 
@@ -10,9 +11,14 @@ struct kernel_table_request {
 	char cache_dir[PATH_MAX]; /* or "" */
 };
 
+struct kernel_table_reply {
+	uint64_t key; /* of the running kernel and its modules */
+	uint64_t time; /* when they had been listed; their table can take seconds longer */
+};
+
 /*
- * Replies with the key of the running kernel and its modules, a uint64_t, and with a descriptor
- * of their table (kallsyms.h) unless that key is the known one. -EACCES: addresses are hidden.
+ * Replies with a kernel_table_reply, and with a descriptor of the table (kallsyms.h) unless the key
+ * is the known one. -EACCES: addresses are hidden.
  */
 int kernel_symbols_job_table(const struct worker_message *request, struct worker_message *reply);
 
