@@ -116,8 +116,7 @@ static void log_truncations(struct buffer *line, const struct tally *tally, cons
 	log_line(line);
 }
 
-/* A frame counts for as much as its stack does, which in microseconds makes sense only as a share.
- */
+/* A frame counts for as much as its stack, which in microseconds makes sense only as a share. */
 static void log_unnamed(struct buffer *line, const struct tally *tally, enum profile_mode mode)
 {
 	struct cause_list list = causes_of_unnamed(tally);

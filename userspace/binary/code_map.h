@@ -17,8 +17,7 @@ struct code_cell {
 	uint32_t is_start : 1; /* a symbol or a call says that a function starts here */
 	uint32_t is_label : 1; /* a branch leads here, so no function is guessed to */
 	uint32_t is_cut : 1; /* control does not fall through to here */
-	uint32_t waits : 3; /* how often the function here was put off until its callees were known
-			     */
+	uint32_t waits : 3; /* how often this function was put off for its callees */
 	uint32_t returns : 1; /* the function here was seen to return */
 	uint32_t never_returns : 1; /* sound code was seen to call it and not go on */
 	uint32_t number : 21;

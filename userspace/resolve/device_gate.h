@@ -27,8 +27,7 @@ struct device_turn {
 	dev_t device;
 	enum device_lane lane;
 
-	/* Starts the job. If that fails, or the device is hung, `fail` is called and the turn ends.
-	 */
+	/* Starts the job. If that fails, or the device is hung, the turn ends with `fail`. */
 	int (*start)(void *context);
 	void (*fail)(void *context, int err);
 	void *context;

@@ -107,8 +107,7 @@ static int build(struct load *load)
 		file_close(&fd);
 		return -ESTALE;
 	}
-	/* The sandbox's limits are the file's fault, unlike a worker's timeout or lack of memory.
-	 */
+	/* The sandbox's limits are the file's fault. A worker's time and memory are not. */
 	if (fd < 0)
 		return fd == -ETIMEDOUT || fd == -ENOMEM ? -EFBIG : fd;
 	/* The stamp would not tell of a missing dwz file that turns up later. */
