@@ -279,7 +279,7 @@ bool kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
 		epoch++;
 	if (epoch + 1 < end && time > epoch->last)
 		return find_between(epoch, epoch + 1, address, symbol);
-	/* Modules may have changed since then, and the job that is to tell has not yet, or failed. */
+	/* Modules may have changed since, and the job that would tell is late or has failed. */
 	if (time > epoch->last && epoch->last < symbols->survey_time)
 		return false;
 	return kallsyms_find(&epoch->table, address, symbol);
