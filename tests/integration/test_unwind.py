@@ -59,7 +59,7 @@ OTHER_BUILDS = {"static-signal": "-static", "static-thread": "-static",
 
 # By the name that the process gets: the variant of the program, and the place with any depth.
 RUNS = {
-    **{place: ("", place) for place in [*PLACES, "vdso", "kernel", "clone", "scratch", "zeroed"]},
+    **{place: ("", place) for place in [*PLACES, "kernel", "clone", "scratch", "zeroed"]},
     # A frame record on arm64 does not tell where its frame ends, so the caller needs one too.
     **{place: ("-fp", place) for place in ["jit", "python"] if ARM64},
     **{name: (variant, name.split("-")[1]) for name, variant in OTHER_BUILDS.items()},
@@ -108,10 +108,13 @@ def test_assembly_that_keeps_its_frame_in_a_scratch_register_has_its_callers(eve
     assert_callers(everything.of("scratch"), "helper", f"scratch;in_scratch;{MAIN}")
 
 
-def test_the_vdso_has_its_callers(everything):
+def test_the_vdso_has_its_callers():
     """It is not always the leaf: for a clock that it can't read, it calls the kernel."""
-    inside = everything.of("vdso").where(lambda entry: any(
-        re.search("__vdso_|__kernel_clock|vdso.*@", name) for name in entry.names))
+    def is_inside(entry):
+        return any(re.search("__vdso_|__kernel_clock|vdso.*@", name) for name in entry.names)
+
+    inside = gather(lambda: cprof("-F", RATE, "--", workload("places"), "vdso", 1).profile.where(
+        is_inside), lambda so_far: so_far.total > 20)
     assert_callers(inside, "in_vdso", MAIN)
     assert all("in_vdso" in entry.names for entry in inside if entry.complete)
     assert inside.where(lambda entry: not entry.complete).total <= 1
