@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 import cost
 from harness import BUILD, CPROF, ROOT, cprof, read_metrics, wait_until
@@ -42,7 +43,7 @@ def look(pid, folder):
 
 
 def watch(pid, folder, seconds):
-    """The highest of each measure, in each third."""
+    """Each third's highest values, but its median of descriptors: a backlog holds many."""
     looks, start = [], time.monotonic()
     for number in range(1, LOOKS + 1):
         time.sleep(max(0, start + seconds * number / LOOKS - time.monotonic()))
@@ -52,7 +53,8 @@ def watch(pid, folder, seconds):
             time.sleep(seconds / 30)
             os.kill(pid, signal.SIGCONT)
     thirds = [looks[i:i + LOOKS // 3] for i in range(0, LOOKS, LOOKS // 3)]
-    return {name: [max(one[name] for one in third) for third in thirds] for name in looks[0]}
+    return {name: [(median if name == "descriptors" else max)(one[name] for one in third)
+                   for third in thirds] for name in looks[0]}
 
 
 def has_levelled_off(name, thirds):
