@@ -94,6 +94,8 @@ def test_a_bpf_program_that_is_older_than_the_run_is_named(spawn, record):
 
 HASHER = """
 import socket, sys
+with open("/proc/self/comm", "w") as comm:
+    comm.write(sys.argv[1])
 listener = socket.socket(socket.AF_ALG, socket.SOCK_SEQPACKET)
 listener.bind(("hash", sys.argv[1]))
 hasher = listener.accept()[0]
@@ -116,16 +118,16 @@ def test_modules_that_are_loaded_during_the_run_are_named_also_in_anothers_place
     dd = spawn(*DD)
     wait_until(lambda: any(part.where(is_named) for part in recording.so_far()), "the first names")
     dd.kill()
-    ends = {}
     for module in "rmd160", "md4":
         modprobe(module)
         hasher = spawn(sys.executable, "-IS", "-c", HASHER, module)
         wait_until(lambda: leaves_with(f"{module}_transform", recording.so_far()), module)
         hasher.kill()
         hasher.wait()
-        ends[module] = recording.catch_up()
         modprobe("-r", module)
-    assert not leaves_with("rmd160_transform", recording.stop().intervals[ends["rmd160"]:])
+    profile = recording.stop().profile
+    assert profile.of("md4").at("md4_transform")
+    assert not profile.of("md4").under("rmd160_transform")
 
 
 @pytest.fixture
