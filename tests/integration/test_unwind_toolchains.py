@@ -3,11 +3,12 @@
 import os
 import platform
 import re
+import signal
 import subprocess
 
 import pytest
 
-from harness import PATIENCE, RATE, ROOT, cprof, wait_until
+from harness import PATIENCE, RATE, ROOT, cprof, gather, wait_until
 from test_unwind import ANY, PLACES, MAIN, assert_callers, profile_of
 
 pytestmark = pytest.mark.host_only
@@ -82,6 +83,20 @@ def test_go_is_followed_back_from_the_stack_that_it_calls_the_vdso_on(built):
     assert_callers(profile, "main.inClock", GO_MAIN)
     assert profile.under("main.inClock").share(lambda entry: "vdso" in entry.leaf) > 0.1
     assert_complete(profile)
+
+
+def test_a_snapshot_of_gos_own_stack_leads_back_to_the_goroutines(built, spawn, record):
+    def by_snapshots_alone():
+        target = spawn("sh", "-c", 'read -r _; exec "$0" clock 0.3', built("go"))
+        recording = record("-U", "-F", RATE, "--buffer-size", "64M", "--pid", target.pid)
+        recording.process.send_signal(signal.SIGSTOP)  # so that it loads no rows
+        target.communicate("\n", PATIENCE)
+        recording.process.send_signal(signal.SIGCONT)
+        return recording.wait().profile.where(
+            lambda entry: entry.leaf in ("time.now", "runtime.walltime"))
+
+    profile = gather(by_snapshots_alone, lambda profile: profile.total >= 12)
+    assert profile.share(lambda entry: entry.complete and "main.inClock" in entry.names) > 0.75
 
 
 def test_gos_scheduler_and_collector_reach_a_root(built):
