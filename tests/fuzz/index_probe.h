@@ -26,6 +26,7 @@ static inline size_t probe_address(const struct index *index, uint64_t address)
 	struct index_line lines[4];
 	size_t sum = index_rows_up_to(index, address);
 	size_t count = index_find_lines(index, address, lines, ARRAY_SIZE(lines));
+	const char *jumper = index_find_jumper(index, address);
 	uint64_t start;
 
 	if (index_find_function(index, address, &symbol) ||
@@ -34,6 +35,8 @@ static inline size_t probe_address(const struct index *index, uint64_t address)
 			abort();
 		sum += strlen(symbol.name);
 	}
+	if (jumper)
+		sum += strlen(jumper);
 	while (count--)
 		sum += strlen(lines[count].source) +
 		       (lines[count].function ? strlen(lines[count].function) : 0);

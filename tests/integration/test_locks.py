@@ -100,8 +100,23 @@ def test_a_timed_wait_is_seen_again_after_a_stop(spawn):
     assert rows_of(target) == []
     target.send_signal(signal.SIGCONT)
     await_state(target, 1, "S")
-    # The kind of a timed wait shows only with the C library's debug symbols.
-    assert [(row.object, row.site) for row in rows_of(target)] == [("held_mutex", "wait_for_mutex")]
+    assert rows_of(target) == [Row("held_mutex", "mutex", "wait_for_mutex")]
+
+
+NO_DEBUG_FILES = ["unshare", "-m", "sh", "-ec",
+                  '[ ! -d /usr/lib/debug ] || mount -t tmpfs none /usr/lib/debug; exec "$@"', "-"]
+
+
+@pytest.mark.parametrize("prefix", [NO_DEBUG_FILES, pytest.param([], marks=pytest.mark.host_only)],
+                         ids=["stripped", "as-installed"])
+def test_a_wait_has_its_kind_also_where_the_c_library_leaves_no_frame(prefix, spawn, tmp_path):
+    target, path = spawn(*prefix, workload("kinds")), tmp_path / "locks.pb.gz"
+    await_state(target, 4, "S")
+    cprof("--mode", "lock", "--pid", target.pid, "-d", 0.1, "--cache-dir", "none", "-o", path,
+          prefix=prefix)
+    assert {row.site: row.kind for row in table(cprof("report", "-f", "top", path).out)} == {
+        "lock_timed": "mutex", "lock_robust": "mutex", "lock_inheriting": "mutex",
+        "wait_plain": "semaphore", "wait_timed": "semaphore", "join_last": "join"}
 
 
 @pytest.mark.host_only

@@ -38,6 +38,7 @@ static inline struct frame random_frame(struct profile *profile, uint64_t *state
 	frame.path = random_string(profile, state, 2);
 	frame.build_id = random_string(profile, state, 1);
 	frame.source = random_string(profile, state, 1);
+	frame.lock_kind = random_string(profile, state, frame.kind == FRAME_MARKER);
 	frame.line = frame.source ? random_below(state, 3) : 0;
 	frame.address = random_below(state, 3) << (random_below(state, 3) * 31);
 	frame.flags = random_below(state, 4) ? FRAME_HAS_OFFSET : 0;
@@ -106,12 +107,12 @@ static inline char *describe_sample(const struct profile *profile, const struct 
 	for (size_t i = 0; i < depth; i++) {
 		const struct frame *frame = profile_frame(profile, frames[i]);
 
-		buffer_printf(&text, " {%s+%u %s:%u %s|%s@%" PRIx64 " %u %u}",
+		buffer_printf(&text, " {%s+%u %s:%u %s|%s@%" PRIx64 " %u %u %s}",
 			      profile_string(profile, frame->name), frame->offset,
 			      profile_string(profile, frame->source), frame->line,
 			      profile_string(profile, frame->path),
 			      profile_string(profile, frame->build_id), frame->address, frame->kind,
-			      frame->flags);
+			      frame->flags, profile_string(profile, frame->lock_kind));
 	}
 	return text.data;
 }

@@ -96,7 +96,7 @@ static int merge_as_lost(struct profile *into, const struct profile *from)
 	for (size_t i = 0; i < count; i++) {
 		const char *comm = profile_string(from, samples[i].labels.comm);
 		struct sample lost = { .stack = stack,
-				       .labels.comm = profile_add_string(into, comm, strlen(comm)),
+				       .labels.comm = profile_add_text(into, comm),
 				       .value = samples[i].value,
 				       .waits = samples[i].waits };
 

@@ -85,8 +85,7 @@ static int submit_profiles(struct run *run)
 
 		info.period = run->collector.period;
 		if (!uname(&host))
-			info.host =
-				profile_add_string(profile, host.nodename, strlen(host.nodename));
+			info.host = profile_add_text(profile, host.nodename);
 		profile_set_info(profile, &info);
 		log_progress_clear();
 		output_submit(run->output, profile);

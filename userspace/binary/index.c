@@ -193,6 +193,13 @@ bool index_find_data(const struct index *index, uint64_t address, struct index_s
 	return find_symbol(index, INDEX_DATA, address, symbol);
 }
 
+const char *index_find_jumper(const struct index *index, uint64_t address)
+{
+	struct index_symbol symbol;
+
+	return find_symbol(index, INDEX_JUMPERS, address, &symbol) ? symbol.name : NULL;
+}
+
 bool index_find_entry(const struct index *index, uint64_t address, uint64_t *start)
 {
 	uint64_t found;

@@ -60,6 +60,12 @@ bool index_address_of(const struct index *index, uint64_t file_offset, uint64_t 
 bool index_find_function(const struct index *index, uint64_t address, struct index_symbol *symbol);
 bool index_find_data(const struct index *index, uint64_t address, struct index_symbol *symbol);
 
+/*
+ * A function of POSIX threads or semaphores that jumps to the one at the address, or NULL. Several
+ * may, so this tells what the code is for, and is not its name.
+ */
+const char *index_find_jumper(const struct index *index, uint64_t address);
+
 /* The start of the unwind entry that covers the address. */
 bool index_find_entry(const struct index *index, uint64_t address, uint64_t *start);
 

@@ -8,7 +8,7 @@
 #include "binary/lines.h"
 #include "binary/mini_debug.h"
 #include "binary/plt.h"
-#include "binary/vdso.h"
+#include "binary/tail_jumps.h"
 
 struct build {
 	const struct index_inputs *inputs;
@@ -126,7 +126,8 @@ static int write_symbols(struct build *build)
 	add_table(build, &set, &debug_symtab, INDEX_NAMES_DEBUG_FILE);
 	add_table(build, &set, &mini_symtab, INDEX_NAMES_MINI_DEBUG);
 	if (build->inputs->is_vdso)
-		vdso_name_jump_targets(&set, file, &build->unwind);
+		tail_jumps_name_vdso(&set, file->elf, &build->unwind);
+	tail_jumps_note_threading(&set, file->elf, &build->unwind);
 	plt_add_stubs(&set, &dynsym);
 	err = add_go_functions(build, &set);
 	if (!err)

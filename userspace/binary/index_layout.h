@@ -15,7 +15,7 @@
 #define INDEX_MAGIC 0x7864697066727063ULL
 
 /* Raise it whenever the same file would get another index, so that cached ones are rebuilt. */
-#define INDEX_VERSION 7
+#define INDEX_VERSION 8
 
 #define INDEX_ALIGNMENT 8
 #define INDEX_BLOCK_ITEMS 128
@@ -30,6 +30,7 @@ enum index_table_id {
 	INDEX_NAMES, /* strings */
 	INDEX_FUNCTIONS, /* by address: struct index_piece, of an offset in INDEX_NAMES */
 	INDEX_DATA, /* likewise */
+	INDEX_JUMPERS, /* likewise */
 	INDEX_TEXTS, /* strings */
 	INDEX_PLACES, /* struct index_place */
 	INDEX_LINES, /* by address: struct index_piece, of a position in INDEX_PLACES */

@@ -160,6 +160,11 @@ void symbol_set_add_fallback(struct symbol_set *set, uint64_t start, uint64_t si
 		push(set, &set->functions, &symbol);
 }
 
+void symbol_set_add_jumper(struct symbol_set *set, const struct symbol *symbol)
+{
+	push(set, &set->jumpers, symbol);
+}
+
 static int compare_aliases(const struct symbol *a, const struct symbol *b)
 {
 	if (a->rank != b->rank)
@@ -260,21 +265,26 @@ static void write_names(symbol_list *list, struct index_range *ranges, struct in
 int symbol_set_write(struct symbol_set *set, const struct unwind_table *unwind,
 		     struct index_writer *writer)
 {
-	struct index_range *functions, *data;
+	struct index_range *functions, *data, *jumpers;
 
 	if (set->error)
 		return set->error;
 	choose(&set->functions, unwind);
 	choose(&set->data, unwind);
-	functions = calloc(set->functions.count + set->data.count + 1, sizeof(*functions));
+	choose(&set->jumpers, unwind);
+	functions = calloc(set->functions.count + set->data.count + set->jumpers.count + 1,
+			   sizeof(*functions));
 	if (!functions)
 		return -ENOMEM;
 	data = functions + set->functions.count;
+	jumpers = data + set->data.count;
 	index_writer_begin(writer, INDEX_NAMES);
 	write_names(&set->functions, functions, writer);
 	write_names(&set->data, data, writer);
+	write_names(&set->jumpers, jumpers, writer);
 	index_writer_put_ranges(writer, INDEX_FUNCTIONS, functions, set->functions.count);
 	index_writer_put_ranges(writer, INDEX_DATA, data, set->data.count);
+	index_writer_put_ranges(writer, INDEX_JUMPERS, jumpers, set->jumpers.count);
 	free(functions);
 	return 0;
 }
@@ -284,5 +294,6 @@ void symbol_set_free(struct symbol_set *set)
 	array_free(&set->functions);
 	array_free(&set->data);
 	array_free(&set->resolvers);
+	array_free(&set->jumpers);
 	intern_free(&set->made_names);
 }

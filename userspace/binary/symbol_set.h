@@ -21,6 +21,7 @@ typedef ARRAY(struct symbol) symbol_list;
 struct symbol_set {
 	symbol_list functions, data;
 	symbol_list resolvers; /* of indirect functions, which PLT stubs refer to */
+	symbol_list jumpers; /* code, by the name of a function that jumps to its start */
 	struct intern made_names;
 	int error;
 };
@@ -31,6 +32,8 @@ bool symbol_set_add_table(struct symbol_set *set, struct elf_symbols *table);
 /* Adds a function that counts unless a symbol table has one there. Copies name and suffix. */
 void symbol_set_add_fallback(struct symbol_set *set, uint64_t start, uint64_t size,
 			     const char *name, const char *suffix);
+
+void symbol_set_add_jumper(struct symbol_set *set, const struct symbol *symbol);
 
 /* The name of the indirect function whose resolver is at an address, or NULL. */
 const char *symbol_set_resolver_at(struct symbol_set *set, uint64_t address);

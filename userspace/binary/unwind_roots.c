@@ -98,17 +98,6 @@ static uint64_t find_startup_end(struct patches *patches, uint64_t address)
 	return first_call_end;
 }
 
-/* 0 if no unwind entry starts there. */
-static uint64_t end_of_entry_at(const struct unwind_table *table, uint64_t start)
-{
-	size_t entry = unwind_table_entries_below(table, start);
-
-	if (entry == table->entries.count ||
-	    table->base + table->entries.items[entry].start != start)
-		return 0;
-	return start + table->entries.items[entry].size;
-}
-
 /* Old linkers give a library the start of its code as an entry point, which is any function. */
 int unwind_roots_mark_entry(struct unwind_table *table, struct code_image *image)
 {
@@ -120,10 +109,11 @@ int unwind_roots_mark_entry(struct unwind_table *table, struct code_image *image
 	if (!start)
 		return 0;
 	if (unwind_table_find(table, start)->kind != UNWIND_NONE) {
-		uint64_t end = end_of_entry_at(table, start);
+		uint64_t end = start + unwind_table_entry_size(table, start);
 
 		/* arm64's loader says that it has no caller only after a landing pad. */
-		if (end && (is_program || unwind_table_find(table, end - 1)->kind == UNWIND_ROOT))
+		if (end > start &&
+		    (is_program || unwind_table_find(table, end - 1)->kind == UNWIND_ROOT))
 			add_patch(&patches, start, end, root);
 	} else if (is_program || code_image_segment(image, PT_INTERP) ||
 		   !code_image_dynamic(image, DT_NEEDED)) {

@@ -89,6 +89,16 @@ size_t unwind_table_entries_below(const struct unwind_table *table, uint64_t add
 	return low;
 }
 
+uint32_t unwind_table_entry_size(const struct unwind_table *table, uint64_t start)
+{
+	size_t entry = unwind_table_entries_below(table, start);
+
+	if (entry == table->entries.count ||
+	    table->base + table->entries.items[entry].start != start)
+		return 0;
+	return table->entries.items[entry].size;
+}
+
 const struct unwind_rule *unwind_table_find(const struct unwind_table *table, uint64_t address)
 {
 	size_t count = unwind_table_rows_up_to(table, address);

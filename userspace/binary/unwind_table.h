@@ -47,5 +47,8 @@ size_t unwind_table_rows_up_to(const struct unwind_table *table, uint64_t addres
 /* How many entries start below the address, which is the place of the first that does not. */
 size_t unwind_table_entries_below(const struct unwind_table *table, uint64_t address);
 
+/* The size of the entry that starts at the address; 0 if none does. */
+uint32_t unwind_table_entry_size(const struct unwind_table *table, uint64_t start);
+
 /* The rule in force at an address. Never NULL. */
 const struct unwind_rule *unwind_table_find(const struct unwind_table *table, uint64_t address);

@@ -104,6 +104,9 @@ static int find_place(struct lock_table *table, const struct sample *sample, str
 						   table->sources.items + first_user,
 						   depth - first_user);
 	*kind = site.kind;
+	if (site.kind == LOCK_FUTEX && depth)
+		*kind = lock_kind_by_name(
+			profile_string(profile, profile_frame(profile, frames[0])->lock_kind));
 	if (first_user + site.frame < depth) {
 		struct frame frame = *profile_frame(profile, frames[first_user + site.frame]);
 

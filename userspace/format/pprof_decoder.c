@@ -157,19 +157,14 @@ void pprof_decoder_time(const struct pprof_decoder *decoder, uint64_t *start, ui
 	*duration = decoder->duration;
 }
 
-static uint32_t add_text(struct profile *profile, const char *text)
-{
-	return profile_add_string(profile, text, strlen(text));
-}
-
 static void use_profile(struct pprof_decoder *decoder, struct profile *profile)
 {
 	pprof_tables_use(&decoder->tables, profile);
 	decoder->keys = (struct label_keys){
-		.pid = add_text(profile, PPROF_PID_LABEL),
-		.comm = add_text(profile, PPROF_COMM_LABEL),
-		.unit = add_text(profile, PPROF_UNIT_LABEL),
-		.container = add_text(profile, PPROF_CONTAINER_LABEL),
+		.pid = profile_add_text(profile, PPROF_PID_LABEL),
+		.comm = profile_add_text(profile, PPROF_COMM_LABEL),
+		.unit = profile_add_text(profile, PPROF_UNIT_LABEL),
+		.container = profile_add_text(profile, PPROF_CONTAINER_LABEL),
 	};
 }
 
@@ -287,7 +282,7 @@ static void add_samples(struct pprof_decoder *decoder, struct profile *profile)
 	struct profile_info info = { .start = decoder->start,
 				     .duration = decoder->duration,
 				     .period = decoder->header.period,
-				     .host = add_text(profile, decoder->header.host) };
+				     .host = profile_add_text(profile, decoder->header.host) };
 
 	array_for_each(sample, &decoder->samples)
 		profile_add_sample(profile, sample);

@@ -188,7 +188,7 @@ static uint32_t name_by_address(struct pprof_tables *tables, const struct frame 
 		path = text_basename(path);
 	pprof_tables_fail(tables, text_format(name, sizeof(name), "%.255s%s0x%" PRIx64, path,
 					      *path ? "@" : "", frame->address));
-	return profile_add_string(tables->profile, name, strlen(name));
+	return profile_add_text(tables->profile, name);
 }
 
 static void set_offset(struct frame *frame, uint64_t offset_plus_one)
@@ -220,6 +220,7 @@ static uint64_t read_line(struct pprof_tables *tables, struct reader bytes, stru
 		return line[LINE_FUNCTION];
 	}
 	frame->source = pprof_tables_string(tables, function[FUNCTION_SOURCE]);
+	frame->lock_kind = pprof_tables_string(tables, function[FUNCTION_LOCK_KIND]);
 	frame->line = line[LINE_NUMBER];
 	frame->flags = line[LINE_INLINED] ? FRAME_INLINED : 0;
 	set_offset(frame, line[LINE_OFFSET]);

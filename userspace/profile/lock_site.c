@@ -20,7 +20,7 @@ static const struct lock_function lock_functions[] = {
 	{ "pthread_mutex_*lock*", LOCK_MUTEX },
 	{ "pthread_cond_*", LOCK_CONDITION },
 	{ "pthread_rwlock_*", LOCK_RWLOCK },
-	{ "pthread_?(timed|clock)join_@(np|ex)?(64)", LOCK_JOIN },
+	{ "pthread_?(try|timed|clock)join_@(np|ex)?(64)", LOCK_JOIN },
 	{ "@(pthread|thrd)_join", LOCK_JOIN },
 	{ "pthread_@(barrier_wait|once|once_slow|once_full)", LOCK_FUTEX },
 	{ "?(new_)sem_?(timed|clock)wait?(_slow)?(64)", LOCK_SEMAPHORE },
@@ -73,6 +73,14 @@ const char *lock_kind_name(enum lock_kind kind)
 	};
 
 	return names[kind];
+}
+
+enum lock_kind lock_kind_by_name(const char *name)
+{
+	for (enum lock_kind kind = LOCK_MUTEX; kind <= LOCK_JOIN; kind++)
+		if (strcmp(name, lock_kind_name(kind)) == 0)
+			return kind;
+	return LOCK_FUTEX;
 }
 
 static void remove_part(char *name, const char *part)

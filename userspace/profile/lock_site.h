@@ -28,3 +28,6 @@ struct lock_site lock_site_find_with_sources(const char *const *names, const cha
 
 /* "mutex", "condvar" and so on. */
 const char *lock_kind_name(enum lock_kind kind);
+
+/* LOCK_FUTEX for any other text. */
+enum lock_kind lock_kind_by_name(const char *name);

@@ -20,7 +20,7 @@ static uint32_t copy_string(struct merge *merge, uint32_t id)
 	if (!merge->strings[id]) {
 		const char *text = profile_string(merge->from, id);
 
-		merge->strings[id] = profile_add_string(merge->into, text, strlen(text)) + 1;
+		merge->strings[id] = profile_add_text(merge->into, text) + 1;
 	}
 	return merge->strings[id] - 1;
 }
@@ -34,6 +34,7 @@ static uint32_t copy_frame(struct merge *merge, uint32_t id)
 		frame.source = copy_string(merge, frame.source);
 		frame.path = copy_string(merge, frame.path);
 		frame.build_id = copy_string(merge, frame.build_id);
+		frame.lock_kind = copy_string(merge, frame.lock_kind);
 		merge->frames[id] = profile_add_frame(merge->into, &frame) + 1;
 	}
 	return merge->frames[id] - 1;

@@ -109,6 +109,11 @@ uint32_t profile_add_string(struct profile *profile, const char *text, size_t si
 	return add(profile, &profile->strings, text, size);
 }
 
+uint32_t profile_add_text(struct profile *profile, const char *text)
+{
+	return profile_add_string(profile, text, strlen(text));
+}
+
 uint32_t profile_add_frame(struct profile *profile, const struct frame *frame)
 {
 	return add(profile, &profile->frames, frame, sizeof(*frame));

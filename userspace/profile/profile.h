@@ -40,7 +40,8 @@ struct frame {
 	uint32_t offset; /* in the function */
 	uint32_t source, line; /* 0 without --lines */
 	uint32_t path, build_id; /* of the ELF file, the id in hex; else 0 */
-	uint32_t kind, flags;
+	uint16_t kind, flags;
+	uint32_t lock_kind; /* a string: of a [lock] frame, if its callers' names don't tell it */
 };
 
 /* Strings but for the pid. 0 stands for none. */
@@ -77,6 +78,7 @@ const struct profile_info *profile_info(const struct profile *profile);
 void profile_set_info(struct profile *profile, const struct profile_info *info);
 
 uint32_t profile_add_string(struct profile *profile, const char *text, size_t size);
+uint32_t profile_add_text(struct profile *profile, const char *text);
 uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
 
 /* Frames come leaf first: the kernel's, then the user's. */

@@ -40,8 +40,7 @@ static uint32_t plain_stack(struct profile *interval, uint32_t stack)
 		plain[i] = profile_add_frame(interval, &frame);
 	}
 	if (depth > MAX_DEPTH) {
-		uint32_t name =
-			profile_add_string(interval, PROFILE_TRUNCATED, strlen(PROFILE_TRUNCATED));
+		uint32_t name = profile_add_text(interval, PROFILE_TRUNCATED);
 
 		plain[MAX_DEPTH - 1] = profile_add_frame(
 			interval, &(struct frame){ .name = name, .kind = FRAME_MARKER });

@@ -229,9 +229,9 @@ static uint64_t scale(const struct builder *builder, uint64_t value)
 static struct labels make_labels(struct profile *profile, pid_t pid, const char *comm,
 				 const char *unit, const char *container)
 {
-	return (struct labels){ pid, profile_add_string(profile, comm, strlen(comm)),
-				profile_add_string(profile, unit, strlen(unit)),
-				profile_add_string(profile, container, strlen(container)) };
+	return (struct labels){ pid, profile_add_text(profile, comm),
+				profile_add_text(profile, unit),
+				profile_add_text(profile, container) };
 }
 
 static int add_entry(struct builder *builder, const struct batch_entry *entry)

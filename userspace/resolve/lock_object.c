@@ -135,15 +135,45 @@ static uint64_t offset_in_object(const struct lock_objects *objects, const struc
 	return kind == LOCK_CONDITION || kind == LOCK_FUTEX ? in_condition : 0;
 }
 
+/*
+ * glibc's sem_wait, pthread_join and some locks of a mutex leave no frame: they jump to a function
+ * that has no name without debug symbols. That one is the outermost of the leaf's file.
+ */
+static enum lock_kind kind_by_jumper(const struct trace *trace)
+{
+	const struct index *library = NULL;
+	struct index_symbol symbol;
+	uint64_t outermost = 0;
+	const char *jumper;
+
+	for (size_t i = trace->kernel_depth; i < trace->frames.count; i++) {
+		uint64_t address = 0;
+		const struct index *index = location_index(&trace->frames.items[i], &address);
+
+		if (!index || (library && index != library))
+			break;
+		library = index;
+		outermost = address;
+	}
+	if (!library || index_find_function(library, outermost, &symbol))
+		return LOCK_FUTEX;
+	jumper = index_find_jumper(library, outermost);
+	return jumper ? lock_site_find(&jumper, 1).kind : LOCK_FUTEX;
+}
+
 uint32_t lock_objects_add_frame(const struct lock_objects *objects, struct profile *profile,
 				const struct trace *trace, const uint32_t *frames, size_t depth)
 {
 	struct index_symbol found;
 	const struct index_symbol *symbol = find_symbol(trace, &found) ? &found : NULL;
-	uint64_t object = trace->futex - offset_in_object(objects, profile, trace, frames, depth);
+	enum lock_kind kind = kind_by_jumper(trace);
+	const char *kind_name = kind == LOCK_FUTEX ? "" : lock_kind_name(kind);
+	struct frame frame = { .kind = FRAME_MARKER };
+	uint64_t object = trace->futex;
 	struct buffer name = { 0 };
-	uint32_t id;
 
+	if (kind == LOCK_FUTEX || kind == LOCK_CONDITION)
+		object -= offset_in_object(objects, profile, trace, frames, depth);
 	buffer_append_string(&name, PROFILE_LOCK_PREFIX);
 	if (symbol)
 		buffer_append_string(&name,
@@ -153,7 +183,8 @@ uint32_t lock_objects_add_frame(const struct lock_objects *objects, struct profi
 	if (symbol && object > symbol->start)
 		buffer_printf(&name, "+%" PRIu64, object - symbol->start);
 	buffer_append_byte(&name, ']');
-	id = namer_add_marker(profile, name.error ? PROFILE_LOCK_PREFIX "?]" : name.data);
+	frame.name = profile_add_text(profile, name.error ? PROFILE_LOCK_PREFIX "?]" : name.data);
+	frame.lock_kind = profile_add_text(profile, kind_name);
 	buffer_free(&name);
-	return id;
+	return profile_add_frame(profile, &frame);
 }

@@ -7,14 +7,9 @@
 
 #define DELETED " (deleted)"
 
-static uint32_t add_string(struct profile *profile, const char *text)
-{
-	return profile_add_string(profile, text, strlen(text));
-}
-
 uint32_t namer_add_marker(struct profile *profile, const char *name)
 {
-	struct frame frame = { .name = add_string(profile, name), .kind = FRAME_MARKER };
+	struct frame frame = { .name = profile_add_text(profile, name), .kind = FRAME_MARKER };
 
 	return profile_add_frame(profile, &frame);
 }
@@ -35,7 +30,7 @@ static uint32_t add_address(struct profile *profile, const char *path, uint64_t 
 
 	(void)text_format(name, sizeof(name), "%.400s%s0x%" PRIx64, file, *path ? "@" : "",
 			  address);
-	return add_string(profile, name);
+	return profile_add_text(profile, name);
 }
 
 void namer_name_kernel(const struct namer *namer, struct profile *profile, uint64_t address,
@@ -46,7 +41,7 @@ void namer_name_kernel(const struct namer *namer, struct profile *profile, uint6
 
 	*frames = (struct named_frames){ .count = 1 };
 	if (kernel_symbols_find(namer->kernel, address - is_call, time, &symbol)) {
-		frame.name = add_string(profile, symbol.name);
+		frame.name = profile_add_text(profile, symbol.name);
 		set_offset(&frame, address - symbol.start);
 	} else {
 		frame.name = add_address(profile, "", address);
@@ -108,12 +103,12 @@ static void add_lines(const struct namer *namer, struct profile *profile, const 
 	for (const struct index_line *line = lines; line < lines + count; line++) {
 		struct frame inlined = *frame, *target = line->function ? &inlined : frame;
 
-		target->source = line->source ? add_string(profile, line->source) : 0;
+		target->source = line->source ? profile_add_text(profile, line->source) : 0;
 		target->line = line->line;
 		if (!line->function || frames->count == MAX_INLINE_DEPTH - 1)
 			continue;
 		inlined.name =
-			add_string(profile, demangler_find(namer->demangler, line->function));
+			profile_add_text(profile, demangler_find(namer->demangler, line->function));
 		inlined.offset = 0;
 		inlined.flags = FRAME_INLINED;
 		frames->ids[frames->count++] = profile_add_frame(profile, &inlined);
@@ -129,14 +124,15 @@ static void name_from_index(const struct namer *namer, struct profile *profile,
 	struct frame frame = {
 		.address = address + location_address(location) - location_instruction(location),
 		.path = add_path(profile, location->backing->path),
-		.build_id = add_string(profile, index_build_id(index)),
+		.build_id = profile_add_text(profile, index_build_id(index)),
 	};
 	uint64_t start = symbol ? symbol->start : frame.address;
 
 	if (symbol || index_find_entry(index, address, &start))
 		set_offset(&frame, frame.address - start);
-	frame.name = symbol ? add_string(profile, demangler_find(namer->demangler, symbol->name)) :
-			      add_address(profile, profile_string(profile, frame.path), start);
+	frame.name =
+		symbol ? profile_add_text(profile, demangler_find(namer->demangler, symbol->name)) :
+			 add_address(profile, profile_string(profile, frame.path), start);
 	frames->cause = symbol ? NAMED : UNNAMED_STRIPPED;
 	add_lines(namer, profile, index, address, &frame, frames);
 	frames->ids[frames->count++] = profile_add_frame(profile, &frame);
