@@ -3,8 +3,7 @@
 
 #include "binary/symbol_set.h"
 
-/* Some kernels' vDSO exports a function that only jumps to a nameless one. That one gets its name.
- */
+/* Where a function of the vDSO only jumps to a nameless one, that one gets its name. */
 void tail_jumps_name_vdso(struct symbol_set *set, Elf *elf, const struct unwind_table *unwind);
 
 /* Adds to the set's `jumpers` where the functions of POSIX threads and semaphores go on. */
