@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "agent/output.h"
+#include "kernel/cpu_list.h"
 
 struct agent_config {
 	/* At most one kind of target; with none, the whole host. */
@@ -16,6 +17,7 @@ struct agent_config {
 	const char *unit; /* with its suffix, such as ".service" */
 	char *const *command; /* ends in NULL */
 
+	struct cpu_list cpus; /* empty for all */
 	uint32_t frequency;
 	uint64_t duration, interval; /* nanoseconds; 0 for none */
 	bool user_only, kernel_only, idle;

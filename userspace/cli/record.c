@@ -54,6 +54,11 @@ static const char *parse_unit(const char *text, void *unit)
 	return NULL;
 }
 
+static const char *parse_cpus(const char *text, void *list)
+{
+	return cpu_list_parse(text, list) ? "give CPU numbers and ranges, such as 0-3,8" : NULL;
+}
+
 static const struct option_spec target_options[] = {
 	{ "pid", 'p', OPTION_CUSTOM, FIELD(pid_list), "PID[,PID...]", .parse = pid_list_parse,
 	  .rivals = RIVALS_TARGET,
@@ -70,6 +75,8 @@ static const struct option_spec target_options[] = {
 static const struct option_spec sampling_options[] = {
 	{ "frequency", 'F', OPTION_NUMBER, FIELD(frequency), "HZ", .min = 1, .max = INT32_MAX,
 	  .help = "Samples a second on each CPU. Default 99." },
+	{ "cpus", 0, OPTION_CUSTOM, FIELD(agent.cpus), "LIST", .parse = parse_cpus,
+	  .help = "Profile only on these CPUs, such as 0-3,8. The others get no timer. Default: all." },
 	{ "duration", 'd', OPTION_TIME, FIELD(agent.duration), "TIME", .min = MILLISECOND,
 	  .max = MAX_TIME,
 	  .help = "Stop after TIME. Default: at Ctrl-C, SIGTERM or the target's end." },
