@@ -38,7 +38,7 @@ static void count_ending(void *context, const struct process *process)
 static void begin(enum process_scope scope)
 {
 	table = process_table_new(
-		scope, &(struct process_listener){ count_replacement, count_ending, NULL });
+		scope, NULL, &(struct process_listener){ count_replacement, count_ending, NULL });
 	now = clock_monotonic();
 	process_table_begin(table, now);
 }

@@ -337,7 +337,7 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 	sampler_unwind_maps(collector->sampler, &handles);
 	collector->unwind_maps = unwind_maps_new(&handles);
 	collector->processes = resolving.processes =
-		process_table_new(scope_of(sampling), &listener);
+		process_table_new(scope_of(sampling), pool, &listener);
 	collector->resolver = resolver_new(pool, &resolving);
 	return collector->unwind_maps && collector->processes && collector->resolver ?
 		       0 :

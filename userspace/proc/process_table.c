@@ -20,19 +20,22 @@
 struct process_table {
 	struct table by_pid;
 	enum process_scope scope;
+	struct worker_pool *pool;
 	struct process_listener listener;
 	uint64_t gap_start, gap_end; /* the latest time of which events are missing */
 	uint64_t census_at;
 	bool warned_of_denial;
 };
 
-struct process_table *process_table_new(enum process_scope scope,
+struct process_table *process_table_new(enum process_scope scope, struct worker_pool *pool,
 					const struct process_listener *listener)
 {
 	struct process_table *table = calloc(1, sizeof(*table));
 
 	if (table)
-		*table = (struct process_table){ .scope = scope, .listener = *listener };
+		*table = (struct process_table){ .scope = scope,
+						 .pool = pool,
+						 .listener = *listener };
 	return table;
 }
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/worker.h"
 #include "bpf/records.h"
 #include "proc/process.h"
 
@@ -38,7 +39,7 @@ struct process_listener {
 	void *context;
 };
 
-struct process_table *process_table_new(enum process_scope scope,
+struct process_table *process_table_new(enum process_scope scope, struct worker_pool *pool,
 					const struct process_listener *listener);
 void process_table_free(struct process_table *table);
 

@@ -10,6 +10,9 @@
 /* What the new stacks of an interval may take. More are counted as lost. */
 #define MAX_TRACE_BYTES (256 * MIB)
 
+/* More are left for a later drain, at which a wait that goes on is counted again. */
+#define MAX_UNKNOWN_KEYS 1024
+
 struct intake {
 	struct intake_parts parts;
 	struct table traces; /* by BPF's key */
@@ -19,6 +22,8 @@ struct intake {
 	uint64_t drain;
 	uint64_t counted, lost;
 	uint32_t mount_namespace;
+	size_t unknown_count;
+	uint64_t unknown_keys[MAX_UNKNOWN_KEYS]; /* in place: they come of a lack of memory */
 };
 
 struct intake *intake_new(const struct intake_parts *parts)
@@ -218,6 +223,8 @@ void intake_add_count(struct intake *intake, uint64_t key, const struct count *a
 	struct trace *trace = table_get(&intake->traces, key);
 	const struct process *process = trace ? trace->subject->process : NULL;
 
+	if (!trace && intake->unknown_count < MAX_UNKNOWN_KEYS)
+		intake->unknown_keys[intake->unknown_count++] = key;
 	/* A wait keeps its key for as long as it lasts, with the stack that it began with. */
 	if (!trace)
 		lose(intake, 0, "", LOSS_NO_MEMORY, amount->value);
@@ -233,6 +240,26 @@ void intake_add_loss(struct intake *intake, const struct loss_key *key, uint64_t
 	lose(intake, (pid_t)key->pid, key->comm, LOSS_BUFFER_FULL, value);
 }
 
+static bool is_heard_of(const struct intake *intake, const struct trace *trace)
+{
+	return trace->drain + 1 >= intake->drain;
+}
+
+static bool is_spoiled(const struct trace *trace)
+{
+	return trace->end == STACK_NO_SNAPSHOT;
+}
+
+void intake_for_each_spoiled(struct intake *intake, void (*visit)(void *context, uint64_t key),
+			     void *context)
+{
+	while (intake->unknown_count)
+		visit(context, intake->unknown_keys[--intake->unknown_count]);
+	table_for_each(slot, &intake->traces)
+		if (is_heard_of(intake, slot->value) && is_spoiled(slot->value))
+			visit(context, slot->key);
+}
+
 void intake_end_drain(struct intake *intake)
 {
 	intake->drain++;
@@ -243,7 +270,7 @@ static bool drop_if_unheard_of(void *value, void *context)
 	struct trace *trace = value;
 	struct intake *intake = context;
 
-	if (trace->drain + 1 >= intake->drain)
+	if (is_heard_of(intake, trace))
 		return false;
 	trace_drop(trace);
 	return true;

@@ -32,6 +32,13 @@ void intake_add_count(struct intake *intake, uint64_t key, const struct count *c
 
 void intake_add_loss(struct intake *intake, const struct loss_key *key, uint64_t value);
 
+/*
+ * Gives the keys under which waits were counted at the last drain or since, and whose stacks were
+ * spoiled by something that may have passed. Those waits should be sent anew, with new keys.
+ */
+void intake_for_each_spoiled(struct intake *intake, void (*visit)(void *context, uint64_t key),
+			     void *context);
+
 /* Call it after each drain: it tells which stacks no count can refer to any more. */
 void intake_end_drain(struct intake *intake);
 
