@@ -9,8 +9,11 @@ $(BUILD)/have-%:
 LINT := $(BUILD)/lint
 LINT_FILES := $(shell find $(or $(FILES),.ci bpf debian docs tests userspace vmlinux) \
 	\( -name corpus -o -name __pycache__ \) -prune -o -type f -print 2>/dev/null)
+# Inside a function call, GNU make 4.3 and later would hand the backslash on to awk.
+HASH := \#
 scripts_for = $(if $(LINT_FILES),$(shell \
-	awk 'FNR == 1 && /^(\#!|\# shellcheck shell=).*$(1)/ { print FILENAME } { nextfile }' $(LINT_FILES)))
+	awk 'FNR == 1 && /^$(HASH)(!| shellcheck shell=).*$(1)/ { print FILENAME } { nextfile }' \
+	$(LINT_FILES)))
 stamps_of = $(addprefix $(LINT)/,$(addsuffix .$(1),$(2)))
 C_FILES := $(filter %.c %.h,$(LINT_FILES))
 
