@@ -55,8 +55,8 @@ $(DEB): $(shell find $(wildcard $(DEB_SOURCES)) -type f) | $(BUILD)/have-build $
 
 static: $(BUILD)/static/cprof ## Build build/static/cprof, one file to copy to a host
 
-# Some builds of elfutils need these.
-STATIC_EXTRAS = $(filter /%,$(foreach name,zstd bz2,$(shell $(CC) -print-file-name=lib$(name).a)))
+# Some builds of elfutils need this.
+STATIC_EXTRAS = $(filter /%,$(shell $(CC) -print-file-name=libbz2.a))
 
 $(BUILD)/static/cprof: $(BUILD)/userspace/cli/main.o $(LIBRARY)
 	$(call step,LINK) $(CC) -static-pie $(LINK_FLAGS) -Wl,--strip-debug $^ $(CPROF_LIBS) \

@@ -1,4 +1,4 @@
-/* The input is an ELF file, and also its own debug file. Whatever is built from it must open. */
+/* The input is an ELF file, and its own debug and dwz file. What is built from it must open. */
 #include <unistd.h>
 
 #include "binary/index_build.h"
@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	int fd = probe_file_of(data, size), out = probe_file_of(NULL, 0);
 	struct index_inputs inputs = {
-		.fd = fd, .debug_fd = fd, .alt_fd = -1, .lines = true, .is_vdso = true
+		.fd = fd, .debug_fd = fd, .alt_fd = fd, .lines = true, .is_vdso = true
 	};
 
 	if (!index_build(&inputs, out) && probe_index(out))

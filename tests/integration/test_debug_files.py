@@ -104,6 +104,9 @@ def test_mini_debug_info(program):
     assert is_named(program)
 
 
-def test_lines_come_from_the_debug_file(program):
+@pytest.mark.parametrize("packer", ["none", "zstd"])
+def test_lines_come_from_the_debug_file(program, packer):
+    shell(f"objcopy --compress-debug-sections={packer} kept/program.debug && objcopy -R "
+          ".gnu_debuglink --add-gnu-debuglink=kept/program.debug program", program.parent)
     install(program, "program.debug")
     assert hottest(run(program, options=["--lines"]).profile).startswith("[inlined] spin@")

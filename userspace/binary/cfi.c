@@ -5,6 +5,7 @@
 
 #include "base/macros.h"
 #include "binary/cfi_program.h"
+#include "binary/compression.h"
 
 #define LENGTH_IS_64_BITS 0xffffffff
 /* Real ones have some 30 bytes. A huge one would be parsed again and again. */
@@ -257,9 +258,22 @@ int cfi_read_eh_frame(struct unwind_table *table, const struct code_image *image
 int cfi_read_debug_frame(struct unwind_table *table, const struct code_image *image, Elf *holder)
 {
 	struct section section = { .source = UNWIND_FROM_DEBUG_FRAME, .image = image };
+	const char *name = ".debug_frame";
+	struct buffer unpacked = { 0 };
+	GElf_Shdr header;
+	int err = 0;
 
-	section.bytes = code_image_section(holder, ".debug_frame", &section.address);
-	if (!section.bytes.size)
-		section.bytes = code_image_section(holder, ".zdebug_frame", &section.address);
-	return read_section(table, &section);
+	if (!code_image_find_section(holder, name, &header))
+		name = ".zdebug_frame";
+	section.bytes = code_image_section(holder, name, &section.address);
+	if (section.bytes.size && code_image_find_section(holder, name, &header) &&
+	    compression_is_used(&header, name)) {
+		err = compression_unpack(holder, &header, section.bytes, &unpacked);
+		section.bytes = reader_of(unpacked.data, unpacked.size);
+	}
+	table->damaged += err == -EBADMSG;
+	if (err != -ENOMEM)
+		err = read_section(table, &section);
+	buffer_free(&unpacked);
+	return err;
 }

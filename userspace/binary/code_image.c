@@ -270,10 +270,5 @@ struct reader code_image_section(Elf *elf, const char *name, uint64_t *address)
 	Elf_Scn *section = code_image_find_section(elf, name, &header);
 
 	*address = section ? header.sh_addr : 0;
-	if (!section || ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0))
-		return reader_of(NULL, 0);
-	/* This fails, and does no harm, on a section that libdw has unpacked already. */
-	if (!strncmp(name, ".zdebug", strlen(".zdebug")))
-		elf_compress_gnu(section, 0, 0);
-	return reader_of_data(elf_getdata(section, NULL));
+	return reader_of_data(section ? elf_getdata(section, NULL) : NULL);
 }

@@ -57,5 +57,5 @@ uint64_t code_image_dynamic(const struct code_image *image, uint64_t tag);
 /* The first section of that name that has bytes in the file, or NULL. Takes any Elf. */
 Elf_Scn *code_image_find_section(Elf *elf, const char *name, GElf_Shdr *header);
 
-/* The bytes of such a section, unpacked, and its address. */
+/* The bytes of such a section, and its address. */
 struct reader code_image_section(Elf *elf, const char *name, uint64_t *address);

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "binary/compression.h"
+
 #define MAX_SEGMENTS 1024
 #define CHUNK_RECORDS 2048
 
@@ -138,24 +140,55 @@ bool elf_file_has_dwarf(const struct elf_file *file)
 	       elf_file_section_named(file, ".zdebug_info");
 }
 
+static int append(struct elf_file *file, uint64_t offset, uint64_t size, struct buffer *out)
+{
+	char *room;
+
+	if (!holds(file, offset, size))
+		return -EBADMSG;
+	room = buffer_reserve(out, size);
+	if (!room)
+		return -ENOMEM;
+	if (file->image)
+		memcpy(room, file->image + offset, size);
+	/* One call reads at most 2 GiB. */
+	for (uint64_t done = 0; !file->image && done < size;) {
+		ssize_t got = pread(file->fd, room + done, size - done, (off_t)(offset + done));
+
+		if (got <= 0)
+			return -EBADMSG;
+		done += got;
+	}
+	buffer_resize(out, out->size + size);
+	return 0;
+}
+
+int elf_file_append_section(struct elf_file *file, const GElf_Shdr *section, struct buffer *out)
+{
+	struct buffer packed = { 0 };
+	int err;
+
+	if (!compression_is_used(section, ((const struct elf_section *)section)->name))
+		return append(file, section->sh_offset, section->sh_size, out);
+	err = append(file, section->sh_offset, section->sh_size, &packed);
+	if (!err)
+		err = compression_unpack(file->elf, section, reader_of(packed.data, packed.size),
+					 out);
+	buffer_free(&packed);
+	return err;
+}
+
+static struct reader reader_after(struct elf_file *file, int err, const struct buffer *bytes)
+{
+	file->damaged |= err != 0;
+	return err ? (struct reader){ .failed = true } : reader_of(bytes->data, bytes->size);
+}
+
 struct reader elf_file_read(struct elf_file *file, uint64_t offset, uint64_t size,
 			    struct buffer *out)
 {
-	char *room = NULL;
-
-	if (out->size)
-		buffer_resize(out, 0);
-	if (holds(file, offset, size))
-		room = buffer_reserve(out, size);
-	if (room && file->image)
-		memcpy(room, file->image + offset, size);
-	if (!room ||
-	    (!file->image && pread(file->fd, room, size, (off_t)offset) != (ssize_t)size)) {
-		file->damaged = true;
-		return (struct reader){ .failed = true };
-	}
-	buffer_resize(out, size);
-	return reader_of(room, size);
+	buffer_resize(out, 0);
+	return reader_after(file, append(file, offset, size, out), out);
 }
 
 struct reader elf_file_read_section(struct elf_file *file, const GElf_Shdr *section,
@@ -163,7 +196,8 @@ struct reader elf_file_read_section(struct elf_file *file, const GElf_Shdr *sect
 {
 	if (!section)
 		return (struct reader){ .failed = true };
-	return elf_file_read(file, section->sh_offset, section->sh_size, out);
+	buffer_resize(out, 0);
+	return reader_after(file, elf_file_append_section(file, section, out), out);
 }
 
 bool elf_records_next(struct elf_records *records, struct reader *record)

@@ -9,7 +9,7 @@
 #include "base/reader.h"
 
 struct elf_section {
-	GElf_Shdr header;
+	GElf_Shdr header; /* first, so that a pointer to it leads to the name */
 	const char *name;
 };
 
@@ -46,9 +46,12 @@ bool elf_file_has_dwarf(const struct elf_file *file);
 struct reader elf_file_read(struct elf_file *file, uint64_t offset, uint64_t size,
 			    struct buffer *out);
 
-/* Likewise for a section, which may be NULL. */
+/* Likewise for the unpacked contents of one of its sections, or of NULL. */
 struct reader elf_file_read_section(struct elf_file *file, const GElf_Shdr *section,
 				    struct buffer *out);
+
+/* Appends them instead, and leaves `damaged` alone. Returns 0, -ENOMEM or -EBADMSG. */
+int elf_file_append_section(struct elf_file *file, const GElf_Shdr *section, struct buffer *out);
 
 /* Reads a long table a little at a time. Set the first four members, and free `chunk` after. */
 struct elf_records {

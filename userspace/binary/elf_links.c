@@ -69,6 +69,23 @@ static struct reader read_link(struct elf_file *file, const char *section, char 
 	return link;
 }
 
+/* DWARF 5's form of .gnu_debugaltlink. The file that it names has the same id in this section. */
+static void read_supplement_link(struct elf_links *links, struct elf_file *file,
+				 struct buffer *bytes)
+{
+	struct reader link =
+		elf_file_read_section(file, elf_file_section_named(file, ".debug_sup"), bytes);
+	bool is_supplement = reader_u16(&link) == 5 && reader_u8(&link);
+	const char *path = reader_string(&link);
+	struct reader id = reader_slice(&link, reader_uleb(&link));
+
+	if (is_supplement && !links->build_id[0])
+		read_hex(&id, links->build_id);
+	else if (!is_supplement && !links->alt_build_id[0] &&
+		 !text_format(links->alt_path, sizeof(links->alt_path), "%s", path))
+		read_hex(&id, links->alt_build_id);
+}
+
 void elf_links_read(struct elf_links *links, struct elf_file *file)
 {
 	struct buffer bytes = { 0 };
@@ -83,6 +100,7 @@ void elf_links_read(struct elf_links *links, struct elf_file *file)
 	rest = read_link(file, ".gnu_debugaltlink", links->alt_path, sizeof(links->alt_path),
 			 &bytes);
 	read_hex(&rest, links->alt_build_id);
+	read_supplement_link(links, file, &bytes);
 	links->has_dwarf = elf_file_has_dwarf(file);
 	array_for_each(section, &file->sections) {
 		if (!strcmp(section->name, ".text")) {

@@ -24,6 +24,13 @@ static void find_by_section(struct elf_symbols *symbols, const GElf_Shdr *sectio
 				      &symbols->versions);
 	symbols->offset = section->sh_offset;
 	symbols->count = section->sh_size / record_size(file);
+	/* What is compressed can't be read a little at a time. */
+	if ((section->sh_flags | names->sh_flags) & SHF_COMPRESSED) {
+		elf_file_read_section(file, names, &symbols->names);
+		symbols->records.rest =
+			elf_file_read_section(file, section, &symbols->records.chunk);
+		symbols->count = 0;
+	}
 }
 
 /* The value of a tag in the dynamic segment, or 0. */
@@ -94,10 +101,10 @@ void elf_symbols_open(struct elf_symbols *symbols, struct elf_file *file, unsign
 		find_by_section(symbols, section);
 	else if (type == SHT_DYNSYM && !file->sections.count)
 		find_by_segment(symbols);
-	symbols->records = (struct elf_records){ .file = file,
-						 .offset = symbols->offset,
-						 .count = symbols->count,
-						 .record_size = record_size(file) };
+	symbols->records.file = file;
+	symbols->records.offset = symbols->offset;
+	symbols->records.count = symbols->count;
+	symbols->records.record_size = record_size(file);
 }
 
 void elf_symbols_close(struct elf_symbols *symbols)

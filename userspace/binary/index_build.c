@@ -152,7 +152,8 @@ static int write_lines(struct build *build)
 		return 0;
 	if (build->inputs->alt_fd >= 0)
 		(void)elf_file_open(&alt, build->inputs->alt_fd);
-	err = lines_write(&build->file, dwarf->elf, alt.elf, &build->writer);
+	err = lines_write(&build->file, dwarf, build->inputs->alt_fd >= 0 ? &alt : NULL,
+			  &build->writer);
 	elf_file_close(&alt);
 	if (err)
 		build->writer.header.flaws |= INDEX_FLAW_NO_LINES;

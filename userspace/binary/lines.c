@@ -1,13 +1,14 @@
 #include "binary/lines.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <errno.h>
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "binary/dwarf_copy.h"
 
 #define MAX_NESTING 256
+#define MAX_HOPS 16
 
 typedef ARRAY(struct index_range) range_list;
 
@@ -102,11 +103,24 @@ static bool add_ranges(struct lines *lines, range_list *list, Dwarf_Die *die, ui
 	return list->count > before;
 }
 
-static const char *string_of(Dwarf_Die *die, unsigned int attribute)
+/* As dwarf_attr_integrate(), but libdw 0.188 follows DWARF 5's references into the wrong file. */
+static const char *string_of(Dwarf_Die *start, unsigned int attribute)
 {
+	Dwarf_Die die = *start;
 	Dwarf_Attribute found;
 
-	return dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
+	for (int hops = 0; hops < MAX_HOPS; hops++) {
+		if (dwarf_attr(&die, attribute, &found))
+			return dwarf_formstring(&found);
+		if (!dwarf_attr(&die, DW_AT_abstract_origin, &found) &&
+		    !dwarf_attr(&die, DW_AT_specification, &found))
+			break;
+		if (found.form == DW_FORM_ref_sup4 || found.form == DW_FORM_ref_sup8)
+			found.form = DW_FORM_GNU_ref_alt;
+		if (!dwarf_formref_die(&found, &die))
+			break;
+	}
+	return NULL;
 }
 
 static Dwarf_Word number_of(Dwarf_Die *die, unsigned int attribute)
@@ -274,52 +288,22 @@ static void write_tables(struct lines *lines)
 				lines->inlines.count);
 }
 
-/* libdw 0.188 reads past the end of a section of strings whose last has no NUL. */
-static bool strings_end(Elf *elf)
-{
-	size_t names;
-
-	if (elf_getshdrstrndx(elf, &names))
-		return false;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		const char *name = gelf_getshdr(section, &header) ?
-					   elf_strptr(elf, names, header.sh_name) :
-					   NULL;
-		const Elf_Data *data = NULL;
-
-		if (name && (strstr(name, "debug_line_str") || strstr(name, "debug_str")) &&
-		    !strstr(name, "_offsets"))
-			data = elf_getdata(section, NULL);
-		if (data && data->d_buf && data->d_size && ((char *)data->d_buf)[data->d_size - 1])
-			return false;
-	}
-	return true;
-}
-
-/* Opening unpacks the sections that are compressed. */
-static Dwarf *open_dwarf(Elf *elf)
-{
-	Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-
-	if (!dwarf || strings_end(elf))
-		return dwarf;
-	dwarf_end(dwarf);
-	return NULL;
-}
-
-int lines_write(const struct elf_file *file, Elf *dwarf, Elf *alt, struct index_writer *writer)
+int lines_write(const struct elf_file *file, struct elf_file *dwarf, struct elf_file *alt,
+		struct index_writer *writer)
 {
 	struct lines lines = { .file = file, .writer = writer };
-	Dwarf *own = open_dwarf(dwarf), *shared = open_dwarf(alt);
+	struct dwarf_copy own, shared = { 0 };
 
 	index_writer_begin(writer, INDEX_TEXTS);
-	if (own && shared)
-		dwarf_setalt(own, shared);
-	if (own)
-		read_units(&lines, own);
-	dwarf_end(own);
-	dwarf_end(shared);
+	lines.error = dwarf_copy_open(&own, dwarf);
+	if (!lines.error && alt)
+		lines.error = dwarf_copy_open(&shared, alt);
+	if (!lines.error) {
+		dwarf_setalt(own.dwarf, shared.dwarf);
+		read_units(&lines, own.dwarf);
+	}
+	dwarf_copy_close(&own);
+	dwarf_copy_close(&shared);
 	if (!lines.error && !lines.lines.count)
 		lines.error = -EBADMSG;
 	if (!lines.error)

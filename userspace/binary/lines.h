@@ -8,4 +8,5 @@
  * Writes the tables of lines for the code in `file`. `dwarf` is that file or its debug file, and
  * `alt` what dwz split off that, or NULL. Returns 0, -ENOMEM, or -EBADMSG if it found no line.
  */
-int lines_write(const struct elf_file *file, Elf *dwarf, Elf *alt, struct index_writer *writer);
+int lines_write(const struct elf_file *file, struct elf_file *dwarf, struct elf_file *alt,
+		struct index_writer *writer);
