@@ -175,9 +175,22 @@ static int result_of(int status)
 {
 	if (WIFEXITED(status))
 		return WEXITSTATUS(status) >= EXIT_BASE ? EXIT_BASE - WEXITSTATUS(status) : -EFAULT;
-	if (WTERMSIG(status) == SIGPROF)
+	switch (WTERMSIG(status)) {
+	case SIGPROF:
 		return -ETIMEDOUT;
-	return WTERMSIG(status) == SIGXFSZ ? -EFBIG : -EFAULT;
+	case SIGXFSZ:
+		return -EFBIG;
+	case SIGABRT:
+	case SIGBUS:
+	case SIGFPE:
+	case SIGILL:
+	case SIGSEGV:
+	case SIGSYS:
+	case SIGTRAP:
+		return -EFAULT;
+	default:
+		return -EINTR;
+	}
 }
 
 int sandbox_run(const struct sandbox_job *job)

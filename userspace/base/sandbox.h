@@ -24,8 +24,9 @@ struct sandbox_job {
 
 /*
  * Waits for the child, so call it in a worker, whose timeout bounds the wait. Logs nothing.
- * Returns what `run` returned, or -ETIMEDOUT (CPU time), -EFBIG (output), -EFAULT (it crashed or
- * was killed), or -ECHILD (no sandbox could be set up: the input is not to blame).
+ * Returns what `run` returned, or -ETIMEDOUT (CPU time), -EFBIG (output), -EFAULT (it crashed),
+ * -EINTR (it was killed from outside), or -ECHILD (no sandbox could be set up). The input is not to
+ * blame for the last two.
  * Trust what the child wrote no more than what it read.
  */
 int sandbox_run(const struct sandbox_job *job);

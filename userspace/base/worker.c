@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/queue.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -96,14 +97,24 @@ static struct task *take(struct task_queue *queue)
 
 static void dismiss(struct worker_pool *pool, struct worker *worker, int status)
 {
+	struct worker_message remains = { .fds = { worker->socket }, .fd_count = 1 };
 	struct task *task = worker->task;
 
-	if (worker->socket >= 0)
+	if (worker->socket >= 0) {
 		epoll_ctl(pool->epoll, EPOLL_CTL_DEL, worker->socket, NULL);
-	file_close(&worker->socket);
-	worker->task = NULL;
+		shutdown(worker->socket, SHUT_WR);
+	}
+	*worker = (struct worker){ .socket = -1 };
+	if (!task || status != -ETIMEDOUT)
+		worker_message_close_fds(&remains);
 	if (task)
-		finish(pool, task, status, NULL);
+		finish(pool, task, status, &remains);
+}
+
+bool worker_is_stuck(int fd)
+{
+	/* With no events asked for, poll(2) reports only that the other end is closed too. */
+	return fd >= 0 && !poll(&(struct pollfd){ .fd = fd }, 1, 0);
 }
 
 /* An idle worker, else a free place for one, else NULL. */

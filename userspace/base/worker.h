@@ -33,7 +33,8 @@ struct worker_job {
 
 	/*
 	 * Called exactly once, from worker_pool_dispatch() or worker_pool_stop(). The reply is
-	 * empty with -ETIMEDOUT, -ECHILD (the worker died) and -ECANCELED (the pool stopped).
+	 * empty with -ECHILD (the worker died) and -ECANCELED (the pool stopped). With -ETIMEDOUT
+	 * the worker is killed, and the reply has only a descriptor for worker_is_stuck().
 	 * To keep one of the reply's descriptors, set its place to -1.
 	 */
 	void (*done)(void *context, int status, struct worker_message *reply);
@@ -60,6 +61,9 @@ void worker_pool_dispatch(struct worker_pool *pool);
 
 /* Whether the process that starts the workers was killed, so that every job fails from now on. */
 bool worker_pool_is_broken(const struct worker_pool *pool);
+
+/* Whether a worker that timed out has not died yet. A file system can keep it from that. */
+bool worker_is_stuck(int fd);
 
 /* Dispatches until no job is left, for callers that have no event loop. */
 void worker_pool_wait(struct worker_pool *pool);

@@ -159,8 +159,7 @@ static bool fork_child(struct children *children)
 		worker_message_close_fds(&message);
 		return true;
 	}
-	/* With no events asked for, poll(2) reports only that cprof has closed its end. */
-	children->watch[children->end] = (struct pollfd){ .fd = message.fds[0] };
+	children->watch[children->end] = (struct pollfd){ message.fds[0], POLLRDHUP, 0 };
 	children->pids[children->end++] = pid;
 	return true;
 }

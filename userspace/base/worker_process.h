@@ -31,5 +31,5 @@ struct worker_spawner {
 int worker_spawner_start(struct worker_spawner *spawner);
 void worker_spawner_stop(struct worker_spawner *spawner);
 
-/* Returns the socket of a new worker, which is killed when that socket is closed. */
+/* Returns the socket of a new worker, which is killed when that is closed or shut down. */
 int worker_spawner_spawn(struct worker_spawner *spawner);
