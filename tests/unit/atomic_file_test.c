@@ -5,7 +5,7 @@
 
 #include "base/atomic_file.h"
 #include "base/file.h"
-#include "base/metrics.h"
+#include "base/metrics_file.h"
 
 static char folder[] = "/tmp/cprof-test-XXXXXX";
 
@@ -87,11 +87,14 @@ Test(atomic_file, only_a_regular_file_is_replaced)
 Test(atomic_file, metrics_are_saved_as_prometheus_text_with_foreign_labels_escaped)
 {
 	struct metrics metrics = {};
+	struct metrics_file *file;
 
 	metrics_add(&metrics, METRIC_GAUGE, "a_seconds", "Say \"a\\b\".", 0.25);
 	metrics_declare(&metrics, METRIC_COUNTER, "b_total", "B.");
 	metrics_value(&metrics, "cause", "\"\\\n\xff\xc3\xa9", 123456789012);
-	cr_assert_eq(metrics_save(&metrics, "file"), 0);
+	cr_assert_eq(metrics_file_open("file", &file), 0);
+	metrics_file_save(file, &metrics);
+	metrics_file_close(file);
 	expect_text("file", "# HELP a_seconds Say \"a\\\\b\".\n"
 			    "# TYPE a_seconds gauge\n"
 			    "a_seconds 0.25\n"

@@ -48,14 +48,11 @@ static void allow_many_descriptors(void)
 
 static int check_metrics(const struct run *run)
 {
-	const char *path = run->config->metrics_path;
-	int err = path ? run_metrics_save(path, &run->collector, &(struct output_counts){ 0 }) : 0;
+	struct output_counts counts;
 
-	if (err)
-		return log_error(err,
-				 "can't write the metrics to %s (%s): choose another --metrics",
-				 path, strerror(-err));
-	return 0;
+	output_counts(run->output, &counts);
+	run_metrics_save(run, &counts);
+	return metrics_file_check(run->metrics);
 }
 
 static int set_up(struct run *run)
@@ -72,7 +69,9 @@ static int set_up(struct run *run)
 		return log_error(err,
 				 "can't start (%s): check the limits on processes and open files",
 				 strerror(-err));
-	err = target_open(&run->target, config, run->command.pid, &sampling);
+	err = metrics_file_open(config->metrics_path, &run->metrics);
+	if (!err)
+		err = target_open(&run->target, config, run->command.pid, &sampling);
 	if (!err)
 		err = preflight_check(config->output.mode == PROFILE_CPU ? config->frequency : 0);
 	if (!err)
@@ -117,7 +116,7 @@ static int profile(struct run *run)
 	err = run_loop(run);
 	output_err = output_close(run->output, &counts);
 	run->output = NULL;
-	run_save_metrics(run, &counts);
+	run_metrics_save(run, &counts);
 	if (!err && !output_err) {
 		warn_of_missed(&run->collector);
 		summary_log(&run->collector.resolver->tally, run->config->output.mode,
@@ -153,6 +152,7 @@ int agent_run(const struct agent_config *config)
 		output_close(run.output, NULL);
 	worker_pool_stop(run.pool);
 	collector_close(&run.collector);
+	metrics_file_close(run.metrics);
 	free(run.cache_dir);
 	log_flush();
 	if (run.command.pid) {

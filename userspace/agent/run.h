@@ -3,6 +3,7 @@
 
 #include "agent/command.h"
 #include "agent/target.h"
+#include "base/metrics_file.h"
 
 struct run {
 	const struct agent_config *config;
@@ -11,12 +12,13 @@ struct run {
 	struct worker_pool *pool;
 	char *cache_dir;
 	struct output *output;
+	struct metrics_file *metrics; /* or NULL */
 	struct collector collector;
 	int signals; /* a signalfd */
 
 	uint64_t start, end; /* of sampling; `end` is 0 until then */
 	uint64_t next_interval, next_tick;
-	bool signalled, output_failed, metrics_failed;
+	bool signalled, output_failed;
 };
 
 /* Samples until the end, and submits every interval. Returns 0 or a negative errno, logged. */
@@ -24,6 +26,3 @@ int run_loop(struct run *run);
 
 /* Acts on the signals that have come. Returns whether there were any. */
 bool run_take_signals(struct run *run);
-
-/* With --metrics. A failure is a warning, once, until it has worked again. */
-void run_save_metrics(struct run *run, const struct output_counts *counts);

@@ -50,17 +50,6 @@ bool run_take_signals(struct run *run)
 	return any;
 }
 
-void run_save_metrics(struct run *run, const struct output_counts *counts)
-{
-	const char *path = run->config->metrics_path;
-	int err = path ? run_metrics_save(path, &run->collector, counts) : 0;
-
-	if (err && !run->metrics_failed)
-		log_warning("can't write the metrics to %s (%s): profiling goes on", path,
-			    strerror(-err));
-	run->metrics_failed = err;
-}
-
 static void report_interval(struct run *run)
 {
 	const struct tally *tally = &run->collector.resolver->tally;
@@ -68,7 +57,7 @@ static void report_interval(struct run *run)
 	struct output_counts counts;
 
 	output_counts(run->output, &counts);
-	run_save_metrics(run, &counts);
+	run_metrics_save(run, &counts);
 	notify_send("STATUS=%" PRIu64 " %s, %" PRIu64 " lost, %" PRIu64 " not stored", tally->total,
 		    run->collector.period ? "samples" : "microseconds", cause_list_total(&lost),
 		    counts.unstored_value);
@@ -115,6 +104,7 @@ static void tick(struct run *run, uint64_t now)
 {
 	if (!run->end)
 		collector_tick(&run->collector);
+	metrics_file_tick(run->metrics);
 	log_catch_up();
 	show_progress(run, now);
 	if (getenv("WATCHDOG_USEC"))

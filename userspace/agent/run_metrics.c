@@ -4,7 +4,6 @@
 
 #include "agent/causes.h"
 #include "base/clock.h"
-#include "base/metrics.h"
 
 #define MICROSECONDS_PER_SECOND 1e6
 
@@ -124,11 +123,13 @@ static void add_cost(struct metrics *metrics)
 		    "When this file was written.", (double)clock_wall() / SECOND);
 }
 
-int run_metrics_save(const char *path, const struct collector *collector,
-		     const struct output_counts *output)
+void run_metrics_save(const struct run *run, const struct output_counts *output)
 {
+	const struct collector *collector = &run->collector;
 	struct metrics metrics = { 0 };
 
+	if (!run->metrics)
+		return;
 	if (collector->period)
 		add_samples(&metrics, collector, output);
 	else
@@ -140,5 +141,5 @@ int run_metrics_save(const char *path, const struct collector *collector,
 		    "Bytes added to the history.", (double)output->stored_bytes);
 	add_tables(&metrics, collector);
 	add_cost(&metrics);
-	return metrics_save(&metrics, path);
+	metrics_file_save(run->metrics, &metrics);
 }

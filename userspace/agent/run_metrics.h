@@ -1,8 +1,7 @@
 /* cprof's own counters and cost, for --metrics. */
 #pragma once
 
-#include "agent/collector.h"
+#include "agent/run.h"
 
-/* Returns 0 or a negative errno, and logs nothing. */
-int run_metrics_save(const char *path, const struct collector *collector,
-		     const struct output_counts *output);
+/* Does nothing without --metrics, and never waits. */
+void run_metrics_save(const struct run *run, const struct output_counts *output);

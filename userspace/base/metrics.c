@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/atomic_file.h"
 #include "base/text.h"
 
 static void append_escaped(struct buffer *out, const char *text, bool quoted)
@@ -56,14 +55,4 @@ void metrics_add(struct metrics *metrics, enum metric_type type, const char *nam
 {
 	metrics_declare(metrics, type, name, help);
 	metrics_value(metrics, NULL, NULL, value);
-}
-
-int metrics_save(struct metrics *metrics, const char *path)
-{
-	int err = metrics->text.error;
-
-	if (!err)
-		err = atomic_file_write(path, metrics->text.data, metrics->text.size, 0);
-	buffer_free(&metrics->text);
-	return err;
 }

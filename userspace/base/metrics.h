@@ -1,6 +1,6 @@
 /*
  * Prometheus text, as node_exporter's textfile collector reads it. Zero the struct, declare a
- * metric, give its values, declare the next, and save. A failed allocation shows when saving.
+ * metric, give its values, declare the next, and hand it to metrics_file_save().
  */
 #pragma once
 
@@ -27,6 +27,3 @@ void metrics_value(struct metrics *metrics, const char *label, const char *label
 /* A metric with one value and no label. */
 void metrics_add(struct metrics *metrics, enum metric_type type, const char *name, const char *help,
 		 double value);
-
-/* Replaces the file whole, and frees the text. Returns 0 or a negative errno, and logs nothing. */
-int metrics_save(struct metrics *metrics, const char *path);

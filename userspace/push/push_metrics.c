@@ -1,9 +1,8 @@
 #include "push/push_metrics.h"
 
 #include "base/clock.h"
-#include "base/metrics.h"
 
-int push_metrics_save(const struct push_metrics *counts, const char *path)
+void push_metrics_save(const struct push_metrics *counts, struct metrics_file *file)
 {
 	struct metrics metrics = { 0 };
 
@@ -27,5 +26,5 @@ int push_metrics_save(const struct push_metrics *counts, const char *path)
 	metrics_add(&metrics, METRIC_GAUGE, "cprof_push_last_success_timestamp_seconds",
 		    "When the server last accepted a profile, or 0.",
 		    (double)counts->last_success / SECOND);
-	return metrics_save(&metrics, path);
+	metrics_file_save(file, &metrics);
 }

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "base/metrics_file.h"
+
 struct push_metrics {
 	uint64_t sent_profiles, sent_bytes, refused_profiles, retries;
 	uint64_t deleted_segments, damaged_segments;
@@ -10,5 +12,4 @@ struct push_metrics {
 	uint64_t last_success; /* nanoseconds since 1970 */
 };
 
-/* Returns 0 or a negative errno, and logs nothing. */
-int push_metrics_save(const struct push_metrics *counts, const char *path);
+void push_metrics_save(const struct push_metrics *counts, struct metrics_file *file);

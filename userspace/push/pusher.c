@@ -23,6 +23,7 @@
 struct pusher {
 	const struct pusher_config *config;
 	struct client *client;
+	struct metrics_file *metrics; /* or NULL */
 	struct positions positions, saved_positions;
 	struct follower followers[POSITION_MODES];
 	struct push_metrics counts, saved_counts;
@@ -33,25 +34,21 @@ struct pusher {
 
 	uint64_t window_start;
 	unsigned int refusals_logged;
-	bool state_failed, metrics_failed;
+	bool state_failed;
 };
-
-/* Warns of the first failure of a row. */
-static void note_save(bool *failed, int err, const char *path)
-{
-	if (err && !*failed)
-		log_warning("cannot write %s: %s; trying on", path, strerror(-err));
-	*failed = err != 0;
-}
 
 static void save_position(struct pusher *pusher)
 {
 	const char *path = pusher->config->state_path;
+	int err;
 
 	if (positions_equal(&pusher->positions, &pusher->saved_positions))
 		return;
-	note_save(&pusher->state_failed, positions_save(&pusher->positions, path), path);
-	if (!pusher->state_failed)
+	err = positions_save(&pusher->positions, path);
+	if (err && !pusher->state_failed)
+		log_warning("cannot write %s: %s; trying on", path, strerror(-err));
+	pusher->state_failed = err != 0;
+	if (!err)
 		pusher->saved_positions = pusher->positions;
 }
 
@@ -70,13 +67,11 @@ static void update_counts(struct pusher *pusher)
 
 static void save_metrics(struct pusher *pusher)
 {
-	const char *path = pusher->config->metrics_path;
-
 	update_counts(pusher);
-	if (!path || (!pusher->metrics_failed &&
-		      !memcmp(&pusher->counts, &pusher->saved_counts, sizeof(pusher->counts))))
-		return;
-	note_save(&pusher->metrics_failed, push_metrics_save(&pusher->counts, path), path);
+	if (!memcmp(&pusher->counts, &pusher->saved_counts, sizeof(pusher->counts)))
+		metrics_file_tick(pusher->metrics);
+	else
+		push_metrics_save(&pusher->counts, pusher->metrics);
 	pusher->saved_counts = pusher->counts;
 }
 
@@ -272,16 +267,15 @@ static int follow(struct pusher *pusher)
 }
 
 /* The service may be started before the agent has ever run. */
-static int check_files(const struct pusher_config *config)
+static int check_files(const struct pusher *pusher)
 {
-	int err = config->metrics_path ?
-			  push_metrics_save(&(struct push_metrics){ 0 }, config->metrics_path) :
-			  0;
-	int dir_fd;
+	const struct pusher_config *config = pusher->config;
+	int dir_fd, err;
 
+	push_metrics_save(&pusher->counts, pusher->metrics);
+	err = metrics_file_check(pusher->metrics);
 	if (err)
-		return log_error(err, "cannot write the --metrics file %s: %s",
-				 config->metrics_path, strerror(-err));
+		return err;
 	if (!config->once && access(config->store_dir, F_OK) && errno == ENOENT) {
 		log_warning("there is no history in %s yet: waiting for one", config->store_dir);
 		return 0;
@@ -319,11 +313,14 @@ static int run(struct pusher *pusher)
 int pusher_run(const struct pusher_config *config)
 {
 	struct pusher pusher = { .config = config };
-	int err = client_open(&config->client, &pusher.client) ?: check_files(config);
-	int lock_fd = err ?: positions_open(&pusher.positions, config->state_path);
+	int lock_fd, err = metrics_file_open(config->metrics_path, &pusher.metrics);
 
+	if (!err)
+		err = client_open(&config->client, &pusher.client) ?: check_files(&pusher);
+	lock_fd = err ?: positions_open(&pusher.positions, config->state_path);
 	err = lock_fd < 0 ? lock_fd : run(&pusher);
 	file_close(&lock_fd);
 	client_close(pusher.client);
+	metrics_file_close(pusher.metrics);
 	return err;
 }
