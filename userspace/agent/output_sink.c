@@ -43,8 +43,9 @@ static const char *cure_for(int err)
 		return "raise the limit on file size ('ulimit -f')";
 	case -ENOENT:
 		return "make its folder first, or give -o another file";
-	case -ENOMEM:
-		return "free some memory, or raise cprof's limit";
+	case -EMFILE:
+	case -ENFILE:
+		return "raise the limit on open files";
 	default:
 		return "give -o a file that you can write";
 	}
@@ -56,6 +57,10 @@ static int explain(const struct output_sink *sink, int err)
 
 	if (err == -EPIPE || err == -ECONNRESET)
 		return -EPIPE;
+	if (err == -ENOMEM)
+		return log_error(
+			err,
+			"out of memory while writing the profile: free some, or raise the limit");
 	if (err == -EINTR)
 		return log_error(
 			err, "nobody reads %s, so the rest of the profile is lost: give -o a file",

@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "format/input.h"
+#include "format/read_error.h"
 #include "profile/merge.h"
 
 #define FIELD(name) offsetof(struct query, name)
@@ -35,6 +35,8 @@ const struct option_spec query_options[] = {
 int query_prepare(struct query *query, const struct option_result *given,
 		  const struct format *default_format)
 {
+	int err;
+
 	view_settle(&query->view, given, default_format);
 	query->text_mode = query->view.mode;
 	if (option_source(given, "mode"))
@@ -43,7 +45,10 @@ int query_prepare(struct query *query, const struct option_result *given,
 		query->store_dir = STORE_DEFAULT_DIR;
 	query->filter.pids = (const uint32_t *)query->pid_list.pids.items;
 	query->filter.pid_count = query->pid_list.pids.count;
-	return query->grep && filter_set_grep(&query->filter, query->grep) ? EXIT_USAGE : 0;
+	err = query->grep ? filter_set_grep(&query->filter, query->grep) : 0;
+	if (err)
+		return err == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+	return 0;
 }
 
 int query_parse_range(const char *since, const char *until, uint64_t now, struct time_range *range)
@@ -134,10 +139,11 @@ static int add_profile(const struct query *query, struct profile *profile, struc
 		*sum = profile_new(query->view.mode);
 	err = *sum ? profile_merge(*sum, profile, &query->filter) : -ENOMEM;
 	profile_free(profile);
-	if (err)
-		return log_error(EXIT_FAILURE, "can't sum the profiles: %s; give fewer at a time",
-				 strerror(-err));
-	return 0;
+	if (err == -ENOMEM)
+		read_error_log(err, NULL);
+	else if (err)
+		log_error(err, "can't sum the profiles: %s; give fewer at a time", strerror(-err));
+	return err ? EXIT_FAILURE : 0;
 }
 
 static int refuse_empty_files(const struct query *query, const char *name)
@@ -176,14 +182,19 @@ static int refuse_empty_history(const struct store_query *query)
 {
 	uint64_t start, end;
 
-	for (enum profile_mode mode = 0; profile_mode_name(mode); mode++)
-		if (!store_query_range(query->dir, mode, &start, &end))
+	for (enum profile_mode mode = 0; profile_mode_name(mode); mode++) {
+		int err = store_query_range(query->dir, mode, &start, &end);
+
+		if (err && err != -ENODATA)
+			return EXIT_FAILURE;
+		if (!err)
 			return log_error(
 				EXIT_FAILURE,
 				"no samples match: %s holds no %s profiles, but others from %s to %s; give --mode %s",
 				query->dir, profile_mode_name(query->mode),
 				time_parse_spell(start).text, time_parse_spell(end).text,
 				profile_mode_name(mode));
+	}
 	return log_error(
 		EXIT_FAILURE,
 		"no samples match: the history in %s is empty; start cprof.service, or run 'cprof --store %s'",
@@ -200,20 +211,18 @@ static const char *cure_for_no_match(const struct store_query *query)
 
 static int refuse_empty_range(const struct store_query *query)
 {
-	struct buffer range = {};
 	uint64_t start, end;
+	int err = store_query_range(query->dir, query->mode, &start, &end);
 
-	if (store_query_range(query->dir, query->mode, &start, &end))
-		return refuse_empty_history(query);
-	if (query->since)
-		buffer_printf(&range, " since %s", time_parse_spell(query->since).text);
-	if (query->until != NEVER)
-		buffer_printf(&range, " until %s", time_parse_spell(query->until).text);
-	log_error(0, "no samples match%s: the history in %s holds %s to %s; %s",
-		  range.size ? range.data : "", query->dir, time_parse_spell(start).text,
-		  time_parse_spell(end).text, cure_for_no_match(query));
-	buffer_free(&range);
-	return EXIT_FAILURE;
+	if (err)
+		return err == -ENODATA ? refuse_empty_history(query) : EXIT_FAILURE;
+	return log_error(
+		EXIT_FAILURE, "no samples match%s%s%s%s: the history in %s holds %s to %s; %s",
+		query->since ? " since " : "",
+		query->since ? time_parse_spell(query->since).text : "",
+		query->until != NEVER ? " until " : "",
+		query->until != NEVER ? time_parse_spell(query->until).text : "", query->dir,
+		time_parse_spell(start).text, time_parse_spell(end).text, cure_for_no_match(query));
 }
 
 int query_read_history(struct query *query, const struct time_range *range,

@@ -10,6 +10,7 @@
 
 #include "base/buffer.h"
 #include "base/log.h"
+#include "format/read_error.h"
 
 #define LINES_TO_RECOGNIZE 64
 #define MAP_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" SPAN_DIGITS
@@ -135,7 +136,7 @@ static int finish_entry(struct text_reader *reader, struct entry *entry, struct 
 	size_t depth = reader->stack.count, split = entry->second_stack;
 
 	if (entry->root.error)
-		return text_reader_fail(reader, "out of memory; split the file");
+		return read_error_log(entry->root.error, reader->name);
 	/* @[ustack, kstack] has the two halves the wrong way round. */
 	if (split && split < depth && is_kernel(reader, depth - 1) &&
 	    !is_kernel(reader, split - 1)) {

@@ -10,6 +10,7 @@
 #include "format/folded.h"
 #include "format/gzip.h"
 #include "format/pprof.h"
+#include "format/read_error.h"
 
 #define MAX_FILE_GIB 1
 #define MAX_FILE_SIZE (MAX_FILE_GIB * GIB)
@@ -41,7 +42,7 @@ static int read_text(struct span text, const char *name, const struct input_opti
 		return refuse_binary(&reader, nul);
 	reader.profile = profile_new(options->mode);
 	if (!reader.profile)
-		return log_error(-ENOMEM, "cannot read %s: out of memory", name);
+		return read_error_log(-ENOMEM, name);
 	err = bpftrace_recognize(&reader) ? bpftrace_read(&reader) : folded_read(&reader);
 	text_reader_free(&reader);
 	if (err)
@@ -59,7 +60,7 @@ static int refuse_packed(int err, const char *name)
 			"%s unpacks past the limit of %llu MiB plus %d times its size, or %llu MiB; if it is a real profile, gunzip it first",
 			name, GZIP_ALLOWANCE / MIB, GZIP_MAX_RATIO, GZIP_MAX_SIZE / MIB);
 	if (err == -ENOMEM)
-		return log_error(err, "cannot unpack %s: out of memory", name);
+		return read_error_log(err, name);
 	return log_error(err, "%s: the gzip data is damaged or cut short; copy the file again",
 			 name);
 }
@@ -114,7 +115,7 @@ int input_read(int fd, const char *name, const struct input_options *options,
 		log_error(err, "%s is larger than the limit of %d GiB; split it", name,
 			  MAX_FILE_GIB);
 	else if (err)
-		log_error(err, "cannot read %s: %s", name, strerror(-err));
+		read_error_log(err, name);
 	else
 		err = input_parse(file.data, file.size, name, options, profile);
 	buffer_free(&file);

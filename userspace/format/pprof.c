@@ -6,6 +6,7 @@
 #include "format/pprof_decoder.h"
 #include "format/pprof_encoder.h"
 #include "format/pprof_schema.h"
+#include "format/read_error.h"
 
 int pprof_write(FILE *out, const struct profile *profile, const struct format_options *options)
 {
@@ -55,7 +56,7 @@ int pprof_read(const void *data, size_t size, const char *name, struct profile *
 	int err;
 
 	if (!decoder)
-		return log_error(-ENOMEM, "cannot read %s: %s", name, strerror(ENOMEM));
+		return read_error_log(-ENOMEM, name);
 	err = read_file(decoder, reader_of(data, size), name);
 	*profile = err ? NULL : pprof_decoder_take_profile(decoder);
 	pprof_decoder_free(decoder);

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "format/gzip.h"
 #include "format/pprof_schema.h"
+#include "format/read_error.h"
 #include "profile/merge.h"
 
 /* An id of one byte may stand for many inlined frames. This bounds the work that a file can ask. */
@@ -268,10 +269,11 @@ static int read_sample(struct pprof_decoder *decoder, struct reader bytes, struc
 		return -EBADMSG;
 	if (__builtin_sub_overflow(decoder->frame_budget, depth, &decoder->frame_budget))
 		return -E2BIG;
-	if (tables->error || (!sample.value && !sample.waits))
+	/* After an error of the profile, the stack holds ids of frames that it lacks. */
+	if (tables->error || profile_error(tables->profile) || (!sample.value && !sample.waits))
 		return 0;
 	if (matcher && !matcher_keeps(matcher, &sample.labels, decoder->stack, depth))
-		return 0;
+		return matcher->error;
 	sample.stack = profile_add_stack(tables->profile, decoder->stack, depth);
 	return array_push(&decoder->samples, sample);
 }
@@ -350,13 +352,18 @@ int pprof_decoder_log_error(const struct pprof_decoder *decoder, int err, const 
 		return log_error(err, "%s holds negative values: give both profiles to cprof diff",
 				 name);
 	default:
-		return log_error(err, "cannot read %s: %s", name, strerror(-err));
+		return read_error_log(err, name);
 	}
+}
+
+bool pprof_decoder_is_damage(int err)
+{
+	return err == -ENODATA || err == -EBADMSG || err == -EFBIG || err == -E2BIG || err == -EDOM;
 }
 
 int pprof_decoder_log_damage(const struct pprof_decoder *decoder, int err, const char *name)
 {
-	if (err == -EPROTONOSUPPORT || err == -ENOMEM || err == -EOVERFLOW)
+	if (!pprof_decoder_is_damage(err))
 		return pprof_decoder_log_error(decoder, err, name);
 	log_warning("%s is %s at byte %" PRIu64 ": only the intervals before that are read", name,
 		    err == -ENODATA ? "torn" : "damaged", decoder->good_size);

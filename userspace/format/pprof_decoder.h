@@ -38,6 +38,9 @@ struct profile *pprof_decoder_take_profile(struct pprof_decoder *decoder);
 /* Logs an error of the calls above for the file `name`, and returns it. */
 int pprof_decoder_log_error(const struct pprof_decoder *decoder, int err, const char *name);
 
+/* Whether an error lies in the content. Any other, such as -ENOMEM or -EIO, may pass. */
+bool pprof_decoder_is_damage(int err);
+
 /*
  * For an error in a segment: logs damage as a warning, since all before it is good, and returns 0.
  * Logs and returns any other.

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "format/read_error.h"
 #include "format/spelling.h"
 #include "profile/frame_name.h"
 
@@ -31,12 +32,6 @@ bool text_reader_next(struct text_reader *reader, struct span *line)
 int text_reader_fail(const struct text_reader *reader, const char *message)
 {
 	return log_error(-EINVAL, "%s:%zu: %s", reader->name, reader->line, message);
-}
-
-static int fail_for_memory(const struct text_reader *reader)
-{
-	return log_error(-ENOMEM, "%s:%zu: out of memory; split the file", reader->name,
-			 reader->line);
 }
 
 /* Takes only a number that would be written back as it stands. */
@@ -125,7 +120,7 @@ int text_reader_push_frame(struct text_reader *reader, struct span text, bool of
 		err = array_push(&reader->frames, parse_frame(reader, text, offsets));
 	if (err || profile_error(reader->profile) ||
 	    array_push(&reader->stack, reader->frames.items[id]))
-		return fail_for_memory(reader);
+		return read_error_log(-ENOMEM, reader->name);
 	if (reader->stack.count > TEXT_MAX_DEPTH)
 		return log_error(-E2BIG,
 				 "%s:%zu: a stack deeper than the limit of %d frames; cut it",
@@ -168,7 +163,7 @@ int text_reader_add_sample(struct text_reader *reader, struct span root, struct 
 		return text_reader_fail(reader,
 					"the counts add up to 2^63 or more; scale them down");
 	if (profile_error(profile))
-		return fail_for_memory(reader);
+		return read_error_log(-ENOMEM, reader->name);
 	profile_samples(profile, &sample_count);
 	if (sample_count + profile_frame_count(profile) > TEXT_MAX_DISTINCT)
 		return log_error(

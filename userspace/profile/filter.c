@@ -15,6 +15,8 @@ int filter_set_grep(struct filter *filter, const char *pattern)
 
 	filter_free(filter);
 	err = regcomp(&filter->grep, pattern, REG_EXTENDED | REG_NOSUB);
+	if (err == REG_ESPACE)
+		return log_error(-ENOMEM, "out of memory for --grep");
 	if (err) {
 		regerror(err, &filter->grep, cause, sizeof(cause));
 		return log_error(-EINVAL,
@@ -78,7 +80,11 @@ bool filter_greps(const struct filter *filter)
 	return filter && filter->greps;
 }
 
-bool filter_matches_frame(const struct filter *filter, const char *name)
+int filter_matches_frame(const struct filter *filter, const char *name)
 {
-	return !filter_greps(filter) || regexec(&filter->grep, name, 0, NULL, 0) == 0;
+	errno = 0;
+	if (!filter_greps(filter) || !regexec(&filter->grep, name, 0, NULL, 0))
+		return 1;
+	/* glibc returns REG_NOMATCH for a lack of memory too. */
+	return errno == ENOMEM ? -ENOMEM : 0;
 }

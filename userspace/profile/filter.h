@@ -17,7 +17,10 @@ struct filter {
 	regex_t grep;
 };
 
-/* Keeps only samples with a frame that matches an extended regular expression. Logs an error. */
+/*
+ * Keeps only samples with a frame that matches an extended regular expression. Returns 0, or a
+ * logged -EINVAL or -ENOMEM.
+ */
 int filter_set_grep(struct filter *filter, const char *pattern);
 void filter_free(struct filter *filter);
 
@@ -25,6 +28,8 @@ void filter_free(struct filter *filter);
 bool filter_keeps_labels(const struct filter *filter, uint32_t pid, const char *comm,
 			 const char *unit, const char *container);
 
-/* Whether a sample needs a frame for which filter_matches_frame() holds. */
+/* Whether a sample needs a frame that filter_matches_frame() takes. */
 bool filter_greps(const struct filter *filter);
-bool filter_matches_frame(const struct filter *filter, const char *name);
+
+/* Returns 1, 0 or -ENOMEM. */
+int filter_matches_frame(const struct filter *filter, const char *name);

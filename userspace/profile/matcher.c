@@ -8,11 +8,15 @@ enum verdict {
 
 static bool name_matches(struct matcher *matcher, uint32_t name)
 {
-	bool match;
+	int match;
 
 	if (name < matcher->verdicts.count && matcher->verdicts.items[name] != VERDICT_UNKNOWN)
 		return matcher->verdicts.items[name] == VERDICT_MATCH;
 	match = filter_matches_frame(matcher->filter, profile_string(matcher->profile, name));
+	if (match < 0) {
+		matcher->error = match;
+		return false;
+	}
 	while (matcher->verdicts.count <= name)
 		if (array_push(&matcher->verdicts, VERDICT_UNKNOWN))
 			return match; /* only slower */

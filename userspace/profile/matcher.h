@@ -10,6 +10,7 @@ struct matcher {
 	const struct filter *filter;
 	const struct profile *profile;
 	ARRAY(uint8_t) verdicts; /* by string, so that the expression runs once for each name */
+	int error; /* -ENOMEM once a sample may have been refused for lack of memory */
 };
 
 /* The ids are the profile's, but neither the sample nor its stack need have been added. */

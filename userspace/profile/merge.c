@@ -46,7 +46,7 @@ static int copy_sample(struct merge *merge, struct sample sample)
 	const uint32_t *frames = profile_stack(merge->from, sample.stack, &depth);
 
 	if (!matcher_keeps(&merge->matcher, &sample.labels, frames, depth))
-		return 0;
+		return merge->matcher.error;
 	if (!merge->stacks[sample.stack]) {
 		if (array_reserve(&merge->stack, depth))
 			return -ENOMEM;

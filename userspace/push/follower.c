@@ -6,11 +6,18 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "format/read_error.h"
 
 /* The segment of the position and the one after it. Either may be NULL. */
 struct neighbours {
 	const struct segment *own, *next;
 };
+
+static int log_no_memory(void)
+{
+	return log_error(-ENOMEM,
+			 "out of memory: free some, or raise the limit; the position is kept");
+}
 
 /* A history that was emptied counts from 1 again, so a later time also makes a segment new. */
 static struct neighbours find_neighbours(const struct segment *own, struct segment_list *list)
@@ -73,6 +80,8 @@ static int read_on(struct follower *follower, bool has_ended)
 	/* Where the writer's mark does not show, as in a copy, the rest may still come. */
 	if (result == -ENODATA && !has_ended)
 		result = 0;
+	if (result == -ENOMEM)
+		return log_no_memory();
 	if (result && segment_reader_log(reader, result))
 		return result;
 	follower->damaged_segments += result != 0;
@@ -88,8 +97,10 @@ static int open_segment(struct follower *follower, int dir_fd, const struct segm
 	follower->reader.follows = true;
 	if (!err)
 		return 0;
-	if (err != -ENOENT)
-		log_error(err, "cannot read %s: %s", follower->reader.path, strerror(-err));
+	if (err == -ENOMEM)
+		log_no_memory();
+	else if (err != -ENOENT)
+		segment_reader_log(&follower->reader, err);
 	segment_reader_close(&follower->reader);
 	return err == -ENOENT ? 0 : err;
 }
@@ -127,8 +138,10 @@ int follower_load(struct follower *follower)
 		err = search(follower, dir_fd, &list);
 	else if (err == -ENOENT)
 		err = 0;
+	else if (err == -ENOMEM)
+		log_no_memory();
 	else
-		log_error(err, "cannot list %s: %s", follower->dir, strerror(-err));
+		read_error_log(err, follower->dir);
 	/* A file with no interval yet may be replaced by another of the same name. */
 	if (!follower->loaded && !follower->is_damaged)
 		close_segment(follower);

@@ -110,6 +110,8 @@ int positions_save(const struct positions *positions, const char *path)
 
 static int log_unwritable(const char *path, int err)
 {
+	if (err == -ENOMEM || err == -EMFILE || err == -ENFILE)
+		return log_error(err, "cannot start: %s; raise the limit", strerror(-err));
 	return log_error(err, "cannot keep the position in %s: %s; give --state a writable file",
 			 path, strerror(-err));
 }

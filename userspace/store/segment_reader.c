@@ -8,12 +8,15 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "format/gzip.h"
+#include "format/read_error.h"
 
 static int log_unreadable(int err, const char *path)
 {
-	return log_error(err, "cannot read %s: %s%s", path, strerror(-err),
-			 err == -EACCES ? "; join the group that owns it (cprof), or use sudo" :
-					  "");
+	if (err != -EACCES)
+		return read_error_log(err, path);
+	return log_error(err,
+			 "cannot read %s: %s; join the group that owns it (cprof), or use sudo",
+			 path, strerror(-err));
 }
 
 int segment_reader_open_dir(const char *dir)
@@ -82,8 +85,13 @@ int segment_reader_next(struct segment_reader *reader)
 
 int segment_reader_log(const struct segment_reader *reader, int err)
 {
-	if (err == -EACCES || err == -EMFILE || err == -ENFILE)
+	if (err == -EACCES)
 		return log_unreadable(err, reader->path);
+	if (err == -EIO)
+		return log_error(
+			err,
+			"cannot read %s: %s; try again, and if the disk is at fault, move the file out of the history",
+			reader->path, strerror(-err));
 	return pprof_decoder_log_damage(reader->decoder, err, reader->path);
 }
 

@@ -30,7 +30,7 @@ int segment_reader_open(struct segment_reader *reader, int dir_fd, const char *d
 /* Loads the next interval and returns 1, or returns 0 if there is none now. Logs nothing. */
 int segment_reader_next(struct segment_reader *reader);
 
-/* Logs an error of the reader or its decoder. Damage is a warning, and gives 0. */
+/* Logs an error of the reader or its decoder. Damaged content is a warning, and gives 0. */
 int segment_reader_log(const struct segment_reader *reader, int err);
 
 void segment_reader_close(struct segment_reader *reader);

@@ -1,11 +1,10 @@
 #include "store/store_query.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/log.h"
+#include "format/read_error.h"
 #include "profile/matcher.h"
 #include "store/segment_reader.h"
 
@@ -54,7 +53,7 @@ static int add_segments(const struct store_query *query, int dir_fd, struct stor
 	int err = segment_list_read(dir_fd, query->mode, &list);
 
 	if (err)
-		log_error(err, "cannot list %s: %s", query->dir, strerror(-err));
+		read_error_log(err, query->dir);
 	array_for_each(segment, &list.segments)
 		if (!err && segment->start.wall < query->until &&
 		    segment_time_limit(segment) > query->since)
@@ -80,7 +79,7 @@ int store_query_run(const struct store_query *query, struct store_result *result
 		return dir_fd;
 	result->profile = profile_new(query->mode);
 	err = result->profile ? add_segments(query, dir_fd, result) :
-				log_error(-ENOMEM, "out of memory");
+				read_error_log(-ENOMEM, query->dir);
 	file_close(&dir_fd);
 	array_sort(&result->timeline, compare_points);
 	if (err)
@@ -95,20 +94,23 @@ void store_result_free(struct store_result *result)
 	array_free(&result->timeline);
 }
 
-/* Widens the range by a segment's intervals. Returns whether it has any. */
-static bool widen_range(int dir_fd, const struct segment *segment, uint64_t *start, uint64_t *end)
+/* Widens the span by a segment's intervals. Returns whether it has any, or a logged error. */
+static int widen_span(int dir_fd, const char *dir, const struct segment *segment, uint64_t *start,
+		      uint64_t *end)
 {
 	struct segment_reader reader;
-	bool opened = !segment_reader_open(&reader, dir_fd, "", segment), found = false;
+	int err = segment_reader_open(&reader, dir_fd, dir, segment), found = 0;
 
-	while (opened && segment_reader_next(&reader) > 0) {
+	while (err >= 0 && (err = segment_reader_next(&reader)) > 0) {
 		uint64_t time, duration;
 
 		pprof_decoder_time(reader.decoder, &time, &duration);
 		*start = MIN(*start, time);
 		*end = MAX(*end, time + duration);
-		found = true;
+		found = 1;
 	}
+	if (err && err != -ENOENT && err != -EPROTONOSUPPORT && !pprof_decoder_is_damage(err))
+		found = segment_reader_log(&reader, err);
 	segment_reader_close(&reader);
 	return found;
 }
@@ -123,19 +125,24 @@ static int compare_starts(const void *a, const void *b)
 
 int store_query_range(const char *dir, enum profile_mode mode, uint64_t *start, uint64_t *end)
 {
-	int dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int dir_fd = segment_reader_open_dir(dir), first_found, last_found = 0;
 	struct segment_list list = { 0 };
-	int err = dir_fd < 0 ? -errno : segment_list_read(dir_fd, mode, &list);
-	size_t first = 0, last = list.segments.count;
+	size_t first = 0, last;
 
 	*start = NEVER;
 	*end = 0;
+	if (dir_fd < 0)
+		return dir_fd;
+	first_found = segment_list_read(dir_fd, mode, &list);
+	if (first_found)
+		read_error_log(first_found, dir);
 	array_sort(&list.segments, compare_starts);
-	while (first < last && !widen_range(dir_fd, &list.segments.items[first], start, end))
-		first++;
-	while (first + 1 < last && !widen_range(dir_fd, &list.segments.items[last - 1], start, end))
-		last--;
+	last = list.segments.count;
+	while (!first_found && first < last)
+		first_found = widen_span(dir_fd, dir, &list.segments.items[first++], start, end);
+	while (first_found > 0 && !last_found && first < last)
+		last_found = widen_span(dir_fd, dir, &list.segments.items[--last], start, end);
 	array_free(&list.segments);
 	file_close(&dir_fd);
-	return err ?: first < last ? 0 : -ENODATA;
+	return first_found ? MIN(first_found < 0 ? first_found : last_found, 0) : -ENODATA;
 }

@@ -25,5 +25,5 @@ int store_query_run(const struct store_query *query, struct store_result *result
 
 void store_result_free(struct store_result *result);
 
-/* The time that a history holds in one mode. Gives -ENODATA if there is none. Logs nothing. */
+/* The time that a history holds in one mode. Gives -ENODATA for none; other errors are logged. */
 int store_query_range(const char *dir, enum profile_mode mode, uint64_t *start, uint64_t *end);
