@@ -32,7 +32,8 @@ const struct option_command diff_command = {
 		"BEFORE and AFTER are each a file, - for standard input, or START..END with times\n"
 		"as 'cprof report --since' takes them. Three formats can compare: top lists the\n"
 		"functions whose share changed most, folded is for flamegraph.pl, and html is a\n"
-		"red and blue flame graph.",
+		"red and blue flame graph. In lock mode, --by site or --by object compares the\n"
+		"time waited at each call site or for each lock.",
 	.examples = "cprof diff 2h..1h 1h..now\n"
 		    "cprof diff --unit nginx 02:50..03:00 03:05..03:15 -o change.html\n"
 		    "cprof diff old.pb.gz new.pb.gz -f folded | flamegraph.pl > change.svg",

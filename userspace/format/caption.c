@@ -31,7 +31,7 @@ void caption_append_time(struct buffer *out, const struct profile_info *info)
 		buffer_printf(out, "%s to %s", first, last);
 }
 
-void caption_append(struct buffer *out, const struct profile *profile)
+static void append_profile(struct buffer *out, const struct profile *profile)
 {
 	static const char *const measures[] = {
 		[PROFILE_CPU] = " samples",
@@ -51,4 +51,14 @@ void caption_append(struct buffer *out, const struct profile *profile)
 	if (info->start)
 		buffer_append_string(out, ", ");
 	caption_append_time(out, info);
+}
+
+void caption_append(struct buffer *out, const struct profile *before, const struct profile *after)
+{
+	if (before) {
+		buffer_append_string(out, "Before: ");
+		append_profile(out, before);
+		buffer_append_string(out, "\nAfter:  ");
+	}
+	append_profile(out, after);
 }

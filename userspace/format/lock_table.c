@@ -9,6 +9,7 @@
 #include "format/caption.h"
 #include "format/columns.h"
 #include "format/spelling.h"
+#include "format/stack_set.h"
 #include "profile/lock_site.h"
 
 #define UNKNOWN "[unknown]"
@@ -22,11 +23,11 @@ struct row {
 	struct place place; /* the first of those that were merged */
 	size_t place_count;
 	enum lock_kind kind;
-	uint64_t value, waits;
+	uint64_t values[SIDE_COUNT], waits;
 };
 
 struct lock_table {
-	const struct profile *profile;
+	const struct profile *profiles[SIDE_COUNT]; /* SIDE_BEFORE is NULL but in a diff */
 	const struct format_options *options;
 	const char *group_heading;
 	struct intern texts, places;
@@ -77,10 +78,9 @@ static uint32_t spell_object(struct lock_table *table)
 	return take_text(table);
 }
 
-static int find_place(struct lock_table *table, const struct sample *sample, struct place *place,
-		      enum lock_kind *kind)
+static int find_place(struct lock_table *table, const struct profile *profile,
+		      const struct sample *sample, struct place *place, enum lock_kind *kind)
 {
-	const struct profile *profile = table->profile;
 	struct spelling spelling = { .escaping = ESCAPE_TERMINAL, .by = table->options->by };
 	size_t depth;
 	const uint32_t *frames = profile_stack(profile, sample->stack, &depth);
@@ -123,10 +123,11 @@ static int find_place(struct lock_table *table, const struct sample *sample, str
 	return table->text.error;
 }
 
-static int add_sample(struct lock_table *table, const struct sample *sample)
+static int add_sample(struct lock_table *table, enum side side, const struct sample *sample)
 {
 	struct row fresh = { 0 }, *row;
-	int err = find_place(table, sample, &fresh.place, &fresh.kind), is_new;
+	int err = find_place(table, table->profiles[side], sample, &fresh.place, &fresh.kind),
+	    is_new;
 	struct place key = fresh.place;
 	uint32_t id;
 
@@ -143,11 +144,22 @@ static int add_sample(struct lock_table *table, const struct sample *sample)
 		return -ENOMEM;
 	row = &table->rows.items[id];
 	row->place_count += is_new;
-	row->value += sample->value;
+	row->values[side] += sample->value;
 	row->waits += sample->waits;
 	if (row->kind == LOCK_FUTEX)
 		row->kind = fresh.kind;
 	return 0;
+}
+
+static int add_profile(struct lock_table *table, enum side side)
+{
+	size_t count;
+	const struct sample *samples = profile_samples(table->profiles[side], &count);
+	int err = 0;
+
+	for (size_t i = 0; i < count && !err; i++)
+		err = add_sample(table, side, &samples[i]);
+	return err;
 }
 
 static const char *text_of(const struct lock_table *table, uint32_t id)
@@ -155,18 +167,59 @@ static const char *text_of(const struct lock_table *table, uint32_t id)
 	return intern_data(&table->texts, id);
 }
 
+static uint64_t change_of(const struct row *row)
+{
+	return MAX(row->values[SIDE_AFTER], row->values[SIDE_BEFORE]) -
+	       MIN(row->values[SIDE_AFTER], row->values[SIDE_BEFORE]);
+}
+
+/* Without a diff, the change is the whole value. */
 static int compare_rows(const void *left, const void *right, void *table)
 {
 	const struct row *a = left, *b = right;
 	int order = COMPARE(section_of(a->kind), section_of(b->kind));
 
 	if (!order)
-		order = COMPARE(b->value, a->value);
+		order = COMPARE(change_of(b), change_of(a));
 	if (!order)
 		order = strcmp(text_of(table, a->place.object), text_of(table, b->place.object));
 	if (!order)
 		order = strcmp(text_of(table, a->place.site), text_of(table, b->place.site));
 	return order ? order : COMPARE(a->place.group, b->place.group);
+}
+
+static void append_totals(struct buffer *cells, const struct row *row)
+{
+	uint64_t value = row->values[SIDE_AFTER];
+
+	caption_append_value(cells, PROFILE_LOCK, value);
+	if (row->waits) {
+		buffer_printf(cells, "\t%" PRIu64 "\t", row->waits);
+		caption_append_value(cells, PROFILE_LOCK, (value + row->waits / 2) / row->waits);
+	} else {
+		buffer_append_string(cells, "\t-\t-"); /* text formats keep no count of waits */
+	}
+}
+
+static double share_of(const struct lock_table *table, const struct row *row, enum side side)
+{
+	uint64_t total = profile_total(table->profiles[side]);
+
+	return total ? 100.0 * (double)row->values[side] / (double)total : 0;
+}
+
+static void append_change(struct lock_table *table, const struct row *row)
+{
+	struct buffer *cells = &table->text;
+	double before = share_of(table, row, SIDE_BEFORE), after = share_of(table, row, SIDE_AFTER);
+
+	buffer_append_byte(cells, row->values[SIDE_AFTER] < row->values[SIDE_BEFORE] ? '-' : '+');
+	caption_append_value(cells, PROFILE_LOCK, change_of(row));
+	buffer_append_byte(cells, '\t');
+	caption_append_value(cells, PROFILE_LOCK, row->values[SIDE_BEFORE]);
+	buffer_append_byte(cells, '\t');
+	caption_append_value(cells, PROFILE_LOCK, row->values[SIDE_AFTER]);
+	buffer_printf(cells, "\t%+.2f%%\t%.2f%%\t%.2f%%", after - before, before, after);
 }
 
 static void append_row(struct lock_table *table, const struct row *row)
@@ -184,14 +237,10 @@ static void append_row(struct lock_table *table, const struct row *row)
 	else
 		buffer_append_string(cells, text_of(table, row->place.site));
 	buffer_append_byte(cells, '\t');
-	caption_append_value(cells, PROFILE_LOCK, row->value);
-	if (row->waits) {
-		buffer_printf(cells, "\t%" PRIu64 "\t", row->waits);
-		caption_append_value(cells, PROFILE_LOCK,
-				     (row->value + row->waits / 2) / row->waits);
-	} else {
-		buffer_append_string(cells, "\t-\t-"); /* text formats keep no count of waits */
-	}
+	if (table->profiles[SIDE_BEFORE])
+		append_change(table, row);
+	else
+		append_totals(cells, row);
 	if (table->group_heading)
 		buffer_printf(cells, "\t%s", text_of(table, row->place.group));
 	buffer_append_byte(cells, '\n');
@@ -202,8 +251,11 @@ static void append_rows(struct lock_table *table, size_t limit)
 	struct buffer *cells = &table->text;
 	int section = 0;
 
-	caption_append(cells, table->profile);
-	buffer_append_string(cells, "\n\nOBJECT\tKIND\tSITE\tTOTAL\tWAITS\tMEAN");
+	caption_append(cells, table->profiles[SIDE_BEFORE], table->profiles[SIDE_AFTER]);
+	buffer_printf(cells, "\n\nOBJECT\tKIND\tSITE\t%s",
+		      table->profiles[SIDE_BEFORE] ?
+			      "TOTAL+/-\tBEFORE\tAFTER\tSHARE+/-\tBEFORE\tAFTER" :
+			      "TOTAL\tWAITS\tMEAN");
 	if (table->group_heading)
 		buffer_printf(cells, "\t%s", table->group_heading);
 	buffer_append_byte(cells, '\n');
@@ -222,23 +274,22 @@ static void append_rows(struct lock_table *table, size_t limit)
 	columns_append_omitted(cells, table->rows.count - limit);
 }
 
-int lock_table_write(FILE *out, const struct profile *profile, const struct format_options *options)
+int lock_table_write(FILE *out, const struct profile *before, const struct profile *after,
+		     const struct format_options *options)
 {
 	struct lock_table table = {
-		.profile = profile,
+		.profiles = { [SIDE_BEFORE] = before, [SIDE_AFTER] = after },
 		.options = options,
 		.group_heading = columns_group_heading(options->by),
 	};
 	struct printer printer = { .file = out };
-	size_t count;
-	const struct sample *samples = profile_samples(profile, &count);
-	int err = 0;
+	int err = add_profile(&table, SIDE_AFTER);
 
-	for (size_t i = 0; i < count && !err; i++)
-		err = add_sample(&table, &samples[i]);
+	if (!err && before)
+		err = add_profile(&table, SIDE_BEFORE);
 	if (!err) {
 		append_rows(&table, columns_row_limit(out, table.rows.count));
-		err = columns_print(&printer, &table.text, "lllrrrl");
+		err = columns_print(&printer, &table.text, before ? "lllrrrrrr" : "lllrrrl");
 	}
 	intern_free(&table.texts);
 	intern_free(&table.places);

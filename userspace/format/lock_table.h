@@ -3,5 +3,6 @@
 
 #include "format/format.h"
 
-int lock_table_write(FILE *out, const struct profile *profile,
+/* `before` is NULL but for a diff. */
+int lock_table_write(FILE *out, const struct profile *before, const struct profile *after,
 		     const struct format_options *options);

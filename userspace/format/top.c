@@ -186,12 +186,7 @@ static int write_table(FILE *out, const struct profile *before, const struct pro
 
 	if (!err)
 		err = count_frames(&top);
-	if (before) {
-		buffer_append_string(&top.cells, "Before: ");
-		caption_append(&top.cells, before);
-		buffer_append_string(&top.cells, "\nAfter:  ");
-	}
-	caption_append(&top.cells, after);
+	caption_append(&top.cells, before, after);
 	if (!err) {
 		append_rows(&top, layout, columns_row_limit(out, top.rows.count));
 		err = columns_print(&printer, &top.cells, layout->alignment);
@@ -209,7 +204,7 @@ int top_write(FILE *out, const struct profile *profile, const struct format_opti
 					      compare_shares, append_share };
 
 	if (profile_info(profile)->mode == PROFILE_LOCK)
-		return lock_table_write(out, profile, options);
+		return lock_table_write(out, NULL, profile, options);
 	return write_table(out, NULL, profile, options, &layout);
 }
 
@@ -219,5 +214,7 @@ int top_write_diff(FILE *out, const struct profile *before, const struct profile
 	static const struct layout layout = { "SELF+/-\tBEFORE\tAFTER\tTOTAL+/-\tBEFORE\tAFTER",
 					      "rrrrrrlll", compare_changes, append_change };
 
+	if (options->by == GROUP_SITE || options->by == GROUP_OBJECT)
+		return lock_table_write(out, before, after, options);
 	return write_table(out, before, after, options, &layout);
 }
