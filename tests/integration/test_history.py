@@ -3,11 +3,13 @@
 import os
 import re
 import signal
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
-from harness import cprof, wait_until, workload
+from harness import cprof, read_metrics, wait_until, workload
 from pprof_files import Sample, Segment, go_pprof, go_top
 
 pytestmark = pytest.mark.host_only
@@ -86,6 +88,59 @@ def test_retention_deletes_old_segments_and_nothing_else(tmp_path, record, busy,
     wait_until(lambda: not first & segments(tmp_path))
     recording.stop()
     assert foreign.exists() and cprof("report", "--store", tmp_path).err == ""
+
+
+def test_when_the_size_cuts_the_history_short_it_says_how_far_it_reaches(tmp_path, busy):
+    store, metrics, now = tmp_path / "store", tmp_path / "metrics", time.time()
+    old = [Segment(store, number + 1, start=now - hours * 3600).append(Sample(("f",)))
+           for number, hours in enumerate([400, 50, 20.5])]
+    for segment in old:
+        segment.write(bytes(600 << 10))
+        os.utime(segment.path, (segment.time, segment.time))
+    # Within one boot, these uptimes would tell of a clock that was stepped.
+    old[0].path = old[0].path.rename(str(old[0].path).replace("0000abcd", "00001234"))
+    result = cprof("--store", store, "--retain-size", "1M", "--metrics", metrics, "-i", "100ms",
+                   "-d", "300ms", "-p", busy)
+    assert [segment.path.exists() for segment in old] == [False, False, True]
+    assert result.err.count("--retain-size 1M, so it reaches back only 20h") == 1
+    values = read_metrics(metrics)
+    assert 20.5 * 3600 <= values["cprof_history_reach_seconds"] <= time.time() - old[2].time
+    assert values["cprof_history_bytes"] == sum(path.stat().st_size for path in segments(store))
+    for cause in "age", "size":
+        assert values[f'cprof_segments_deleted_total{{cause="{cause}"}}'] == 1
+    with metrics.open() as text:
+        subprocess.run(["promtool", "check", "metrics"], stdin=text, check=True)
+
+
+def test_what_is_deleted_for_its_age_needs_no_word(tmp_path):
+    old = Segment(tmp_path, start=time.time() - 400 * 3600).append(Sample(("f",)))
+    os.utime(old.path, (old.time, old.time))
+    assert "history" not in cprof("--store", tmp_path, "--", "true").err.replace(str(tmp_path), "")
+    assert not old.path.exists()
+
+
+@pytest.mark.parametrize("name, value, in_file", [("retain", 1, True), ("retain-size", 500, False)])
+def test_a_small_bound_with_no_unit_spares_earlier_runs(name, value, in_file, tmp_path, record,
+                                                        busy):
+    store, config = tmp_path / "store", tmp_path / "conf"
+    earlier = Segment(store).append(Sample(("f",))).path
+    os.utime(earlier, (0, 0))
+    config.write_text(f"{name} = {value}\n")
+    bound = ("--config", config) if in_file else (f"--{name}", value)
+    recording = record("--store", store, "-i", "100ms", *bound, "-p", busy)
+    first = wait_until(lambda: segments(store) - {earlier})
+    wait_until(lambda: not first & segments(store))
+    assert f"{name} has no unit" in recording.stop().err and earlier.exists()
+
+
+@pytest.mark.parametrize("bound", ["--retain=30s", "--retain=3600", "--retain-size=500B",
+                                   "--retain-size=1048576"])
+def test_a_bound_with_a_unit_or_a_large_one_applies_to_earlier_runs(bound, tmp_path):
+    earlier = Segment(tmp_path, start=time.time() - 7200).append(Sample(("f",)))
+    earlier.write(bytes(1 << 20))
+    os.utime(earlier.path, (earlier.time, earlier.time))
+    assert "no unit" not in cprof("--store", tmp_path, bound, "--", "true").err
+    assert not earlier.path.exists()
 
 
 def test_on_a_full_disk_it_says_so_once_counts_and_resumes(tmp_path, record, busy):

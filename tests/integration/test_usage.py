@@ -176,6 +176,25 @@ def test_settings_take_effect_and_the_command_line_wins(tmp_path):
     assert "<html" in (tmp_path / "page.html").read_text()
 
 
+@pytest.mark.parametrize("name, path", [("store", "~/x"), ("output", "~x"), ("metrics", "$HOME"),
+                                        ("cache-dir", "a-${USER}")])
+def test_a_path_that_only_a_shell_would_expand_is_taken_as_it_is_with_a_warning(name, path,
+                                                                                tmp_path):
+    (tmp_path / "conf").write_text(f"{name} = {path}\n")
+    result = cprof("record", "--config", "conf", *["--cache-dir=none"] * (name != "cache-dir"),
+                   "--", "true", cwd=tmp_path)
+    assert f"warning: conf:1: {name} '{path}' is taken as it is" in result.err
+    assert (tmp_path / path).exists()
+
+
+def test_the_command_line_and_the_sender_warn_of_a_tilde_too(tmp_path):
+    assert "not expand ~" in cprof("report", "--store=~/x", status=1, cwd=tmp_path).err
+    (tmp_path / "conf").write_text("state = ~/x\nstore = ~/overruled\n")
+    done = subprocess.run([BUILD / "cprof-push", "--config", "conf", "--store", "./~"],
+                          capture_output=True, text=True, cwd=tmp_path)
+    assert "conf:1: state '~/x'" in done.stderr and done.stderr.count("warning") == 1
+
+
 def test_every_default_in_the_shipped_settings_is_a_valid_line(tmp_path):
     config = tmp_path / "cprof.conf"
     text, count = re.subn(r"(?m)^#(?=[a-z-]+ = )", "", (ROOT / "systemd/cprof.conf").read_text())

@@ -25,18 +25,26 @@ static void fill_segments(void)
 TestSuite(retention, .init = fill_segments);
 
 /* The sequence numbers of those to delete, as digits. */
-static uint64_t expired(uint64_t age, uint64_t size, struct moment opened, struct moment now)
+static uint64_t deleted(const struct retention *retention, struct moment now)
 {
 	struct segment_list list = {};
 	uint64_t digits = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(segments); i++)
 		cr_assert_eq(array_push(&list.segments, segments[i]), 0);
-	retention_select(&(struct retention){ age, size, opened }, &now, &list);
+	retention_judge(retention, &now, &list);
 	array_for_each(segment, &list.segments)
-		digits = digits * 10 + segment->sequence;
+		if (segment->verdict != SEGMENT_KEEP)
+			digits = digits * 10 + segment->sequence;
 	array_free(&list.segments);
 	return digits;
+}
+
+static uint64_t expired(uint64_t age, uint64_t size, struct moment opened, struct moment now)
+{
+	return deleted(
+		&(struct retention){ .bounds = { .age = age, .size = size }, .opened = opened },
+		now);
 }
 
 static const struct moment steady = { NOON + 3 * HOUR, 4 * HOUR, 1 };
@@ -54,6 +62,21 @@ Test(retention, the_oldest_go_until_the_rest_fit_but_never_the_newest)
 	cr_expect_eq(expired(0, 300, steady, steady), 0);
 	cr_expect_eq(expired(0, 299, steady, steady), 1);
 	cr_expect_eq(expired(0, 1, steady, steady), 12);
+}
+
+Test(retention, a_bound_that_spares_earlier_runs_neither_counts_nor_deletes_their_segments)
+{
+	struct retention retention = { { 1, 199, true, true }, steady, 0 };
+
+	cr_expect_eq(deleted(&retention, steady), 0);
+	retention.first_sequence = 2;
+	cr_expect_eq(deleted(&retention, steady), 2);
+	retention.bounds.age = 0;
+	cr_expect_eq(deleted(&retention, steady), 2);
+	retention.bounds.size = 200;
+	cr_expect_eq(deleted(&retention, steady), 0);
+	retention.bounds = (struct retention_bounds){ DAY, 299, true, false };
+	cr_expect_eq(deleted(&retention, steady), 1);
 }
 
 Test(retention, a_step_of_the_clock_changes_nothing_within_a_boot_even_across_a_restart)

@@ -68,7 +68,9 @@ static size_t logged(const char *word)
 
 static void restart(uint64_t retain, uint64_t retain_size)
 {
-	const struct store_writer_config config = { "a/history", PROFILE_CPU, retain, retain_size };
+	const struct store_writer_config config = { "a/history",
+						    PROFILE_CPU,
+						    { .age = retain, .size = retain_size } };
 
 	store_writer_close(writer);
 	cr_assert_eq(store_writer_open(&config, &writer), 0);
@@ -332,7 +334,7 @@ Test(store, a_failed_write_leaves_no_damage_is_told_once_and_passes)
 
 Test(store, a_mode_has_one_writer)
 {
-	struct store_writer_config config = { "a/history", PROFILE_CPU, 0, 0 };
+	struct store_writer_config config = { .dir = "a/history", .mode = PROFILE_CPU };
 	struct store_writer *other;
 
 	restart(0, 0);

@@ -115,3 +115,42 @@ Test(time_parse, a_range_may_be_open_but_not_backwards)
 	cr_expect_eq(time_parse_range("1h", "later", NOW, &range, &bad), -EINVAL);
 	cr_expect_str_eq(bad, "later");
 }
+
+Test(time_parse, a_time_that_may_be_meant_otherwise_is_doubted)
+{
+	static const struct {
+		const char *text;
+		unsigned int kind;
+	} examples[] = {
+		{ "0310", TIME_LOOKS_LIKE_CLOCK },
+		{ "141500", TIME_LOOKS_LIKE_CLOCK },
+		{ "3.10", TIME_LOOKS_LIKE_CLOCK },
+		{ "90", TIME_CERTAIN },
+		{ "600", TIME_CERTAIN },
+		{ "120", TIME_CERTAIN },
+		{ "3600", TIME_CERTAIN },
+		{ "1.5", TIME_CERTAIN },
+		{ "0310s", TIME_CERTAIN },
+		{ "1800 ago", TIME_CERTAIN },
+		{ "2026-10-25 01:59:59", TIME_CERTAIN },
+		{ "2026-10-25 02:00", TIME_OCCURS_TWICE },
+		{ "2026-10-25 02:59:59", TIME_OCCURS_TWICE },
+		{ "2026-10-25 03:00", TIME_CERTAIN },
+		{ "2026-10-25 02:30 +02", TIME_CERTAIN },
+		{ "2026-10-24 24:00", TIME_CERTAIN },
+		{ "2026-03-29 02:30", TIME_SKIPPED },
+		{ "2026-03-29 03:00", TIME_CERTAIN },
+		{ "23:50", TIME_CERTAIN },
+		{ "9999-01-01 12:00", TIME_CERTAIN },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(examples); i++) {
+		const char *text = examples[i].text, *bad;
+		struct time_range range;
+
+		cr_assert_neq(time_parse_range(text, NULL, NOW, &range, &bad), -EINVAL, "%s", text);
+		cr_expect_eq(range.since_doubt.kind, examples[i].kind, "%s", text);
+		cr_assert_eq(time_parse_range(NULL, text, NOW, &range, &bad), 0);
+		cr_expect_eq(range.until_doubt.kind, examples[i].kind, "%s", text);
+	}
+}

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -14,7 +15,6 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "profile/merge.h"
-#include "store/store_writer.h"
 
 struct output {
 	struct output_sink *sink;
@@ -25,7 +25,8 @@ struct output {
 
 	struct store_writer *store;
 	struct output_queue *store_queue;
-	_Atomic uint64_t unstored_intervals, unstored_value, stored_bytes;
+	struct output_counts counts;
+	pthread_mutex_t counts_lock;
 	int store_error; /* the last */
 
 	atomic_int error; /* the first that is for good */
@@ -58,13 +59,16 @@ static void store_interval(void *context, const struct profile *profile, uint64_
 	struct output *output = context;
 	int64_t bytes = store_writer_append(output->store, profile);
 
+	pthread_mutex_lock(&output->counts_lock);
+	output->counts.history = store_writer_state(output->store);
 	if (bytes >= 0) {
-		output->stored_bytes += bytes;
-		return;
+		output->counts.stored_bytes += bytes;
+	} else {
+		output->store_error = (int)bytes;
+		output->counts.unstored_intervals += intervals;
+		output->counts.unstored_value += profile_total(profile);
 	}
-	output->store_error = (int)bytes;
-	output->unstored_intervals += intervals;
-	output->unstored_value += profile_total(profile);
+	pthread_mutex_unlock(&output->counts_lock);
 }
 
 static int watch(const struct output *output, int fd, uint32_t events)
@@ -108,19 +112,21 @@ int output_open(const struct output_config *config, struct output **out)
 {
 	const struct store_writer_config store = { .dir = config->store_dir,
 						   .mode = config->mode,
-						   .retain = config->retain,
-						   .retain_size = config->retain_size };
+						   .retain = config->retain };
 	struct output *output = calloc(1, sizeof(*output));
 	int err = 0;
 
 	if (!output)
 		return log_error(-ENOMEM, "out of memory");
 	output->options = config->options;
+	pthread_mutex_init(&output->counts_lock, NULL);
 	output->event_fd = output->epoll_fd = -1;
 	if (config->path)
 		err = output_sink_open(config->path, config->format, &output->sink);
 	if (!err && store.dir)
 		err = store_writer_open(&store, &output->store);
+	if (output->store)
+		output->counts.history = store_writer_state(output->store);
 	if (!err)
 		err = start(output);
 	if (err)
@@ -191,9 +197,9 @@ int output_failure_fd(const struct output *output)
 
 void output_counts(struct output *output, struct output_counts *counts)
 {
-	*counts = (struct output_counts){ .unstored_intervals = output->unstored_intervals,
-					  .unstored_value = output->unstored_value,
-					  .stored_bytes = output->stored_bytes };
+	pthread_mutex_lock(&output->counts_lock);
+	*counts = output->counts;
+	pthread_mutex_unlock(&output->counts_lock);
 }
 
 static void write_sum(struct output *output)
@@ -220,7 +226,7 @@ int output_close(struct output *output, struct output_counts *counts)
 	if (!err && poll(&(struct pollfd){ .fd = output->epoll_fd, .events = POLLIN }, 1, 0) > 0)
 		err = -EPIPE;
 	/* A history with gaps is still a result. One that took nothing is none. */
-	if (!err && !output->stored_bytes)
+	if (!err && !output->counts.stored_bytes)
 		err = output->store_error;
 
 	output_sink_close(output->sink);

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "format/format.h"
+#include "store/store_writer.h"
 
 struct output;
 
@@ -14,12 +15,13 @@ struct output_config {
 	struct format_options options;
 	enum profile_mode mode;
 	const char *store_dir; /* or NULL */
-	uint64_t retain, retain_size;
+	struct retention_bounds retain;
 };
 
 struct output_counts {
 	uint64_t unstored_intervals, unstored_value; /* that the history could not take */
 	uint64_t stored_bytes;
+	struct store_state history;
 };
 
 /* Fails, with a logged error, if something can't be written. Leaves an existing file as it is. */

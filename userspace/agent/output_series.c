@@ -84,7 +84,7 @@ int output_series_commit(struct output_series *series, struct atomic_file *file)
 	if (!err && series->repeats > 1 && !series->warned) {
 		series->warned = true;
 		log_warning(
-			"%s is there already, so this profile is in %s: give -o codes that change with each interval",
+			"%s is there already, so this profile is in %s: give -o a name or codes that tell the profiles apart",
 			series->expanded, series->path);
 	}
 	return err;

@@ -70,6 +70,21 @@ static void add_waits(struct metrics *metrics, const struct collector *collector
 		    (double)sampler_shared(collector->sampler)->missed_threads);
 }
 
+static void add_history(struct metrics *metrics, const struct store_state *history)
+{
+	uint64_t now = clock_wall(), start = history->start ? MIN(history->start, now) : now;
+
+	metrics_add(metrics, METRIC_GAUGE, "cprof_history_reach_seconds",
+		    "How far back the history of this mode reaches.",
+		    (double)(now - start) / SECOND);
+	metrics_add(metrics, METRIC_GAUGE, "cprof_history_bytes",
+		    "Size of the history of this mode.", (double)history->bytes);
+	metrics_declare(metrics, METRIC_COUNTER, "cprof_segments_deleted_total",
+			"Segments that retention deleted. Those by size were not yet too old.");
+	metrics_value(metrics, "cause", "age", (double)history->deleted_by_age);
+	metrics_value(metrics, "cause", "size", (double)history->deleted_by_size);
+}
+
 static void add_tables(struct metrics *metrics, const struct collector *collector)
 {
 	struct unwind_map_counts maps;
@@ -139,6 +154,8 @@ void run_metrics_save(const struct run *run, const struct output_counts *output)
 		    (double)output->unstored_intervals);
 	metrics_add(&metrics, METRIC_COUNTER, "cprof_stored_bytes_total",
 		    "Bytes added to the history.", (double)output->stored_bytes);
+	if (run->config->output.store_dir)
+		add_history(&metrics, &output->history);
 	add_tables(&metrics, collector);
 	add_cost(&metrics);
 	metrics_file_save(run->metrics, &metrics);

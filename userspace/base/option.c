@@ -39,7 +39,8 @@ static const char *take_argument(struct arguments *arguments)
 static int add_slots(struct option_result *result, const struct option_spec *spec, char *base)
 {
 	for (; spec->name; spec++) {
-		struct option_slot slot = { spec, base ? base + spec->offset : NULL, OPTION_UNSET };
+		struct option_slot slot = { .spec = spec,
+					    .field = base ? base + spec->offset : NULL };
 
 		if (result->slot_count == OPTION_MAX)
 			return log_error(-E2BIG, "this program has too many options");
@@ -61,12 +62,24 @@ struct option_slot *option_find(struct option_result *result, const char *name, 
 	return NULL;
 }
 
-enum option_source option_source(const struct option_result *result, const char *name)
+static struct option_slot slot_named(const struct option_result *result, const char *name)
 {
 	for (size_t i = 0; i < result->slot_count; i++)
 		if (!strcmp(result->slots[i].spec->name, name))
-			return result->slots[i].source;
-	return OPTION_UNSET;
+			return result->slots[i];
+	return (struct option_slot){ .source = OPTION_UNSET };
+}
+
+enum option_source option_source(const struct option_result *result, const char *name)
+{
+	return slot_named(result, name).source;
+}
+
+bool option_is_bare(const struct option_result *result, const char *name)
+{
+	const char *text = slot_named(result, name).text;
+
+	return text && !text[strspn(text, "0123456789. ")];
 }
 
 const char *option_suggest(const struct option_result *result, const char *name)

@@ -102,6 +102,7 @@ struct option_result {
 		const struct option_spec *spec;
 		void *field;
 		enum option_source source;
+		const char *text;
 	} slots[OPTION_MAX];
 	size_t slot_count;
 	const char *config_path;
@@ -122,3 +123,6 @@ void option_result_free(struct option_result *result);
 
 /* Where the option with this long name was set. */
 enum option_source option_source(const struct option_result *result, const char *name);
+
+/* Whether it was set to a number with no unit. */
+bool option_is_bare(const struct option_result *result, const char *name);

@@ -1,4 +1,5 @@
 /* From an option's text to its field. */
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -143,6 +144,26 @@ static const struct option_slot *find_rival(const struct option_result *result,
 	return NULL;
 }
 
+static bool takes_path(const struct option_spec *spec)
+{
+	return spec->argument &&
+	       (!strcmp(spec->argument, "FILE") || !strcmp(spec->argument, "DIR") ||
+		!strcmp(spec->argument, "PATH"));
+}
+
+/* No shell reads a file of settings, and bash leaves the ~ of --store=~/x alone. */
+static void warn_of_shell_words(const char *place, const char *name, const char *path,
+				enum option_source source)
+{
+	const char *dollar = source == OPTION_FROM_FILE ? strchr(path, '$') : NULL;
+	bool has_variable = dollar && (isalpha((unsigned char)dollar[1]) || dollar[1] == '{');
+
+	if (*path == '~' || has_variable)
+		log_warning(
+			"%s%s '%.200s' is taken as it is written, since cprof does not expand %s: give the full path",
+			place, name, path, *path == '~' ? "~" : "variables");
+}
+
 int option_set(struct option_result *result, struct option_slot *slot, const char *value,
 	       enum option_source source, const char *place)
 {
@@ -167,6 +188,9 @@ int option_set(struct option_result *result, struct option_slot *slot, const cha
 	if (err || overruled)
 		return err;
 	slot->source = source;
+	slot->text = value;
+	if (takes_path(spec))
+		warn_of_shell_words(place, spec->name, value, source);
 	if (rival && is_on(slot))
 		return log_error(-EINVAL, "%s%s and %s%s exclude each other: give only one", place,
 				 spec->name, source == OPTION_FROM_FILE ? "" : "--",

@@ -205,12 +205,54 @@ static uint64_t place_end(struct moment *end, const struct moment *start, uint64
 	return time_of(end);
 }
 
+/* 0310, 031000 or 3.10, but not 600 or 3600. */
+static bool looks_like_clock(const char *text)
+{
+	size_t digits = strspn(text, DIGITS);
+	int number;
+
+	if (!take_number(&text, digits == 1 ? 1 : 2, 2, 23, &number))
+		return false;
+	(void)take_word(&text, ".");
+	return take_number(&text, 2, 2, 59, &number) &&
+	       (!*text || (take_number(&text, 2, 2, 59, &number) && !*text));
+}
+
+static long zone_at(time_t seconds)
+{
+	struct tm local = {};
+
+	(void)localtime_r(&seconds, &local);
+	return local.tm_gmtoff;
+}
+
+/* `time` is what the text, and its `moment`, were taken for. */
+static struct time_doubt doubt_of(const char *text, const struct moment *moment, uint64_t time)
+{
+	struct tm typed = moment->tm;
+	time_t seconds = (time_t)(time / SECOND), shown = timegm(&typed);
+
+	if (text && looks_like_clock(text))
+		return (struct time_doubt){ .kind = TIME_LOOKS_LIKE_CLOCK };
+	if (!moment->has_clock || moment->has_zone || !time || time == NEVER)
+		return (struct time_doubt){ .kind = TIME_CERTAIN };
+	if (seconds + zone_at(seconds) != shown)
+		return (struct time_doubt){ .kind = TIME_SKIPPED };
+	for (int days = -1; days <= 1; days += 2) {
+		time_t other = shown - zone_at(seconds + days * (time_t)(DAY / SECOND));
+
+		if (other != seconds && other + zone_at(other) == shown)
+			return (struct time_doubt){ TIME_OCCURS_TWICE, other * SECOND };
+	}
+	return (struct time_doubt){ .kind = TIME_CERTAIN };
+}
+
 int time_parse_range(const char *since, const char *until, uint64_t now, struct time_range *range,
 		     const char **bad)
 {
 	struct moment start = {}, end = {};
 
-	*range = (struct time_range){ 0, NEVER };
+	*range = (struct time_range){ .until = NEVER };
 	*bad = since;
 	if (since && *since && parse_point(since, now, &range->since, &start))
 		return -EINVAL;
@@ -219,17 +261,29 @@ int time_parse_range(const char *since, const char *until, uint64_t now, struct 
 		return -EINVAL;
 	if (end.has_clock && !end.has_day)
 		range->until = place_end(&end, &start, range->since, now);
+	range->since_doubt = doubt_of(since, &start, range->since);
+	range->until_doubt = doubt_of(until, &end, range->until);
 	return range->since && range->until <= range->since ? -ERANGE : 0;
 }
 
-struct time_text time_parse_spell(uint64_t time)
+static struct time_text spell(uint64_t time, bool with_zone)
 {
 	time_t seconds = (time_t)(time / SECOND);
 	struct time_text out;
 	struct tm local;
 
 	if (!localtime_r(&seconds, &local) ||
-	    !strftime(out.text, sizeof(out.text), "%F %T", &local))
+	    !strftime(out.text, sizeof(out.text), with_zone ? "%F %T %z" : "%F %T", &local))
 		return (struct time_text){ "?" };
 	return out;
+}
+
+struct time_text time_parse_spell(uint64_t time)
+{
+	return spell(time, false);
+}
+
+struct time_text time_parse_spell_with_zone(uint64_t time)
+{
+	return spell(time, true);
 }

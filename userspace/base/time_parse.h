@@ -12,8 +12,20 @@
  */
 int time_parse(const char *text, uint64_t now, uint64_t *time);
 
+/* Why a time may not be the one that was meant. */
+struct time_doubt {
+	enum {
+		TIME_CERTAIN,
+		TIME_LOOKS_LIKE_CLOCK, /* 0310 or 14.05, which count seconds ago */
+		TIME_OCCURS_TWICE, /* as the clocks go back */
+		TIME_SKIPPED, /* as they go forward */
+	} kind;
+	uint64_t other; /* of one that occurs twice */
+};
+
 struct time_range {
 	uint64_t since, until;
+	struct time_doubt since_doubt, until_doubt;
 };
 
 /*
@@ -31,3 +43,6 @@ struct time_text {
 
 /* "2026-12-25 14:05:00", in local time. */
 struct time_text time_parse_spell(uint64_t time);
+
+/* "2026-12-25 14:05:00 +0100". */
+struct time_text time_parse_spell_with_zone(uint64_t time);

@@ -82,7 +82,7 @@ static const struct option_spec sampling_options[] = {
 	  .help = "Stop after TIME. Default: at Ctrl-C, SIGTERM or the target's end." },
 	{ "interval", 'i', OPTION_TIME, FIELD(agent.interval), "TIME", .min = 10 * MILLISECOND,
 	  .max = MAX_TIME,
-	  .help = "Write each interval's samples as it ends. Default: once, at the end; 10s with --store." },
+	  .help = "Write each interval's samples as it ends, and with strftime codes in -o to a file of its own. Default: once, at the end; 10s with --store." },
 	{ "user-only", 'U', OPTION_FLAG, FIELD(agent.user_only), .rivals = RIVALS_HALF,
 	  .help = "Leave out kernel frames." },
 	{ "kernel-only", 'K', OPTION_FLAG, FIELD(agent.kernel_only), .rivals = RIVALS_HALF,
@@ -100,10 +100,10 @@ static const struct option_spec sampling_options[] = {
 static const struct option_spec history_options[] = {
 	{ "store", 0, OPTION_TEXT, FIELD(agent.output.store_dir), "DIR",
 	  .help = "Append each interval to the history in DIR. Nothing else is written without -o." },
-	{ "retain", 0, OPTION_TIME, FIELD(agent.output.retain), "TIME", .max = MAX_TIME,
-	  .help = "Delete history older than this. Default 7d; 0 is no bound." },
-	{ "retain-size", 0, OPTION_SIZE, FIELD(agent.output.retain_size), "SIZE",
-	  .help = "Delete the oldest history beyond this size. Default 1G; 0 is no bound." },
+	{ "retain", 0, OPTION_TIME, FIELD(agent.output.retain.age), "TIME", .max = MAX_TIME,
+	  .help = "Delete history older than this, such as 30d. Default 7d; 0 is no bound." },
+	{ "retain-size", 0, OPTION_SIZE, FIELD(agent.output.retain.size), "SIZE",
+	  .help = "Delete the oldest history beyond this size, such as 500M, even if it is not yet too old. Default 1G; 0 is no bound." },
 	{},
 };
 
@@ -206,6 +206,26 @@ static void settle_target(struct settings *settings, const struct option_result 
 	agent->children = agent->children && agent->pid_count;
 }
 
+/* Whoever writes "retain = 30" means days, and must not lose a history by that. */
+static bool lacks_unit(const struct option_result *given, const char *name, uint64_t value,
+		       uint64_t least, const char *unit, const char *example)
+{
+	if (!value || value >= least || !option_is_bare(given, name))
+		return false;
+	log_warning(
+		"%s%s has no unit, so it counts %s: it bounds only this run's segments, and spares earlier ones; give a unit, as in %s",
+		typed(given, name) ? "--" : "the setting ", name, unit, example);
+	return true;
+}
+
+static void settle_retention(struct retention_bounds *retain, const struct option_result *given)
+{
+	retain->age_spares_earlier =
+		lacks_unit(given, "retain", retain->age, HOUR, "seconds", "30d");
+	retain->size_spares_earlier =
+		lacks_unit(given, "retain-size", retain->size, MIB, "bytes", "500M");
+}
+
 static void settle_output(struct settings *settings, const struct option_result *given)
 {
 	struct output_config *output = &settings->agent.output;
@@ -221,6 +241,8 @@ static void settle_output(struct settings *settings, const struct option_result 
 			"with --store, -f has no effect until -o says where to write: add '-o -'");
 	if (output->store_dir && !settings->agent.interval)
 		settings->agent.interval = DEFAULT_STORE_INTERVAL;
+	if (output->store_dir)
+		settle_retention(&output->retain, given);
 }
 
 static int record(struct settings *settings, const struct option_result *given)
@@ -246,7 +268,8 @@ int record_run(const struct option_command *command, int argc, char **argv)
 {
 	struct settings settings = {
 		.frequency = DEFAULT_FREQUENCY,
-		.agent.output = { .retain = DEFAULT_RETAIN, .retain_size = DEFAULT_RETAIN_SIZE },
+		.agent.output = { .retain = { .age = DEFAULT_RETAIN,
+					      .size = DEFAULT_RETAIN_SIZE } },
 	};
 	struct option_result given;
 	int status = option_parse(command, argc, argv, &settings, &given);

@@ -25,7 +25,7 @@ static const char *format_name(size_t index)
 
 const struct option_spec view_options[] = {
 	{ "output", 'o', OPTION_TEXT, FIELD(path), "FILE",
-	  .help = "Write to FILE, or with - to standard output. With strftime codes such as %H%M%S, each interval gets a file of its own." },
+	  .help = "Write to FILE, or with - to standard output. Strftime codes such as %H%M%S are filled in from the profile's start." },
 	{ "format", 'f', OPTION_CHOICE, FIELD(format_index), "NAME", .choice = format_name,
 	  .help = "bpftrace, folded, pprof, html or top. The endings .folded, .pb.gz, .pprof and .html choose it too." },
 	{ "mode", 0, OPTION_CHOICE, FIELD(mode), "MODE", .choice = mode_name,

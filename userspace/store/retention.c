@@ -69,29 +69,50 @@ static bool is_older(uint64_t then, uint64_t now, uint64_t age)
 	return then < now && now - then > age;
 }
 
-void retention_select(const struct retention *retention, const struct moment *now,
-		      struct segment_list *list)
+static bool is_own(const struct retention *retention, const struct segment *segment)
+{
+	return retention->first_sequence && segment->sequence >= retention->first_sequence &&
+	       segment->start.boot == retention->opened.boot;
+}
+
+static bool counts_for_size(const struct retention *retention, const struct segment *segment)
+{
+	return retention->bounds.size &&
+	       (!retention->bounds.size_spares_earlier || is_own(retention, segment));
+}
+
+/* `wall` is what earliest_now() gave. */
+static bool is_past_age(const struct retention *retention, const struct moment *now, uint64_t wall,
+			const struct segment *segment, const struct segment *last)
+{
+	uint64_t age = retention->bounds.age;
+
+	if (!age || (retention->bounds.age_spares_earlier && !is_own(retention, segment)))
+		return false;
+	if (segment->start.boot == now->boot)
+		return is_older(end_uptime(segment), now->uptime, age);
+	return is_older(segment->start.wall, wall, age) &&
+	       is_older(latest_end(segment, last), wall, age);
+}
+
+void retention_judge(const struct retention *retention, const struct moment *now,
+		     struct segment_list *list)
 {
 	uint64_t wall = earliest_now(retention, now, list), total = 0;
 	struct segment *segments = list->segments.items;
 	size_t count = list->segments.count;
 
 	array_for_each(segment, &list->segments)
-		total += segment->size;
-	list->segments.count = 0;
+		total += counts_for_size(retention, segment) ? segment->size : 0;
 	for (size_t i = 0; i + 1 < count; i++) {
-		const struct segment *segment = &segments[i];
-		bool expired = retention->size && total > retention->size;
+		struct segment *segment = &segments[i];
+		bool counts = counts_for_size(retention, segment);
 
-		if (!expired && retention->age && segment->start.boot == now->boot)
-			expired = is_older(end_uptime(segment), now->uptime, retention->age);
-		else if (!expired && retention->age)
-			expired = is_older(segment->start.wall, wall, retention->age) &&
-				  is_older(latest_end(segment, &segments[count - 1]), wall,
-					   retention->age);
-		if (!expired)
-			continue;
-		total -= segment->size;
-		segments[list->segments.count++] = *segment;
+		if (is_past_age(retention, now, wall, segment, &segments[count - 1]))
+			segment->verdict = SEGMENT_PAST_AGE;
+		else if (counts && total > retention->bounds.size)
+			segment->verdict = SEGMENT_PAST_SIZE;
+		if (counts && segment->verdict != SEGMENT_KEEP)
+			total -= segment->size;
 	}
 }

@@ -3,14 +3,20 @@
 
 #include "store/segment.h"
 
-struct retention {
+struct retention_bounds {
 	uint64_t age, size; /* nanoseconds and bytes; 0 for no bound */
+	bool age_spares_earlier, size_spares_earlier; /* it bounds only this writer's segments */
+};
+
+struct retention {
+	struct retention_bounds bounds;
 	struct moment opened; /* when the writer started */
+	uint64_t first_sequence; /* of the writer's own segments; 0 while it has none */
 };
 
 /* The present moment. Where the boot id can't be read, each call gives another boot. */
 struct moment retention_now(void);
 
-/* Leaves in the list the segments to delete. The newest is never among them. */
-void retention_select(const struct retention *retention, const struct moment *now,
-		      struct segment_list *list);
+/* Sets the verdict of each segment. The newest is always kept. */
+void retention_judge(const struct retention *retention, const struct moment *now,
+		     struct segment_list *list);

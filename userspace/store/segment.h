@@ -17,6 +17,12 @@ struct moment {
 	uint32_t boot; /* the start of the kernel's boot id */
 };
 
+enum segment_verdict {
+	SEGMENT_KEEP,
+	SEGMENT_PAST_AGE,
+	SEGMENT_PAST_SIZE,
+};
+
 struct segment {
 	enum profile_mode mode;
 	uint64_t sequence; /* the order of writing within the mode, whatever the clock did */
@@ -25,6 +31,7 @@ struct segment {
 	struct moment start;
 
 	uint64_t size, modified; /* when it was listed */
+	enum segment_verdict verdict; /* of retention */
 	char name[SEGMENT_NAME_SIZE];
 };
 

@@ -8,8 +8,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/parse.h"
+#include "base/time_parse.h"
 #include "format/pprof_encoder.h"
-#include "store/retention.h"
 #include "store/store_dir.h"
 
 #define SEGMENT_PERMISSIONS 0640
@@ -29,6 +30,8 @@ struct store_writer {
 	struct retention retention;
 	uint64_t unstored; /* intervals since the last that was stored */
 	bool retention_failed;
+	struct store_state state;
+	uint64_t next_size_warning; /* an uptime */
 
 	/* The segment being written, or the last one. */
 	struct segment segment;
@@ -53,9 +56,23 @@ static int log_open_error(const struct store_writer_config *config, int err)
 			 config->dir, strerror(-err));
 }
 
+static void measure(struct store_state *state, const struct segment_list *list)
+{
+	state->start = state->bytes = 0;
+	for (size_t i = 0; i < list->segments.count; i++) {
+		const struct segment *segment = &list->segments.items[i];
+
+		if (segment->verdict == SEGMENT_KEEP) {
+			state->start = state->start ?: segment->start.wall;
+			state->bytes += segment->size;
+		}
+	}
+}
+
 int store_writer_open(const struct store_writer_config *config, struct store_writer **result)
 {
 	struct store_writer *writer = malloc(sizeof(*writer));
+	struct segment_list list = { 0 };
 	int err;
 
 	if (!writer)
@@ -63,7 +80,7 @@ int store_writer_open(const struct store_writer_config *config, struct store_wri
 	*writer = (struct store_writer){
 		.path = strdup(config->dir),
 		.dir = { -1, -1 },
-		.retention = { config->retain, config->retain_size, retention_now() },
+		.retention = { .bounds = config->retain, .opened = retention_now() },
 		.segment.mode = config->mode,
 		.fd = -1,
 	};
@@ -74,6 +91,9 @@ int store_writer_open(const struct store_writer_config *config, struct store_wri
 		store_writer_close(writer);
 		return log_open_error(config, err);
 	}
+	if (!err && !segment_list_read(writer->dir.fd, config->mode, &list))
+		measure(&writer->state, &list);
+	array_free(&list.segments);
 	*result = writer;
 	return 0;
 }
@@ -91,7 +111,7 @@ static uint64_t middle_of(const struct profile_info *info)
 
 static bool segment_takes(const struct store_writer *writer, const struct profile_info *info)
 {
-	const struct retention *retention = &writer->retention;
+	const struct retention_bounds *bounds = &writer->retention.bounds;
 	const struct segment *segment = &writer->segment;
 	uint64_t middle = middle_of(info);
 	struct stat status;
@@ -99,9 +119,9 @@ static bool segment_takes(const struct store_writer *writer, const struct profil
 	if (writer->fd < 0 || fstat(writer->fd, &status) || !status.st_nlink ||
 	    (uint64_t)status.st_size != segment->size)
 		return false;
-	if (retention->size && segment->size >= retention->size / RETENTION_STEPS)
+	if (bounds->size && segment->size >= bounds->size / RETENTION_STEPS)
 		return false;
-	if (retention->age && middle - writer->encoder.start >= retention->age / RETENTION_STEPS)
+	if (bounds->age && middle - writer->encoder.start >= bounds->age / RETENTION_STEPS)
 		return false;
 	return middle >= writer->last_middle && middle < segment_time_limit(segment) &&
 	       info->period == writer->period && writer->encoder.unpacked < MAX_UNPACKED &&
@@ -137,6 +157,8 @@ static int start_segment(struct store_writer *writer, const struct profile_info 
 	if (writer->fd < 0)
 		return writer->fd;
 	segment_mark_growing(writer->fd);
+	if (!writer->retention.first_sequence)
+		writer->retention.first_sequence = segment->sequence;
 	writer->encoder.is_segment = true;
 	writer->period = info->period;
 	return 0;
@@ -194,19 +216,55 @@ static int64_t store_interval(struct store_writer *writer, const struct profile 
 	return result;
 }
 
+/* A segment that could not be deleted counts as kept. Returns the last error. */
+static int delete_segments(struct store_writer *writer, struct segment_list *list)
+{
+	int err = 0;
+
+	array_for_each(segment, &list->segments) {
+		if (segment->verdict != SEGMENT_KEEP &&
+		    unlinkat(writer->dir.fd, segment->name, 0) && errno != ENOENT) {
+			err = -errno;
+			segment->verdict = SEGMENT_KEEP;
+		}
+		writer->state.deleted_by_age += segment->verdict == SEGMENT_PAST_AGE;
+		writer->state.deleted_by_size += segment->verdict == SEGMENT_PAST_SIZE;
+	}
+	measure(&writer->state, list);
+	return err;
+}
+
+static void warn_of_size(struct store_writer *writer, const struct moment *now)
+{
+	const struct retention_bounds *bounds = &writer->retention.bounds;
+	uint64_t reach = now->wall - MIN(now->wall, writer->state.start);
+	uint64_t unit = reach >= 2 * HOUR ? HOUR : (reach >= 2 * MINUTE ? MINUTE : SECOND);
+
+	/* Earlier runs' segments are no measure of what such a bound leaves. */
+	if (bounds->size_spares_earlier || now->uptime < writer->next_size_warning)
+		return;
+	writer->next_size_warning = now->uptime + DAY;
+	log_warning(
+		"the history in %s has filled --retain-size %s, so it reaches back only %s, to %s: raise that size to keep more",
+		writer->path, parse_spell_size(bounds->size).text,
+		parse_spell_duration(MAX(reach - reach % unit, unit)).text,
+		time_parse_spell(writer->state.start).text);
+}
+
 static void apply_retention(struct store_writer *writer)
 {
 	struct moment now = retention_now();
 	struct segment_list list = { 0 };
+	uint64_t deleted_by_size = writer->state.deleted_by_size;
 	int err = segment_list_read(writer->dir.fd, writer->segment.mode, &list);
 
 	now.boot = writer->retention.opened.boot;
 	if (!err) {
-		retention_select(&writer->retention, &now, &list);
-		array_for_each(segment, &list.segments)
-			if (unlinkat(writer->dir.fd, segment->name, 0) && errno != ENOENT)
-				err = -errno;
+		retention_judge(&writer->retention, &now, &list);
+		err = delete_segments(writer, &list);
 	}
+	if (writer->state.deleted_by_size > deleted_by_size)
+		warn_of_size(writer, &now);
 	if (err && !writer->retention_failed)
 		log_warning("cannot delete old segments in %s: %s", writer->path, strerror(-err));
 	writer->retention_failed = err != 0;
@@ -228,6 +286,11 @@ int64_t store_writer_append(struct store_writer *writer, const struct profile *i
 	if (writer->dir.fd >= 0)
 		apply_retention(writer);
 	return result;
+}
+
+struct store_state store_writer_state(const struct store_writer *writer)
+{
+	return writer->state;
 }
 
 void store_writer_close(struct store_writer *writer)
