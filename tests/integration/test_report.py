@@ -10,6 +10,7 @@ from collections import Counter, namedtuple
 import pytest
 
 from harness import CPROF, PATIENCE, RATE, cprof, workload
+from pprof_files import Sample, Segment
 
 pytestmark = pytest.mark.host_only
 
@@ -111,6 +112,78 @@ def test_diff_compares_files_even_one_named_like_a_range(files):
         "db;main;sort 60 10\n")
     cprof("diff", "c.pb.gz", "-", "-o", "change.html", input=FOLDED)
     assert "<html" in (files / "change.html").read_text()
+
+
+def test_a_long_comm_matches_by_what_the_kernel_keeps_and_warns():
+    text = "http-nio-8080-e;run 4\nhttp-nio-8080-a;run 1\n"
+    query = ("report", "-", "-f", "folded", "--comm")
+    result = cprof(*query, "http-nio-8080-exec-999", input=text)
+    result.assert_error(0, "15 bytes", "'http-nio-8080-e'")
+    assert cprof(*query, "http-nio-8080-e", input=text) == (0, result.out, "")
+
+
+@pytest.mark.parametrize("key, rows", [
+    ("object", ["queue mutex [2 sites] +6.000ms 3.000ms 9.000ms +15.00% 75.00% 90.00%",
+                "pool mutex get +0.000ms 1.000ms 1.000ms -15.00% 25.00% 10.00%"]),
+    ("site", ["[2 objects] mutex get +9.000ms 1.000ms 10.000ms +75.00% 25.00% 100.00%",
+              "queue mutex put -3.000ms 3.000ms 0.000ms -75.00% 75.00% 0.00%"]),
+])
+def test_diff_compares_locks_by_object_or_by_site(key, rows, files):
+    wait = "app;{};pthread_mutex_lock;[lock {}] {}\n".format
+    (files / "old").write_text(wait("put", "queue", 3000) + wait("get", "pool", 1000))
+    (files / "new").write_text(wait("get", "queue", 9000) + wait("get", "pool", 1000))
+    lines = cprof("diff", "--mode", "lock", "--by", key, "old", "new").out.splitlines()
+    assert [" ".join(line.split()) for line in lines[3:]] == [
+        "OBJECT KIND SITE TOTAL+/- BEFORE AFTER SHARE+/- BEFORE AFTER", *rows]
+
+
+NOON = 1798200000  # 2026-12-25 12:00 UTC
+UTC = {"TZ": "UTC0"}
+
+
+@pytest.fixture
+def two_hours(tmp_path):
+    """A history with one interval at NOON, and one two hours later."""
+    for number in 0, 1:
+        Segment(tmp_path / "store", number + 1, start=NOON + number * 7200).append(Sample(("f",)))
+    return "--store", tmp_path / "store"
+
+
+def test_a_query_writes_one_file_named_by_its_start_and_its_help_promises_no_more(two_hours,
+                                                                                  tmp_path):
+    cprof("report", *two_hours, "-o", tmp_path / "%H%M.folded", env=UTC)
+    assert {path.name: path.read_text() for path in tmp_path.glob("*.folded")} == {
+        "1200.folded": "app;f 2\n"}
+    for verb in "report", "diff":
+        assert "interval" not in cprof(verb, "--help").out
+
+
+@pytest.mark.parametrize("start, words", [
+    (NOON - 3600, ["starts at 2026-12-25 11:00:00", "reaches back only to 2026-12-25 12:00:00"]),
+    (NOON + 3600, ["starts at 2026-12-25 13:00:00", "gap until 2026-12-25 14:00:00"]),
+])
+def test_a_query_says_when_its_range_starts_before_the_data(start, words, two_hours):
+    cprof("report", *two_hours, "--since", f"@{start}", env=UTC).assert_error(0, *words)
+    cprof("diff", *two_hours, f"@{start}..", f"@{NOON}..", env=UTC).assert_error(0, *words)
+    for quiet in [], ["--since", f"@{NOON}"], ["--since", f"@{NOON + 7195}"]:
+        assert cprof("report", *two_hours, *quiet).err == ""
+
+
+@pytest.mark.parametrize("text, words", [
+    ("0310", ["'0310' means that many seconds ago", "03:10"]),
+    ("2025-10-26 02:30", ["occurs twice", "2025-10-26 02:30:00 +0100",
+                          "2025-10-26 02:30:00 +0200"]),
+    ("2025-03-30 02:30", ["does not occur"]),
+])
+def test_a_time_that_may_be_meant_otherwise_is_taken_with_a_warning(text, words, tmp_path):
+    for number, start in enumerate([1700000000, time.time() - 60]):
+        Segment(tmp_path, number + 1, start=start).append(Sample((f"f{number}",)))
+    for args, out in ((["report", "--since", text], "app;f1 1\n"),
+                      (["report", "--until", text], "app;f0 1\n"),
+                      (["diff", f"..{text}", "@1.."], "app;f0 1 1\napp;f1 0 1\n")):
+        result = cprof(*args, "--store", tmp_path, "-f", "folded",
+                       env={"TZ": "CET-1CEST,M3.5.0,M10.5.0/3"})
+        assert result.out == out and all(word in result.err for word in words)
 
 
 History = namedtuple("History", "store first second between")

@@ -22,7 +22,7 @@ const struct option_spec query_options[] = {
 	{ "pid", 'p', OPTION_CUSTOM, FIELD(pid_list), "PID[,PID...]", .parse = pid_list_parse,
 	  .help = "Keep the samples of these processes. Repeatable." },
 	{ "comm", 0, OPTION_TEXT, FIELD(filter.comm), "NAME", .once = true,
-	  .help = "Keep the samples of threads with this name." },
+	  .help = "Keep the samples of threads with this name, of which the kernel keeps 15 bytes." },
 	{ "unit", 0, OPTION_TEXT, FIELD(filter.unit), "NAME", .once = true,
 	  .help = "Keep the samples of this systemd unit." },
 	{ "container", 0, OPTION_TEXT, FIELD(filter.container), "ID", .once = true,
@@ -45,10 +45,31 @@ int query_prepare(struct query *query, const struct option_result *given,
 		query->store_dir = STORE_DEFAULT_DIR;
 	query->filter.pids = (const uint32_t *)query->pid_list.pids.items;
 	query->filter.pid_count = query->pid_list.pids.count;
+	if (query->filter.comm && strlen(query->filter.comm) > COMM_MAX_LENGTH)
+		log_warning(
+			"the kernel keeps only %d bytes of a thread's name, so --comm matches every thread whose name starts with '%.*s'",
+			COMM_MAX_LENGTH, COMM_MAX_LENGTH, query->filter.comm);
 	err = query->grep ? filter_set_grep(&query->filter, query->grep) : 0;
 	if (err)
 		return err == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 	return 0;
+}
+
+static void warn_of_doubt(const char *text, uint64_t time, const struct time_doubt *doubt)
+{
+	struct time_text taken = time_parse_spell_with_zone(time);
+
+	if (doubt->kind == TIME_LOOKS_LIKE_CLOCK)
+		log_warning(
+			"'%s' means that many seconds ago, which is %s: write a time of day with a colon, as in 03:10, or seconds as in 310s",
+			text, taken.text);
+	else if (doubt->kind == TIME_OCCURS_TWICE)
+		log_warning(
+			"'%s' occurs twice, as the clocks go back, and is taken for %s: for the other, give '%s'",
+			text, taken.text, time_parse_spell_with_zone(doubt->other).text);
+	else if (doubt->kind == TIME_SKIPPED)
+		log_warning("'%s' does not occur, as the clocks go forward, and is taken for %s",
+			    text, taken.text);
 }
 
 int query_parse_range(const char *since, const char *until, uint64_t now, struct time_range *range)
@@ -56,6 +77,8 @@ int query_parse_range(const char *since, const char *until, uint64_t now, struct
 	const char *bad;
 	int err = time_parse_range(since, until, now, range, &bad);
 
+	warn_of_doubt(since, range->since, &range->since_doubt);
+	warn_of_doubt(until, range->until, &range->until_doubt);
 	if (err == -ERANGE)
 		return log_error(
 			EXIT_USAGE, "the range from %s to %s is empty: give the earlier time first",
@@ -225,6 +248,23 @@ static int refuse_empty_range(const struct store_query *query)
 		time_parse_spell(start).text, time_parse_spell(end).text, cure_for_no_match(query));
 }
 
+static void warn_of_late_start(const struct store_query *query, const struct store_result *result)
+{
+	const struct timeline_point *first = &result->timeline.items[0];
+
+	if (!query->since || first->start / SECOND <= query->since / SECOND)
+		return;
+	if (!result->has_earlier)
+		log_warning("the range starts at %s, but the history in %s reaches back only to %s",
+			    time_parse_spell(query->since).text, query->dir,
+			    time_parse_spell(first->start).text);
+	/* A shorter gap may be the end of an interval that belongs to the range before. */
+	else if (first->start - query->since > MAX(first->duration, MINUTE))
+		log_warning("the range starts at %s, but the history in %s has a gap until %s",
+			    time_parse_spell(query->since).text, query->dir,
+			    time_parse_spell(first->start).text);
+}
+
 int query_read_history(struct query *query, const struct time_range *range,
 		       struct store_result *result)
 {
@@ -236,7 +276,10 @@ int query_read_history(struct query *query, const struct time_range *range,
 
 	if (settle_mode(query, "the history", request.mode) || store_query_run(&request, result))
 		return EXIT_FAILURE;
-	return profile_total(result->profile) ? 0 : refuse_empty_range(&request);
+	if (!profile_total(result->profile))
+		return refuse_empty_range(&request);
+	warn_of_late_start(&request, result);
+	return 0;
 }
 
 int query_write(struct query *query, const struct profile *before,

@@ -6,8 +6,6 @@
 #include "base/log.h"
 #include "base/text.h"
 
-#define COMM_MAX_LENGTH 15
-
 int filter_set_grep(struct filter *filter, const char *pattern)
 {
 	char cause[128];

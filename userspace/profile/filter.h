@@ -6,6 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* What the kernel keeps of a thread's name. */
+#define COMM_MAX_LENGTH 15
+
 /* A sample must pass every part that is set. The filter does not own the pids and strings. */
 struct filter {
 	const uint32_t *pids;

@@ -54,10 +54,12 @@ static int add_segments(const struct store_query *query, int dir_fd, struct stor
 
 	if (err)
 		read_error_log(err, query->dir);
-	array_for_each(segment, &list.segments)
+	array_for_each(segment, &list.segments) {
+		result->has_earlier |= segment->start.wall < query->since;
 		if (!err && segment->start.wall < query->until &&
 		    segment_time_limit(segment) > query->since)
 			err = add_segment(query, dir_fd, segment, &matcher, result);
+	}
 	matcher_free(&matcher);
 	array_free(&list.segments);
 	return err;

@@ -18,6 +18,7 @@ struct store_query {
 struct store_result {
 	struct profile *profile; /* without samples if nothing matched */
 	ARRAY(struct timeline_point) timeline; /* of what the filter kept, in order of time */
+	bool has_earlier; /* the history has a segment that starts before the range */
 };
 
 /* Errors, and warnings about damaged segments, are logged. After an error the result is empty. */
