@@ -3,9 +3,14 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/intern.h"
 #include "base/table.h"
+
+/* Unused rows are swept out when either has been reached since the last sweep. */
+#define SWEEP_AFTER_TIME MINUTE
+#define SWEEP_AFTER_MODULES 64
 
 struct known_process {
 	struct process_code code;
@@ -24,6 +29,9 @@ struct unwind_maps {
 	struct table chunks; /* by key: whole_chunk or split_chunk */
 	ARRAY(uint64_t) chunk_keys;
 	uint64_t evictions;
+
+	struct table used_modules; /* by id: those whose code was needed since the last sweep */
+	uint64_t sweep_time;
 };
 
 static const char whole_chunk, split_chunk;
@@ -73,6 +81,7 @@ void unwind_maps_free(struct unwind_maps *maps)
 	intern_free(&maps->rules);
 	table_free(&maps->chunks);
 	array_free(&maps->chunk_keys);
+	table_free(&maps->used_modules);
 	free(maps);
 }
 
@@ -93,6 +102,39 @@ static void mark_changed(struct unwind_maps *maps, pid_t pid, struct known_proce
 		write_process(maps, pid, known);
 }
 
+static void remove_chunk(struct unwind_maps *maps, size_t position)
+{
+	uint64_t *key = &maps->chunk_keys.items[position];
+
+	bpf_map_delete_elem(maps->handles.chunks, key);
+	table_remove(&maps->chunks, *key);
+	*key = maps->chunk_keys.items[--maps->chunk_keys.count];
+}
+
+static void note_use(struct unwind_maps *maps, uint32_t module)
+{
+	(void)table_put(&maps->used_modules, module, maps);
+}
+
+/*
+ * Removes the rows of modules that no process has. Those that were needed since the last sweep
+ * stay, for the sake of short programs that run again and again.
+ */
+static void sweep_chunks(struct unwind_maps *maps)
+{
+	table_for_each(slot, &maps->processes) {
+		const struct process_code *code = &((struct known_process *)slot->value)->code;
+
+		for (uint32_t i = 0; i < code->count; i++)
+			note_use(maps, code->ranges[i].module);
+	}
+	for (size_t i = maps->chunk_keys.count; i-- > 0;)
+		if (!table_get(&maps->used_modules, maps->chunk_keys.items[i] >> 32))
+			remove_chunk(maps, i);
+	table_free(&maps->used_modules);
+	maps->sweep_time = clock_monotonic() + SWEEP_AFTER_TIME;
+}
+
 void unwind_maps_flush(struct unwind_maps *maps)
 {
 	array_for_each(pid, &maps->changed) {
@@ -102,6 +144,9 @@ void unwind_maps_flush(struct unwind_maps *maps)
 			write_process(maps, *pid, known);
 	}
 	maps->changed.count = 0;
+	if (maps->used_modules.count >= SWEEP_AFTER_MODULES ||
+	    clock_monotonic() >= maps->sweep_time)
+		sweep_chunks(maps);
 }
 
 static void renew(struct unwind_maps *maps, pid_t pid, struct known_process *known)
@@ -185,12 +230,7 @@ static bool add_range(struct known_process *known, const struct code_range *rang
 /* The kernel tells nothing of which chunks are in use, and one that is comes back at once. */
 static void evict_chunk(struct unwind_maps *maps)
 {
-	uint64_t *victim =
-		&maps->chunk_keys.items[hash_word(maps->evictions++) % maps->chunk_keys.count];
-
-	bpf_map_delete_elem(maps->handles.chunks, victim);
-	table_remove(&maps->chunks, *victim);
-	*victim = maps->chunk_keys.items[--maps->chunk_keys.count];
+	remove_chunk(maps, hash_word(maps->evictions++) % maps->chunk_keys.count);
 }
 
 /* Returns false if there are more rows than fit: the last one then says that they are missing. */
@@ -265,6 +305,7 @@ void unwind_maps_add_code(struct unwind_maps *maps, const struct process *proces
 
 	if (intern_count(&maps->rules) > MAX_RULES - 2 * CHUNK_ROWS)
 		forget_rules(maps);
+	note_use(maps, range->module);
 	known = know(maps, process);
 	if (known && add_range(known, range))
 		mark_changed(maps, process->pid, known);

@@ -31,7 +31,7 @@ uint32_t unwind_maps_renew_process(struct unwind_maps *maps, pid_t pid);
 
 void unwind_maps_remove_process(struct unwind_maps *maps, pid_t pid);
 
-/* Writes the processes that have changed to the kernel. */
+/* Writes the processes that have changed to the kernel, and now and then removes unused rows. */
 void unwind_maps_flush(struct unwind_maps *maps);
 
 void unwind_maps_counts(const struct unwind_maps *maps, struct unwind_map_counts *counts);
