@@ -46,11 +46,16 @@ def test_every_kernel_frame_lies_inside_the_symbol_that_names_it(profile_dd):
     ordered = sorted(start for same_name in starts.values() for start in same_name)
     profile = profile_dd().profile
     assert profile.share(is_named) > 0.3
-    for frame in {frame for entry in profile for frame in entry.frames if "+" in frame}:
+    named = {frame for entry in profile for frame in entry.frames if not frame.startswith("0x")}
+    assert all(re.search(r"\+\d+$", frame) for frame in named), "a frame lacks its offset"
+    for frame in named:
         name, offset = frame.rsplit("+", 1)
         assert not name.startswith("__pfx_")
         assert any(start + int(offset) <= ordered[bisect.bisect(ordered, start)]
                    for start in starts[name]), frame
+    # A return address follows a call, so it is never a function's start.
+    callers = {frame for entry in profile for frame in entry.frames[1:]}
+    assert not [frame for frame in callers if frame.endswith("+0")]
 
 
 @pytest.mark.host_only
