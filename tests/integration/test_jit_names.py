@@ -130,6 +130,18 @@ def test_a_containers_map_serves_after_the_container_is_gone(start_jit, watch):
     assert jit_leaves(recording.wait().profile) == {"jit:written_at_exit"}
 
 
+def test_a_containers_tmp_can_be_unmounted_and_the_names_stay(start_jit, watch):
+    jit = start_jit(contained=True)
+    jit.write(line(A, "jit:hot"))
+    recording = watch(jit, "-i", "200ms")
+    jit.run(A)
+    recording.catch_up()
+    subprocess.run(["nsenter", "--mount", "--target", str(jit.pid), "umount", "/tmp"], check=True)
+    before = recording.catch_up()
+    jit.run(A)
+    assert jit_leaves(sum(recording.stop().intervals[before:], [])) == {"jit:hot"}
+
+
 @any_kernel
 def test_the_map_serves_a_process_that_was_gone_at_once(record, start_jit):
     recording = record("-p", os.getpid(), "--children", "-F", RATE, "-U")

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/file_copy.h"
 #include "base/text.h"
 #include "resolve/perf_map_layer.h"
 
@@ -226,11 +227,15 @@ Test(perf_map, follows_a_large_map_and_notices_its_rewrite)
 
 Test(perf_map, reads_a_deleted_map_to_its_end_and_then_its_replacement)
 {
+	int tmp = open("/tmp", O_PATH);
+
 	append("1000 10 first\n");
 	put(O_APPEND, "2000 10 last\n");
 	unlink(path);
 	refresh();
-	cr_assert_str_eq(name_at(0x2000), "last+0");
+	/* On a mount of its own, the map is not held, so that umount can succeed. */
+	cr_assert_str_eq(name_at(0x2000), file_mount_is_permanent(tmp) ? "last+0" : "");
+	close(tmp);
 	append("2000 10 replaced\n");
 	cr_assert_str_eq(name_at(0x1000), "");
 	cr_assert_str_eq(name_at(0x2000), "replaced+0");

@@ -1,14 +1,17 @@
 #include "resolve/demangler.h"
 
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
 #include "base/intern.h"
+#include "base/log.h"
 #include "base/memory_file.h"
 #include "base/reader.h"
 #include "base/text.h"
 #include "resolve/demangler_job.h"
+#include "resolve/retry.h"
 
 #define BUDGET (4 * MIB)
 #define STAYS_MANGLED UINT32_MAX
@@ -19,6 +22,8 @@ struct demangler {
 	struct intern mangled, readable;
 	ARRAY(uint32_t) answers; /* by id in `mangled`: an id in `readable` */
 	size_t batch_end, flushed_end;
+	struct retry retry;
+	bool warned;
 };
 
 struct demangler *demangler_new(struct worker_pool *pool)
@@ -55,36 +60,54 @@ void demangler_want(struct demangler *demangler, const char *name)
 	size_t size = is_mangled(name) ? strlen(name) : 0;
 	uint32_t id;
 
-	/* The answer's place is reserved here, so that taking a reply cannot fail. */
+	/* The answer's place is reserved here, so that it can't be lacking later. */
 	if (size && size <= DEMANGLER_MAX_NAME &&
 	    !array_reserve(&demangler->answers, (size_t)intern_count(&demangler->mangled) + 1))
 		(void)intern_add(&demangler->mangled, name, size, &id);
 }
 
-static void take_answers(struct demangler *demangler, const struct memory_file *file)
+static int take_answers(struct demangler *demangler, const struct memory_file *file)
 {
 	struct reader reader = reader_of(file->data, file->size);
 
 	while (demangler->answers.count < demangler->batch_end) {
 		const char *name = reader_string(&reader);
-		uint32_t *id = &demangler->answers.items[demangler->answers.count++];
+		uint32_t id = STAYS_MANGLED;
 
-		if (!*name || intern_add(&demangler->readable, name, strlen(name), id) < 0)
-			*id = STAYS_MANGLED;
+		if (*name && intern_add(&demangler->readable, name, strlen(name), &id) < 0)
+			return -ENOMEM;
+		demangler->answers.items[demangler->answers.count++] = id;
 	}
+	return 0;
+}
+
+/* The names of the batch go back into the queue. */
+static void try_later(struct demangler *demangler, int err)
+{
+	demangler->batch_end = demangler->answers.count;
+	if (!retry_note_failure(&demangler->retry) || demangler->warned || err == -ECANCELED)
+		return;
+	demangler->warned = true;
+	log_warning("can't demangle C++ and Rust names for now, and will try again: %s",
+		    retry_cause(err));
 }
 
 static void start_next_batch(struct demangler *demangler);
 
 static void batch_done(void *context, int status, struct worker_message *reply)
 {
+	struct demangler *demangler = context;
 	struct memory_file answers = { 0 };
+	int err = status ? status : memory_file_map(reply->fds[0], &answers);
 
-	if (!status)
-		(void)memory_file_map(reply->fds[0], &answers);
-	take_answers(context, &answers);
+	if (!err)
+		err = take_answers(demangler, &answers);
 	memory_file_unmap(&answers);
-	start_next_batch(context);
+	if (err)
+		try_later(demangler, err);
+	else
+		demangler->retry = (struct retry){ 0 };
+	start_next_batch(demangler);
 }
 
 static int submit_batch(struct demangler *demangler, size_t end)
@@ -109,13 +132,17 @@ static int submit_batch(struct demangler *demangler, size_t end)
 	return err;
 }
 
-/* A batch that can't be started stays in the queue for the next flush. */
 static void start_next_batch(struct demangler *demangler)
 {
 	size_t end = MIN(demangler->flushed_end, demangler->answers.count + DEMANGLER_MAX_BATCH);
+	int err;
 
-	if (end > demangler->answers.count && !submit_batch(demangler, end))
-		demangler->batch_end = end;
+	if (end <= demangler->answers.count || !retry_is_due(&demangler->retry))
+		return;
+	demangler->batch_end = end;
+	err = submit_batch(demangler, end);
+	if (err)
+		try_later(demangler, err);
 }
 
 void demangler_flush(struct demangler *demangler)

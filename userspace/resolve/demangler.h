@@ -15,7 +15,7 @@ void demangler_free(struct demangler *demangler);
 /* Queues a name, unless it is known or not mangled. */
 void demangler_want(struct demangler *demangler, const char *name);
 
-/* Starts on the queued names. */
+/* Starts on the queued names. Those of a job that keeps failing stay queued for a later call. */
 void demangler_flush(struct demangler *demangler);
 bool demangler_is_busy(const struct demangler *demangler);
 

@@ -109,8 +109,8 @@ static size_t advance(struct batch *batch, size_t size)
 	return MAX(size, done.size);
 }
 
-/* Starts a new sandbox after each name that ends one. Returns the size of the results. */
-static size_t demangle_all(struct batch *batch)
+/* Starts a new sandbox after each name that ends one. Returns a descriptor of the results. */
+static int demangle_all(struct batch *batch)
 {
 	struct sandbox_job job = { .run = demangle_batch,
 				   .context = batch,
@@ -126,7 +126,9 @@ static size_t demangle_all(struct batch *batch)
 		batch->results->size = size;
 		err = sandbox_run(&job);
 		size = advance(batch, size);
-		if (!err || err == -ECHILD || !has_room(size))
+		if (err && err != -EFAULT && err != -ETIMEDOUT)
+			return err;
+		if (!err || !has_room(size))
 			break;
 		/* A name is not to blame for the time that others took before it. */
 		if (err != -ETIMEDOUT || size == before) {
@@ -134,7 +136,7 @@ static size_t demangle_all(struct batch *batch)
 			batch->results->text[size++] = '\0';
 		}
 	}
-	return size;
+	return memory_file_of(batch->results->text, size);
 }
 
 int demangler_job_run(const struct worker_message *request, struct worker_message *reply)
@@ -151,7 +153,7 @@ int demangler_job_run(const struct worker_message *request, struct worker_messag
 	if (batch.results == MAP_FAILED) {
 		result = -errno;
 	} else {
-		result = memory_file_of(batch.results->text, demangle_all(&batch));
+		result = demangle_all(&batch);
 		munmap(batch.results, sizeof(*batch.results));
 	}
 	memory_file_unmap(&names);

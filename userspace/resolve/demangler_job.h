@@ -12,5 +12,6 @@
 /*
  * The request's descriptor holds strings, one after the other. That of the reply holds the
  * readable form of each in turn, or "" where there is none. It may end early.
+ * No name is to blame for a failure of the job.
  */
 int demangler_job_run(const struct worker_message *request, struct worker_message *reply);

@@ -233,7 +233,7 @@ int kallsyms_build(FILE *text, const kallsyms_modules *modules, uint64_t key, st
 		if (kallsyms_parse_line(room, &line))
 			err = add_line(&builder, &line);
 	if (!err && !feof(text))
-		err = -EIO;
+		err = errno == ENOMEM ? -ENOMEM : -EIO;
 	if (!err && builder.header.text_start >= builder.header.text_end)
 		err = -ENODATA;
 	if (!err) {

@@ -11,9 +11,10 @@
 #include "resolve/kallsyms.h"
 #include "resolve/kernel_programs.h"
 #include "resolve/kernel_symbols_jobs.h"
+#include "resolve/retry.h"
 
 #define JOB_TIMEOUT MINUTE
-#define RETRY_AFTER MINUTE
+#define RETRY_AFTER MINUTE /* a failure that lasts until a setting is changed */
 #define MAX_EPOCHS 8
 
 /* A time in which no module came or went. What happened between two epochs is not known. */
@@ -40,12 +41,12 @@ struct kernel_symbols {
 	size_t epoch_count;
 	uint64_t known_since; /* the modules of earlier times were forgotten for want of room */
 	struct kernel_programs programs;
-	enum listing listing;
+	enum listing listing, listing_wanted;
 
-	bool busy, hidden, warned;
+	bool busy, hidden, warned, warned_of_delay;
 	ARRAY(struct wish) wishes; /* that wait for the job */
 	uint64_t survey_time, survey_uevents; /* when the last job for a table began */
-	uint64_t retry_time;
+	struct retry table_retry, listing_retry;
 };
 
 struct kernel_symbols *kernel_symbols_new(struct worker_pool *pool, const char *cache_dir)
@@ -88,11 +89,31 @@ static uint64_t read_number(const char *path)
 	return number;
 }
 
+static bool is_denial(int err)
+{
+	return err == -EACCES || err == -EPERM || err == -ENOENT;
+}
+
+static void try_later(struct kernel_symbols *symbols, struct retry *retry, const char *what,
+		      int err)
+{
+	if (!retry_note_failure(retry) || symbols->warned_of_delay || err == -ECANCELED)
+		return;
+	symbols->warned_of_delay = true;
+	log_warning("can't read the names of %s for now, and will try again: %s", what,
+		    retry_cause(err));
+}
+
 static void table_failed(struct kernel_symbols *symbols, int err)
 {
-	symbols->hidden = err == -EACCES || err == -EPERM || err == -ENOENT;
-	symbols->retry_time = clock_monotonic() + RETRY_AFTER;
-	if (symbols->warned || err == -ECANCELED)
+	symbols->survey_uevents = 0;
+	symbols->hidden = is_denial(err);
+	if (!symbols->hidden && err != -ENODATA) {
+		try_later(symbols, &symbols->table_retry, "kernel functions", err);
+		return;
+	}
+	symbols->table_retry.time = clock_monotonic() + RETRY_AFTER;
+	if (symbols->warned)
 		return;
 	symbols->warned = true;
 	if (err != -EACCES)
@@ -145,10 +166,10 @@ static void table_done(void *context, int status, struct worker_message *reply)
 	int err = status ? status : take_table(symbols, reply);
 
 	symbols->hidden = false;
-	if (err) {
-		symbols->survey_uevents = 0;
+	if (err)
 		table_failed(symbols, err);
-	}
+	else
+		symbols->table_retry = (struct retry){ 0 };
 	resume_wishes(symbols);
 }
 
@@ -156,15 +177,19 @@ static void programs_done(void *context, int status, struct worker_message *repl
 {
 	struct kernel_symbols *symbols = context;
 	struct memory_file records = { 0 };
+	int err = status ? status : memory_file_map(reply->fds[0], &records);
 
-	if (!status && !memory_file_map(reply->fds[0], &records)) {
-		for (struct reader in = reader_of(records.data, records.size); reader_left(&in);) {
-			uint64_t start = reader_u64(&in);
-			uint32_t size = reader_u32(&in);
+	for (struct reader in = reader_of(records.data, records.size); reader_left(&in);) {
+		uint64_t start = reader_u64(&in);
+		uint32_t size = reader_u32(&in);
 
-			kernel_programs_add_listed(&symbols->programs, start, size,
-						   reader_string(&in));
-		}
+		kernel_programs_add_listed(&symbols->programs, start, size, reader_string(&in));
+	}
+	if (err && !is_denial(err)) {
+		try_later(symbols, &symbols->listing_retry, "BPF programs", err);
+	} else {
+		symbols->listing = symbols->listing_wanted;
+		symbols->listing_retry = (struct retry){ 0 };
 	}
 	memory_file_unmap(&records);
 	resume_wishes(symbols);
@@ -192,7 +217,7 @@ static void update_table(struct kernel_symbols *symbols)
 	uint64_t now = clock_monotonic(), uevents;
 	int err;
 
-	if (now < symbols->retry_time)
+	if (!retry_is_due(&symbols->table_retry))
 		return;
 	uevents = read_number("/sys/kernel/uevent_seqnum");
 	if (symbols->epoch_count &&
@@ -211,9 +236,14 @@ static void list_programs(struct kernel_symbols *symbols, enum listing listing)
 {
 	struct worker_job job = { .run = kernel_symbols_job_programs, .done = programs_done };
 	bool with_names = listing == LISTED_NAMES;
+	int err;
 
-	if (symbols->listing < listing && !start_job(symbols, job, &with_names, sizeof(with_names)))
-		symbols->listing = listing;
+	if (symbols->listing >= listing || !retry_is_due(&symbols->listing_retry))
+		return;
+	symbols->listing_wanted = listing;
+	err = start_job(symbols, job, &with_names, sizeof(with_names));
+	if (err)
+		try_later(symbols, &symbols->listing_retry, "BPF programs", err);
 }
 
 void kernel_symbols_want(struct kernel_symbols *symbols, uint64_t address, uint64_t time)

@@ -47,16 +47,26 @@ static uint64_t mix_module(uint64_t key, const struct kallsyms_module *module)
 	return checksum_add(key, module, sizeof(*module));
 }
 
+/* A file that the kernel lacks or withholds reads as empty. Any other failure may pass. */
+static int read_if_offered(const char *path, struct buffer *text)
+{
+	int err = file_read(path, 16 * MIB, text);
+
+	return err == -ENOENT || err == -EACCES || err == -EPERM ? 0 : err;
+}
+
 /* Folds this boot and its modules into the key. */
 static int survey(uint64_t *key, kallsyms_modules *modules)
 {
 	struct buffer boot = { 0 }, list = { 0 };
-	int err = file_read("/proc/sys/kernel/random/boot_id", KIB, &boot);
+	int err = read_if_offered("/proc/sys/kernel/random/boot_id", &boot);
 
 	/* With no boot id, no other run may take this table for its own. */
-	*key = err ? hash_word(*key) : checksum_add(*key, boot.data, boot.size);
-	err = file_read("/proc/modules", 16 * MIB, &list);
-	err = err ? 0 : kallsyms_parse_modules(list.data, modules);
+	*key = boot.size ? checksum_add(*key, boot.data, boot.size) : hash_word(*key);
+	if (!err)
+		err = read_if_offered("/proc/modules", &list);
+	if (!err)
+		err = kallsyms_parse_modules(list.data, modules);
 	array_for_each(module, modules)
 		*key = mix_module(*key, module);
 	buffer_free(&boot);
@@ -114,7 +124,10 @@ int kernel_symbols_job_table(const struct worker_message *request, struct worker
 	if (!text)
 		return -errno;
 	key = first_address(text);
-	err = key ? survey(&key, &modules) : -EACCES;
+	if (ferror(text))
+		err = -errno;
+	else
+		err = key ? survey(&key, &modules) : -EACCES;
 	*answer = (struct kernel_table_reply){ key, clock_monotonic() };
 	reply->size = sizeof(*answer);
 	if (!err && key != wanted->known_key) {
@@ -153,8 +166,8 @@ static int list_functions_of(uint32_t id, bpf_functions *functions)
 	memset(&attr, 0, sizeof(attr));
 	attr.prog_id = id;
 	fd = call_bpf(BPF_PROG_GET_FD_BY_ID, &attr);
-	if (fd < 0)
-		return 0;
+	if (fd < 0) /* It may have been unloaded since. */
+		return errno == ENOENT || errno == EPERM || errno == EACCES ? 0 : -errno;
 	attr.info.bpf_fd = fd;
 	attr.info.info_len = sizeof(info);
 	attr.info.info = (uintptr_t)&info;
@@ -197,6 +210,7 @@ static int write_named_functions(struct buffer *out, const bpf_functions *functi
 	FILE *text = fopen(KALLSYMS, "re");
 	struct kallsyms_line line;
 	char room[KIB];
+	int err;
 
 	if (!text)
 		return -errno;
@@ -208,8 +222,9 @@ static int write_named_functions(struct buffer *out, const bpf_functions *functi
 		if (function)
 			write_function(out, function, line.name);
 	}
+	err = ferror(text) ? -errno : 0;
 	(void)fclose(text);
-	return 0;
+	return err;
 }
 
 int kernel_symbols_job_programs(const struct worker_message *request, struct worker_message *reply)

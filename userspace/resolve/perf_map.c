@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "resolve/device_gate.h"
 #include "resolve/perf_map_job.h"
+#include "resolve/retry.h"
 
 #define MEMORY_BUDGET (512 * MIB)
 #define MAX_HELD_FDS 2048
@@ -18,7 +19,7 @@
 #define LIGHT_TIMEOUT (5 * SECOND)
 #define HEAVY_TIMEOUT MINUTE
 #define HALF_LINE_PATIENCE SECOND
-#define RETRY_AFTER MINUTE /* a failure that was costly */
+#define RETRY_AFTER MINUTE /* a map that was over a limit */
 
 struct perf_map_set {
 	struct worker_pool *pool;
@@ -41,11 +42,12 @@ struct perf_map {
 	struct device_turn turn;
 	struct contents *contents;
 	int fds[PERF_MAP_FD_KINDS];
-	uint64_t retry_time;
+	struct retry retry;
 	uint64_t junk_warned;
 	enum perf_map_outcome refusal; /* the last that was warned of */
 	enum perf_map_state state;
 	bool busy, wanted_again, freed, half_line_warned;
+	bool is_final; /* it was read after its process had ended */
 };
 
 static const char *const refusals[] = {
@@ -92,7 +94,7 @@ struct perf_map *perf_map_new(struct perf_map_set *set)
 	struct perf_map *map = malloc(sizeof(*map));
 
 	if (map)
-		*map = (struct perf_map){ .set = set, .fds = { -1, -1, -1 } };
+		*map = (struct perf_map){ .set = set, .fds = { -1, -1, -1, -1 } };
 	return map;
 }
 
@@ -115,7 +117,7 @@ static void drop_contents(struct perf_map *map)
 static void hold_fd(struct perf_map *map, enum perf_map_fd kind, int *offered)
 {
 	/* Processes that were never seen in JIT code get only the first half of the budget. */
-	bool deserves = kind == PERF_MAP_FD_FILE || map->owner.runs_jit_code;
+	bool deserves = kind != PERF_MAP_FD_ROOT || map->owner.runs_jit_code;
 
 	map->set->spare_fds += map->fds[kind] >= 0;
 	file_close(&map->fds[kind]);
@@ -126,13 +128,39 @@ static void hold_fd(struct perf_map *map, enum perf_map_fd kind, int *offered)
 	*offered = -1;
 }
 
+/* Those of a reply, or none. */
+static void hold_fds(struct perf_map *map, const struct worker_message *reply)
+{
+	for (enum perf_map_fd kind = 0; kind < PERF_MAP_FD_LAYER; kind++)
+		hold_fd(map, kind, reply ? perf_map_job_fd(reply, kind) : NULL);
+}
+
+static void ignore_reply(void *context __attribute__((unused)), int status __attribute__((unused)),
+			 struct worker_message *reply __attribute__((unused)))
+{
+}
+
+/* Lets go of a container that has ended, so that its file systems and their devices are freed. */
+static void release(struct perf_map *map)
+{
+	struct worker_job job = { .run = perf_map_job_release,
+				  .done = ignore_reply,
+				  .timeout = LIGHT_TIMEOUT };
+	struct worker_message request = { .fds = { map->fds[PERF_MAP_FD_NAMESPACE] },
+					  .fd_count = 1 };
+
+	if (request.fds[0] >= 0)
+		(void)worker_submit(map->set->pool, &job, &request);
+	hold_fds(map, NULL);
+	map->is_final = true;
+}
+
 void perf_map_free(struct perf_map *map)
 {
 	if (!map)
 		return;
 	drop_contents(map);
-	hold_fd(map, PERF_MAP_FD_TMP, NULL);
-	hold_fd(map, PERF_MAP_FD_FILE, NULL);
+	hold_fds(map, NULL);
 	map->freed = true;
 	if (!map->busy)
 		free(map);
@@ -159,8 +187,8 @@ static void refuse(struct perf_map *map, enum perf_map_outcome refusal, const ch
 	drop_contents(map);
 	map->state = PERF_MAP_REFUSED;
 	if (refusal != map->refusal && may_warn(map->set))
-		log_warning("ignoring /tmp/perf-%d.map of pid %d: %s", map->owner.inner_pid,
-			    map->owner.pid, reason);
+		log_warning("ignoring /tmp/perf-%d.map of pid %d%s: %s", map->owner.inner_pid,
+			    map->owner.pid, refusal == PERF_MAP_FAILED ? " for now" : "", reason);
 	map->refusal = refusal;
 }
 
@@ -176,9 +204,14 @@ static void fail(struct perf_map *map, int err)
 		refusal = PERF_MAP_IS_OVER_BUDGET;
 	else if (err == -ETIMEDOUT)
 		refusal = PERF_MAP_TIMED_OUT;
-	if (err == -EFBIG || err == -ENOSPC || err == -ECHILD)
-		map->retry_time = clock_monotonic() + RETRY_AFTER;
-	refuse(map, refusal, refusal == PERF_MAP_FAILED ? strerror(-err) : refusals[refusal]);
+	if (err == -EFBIG || err == -ENOSPC)
+		map->retry.time = clock_monotonic() + RETRY_AFTER;
+	if (refusal != PERF_MAP_FAILED)
+		refuse(map, refusal, refusals[refusal]);
+	else if (retry_note_failure(&map->retry))
+		refuse(map, refusal, retry_cause(err));
+	else
+		map->wanted_again = true;
 }
 
 /* Once, and again whenever there is ten times as much. */
@@ -224,8 +257,10 @@ static int take_layer(struct perf_map *map, const struct perf_map_progress *prog
 	layer = &map->contents->layers[progress->layer_count - 1];
 	err = memory_file_map(fd, layer);
 	map->set->bytes += layer->size;
-	if (err || map->set->bytes > MEMORY_BUDGET)
+	if (err || map->set->bytes > MEMORY_BUDGET) {
+		drop_contents(map);
 		return err ? err : -ENOSPC;
+	}
 	map->contents->progress = *progress;
 	map->state = PERF_MAP_READ;
 	warn_of_junk(map);
@@ -239,8 +274,7 @@ static int take_reply(struct perf_map *map, const struct worker_message *reply)
 	const struct perf_map_job *job = reply->data;
 
 	map->place = job->place;
-	hold_fd(map, PERF_MAP_FD_FILE, perf_map_job_fd(reply, PERF_MAP_FD_FILE));
-	hold_fd(map, PERF_MAP_FD_TMP, perf_map_job_fd(reply, PERF_MAP_FD_TMP));
+	hold_fds(map, reply);
 	switch (job->outcome) {
 	case PERF_MAP_NOT_FOUND:
 		map->state = map->contents ? PERF_MAP_READ : PERF_MAP_ABSENT;
@@ -260,6 +294,7 @@ static int take_reply(struct perf_map *map, const struct worker_message *reply)
 
 static void finish_reading(struct perf_map *map, int status, const struct worker_message *reply)
 {
+	const struct perf_map_job *job = reply && !status ? reply->data : NULL;
 	int err;
 
 	map->busy = false;
@@ -267,9 +302,14 @@ static void finish_reading(struct perf_map *map, int status, const struct worker
 		free(map);
 		return;
 	}
-	err = status || !reply ? status : take_reply(map, reply);
+	err = job ? take_reply(map, reply) : status;
 	if (err && err != -ECANCELED)
 		fail(map, err);
+	if (!err && job && job->outcome != PERF_MAP_NEEDS_HEAVY_JOB) {
+		map->retry = (struct retry){ 0 };
+		if (job->owner.end_time)
+			release(map);
+	}
 	warn_of_half_line(map);
 	if (map->wanted_again && !map->busy)
 		start_reading(map, DEVICE_LIGHT);
@@ -313,7 +353,7 @@ static int start_job(void *context)
 static void start_reading(struct perf_map *map, enum device_lane lane)
 {
 	map->wanted_again = false;
-	if (map->retry_time && clock_monotonic() < map->retry_time)
+	if (map->is_final || !retry_is_due(&map->retry))
 		return;
 	map->busy = true;
 	map->turn = (struct device_turn){ .device = map->owner.mount_namespace,

@@ -21,7 +21,7 @@ struct perf_map_owner {
 	uint64_t start_time; /* of the process */
 	uint64_t exec_time; /* of its program, or 0 if not known */
 	uint64_t end_time; /* when it was found gone or replaced by an exec, or 0 */
-	bool runs_jit_code; /* worth holding its /tmp for: it was sampled in code of no file */
+	bool runs_jit_code; /* worth holding its mounts for: it was sampled in code of no file */
 };
 
 enum perf_map_state {
@@ -46,7 +46,10 @@ struct perf_map *perf_map_new(struct perf_map_set *set);
 /* May be called while busy. */
 void perf_map_free(struct perf_map *map);
 
-/* Starts to read what is new, in a worker. A call while busy leads to one more reading. */
+/*
+ * Starts to read what is new, in a worker. A call while busy leads to one more reading.
+ * Call it as soon as the process has ended: its container's mounts are kept until then.
+ */
 void perf_map_refresh(struct perf_map *map, const struct perf_map_owner *owner);
 bool perf_map_is_busy(const struct perf_map *map);
 

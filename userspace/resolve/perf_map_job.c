@@ -125,16 +125,23 @@ static int write_layer(int layer, const char *text, size_t size, struct perf_map
 		return err;
 	}
 	err = perf_map_layer_write(out, text, size, lines);
-	return fclose(out) && !err ? -EIO : err;
+	if (fclose(out) && !err)
+		err = -EIO;
+	/* -EFBIG would blame the map for RLIMIT_FSIZE. */
+	if (err == -EIO)
+		err = errno == EFBIG ? -EDQUOT : -ENOMEM;
+	return err;
 }
 
-static int add_layer(struct perf_map_progress *progress, int fd, int *layer)
+/* Closes the map before it parses the text, so that its mount is not busy meanwhile. */
+static int add_layer(struct perf_map_progress *progress, int *fd, int *layer)
 {
 	uint64_t offset = perf_map_job_total(progress).size, size = progress->size - offset;
 	char *text = malloc(size + 1);
-	ssize_t got = text ? read_at(fd, text, size, offset) : -ENOMEM;
+	ssize_t got = text ? read_at(*fd, text, size, offset) : -ENOMEM;
 	int err;
 
+	file_close(fd);
 	*layer = got < 0 ? (int)got : memory_file_of(NULL, 0);
 	err = *layer < 0 ?
 		      *layer :
@@ -145,7 +152,7 @@ static int add_layer(struct perf_map_progress *progress, int fd, int *layer)
 	return !err && perf_map_job_total(progress).entries > PERF_MAP_MAX_LINES ? -EFBIG : err;
 }
 
-static int read_news(struct perf_map_job *job, int fd, const struct stat *status, int *layer)
+static int read_news(struct perf_map_job *job, int *fd, const struct stat *status, int *layer)
 {
 	struct perf_map_progress now = job->progress;
 	int err;
@@ -157,8 +164,8 @@ static int read_news(struct perf_map_job *job, int fd, const struct stat *status
 	now.size = status->st_size;
 	now.written_at = perf_map_locate_written_at(status);
 	/* Taken before the text, so that a rewrite in between shows next time. */
-	now.fingerprint = fingerprint_of(fd, now.size);
-	if (!has_only_grown(&job->progress, &now, fd))
+	now.fingerprint = fingerprint_of(*fd, now.size);
+	if (!has_only_grown(&job->progress, &now, *fd))
 		now.layer_count = 0;
 	else if (now.size == job->progress.size)
 		return 0;
@@ -177,20 +184,33 @@ static int read_news(struct perf_map_job *job, int fd, const struct stat *status
 int perf_map_job_run(const struct worker_message *request, struct worker_message *reply)
 {
 	struct perf_map_job *job = memcpy(reply->data, request->data, sizeof(*job));
-	int fds[PERF_MAP_FD_KINDS], err = 0;
+	int fds[PERF_MAP_FD_KINDS], located, err;
 
 	for (int kind = 0; kind < PERF_MAP_FD_KINDS; kind++) {
 		const int *held = perf_map_job_fd(request, kind);
 
 		fds[kind] = held ? fcntl(*held, F_DUPFD_CLOEXEC, 0) : -1;
+		if (held && fds[kind] < 0)
+			job->shortage = -errno;
 	}
-	if (perf_map_locate(job, fds)) {
+	located = perf_map_locate(job, fds);
+	err = job->shortage;
+	if (!err && located >= 0) {
 		struct stat status;
-		int fd = file_open_located(fds[PERF_MAP_FD_FILE], &status);
+		int fd = file_open_located(located, &status);
 
-		err = fd < 0 ? fd : read_news(job, fd, &status, &fds[PERF_MAP_FD_LAYER]);
+		file_close(&located);
+		err = fd < 0 ? fd : read_news(job, &fd, &status, &fds[PERF_MAP_FD_LAYER]);
 		file_close(&fd);
 	}
+	file_close(&located);
 	perf_map_job_pack(reply, fds);
 	return err;
+}
+
+/* The pause lets cprof close its own copies first. */
+int perf_map_job_release(const struct worker_message *request __attribute__((unused)),
+			 struct worker_message *reply __attribute__((unused)))
+{
+	return usleep(5000);
 }

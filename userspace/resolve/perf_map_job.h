@@ -42,9 +42,10 @@ struct perf_map_place {
 	bool tmp_is_public; /* anybody could reach the files in it */
 };
 
-/* The descriptors of a message, in this order; all but the layer are O_PATH. */
+/* The descriptors of a message, in this order. perf_map_locate.c says which are held, and why. */
 enum perf_map_fd {
-	PERF_MAP_FD_TMP,
+	PERF_MAP_FD_ROOT,
+	PERF_MAP_FD_NAMESPACE,
 	PERF_MAP_FD_FILE,
 	PERF_MAP_FD_LAYER,
 	PERF_MAP_FD_KINDS
@@ -58,6 +59,7 @@ struct perf_map_job {
 	bool is_heavy;
 	bool has_fd[PERF_MAP_FD_KINDS];
 	enum perf_map_outcome outcome;
+	int shortage; /* the error of a step that lacked descriptors or memory, or 0 */
 };
 
 /* The sum over all layers. */
@@ -71,3 +73,6 @@ int *perf_map_job_fd(const struct worker_message *message, enum perf_map_fd kind
 
 /* Returns 0 with an outcome, or a negative errno. */
 int perf_map_job_run(const struct worker_message *request, struct worker_message *reply);
+
+/* Takes a mount namespace's descriptor. The last to close it waits for its mounts to be undone. */
+int perf_map_job_release(const struct worker_message *request, struct worker_message *reply);

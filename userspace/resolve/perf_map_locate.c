@@ -1,13 +1,17 @@
 #include "resolve/perf_map_locate.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/file_copy.h"
 #include "base/text.h"
 #include "proc/proc_file.h"
+#include "resolve/file_identity.h"
 
 #define PATH_ROOM 64
 
@@ -32,12 +36,36 @@ uint64_t perf_map_locate_written_at(const struct stat *status)
 	return nanoseconds(status->st_mtim);
 }
 
-/* When the process that has this pid now was started, by clock_wall(); 0 if there is none. */
-static uint64_t current_start(pid_t pid)
+/* Passes on a call's result. A map that can't be opened for want of descriptors is not absent. */
+static int checked(struct perf_map_job *job, int result)
+{
+	if (result < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM))
+		job->shortage = -errno;
+	return result;
+}
+
+static int open_path(struct perf_map_job *job, int folder, const char *path, int flags)
+{
+	return checked(job, openat(folder, path, O_PATH | O_CLOEXEC | flags));
+}
+
+static void replace_fd(int *place, int fd)
+{
+	if (fd < 0)
+		return;
+	file_close(place);
+	*place = fd;
+}
+
+/* When the process that has the pid now was started, by clock_wall(); 0 if there is none. */
+static uint64_t current_start(struct perf_map_job *job)
 {
 	struct proc_stat stat;
 
-	return proc_stat_read(pid, &stat) ? 0 : clock_wall() - proc_stat_age(&stat);
+	errno = 0;
+	return checked(job, proc_stat_read(job->owner.pid, &stat)) ?
+		       0 :
+		       clock_wall() - proc_stat_age(&stat);
 }
 
 static bool has_mount_namespace(const char *process, uint32_t inode)
@@ -49,49 +77,46 @@ static bool has_mount_namespace(const char *process, uint32_t inode)
 	       !stat(path, &status) && status.st_ino == inode;
 }
 
-/* Closes `root`. */
-static int open_tmp(int root, struct perf_map_place *place)
+static int open_tmp(struct perf_map_job *job, int root)
 {
-	int tmp = openat(root, "tmp", O_PATH | O_CLOEXEC | O_NOFOLLOW | O_DIRECTORY);
+	int tmp = open_path(job, root, "tmp", O_NOFOLLOW | O_DIRECTORY);
 	struct stat status;
 
 	/* A symlink can lead through folders that the process's user may not enter. */
-	place->tmp_is_public = tmp >= 0 && !fstat(tmp, &status) && (status.st_mode & S_IXOTH);
-	if (tmp < 0)
-		tmp = file_locate_in_root(root, "tmp");
-	close(root);
-	return tmp;
+	job->place.tmp_is_public = tmp >= 0 && !fstat(tmp, &status) && (status.st_mode & S_IXOTH);
+	return tmp >= 0 ? tmp : checked(job, file_locate_in_root(root, "tmp"));
 }
 
-static int open_root(pid_t pid, pid_t tid, uid_t *effective_uid)
+static int open_root(struct perf_map_job *job, pid_t tid, uid_t *effective_uid, int *namespace)
 {
 	char path[PATH_ROOM];
 	struct stat status;
 	int task, root = -1;
 
-	if (text_format(path, sizeof(path), "/proc/%d/task/%d", pid, tid))
+	if (text_format(path, sizeof(path), "/proc/%d/task/%d", job->owner.pid, tid))
 		return -1;
-	task = open(path, O_PATH | O_CLOEXEC);
+	task = open_path(job, AT_FDCWD, path, 0);
 	if (task >= 0 && !fstat(task, &status)) {
 		*effective_uid = status.st_uid;
-		root = openat(task, "root", O_PATH | O_CLOEXEC);
+		root = open_path(job, task, "root", 0);
 	}
+	if (root >= 0)
+		*namespace = open_path(job, task, "ns/mnt", 0);
 	file_close(&task);
 	return root;
 }
 
-/* The /tmp of a process that still lives, or a negative number. Narrows its lifetime. */
-static int open_live_tmp(struct perf_map_job *job, struct lifetime *life)
+/* Takes the root and the mount namespace of a process that still lives. Narrows its lifetime. */
+static void visit_process(struct perf_map_job *job, struct lifetime *life, int *fds)
 {
-	const struct perf_map_owner *owner = &job->owner;
-	uid_t uid = owner->uid;
-	int root = open_root(owner->pid, owner->pid, &uid);
+	uid_t uid = job->owner.uid;
+	int namespace = -1, root = open_root(job, job->owner.pid, &uid, &namespace);
 	uint64_t start;
 
 	/* A main thread that has exited has no root. */
 	if (root < 0)
-		root = open_root(owner->pid, owner->tid, &uid);
-	start = current_start(owner->pid);
+		root = open_root(job, job->owner.tid, &uid, &namespace);
+	start = current_start(job);
 	if (start > life->start + TICK_SLACK) {
 		life->end = MIN(life->end, start);
 		file_close(&root);
@@ -101,34 +126,28 @@ static int open_live_tmp(struct perf_map_job *job, struct lifetime *life)
 	}
 	if (root < 0 || !start) {
 		file_close(&root);
-		return -1;
+		file_close(&namespace);
+		return;
 	}
 	job->place.was_seen = job->place.lives = true;
 	job->place.effective_uid = uid;
-	return open_tmp(root, &job->place);
+	replace_fd(&fds[PERF_MAP_FD_ROOT], root);
+	replace_fd(&fds[PERF_MAP_FD_NAMESPACE], namespace);
 }
 
 /* That of a process in the same mount namespace: cprof, or init if cprof runs as a service. */
-static int open_shared_tmp(struct perf_map_job *job)
+static int open_shared_root(struct perf_map_job *job)
 {
 	const struct perf_map_owner *owner = &job->owner;
 	int root = -1;
 
 	if (has_mount_namespace("1", owner->mount_namespace))
-		root = open("/proc/1/root", O_PATH | O_CLOEXEC);
+		root = open_path(job, AT_FDCWD, "/proc/1/root", 0);
 	if (root < 0 &&
 	    (owner->mount_namespace ? has_mount_namespace("self", owner->mount_namespace) :
 				      owner->inner_pid == owner->pid))
-		root = open("/", O_PATH | O_CLOEXEC);
-	return root < 0 ? -1 : open_tmp(root, &job->place);
-}
-
-static void replace_fd(int *place, int fd)
-{
-	if (fd < 0)
-		return;
-	file_close(place);
-	*place = fd;
+		root = open_path(job, AT_FDCWD, "/", 0);
+	return root;
 }
 
 static bool is_process_user(const struct perf_map_job *job, uid_t uid)
@@ -151,12 +170,11 @@ static bool is_stale(const struct perf_map_job *job, const struct lifetime *life
 /* A link that was removed after we opened it is no longer in the count. */
 static bool has_other_links(int fd, const struct stat *status)
 {
-	char link[PATH_ROOM], path[PATH_MAX] = "";
+	char path[PATH_MAX];
 
 	if (status->st_nlink != 1)
 		return status->st_nlink > 1;
-	return text_format(link, sizeof(link), "/proc/self/fd/%d", fd) ||
-	       readlink(link, path, sizeof(path) - 1) < 0 || text_ends_with(path, " (deleted)");
+	return file_real_path(fd, path) || text_ends_with(path, " (deleted)");
 }
 
 /*
@@ -195,37 +213,70 @@ static bool is_of_its_time(int fd, const struct lifetime *life, struct stat *sta
 	return MIN(nanoseconds(status->st_mtim), clock_wall()) <= life->end;
 }
 
-static int open_map(int tmp, pid_t inner_pid)
+static int open_map(struct perf_map_job *job, int tmp)
 {
 	char name[PATH_ROOM];
 
-	if (tmp < 0 || text_format(name, sizeof(name), "perf-%d.map", inner_pid))
+	if (tmp < 0 || text_format(name, sizeof(name), "perf-%d.map", job->owner.inner_pid))
 		return -1;
-	return openat(tmp, name, O_PATH | O_CLOEXEC | O_NOFOLLOW);
+	return open_path(job, tmp, name, O_NOFOLLOW);
 }
 
-bool perf_map_locate(struct perf_map_job *job, int fds[PERF_MAP_FD_KINDS])
+static bool share_a_mount(int a, int b)
+{
+	int flags = AT_EMPTY_PATH | AT_STATX_DONT_SYNC;
+	struct statx left, right;
+
+	return !statx(a, "", flags, STATX_MNT_ID, &left) &&
+	       !statx(b, "", flags, STATX_MNT_ID, &right) && left.stx_mnt_id == right.stx_mnt_id;
+}
+
+/* A chroot's mount may be unmounted. That at the top of a namespace never is. */
+static bool may_hold_root(int root)
+{
+	char path[PATH_MAX];
+
+	return (!file_real_path(root, path) && !strcmp(path, "/")) || file_mount_is_permanent(root);
+}
+
+/*
+ * What is held lets cprof read the map's last lines when the process is gone. But a descriptor of
+ * /tmp or of the map would make umount fail. So cprof holds the root, and the map only if that is
+ * on the same mount. If a container has mounted its /tmp, cprof holds its mount namespace too:
+ * that keeps /tmp in its place when the container has ended, and makes no mount busy.
+ */
+static void choose_what_to_hold(const struct perf_map_job *job, int tmp, int *fds)
+{
+	int *root = &fds[PERF_MAP_FD_ROOT], *file = &fds[PERF_MAP_FD_FILE];
+	bool needs_map = job->owner.runs_jit_code || *file >= 0;
+	bool in_container = !has_mount_namespace("self", job->owner.mount_namespace) &&
+			    !has_mount_namespace("1", job->owner.mount_namespace);
+
+	if (!(needs_map || in_container) || !may_hold_root(*root))
+		file_close(root);
+	if (!needs_map || !in_container || *root < 0 || share_a_mount(tmp, *root))
+		file_close(&fds[PERF_MAP_FD_NAMESPACE]);
+	if (*file >= 0 && !share_a_mount(*file, *root))
+		file_close(file);
+}
+
+int perf_map_locate(struct perf_map_job *job, int fds[PERF_MAP_FD_KINDS])
 {
 	const struct perf_map_owner *owner = &job->owner;
 	struct lifetime life = { .start = clock_wall_at(owner->start_time),
 				 .exec = owner->exec_time ? clock_wall_at(owner->exec_time) : 0,
 				 .end = owner->end_time ? clock_wall_at(owner->end_time) : NEVER };
-	int *tmp = &fds[PERF_MAP_FD_TMP], *file = &fds[PERF_MAP_FD_FILE], named;
+	int *root = &fds[PERF_MAP_FD_ROOT], *file = &fds[PERF_MAP_FD_FILE], tmp, named, located;
 	struct stat status;
-	bool found, is_shared;
+	bool found;
 
 	job->place.lives = false;
 	if (!owner->end_time)
-		replace_fd(tmp, open_live_tmp(job, &life));
-	is_shared = *tmp < 0;
-	if (is_shared)
-		replace_fd(tmp, open_shared_tmp(job));
-	named = open_map(*tmp, owner->inner_pid);
-	if (!owner->runs_jit_code &&
-	    (is_shared || has_mount_namespace("self", owner->mount_namespace) ||
-	     has_mount_namespace("1", owner->mount_namespace)))
-		file_close(tmp);
-
+		visit_process(job, &life, fds);
+	if (*root < 0)
+		*root = open_shared_root(job);
+	tmp = *root < 0 ? -1 : open_tmp(job, *root);
+	named = open_map(job, tmp);
 	found = is_of_its_time(named, &life, &status);
 	if (found) {
 		replace_fd(file, named);
@@ -236,5 +287,8 @@ bool perf_map_locate(struct perf_map_job *job, int fds[PERF_MAP_FD_KINDS])
 	job->outcome = found ? judge(job, &life, *file, &status) : PERF_MAP_NOT_FOUND;
 	if (job->outcome != PERF_MAP_UNCHANGED)
 		file_close(file);
-	return *file >= 0;
+	located = *file < 0 ? -1 : checked(job, fcntl(*file, F_DUPFD_CLOEXEC, 0));
+	choose_what_to_hold(job, tmp, fds);
+	file_close(&tmp);
+	return located;
 }

@@ -7,8 +7,9 @@
 
 /*
  * `fds` brings what cprof has held since the last time, and takes what is worth holding now.
- * Returns true if its PERF_MAP_FD_FILE may be read; otherwise job->outcome says why not.
+ * Returns an O_PATH descriptor of a map that may be read, or else -1: then job->shortage or
+ * job->outcome says why not.
  */
-bool perf_map_locate(struct perf_map_job *job, int fds[PERF_MAP_FD_KINDS]);
+int perf_map_locate(struct perf_map_job *job, int fds[PERF_MAP_FD_KINDS]);
 
 uint64_t perf_map_locate_written_at(const struct stat *status);
