@@ -16,8 +16,8 @@
 #define HUNG_AFTER (3 * SECOND)
 
 /*
- * A new worker takes over after this long, in case the hung mount was replaced. The old one may be
- * impossible to kill, so the time doubles, and a week's hang leaves 16 of them.
+ * A new worker takes over after this long, in case the hung mount was replaced. The time doubles
+ * while the old ones can't be killed, so that a week's hang leaves only 17 of them.
  */
 #define FIRST_TIMEOUT (10 * SECOND)
 
@@ -28,6 +28,7 @@ struct metrics_file {
 	bool is_due; /* the text has yet to be handed to the worker */
 	bool is_writing, is_checked;
 	uint64_t write_start, timeout;
+	int killed_worker; /* the last that timed out, for worker_is_stuck(); or -1 */
 	int error; /* of the last write; -ETIMEDOUT while it hangs */
 };
 
@@ -67,10 +68,14 @@ static void end_write(void *context, int status, struct worker_message *reply)
 {
 	struct metrics_file *file = context;
 
-	(void)reply;
 	file->is_writing = false;
 	file->is_due |= status != 0;
-	file->timeout = status == -ETIMEDOUT ? MIN(2 * file->timeout, 7 * DAY) : FIRST_TIMEOUT;
+	file->timeout = worker_is_stuck(file->killed_worker) ? 2 * file->timeout : FIRST_TIMEOUT;
+	file_close(&file->killed_worker);
+	if (status == -ETIMEDOUT && reply->fd_count) {
+		file->killed_worker = reply->fds[0];
+		reply->fds[0] = -1;
+	}
 	if (status != -ECANCELED)
 		note_result(file, status);
 }
@@ -130,6 +135,7 @@ int metrics_file_open(const char *path, struct metrics_file **out)
 			strerror(-err));
 	}
 	file->path = path;
+	file->killed_worker = -1;
 	file->timeout = FIRST_TIMEOUT;
 	*out = file;
 	return 0;
@@ -181,6 +187,7 @@ void metrics_file_close(struct metrics_file *file)
 	if (file->error != -ETIMEDOUT)
 		await_write(file, HUNG_AFTER);
 	worker_pool_stop(file->pool);
+	file_close(&file->killed_worker);
 	buffer_free(&file->text);
 	free(file);
 }
