@@ -88,3 +88,13 @@ def test_the_sender_sends_a_segment_that_it_once_failed_to_read(error, words, in
         server.close()
     assert server.counts().total() == 10
     assert failed.returncode == 1 and words in failed.stderr
+
+
+def test_the_sender_takes_no_lack_of_memory_for_a_wrong_setting(inputs):
+    """Its first allocations are those that check the URL. It has nothing to send."""
+    command = [BUILD / "cprof-push", "--url", "http://127.0.0.1", "--store", ".", "--state",
+               "state", "--once"]
+    statuses = {subprocess.run(command, timeout=PATIENCE, env={
+        "LD_PRELOAD": workload("libfailing.so"), "FAIL_ALLOCATION": str(number)}).returncode
+        for number in range(1, 12)}
+    assert 1 in statuses and statuses <= {0, 1}

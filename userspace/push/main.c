@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -121,7 +122,11 @@ static int run(struct settings *settings)
 	if (!config->client.url)
 		return log_error(EXIT_USAGE,
 				 "no server: give --url, or set url in the --config file");
+	errno = 0;
 	problem = client_check_url(config->client.url);
+	/* systemd does not start the service again after EXIT_USAGE. */
+	if (problem && errno == ENOMEM)
+		return log_error(EXIT_FAILURE, "out of memory");
 	if (problem)
 		return log_error(EXIT_USAGE, "bad --url: %s", problem);
 	config->labels = (struct request_labels){ settings->labels.values.items,
