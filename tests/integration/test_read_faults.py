@@ -1,5 +1,7 @@
 """A lack of memory or a failed read is told as such, and costs no sound data."""
 
+import bisect
+import contextlib
 import errno
 import gzip
 import itertools
@@ -98,3 +100,26 @@ def test_the_sender_takes_no_lack_of_memory_for_a_wrong_setting(inputs):
         "LD_PRELOAD": workload("libfailing.so"), "FAIL_ALLOCATION": str(number)}).returncode
         for number in range(1, 12)}
     assert 1 in statuses and statuses <= {0, 1}
+
+
+def test_wherever_memory_runs_out_in_making_a_request_no_profile_is_lost(tmp_path):
+    Segment(tmp_path).append(Sample(("f",), 3))
+
+    def send(server, number):
+        """Returns whether the allocation with that number was never reached."""
+        for name in "state", "failed":
+            (tmp_path / name).unlink(missing_ok=True)
+        server.taken.clear()
+        command = [BUILD / "cprof-push", "--url", server.url, "--store", ".", "--state", "state",
+                   "--once", "--retry-for", "0", "-q"]
+        env = {"LD_PRELOAD": workload("libfailing.so"), "FAIL_ALLOCATION": str(number)}
+        if subprocess.run(command, timeout=PATIENCE, env=env, cwd=tmp_path).returncode:
+            subprocess.run(command, timeout=PATIENCE, env={}, cwd=tmp_path, check=True)
+        assert server.taken
+        return not (tmp_path / "failed").exists()
+
+    # Thousands of allocations start libcurl, and the last 150 make and send the request.
+    with contextlib.closing(Pyroscope().start()) as server:
+        end = bisect.bisect(range(1 << 16), False, key=lambda number: send(server, number))
+        for number in range(end - 150, end):
+            send(server, number)

@@ -298,7 +298,8 @@ int pprof_encoder_pack(struct pprof_encoder *encoder, struct buffer *out,
 	FILE *stream = open_memstream(&out->data, &out->size);
 	int err = stream ? write_samples(encoder, stream, profile, samples, count) : -ENOMEM;
 
-	if (stream && fclose(stream))
+	/* When its last realloc() fails, fclose() drops the data and still returns 0. */
+	if (stream && (fclose(stream) || !out->data))
 		err = err ?: -ENOMEM;
 	out->capacity = out->data ? out->size + 1 : 0;
 	return err;
