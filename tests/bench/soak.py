@@ -1,15 +1,13 @@
 """Profiles churn.sh into a history, and fails if anything grows, goes missing or is misnamed.
 
 The first third of the run is for filling caches, and cprof is stopped for a while in it.
-Each measure must then be about as high in the last third as in the second.
+levels.py says what each measure may do after that.
 """
 
 import argparse
-import json
 import os
 import re
 import signal
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,33 +15,29 @@ from pathlib import Path
 from statistics import median
 
 import cost
+from bpf_maps import hash_map_keys
 from harness import BUILD, CPROF, ROOT, cprof, read_metrics, wait_until
+from levels import has_levelled_off
 
-HASH_MAP = 1
-CACHE_FILES = 2048  # the folder's own bound, which a short run does not reach
 LOOKS = 45
 
-# What the last third may have on top of 1.2 times the second: a measure swings with the load.
-SLACK = {"resident MB": 4, "descriptors": 24, "BPF map entries": 1500}
-
-
-def map_entries(pid):
-    bpftool = subprocess.check_output([ROOT / ".ci/find-bpftool"], text=True).strip()
-    maps = [cost.field(facts, "map_id") for facts in map(cost.read, cost.entries(
-        f"/proc/{pid}/fdinfo")) if cost.field(facts, "map_type") == HASH_MAP]
-    dumps = [subprocess.check_output([bpftool, "-j", "map", "dump", "id", str(n)]) for n in maps]
-    return sum(len(json.loads(dump)) for dump in dumps)
+# A backlog raises these for a moment, so a third has their median. Of the others it has the peak.
+SWINGING = "descriptors", "other BPF map entries"
 
 
 def look(pid, folder):
+    maps = hash_map_keys(pid)
+    chunks = maps.pop("chunks")
     return {"resident MB": cost.field(cost.read(f"/proc/{pid}/status"), "VmRSS") * 1024 / cost.MB,
             "descriptors": len(cost.entries(f"/proc/{pid}/fd")),
-            "BPF map entries": map_entries(pid),
+            "chunks of unwind rows": len(chunks),
+            "files with unwind rows": len({key >> 32 for key in chunks}),
+            "other BPF map entries": sum(map(len, maps.values())),
             "cached indexes": len(list((folder / "cache").glob("*.index")))}
 
 
 def watch(pid, folder, seconds):
-    """Each third's highest values, but its median of descriptors: a backlog holds many."""
+    """Each measure's value in each third of the run."""
     looks, start = [], time.monotonic()
     for number in range(1, LOOKS + 1):
         time.sleep(max(0, start + seconds * number / LOOKS - time.monotonic()))
@@ -53,14 +47,8 @@ def watch(pid, folder, seconds):
             time.sleep(seconds / 30)
             os.kill(pid, signal.SIGCONT)
     thirds = [looks[i:i + LOOKS // 3] for i in range(0, LOOKS, LOOKS // 3)]
-    return {name: [(median if name == "descriptors" else max)(one[name] for one in third)
+    return {name: [(median if name in SWINGING else max)(one[name] for one in third)
                    for third in thirds] for name in looks[0]}
-
-
-def has_levelled_off(name, thirds):
-    if name == "cached indexes":
-        return max(thirds) <= CACHE_FILES + 16  # each worker may be adding one
-    return thirds[2] <= 1.2 * thirds[1] + SLACK[name]
 
 
 def is_misnamed(entry):
@@ -98,8 +86,10 @@ def main():
     seconds = parser.parse_args().seconds
     with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
         folder = Path(name)
+        # Nothing expires, but a segment ends in each third. Its dictionary grows until it does.
         command = [CPROF, "-F", 199, "-i", f"{min(10, seconds / 45):.3f}", "--store", "history",
-                   "--cache-dir", folder / "cache", "--metrics", "metrics"]
+                   "--retain", f"{1.2 * seconds + 60:.0f}s", "--cache-dir", folder / "cache",
+                   "--metrics", "metrics"]
         script = f"{ROOT}/tests/bench/churn.sh {BUILD}/workloads"
         with cost.host_of_its_own(script, command, cwd=folder) as pid:
             levels = watch(pid, folder, seconds)
