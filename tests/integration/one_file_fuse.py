@@ -1,5 +1,6 @@
-"""one_file_fuse.py FOLDER FILE: serves FILE as FOLDER/program, and says when it is mounted.
+"""one_file_fuse.py FOLDER FILE [UID]: serves FILE as FOLDER/program, and says when it is mounted.
 
+With a UID, the mount is that user's alone, as those of fusermount are.
 Stop this process, and the file system stops answering.
 """
 
@@ -10,7 +11,8 @@ import stat
 import struct
 import sys
 
-LOOKUP, FORGET, GETATTR, OPEN, READ, INIT, INTERRUPT, BATCH_FORGET = 1, 2, 3, 14, 15, 26, 36, 42
+LOOKUP, FORGET, GETATTR, OPEN, READ, STATFS, RELEASE, FLUSH = 1, 2, 3, 14, 15, 17, 18, 25
+INIT, INTERRUPT, BATCH_FORGET = 26, 36, 42
 ROOT_NODE, FILE_NODE = 1, 2
 KEEP_CACHE = 2
 FOREVER = 1 << 30
@@ -34,14 +36,17 @@ def answer(opcode, node, body, contents):
     if opcode == READ:
         offset, size = struct.unpack_from("<8xQI", body)
         return contents[offset:offset + size]
-    return None
+    if opcode == STATFS:
+        return struct.pack("<5Q10I", *[0] * 5, 4096, 255, 4096, *[0] * 7)
+    return b"" if opcode in (RELEASE, FLUSH) else None
 
 
-def serve(folder, path):
+def serve(folder, path, owner=None):
     with open(path, "rb") as file:
         contents = file.read()
     device = os.open("/dev/fuse", os.O_RDWR)
-    options = f"fd={device},rootmode=40000,user_id=0,group_id=0,allow_other"
+    options = f"fd={device},rootmode=40000,user_id={owner or 0},group_id={owner or 0}"
+    options += "" if owner else ",allow_other"
     assert ctypes.CDLL(None).mount(b"none", folder.encode(), b"fuse", 0, options.encode()) == 0
     print("mounted", flush=True)
     while True:

@@ -4,10 +4,10 @@ import os
 import signal
 import struct
 import sys
-from pathlib import Path
 
 import pytest
 
+from faults import serve_by_fuse
 from harness import RATE, workload
 from native import ROUND_SAMPLES, attach, copy, hottest, ready, run, work
 
@@ -70,11 +70,8 @@ def test_a_file_that_keeps_changing_costs_no_sample(spawn, tmp_path):
 
 
 def test_a_file_system_that_stops_answering_costs_only_its_own_names(spawn, record, tmp_path):
-    server = spawn("unshare", "-m", sys.executable, Path(__file__).with_name("one_file_fuse.py"),
-                   tmp_path, workload("named"))
-    assert server.stdout.readline() == "mounted\n"
-    hung = [ready(spawn("nsenter", "-m", "-t", server.pid, tmp_path / "program"))
-            for _ in range(3)]
+    server, enter = serve_by_fuse(spawn, tmp_path, workload("named"))
+    hung = [ready(spawn(*enter, tmp_path / "program")) for _ in range(3)]
     for process in hung:
         work(process)
     sound = ready(spawn(workload("named-other")))

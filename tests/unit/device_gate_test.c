@@ -9,6 +9,8 @@ struct job {
 	int failure;
 };
 
+static struct worker_message no_reply;
+
 static int start(void *context)
 {
 	((struct job *)context)->started = true;
@@ -37,12 +39,12 @@ Test(device_gate, a_hung_device_takes_two_workers_and_then_none)
 	}
 	enter(&gate, &other, 2, DEVICE_LIGHT);
 	cr_assert(other.started);
-	device_gate_leave(&gate, &hung[0].turn, -ETIMEDOUT);
+	device_gate_leave(&gate, &hung[0].turn, -ETIMEDOUT, &no_reply);
 	enter(&gate, &later, 1, DEVICE_LIGHT);
 	cr_assert(!hung[19].started && hung[19].failure == -ETIMEDOUT);
 	cr_assert(!later.started && later.failure == -ETIMEDOUT);
 
-	device_gate_leave(&gate, &hung[1].turn, 0);
+	device_gate_leave(&gate, &hung[1].turn, 0, &no_reply);
 	enter(&gate, &later, 1, DEVICE_LIGHT);
 	cr_assert(later.started);
 	device_gate_free(&gate);
@@ -57,7 +59,7 @@ Test(device_gate, a_large_build_holds_up_only_other_large_builds)
 	enter(&gate, &second, 1, DEVICE_LARGE_BUILD);
 	enter(&gate, &small, 1, DEVICE_SMALL_BUILD);
 	cr_assert(first.started && !second.started && small.started);
-	device_gate_leave(&gate, &first.turn, 0);
+	device_gate_leave(&gate, &first.turn, 0, &no_reply);
 	cr_assert(second.started);
 	device_gate_free(&gate);
 }

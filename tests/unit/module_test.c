@@ -1,5 +1,6 @@
 /* A mapping leads to its own file and no other, at the least work. */
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -87,6 +88,44 @@ Test(module, a_file_that_was_overwritten_since_the_mapping_is_gone)
 	cr_assert(sample_defines("one.so", "two"));
 	cr_assert_eq(module_state(sample_find(gone)), MODULE_GONE);
 	cr_assert_eq(module_state(sample_find(live)), MODULE_GONE);
+}
+
+/* Of the same size, times and first page. Only the ctime tells. */
+static void make_twin(void)
+{
+	sample_run("sed s/hidden_one/hidden_new/g one.so >twin && touch -r one.so twin");
+	let_file_time_pass();
+}
+
+Test(module, a_mapped_file_that_cp_has_overwritten_with_its_twin_is_gone)
+{
+	struct module_source live;
+
+	make_twin();
+	live = map_here("one.so", 1);
+	let_file_time_pass();
+	sample_run("cp -p twin one.so");
+	cr_assert_eq(module_state(sample_find(live)), MODULE_GONE);
+	cr_assert(sample_defines("one.so", "hidden_new"));
+}
+
+static void keep(void *context, struct module *module)
+{
+	*(struct module **)context = module;
+}
+
+Test(module, so_is_one_that_it_overwrites_between_the_search_and_the_reading)
+{
+	struct pollfd answer = { .fd = worker_pool_fd(sample.pool), .events = POLLIN };
+	struct module_source source;
+
+	make_twin();
+	source = sample_source("one.so");
+	module_set_find(sample.set, &source, keep, &sample.module);
+	cr_assert_eq(poll(&answer, 1, -1), 1);
+	sample_run("cp -p twin one.so");
+	worker_pool_wait(sample.pool);
+	cr_assert_eq(module_state(sample.module), MODULE_GONE);
 }
 
 Test(module, another_file_at_the_path_or_at_the_address_is_not_taken)

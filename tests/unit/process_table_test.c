@@ -19,6 +19,7 @@ enum {
 #define CODE 0x10000
 #define OWN_CODE ((uintptr_t)process_table_sampled)
 
+static struct worker_pool *pool;
 static struct process_table *table;
 static uint64_t now;
 static int replacements, endings;
@@ -37,14 +38,17 @@ static void count_ending(void *context, const struct process *process)
 
 static void begin(enum process_scope scope)
 {
+	cr_assert_eq(worker_pool_start(&pool), 0);
 	table = process_table_new(
-		scope, NULL, &(struct process_listener){ count_replacement, count_ending, NULL });
+		scope, pool, &(struct process_listener){ count_replacement, count_ending, NULL });
 	now = clock_monotonic();
 	process_table_begin(table, now);
 }
 
 static void free_table(void)
 {
+	worker_pool_stop(pool);
+	pool = NULL;
 	process_table_free(table);
 	table = NULL;
 }
@@ -96,8 +100,10 @@ static struct task_facts task_of(pid_t pid, uint64_t start_time, uint64_t exec_i
 static const char *sample(struct task_facts task, uint64_t address)
 {
 	const struct process *process = process_table_sampled(table, &task, &address, ++now);
-	const struct mapping *mapping = address_space_find(process->space, address, now);
+	const struct mapping *mapping;
 
+	worker_pool_wait(pool);
+	mapping = address_space_find(process->space, address, now);
 	if (!mapping)
 		return "?";
 	mapping->backing->sampled = true;

@@ -67,7 +67,17 @@ static void append_culprit(struct buffer *line, const struct culprit *culprit)
 		buffer_append_string(line, culprit->name);
 }
 
-static void log_losses(struct buffer *line, const struct tally *tally, const char *unit)
+static const char *unit_of(enum profile_mode mode)
+{
+	return mode == PROFILE_CPU ? "" : " us";
+}
+
+static const char *other_cure(const struct cause *cause, enum profile_mode mode)
+{
+	return cause->eases_with_rate && mode == PROFILE_CPU ? ", or lower --frequency" : "";
+}
+
+static void log_losses(struct buffer *line, const struct tally *tally, enum profile_mode mode)
 {
 	struct cause_list list = causes_of_loss(tally);
 	uint64_t lost = cause_list_total(&list);
@@ -75,11 +85,12 @@ static void log_losses(struct buffer *line, const struct tally *tally, const cha
 
 	if (!lost)
 		return;
-	cause = log_causes(line, "lost", &list, unit, tally->total);
+	cause = log_causes(line, "lost", &list, unit_of(mode), tally->total);
 	append_share(line, lost, tally->total);
 	/* A warning, so that -q does not hide it. */
 	if (!line->error)
-		log_warning("%s of the profile is [lost]: %s", line->data, list.causes[cause].cure);
+		log_warning("%s of the profile is [lost]: %s%s", line->data,
+			    list.causes[cause].cure, other_cure(&list.causes[cause], mode));
 	buffer_resize(line, 0);
 }
 
@@ -92,7 +103,7 @@ static const char *cure_for_jit_code(const struct culprit *culprit)
 	return "it is JIT code, so have its runtime keep frame pointers, if that has a flag for it";
 }
 
-static void log_truncations(struct buffer *line, const struct tally *tally, const char *unit)
+static void log_truncations(struct buffer *line, const struct tally *tally, enum profile_mode mode)
 {
 	struct cause_list list = causes_of_truncation(tally);
 	const struct culprit *culprit;
@@ -101,7 +112,7 @@ static void log_truncations(struct buffer *line, const struct tally *tally, cons
 
 	if (!cause_list_total(&list))
 		return;
-	cause = log_causes(line, "truncated", &list, unit, tally->total);
+	cause = log_causes(line, "truncated", &list, unit_of(mode), tally->total);
 	cure = list.causes[cause].cure;
 	culprit = culprits_largest(&tally->truncators, cause);
 	append_share(line, culprit ? culprit->value : list.counts[cause], tally->total);
@@ -111,8 +122,10 @@ static void log_truncations(struct buffer *line, const struct tally *tally, cons
 		append_culprit(line, culprit);
 		if (cause == STACK_NO_ROWS && culprit->pid)
 			cure = cure_for_jit_code(culprit);
+		else if (cause == STACK_NO_FILE && culprit->cure)
+			cure = culprit->cure;
 	}
-	buffer_printf(line, ": %s", cure);
+	buffer_printf(line, ": %s%s", cure, other_cure(&list.causes[cause], mode));
 	log_line(line);
 }
 
@@ -132,7 +145,11 @@ static void log_unnamed(struct buffer *line, const struct tally *tally, enum pro
 	cure = list.causes[cause].cure;
 	culprit = culprits_largest(&tally->unnamed, cause);
 	append_share(line, culprit ? culprit->value : list.counts[cause], frames);
-	if (culprit && (cause == UNNAMED_JIT_NO_MAP || cause == UNNAMED_JIT_NOT_IN_MAP)) {
+	if (culprit && culprit->runtime && culprit->runtime->has_no_map) {
+		buffer_append_string(line, " of frames have no name in ");
+		append_culprit(line, culprit);
+		cure = culprit->runtime->map_advice;
+	} else if (culprit && (cause == UNNAMED_JIT_NO_MAP || cause == UNNAMED_JIT_NOT_IN_MAP)) {
 		buffer_append_string(line, " of frames are JIT code in ");
 		append_culprit(line, culprit);
 		buffer_printf(line, " %s /tmp/perf-%d.map",
@@ -144,6 +161,7 @@ static void log_unnamed(struct buffer *line, const struct tally *tally, enum pro
 	} else if (culprit) {
 		buffer_append_string(line, " of frames have no name in ");
 		append_culprit(line, culprit);
+		cure = culprit->cure ? culprit->cure : cure;
 	} else {
 		buffer_printf(line, " of frames are %s", list.causes[cause].phrase);
 	}
@@ -163,7 +181,7 @@ void summary_log(const struct tally *tally, enum profile_mode mode, uint64_t dur
 {
 	struct cause_list lost = causes_of_loss(tally), truncated = causes_of_truncation(tally);
 	struct cause_list unnamed = causes_of_unnamed(tally);
-	const char *unit = mode == PROFILE_CPU ? "" : " us";
+	const char *unit = unit_of(mode);
 	uint64_t nameless = cause_list_total(&unnamed);
 	struct buffer line = { 0 };
 
@@ -180,8 +198,8 @@ void summary_log(const struct tally *tally, enum profile_mode mode, uint64_t dur
 	log_line(&line);
 	if (!tally->total && mode == PROFILE_CPU)
 		log_info("the target used next to no CPU: `--mode offcpu` shows where it waits");
-	log_losses(&line, tally, unit);
-	log_truncations(&line, tally, unit);
+	log_losses(&line, tally, mode);
+	log_truncations(&line, tally, mode);
 	log_unnamed(&line, tally, mode);
 	log_stale_map(&tally->stale_map);
 	buffer_free(&line);

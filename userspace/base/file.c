@@ -59,10 +59,10 @@ int file_read(const char *path, size_t limit, struct buffer *out)
 	return err;
 }
 
-int file_locate_in_root(int root_fd, const char *path)
+static int locate_in_root(int root_fd, const char *path, uint64_t resolve)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
-				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | resolve };
 
 	/* EAGAIN means that a rename or a mount, anywhere, raced with a "..". */
 	for (int try = 0; try < RESOLVE_TRIES; try++) {
@@ -72,6 +72,16 @@ int file_locate_in_root(int root_fd, const char *path)
 			return fd < 0 ? -errno : fd;
 	}
 	return -EAGAIN;
+}
+
+int file_locate_in_root(int root_fd, const char *path)
+{
+	return locate_in_root(root_fd, path, 0);
+}
+
+int file_locate_cached(int root_fd, const char *path)
+{
+	return locate_in_root(root_fd, path, RESOLVE_CACHED);
 }
 
 int file_open_located(int path_fd, struct stat *status)

@@ -15,6 +15,9 @@ int file_read(const char *path, size_t limit, struct buffer *out);
 /* An O_PATH descriptor of `path`, which no symlink and no ".." can lead out of `root_fd`. */
 int file_locate_in_root(int root_fd, const char *path);
 
+/* The same, but -EAGAIN where a file system would have to be asked. */
+int file_locate_cached(int root_fd, const char *path);
+
 /*
  * Opens for reading what an O_PATH descriptor stands for, and fills in `status`. Gives -EBADFD
  * unless it is a regular file: merely opening a device or a FIFO can block or have effects.

@@ -65,17 +65,31 @@ static int empty_pipes(struct copy *copy, int err)
 	return err;
 }
 
-/* Takes as much off the start of `rest` as one pipe holds. */
+/* For a file system that has no splice(2), such as hugetlbfs. Any pipe has room for a page. */
+static ssize_t read_into_pipe(int fd, off_t *at, int pipe, uint64_t size)
+{
+	char bytes[4 * KIB];
+	ssize_t moved = pread(fd, bytes, MIN(size, sizeof(bytes)), *at);
+
+	if (moved > 0)
+		moved = write(pipe, bytes, moved);
+	*at += MAX(moved, 0);
+	return moved;
+}
+
+/* Takes as much off the start of `rest` as one pipe holds, or else makes room for that. */
 static int fill_pipe(struct copy *copy, int fd, struct file_span *rest)
 {
 	off_t at = (off_t)rest->start;
-	int ends[2], err = copy->pipe_count == MAX_PIPES ? empty_pipes(copy, 0) : 0;
+	int ends[2], err = 0;
 	ssize_t moved;
 
-	if (err || pipe2(ends, O_CLOEXEC))
-		return err ? err : -errno;
+	if (copy->pipe_count == MAX_PIPES || pipe2(ends, O_CLOEXEC))
+		return copy->pipe_count ? empty_pipes(copy, 0) : -errno;
 	(void)fcntl(ends[1], F_SETPIPE_SZ, PIPE_SIZE);
 	moved = splice(fd, &at, ends[1], NULL, MIN(rest->end - rest->start, PIPE_SIZE), 0);
+	if (moved < 0 && errno == EINVAL)
+		moved = read_into_pipe(fd, &at, ends[1], rest->end - rest->start);
 	if (moved <= 0)
 		err = moved ? -errno : -ESTALE;
 	close(ends[1]);
@@ -84,7 +98,8 @@ static int fill_pipe(struct copy *copy, int fd, struct file_span *rest)
 	return err;
 }
 
-/* The pages in the pipes are still the file's own, so a write shows in them. A watch tells of it. */
+/* The pages in the pipes are still the file's own, so a write shows in them. A watch tells of it.
+ */
 static int inotify = -1;
 
 static int start_watching(int fd)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -18,6 +19,35 @@ struct request {
 	struct index_inputs inputs;
 	int out_fd;
 };
+
+static bool is_limited(int resource, uint64_t wanted)
+{
+	struct rlimit limit;
+
+	return !getrlimit(resource, &limit) && limit.rlim_cur < wanted;
+}
+
+/* The sandbox's limits are the file's fault. Lower ones, which cprof was started with, are not. */
+static int true_cause(const struct sandbox_job *job, int err)
+{
+	bool is_cramped =
+		is_limited(RLIMIT_AS, job->max_memory) || is_limited(RLIMIT_DATA, job->max_memory);
+
+	if (err == -ECHILD)
+		return -ENOTSUP;
+	if (err == -EFBIG && is_limited(RLIMIT_FSIZE, job->max_output))
+		return err;
+	/* libdw ends the process when it gets no memory. */
+	if ((err == -ENOMEM || err == -EFAULT) && is_cramped)
+		return -ENOMEM;
+	return err == -ETIMEDOUT || err == -ENOMEM || err == -EFBIG ? -E2BIG : err;
+}
+
+bool indexer_blames_file(int err)
+{
+	return err != -EINTR && err != -ENOTSUP && err != -EMFILE && err != -ENFILE &&
+	       err != -ENOMEM && err != -EFBIG && err != -ENOSPC;
+}
 
 /* Returns a memfd with what `run` wrote. */
 static int run_confined(int (*run)(void *request), const struct index_inputs *inputs)
@@ -35,8 +65,8 @@ static int run_confined(int (*run)(void *request), const struct index_inputs *in
 	};
 
 	if (request.out_fd < 0)
-		return -ECHILD;
-	err = sandbox_run(&job);
+		return -errno;
+	err = true_cause(&job, sandbox_run(&job));
 	if (err)
 		close(request.out_fd);
 	return err ? err : request.out_fd;
@@ -101,6 +131,6 @@ int indexer_build(const struct index_inputs *wanted)
 
 	do
 		fd = run_confined(write_index, &inputs);
-	while (fd < 0 && fd != -ECHILD && ask_for_less(&inputs));
+	while (fd < 0 && indexer_blames_file(fd) && ask_for_less(&inputs));
 	return fd;
 }

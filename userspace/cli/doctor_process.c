@@ -11,9 +11,8 @@
 #include "cli/doctor_runtime.h"
 #include "proc/proc_file.h"
 #include "proc/proc_maps.h"
-#include "resolve/module.h"
+#include "resolve/copied_text.h"
 
-#define VDSO "[vdso]"
 #define NONE "none"
 #define TABLE_ROW "  %-26s %-24s %s"
 #define FULL_NAMES \
@@ -27,29 +26,18 @@ struct mapped_file {
 struct patient {
 	pid_t pid, tid; /* the latter is a thread that is alive */
 	ARRAY(struct mapped_file) files;
+	ARRAY(struct map_entry) copies; /* perhaps, of a file's text */
 	const struct runtime *runtime;
 	bool has_jit_code;
 };
 
-static int note_mapping(void *context, const struct map_entry *entry)
+static int note_file(struct patient *patient, const struct map_entry *entry)
 {
-	struct patient *patient = context;
-	struct module_source source = { .device = entry->device,
-					.inode = entry->inode,
-					.start = entry->start,
-					.end = entry->end,
-					.time = clock_monotonic(),
-					.tid = patient->tid };
+	struct module_source source = module_source_of(entry, clock_monotonic(), patient->tid);
 
-	if (!entry->inode && strcmp(entry->path, VDSO) != 0) {
-		patient->has_jit_code |= !entry->path[0] || text_starts_with(entry->path, "[anon");
-		return 0;
-	}
 	array_for_each(file, &patient->files)
 		if (file->source.device == entry->device && file->source.inode == entry->inode)
 			return 0;
-	if (!patient->runtime)
-		patient->runtime = runtime_of_path(entry->path);
 	if (array_reserve(&patient->files, patient->files.count + 1))
 		return -ENOMEM;
 	source.path = strdup(entry->path);
@@ -57,6 +45,30 @@ static int note_mapping(void *context, const struct map_entry *entry)
 		return -ENOMEM;
 	patient->files.items[patient->files.count++] = (struct mapped_file){ .source = source };
 	return 0;
+}
+
+static int note_mapping(void *context, const struct map_entry *entry)
+{
+	const struct runtime *runtime = runtime_of_path(entry->path);
+	struct patient *patient = context;
+
+	if (runtime && (!patient->runtime || runtime->has_no_map))
+		patient->runtime = runtime;
+	if (entry->is_amid_file)
+		return array_push(&patient->copies,
+				  (struct map_entry){ .start = entry->start, .end = entry->end });
+	if (map_entry_is_file(entry))
+		return note_file(patient, entry);
+	patient->has_jit_code |= !entry->path[0] || text_starts_with(entry->path, "[anon");
+	return 0;
+}
+
+static void note_original(void *context, int err, const struct map_entry *file,
+			  uint64_t bias __attribute__((unused)))
+{
+	struct patient *patient = context;
+
+	patient->has_jit_code |= err || note_file(patient, file);
 }
 
 /* A main thread that has exited lists no mappings, so each thread is asked in turn. */
@@ -110,20 +122,11 @@ static bool print_file(struct doctor_sheet *sheet, const struct mapped_file *fil
 
 static void judge_unread(struct doctor_sheet *sheet, const struct mapped_file *file)
 {
-	static const struct {
-		const char *problem, *cure;
-	} states[] = {
-		[MODULE_GONE] = { "is deleted or out of reach",
-				  "run cprof with sudo, or restart the process" },
-		[MODULE_DENIED] = { "may not be read", "run cprof with sudo" },
-		[MODULE_NOT_ELF] = { "is no ELF file", "have the process write a perf map" },
-		[MODULE_DAMAGED] = { "is damaged or too large", "install it again" },
-		[MODULE_TIMED_OUT] = { "took too long to read", "check its file system" },
-	};
-	enum module_state state = file->module ? module_state(file->module) : MODULE_GONE;
+	const struct module_failure *failure =
+		file->module ? module_failure(file->module) : module_failure_of(-ENOMEM);
 
-	doctor_sheet_finding(sheet, VERDICT_WARNING, "names", states[state].cure, "%s %s",
-			     file->source.path, states[state].problem);
+	doctor_sheet_finding(sheet, VERDICT_WARNING, "names", failure->cure, "%s %s",
+			     file->source.path, failure->problem);
 }
 
 static void judge_flaws(struct doctor_sheet *sheet, const struct mapped_file *file)
@@ -187,6 +190,9 @@ static int examine_files(struct doctor_sheet *sheet, struct patient *patient)
 		return err;
 	modules = module_set_new(pool, &(struct module_config){});
 	if (modules) {
+		array_for_each(copy, &patient->copies)
+			copied_text_find(modules, patient->tid, copy, note_original, patient);
+		worker_pool_wait(pool);
 		array_for_each(file, &patient->files)
 			module_set_find(modules, &file->source, keep_module, file);
 		worker_pool_wait(pool);
@@ -234,6 +240,7 @@ int doctor_process_examine(struct doctor_sheet *sheet, pid_t pid)
 	array_for_each(file, &patient.files)
 		free((char *)file->source.path);
 	array_free(&patient.files);
+	array_free(&patient.copies);
 	if (err)
 		return log_error(err, "can't examine process %d: %s; try again while it runs", pid,
 				 strerror(-err));

@@ -104,6 +104,11 @@ int doctor_runtime_examine(struct doctor_sheet *sheet, pid_t pid, pid_t tid,
 	struct perf_map_owner owner = { .pid = pid, .tid = tid, .runs_jit_code = true };
 	int err = describe_owner(&owner);
 
+	if (runtime && runtime->has_no_map) {
+		doctor_sheet_finding(sheet, VERDICT_WARNING, "runtime", runtime->map_advice,
+				     "%s, so its frames may have no names", runtime->name);
+		return err;
+	}
 	judge_runtime(sheet, tid, runtime);
 	return err ? err : examine_map(sheet, &owner, runtime);
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "base/text.h"
+#include "base/macros.h"
 
 /* Twice the default of vm.max_map_count. */
 #define MAX_MAPPINGS 131072
@@ -19,16 +19,6 @@ struct address_space {
 	ARRAY(struct mapping) mappings;
 };
 
-static bool is_file(const struct map_entry *entry)
-{
-	/* Below 4 GB it is the vDSO of a 32-bit process, which is not the one that cprof has. */
-	if (!entry->inode)
-		return !strcmp(entry->path, "[vdso]") && entry->start > UINT32_MAX;
-	return !text_starts_with(entry->path, "/dev/zero") &&
-	       !text_starts_with(entry->path, "/anon_hugepage") &&
-	       !text_starts_with(entry->path, "/SYSV");
-}
-
 static struct backing *backing_new(const struct map_entry *entry, uint64_t time)
 {
 	size_t path_size = strlen(entry->path) + 1;
@@ -37,11 +27,28 @@ static struct backing *backing_new(const struct map_entry *entry, uint64_t time)
 	if (!backing)
 		return NULL;
 	backing->entry = *entry;
-	backing->entry.path = memcpy(backing->path, entry->path, path_size);
+	backing->entry.file_above = NULL;
+	backing->path = backing->entry.path = memcpy(backing->own_path, entry->path, path_size);
 	backing->time = time;
 	backing->references = 1;
-	backing->is_file = is_file(entry);
+	backing->is_file = map_entry_is_file(entry);
+	backing->may_be_copy = entry->is_amid_file;
 	return backing;
+}
+
+int backing_set_original(struct backing *backing, const struct map_entry *file, uint64_t bias)
+{
+	size_t path_size = strlen(file->path) + 1;
+	struct original *original = malloc(sizeof(*original) + path_size);
+
+	if (!original)
+		return -ENOMEM;
+	*original = (struct original){ *file, bias };
+	original->entry.file_above = NULL;
+	backing->path = original->entry.path = memcpy(original->path, file->path, path_size);
+	backing->original = original;
+	backing->is_file = true;
+	return 0;
 }
 
 struct backing *backing_hold(struct backing *backing)
@@ -57,6 +64,7 @@ void backing_drop(struct backing *backing)
 		return;
 	if (backing->module)
 		backing->drop_module(backing->module);
+	free(backing->original);
 	free(backing);
 }
 
@@ -173,6 +181,8 @@ static int add(struct address_space **own, const struct map_entry *entry, uint64
 		/* /proc shows the present, which is ahead of the events and the samples. */
 		old->misdated |= old->is_file && old->time > time &&
 				 entry->start <= old->entry.start && old->entry.end <= entry->end;
+		added.backing->may_be_copy |=
+			(old->is_file || old->may_be_copy) && map_entry_is_nameless(entry);
 		if (old->is_file || added.backing->is_file) {
 			added.backing->replaced_sampled |= old->sampled;
 			added.since = since_if_displacing;
@@ -197,8 +207,11 @@ int address_space_confirm(struct address_space **space, const struct map_entry *
 
 	/* Not the device: on overlayfs and btrfs, perf and /proc tell different ones. */
 	if (old && known->end >= entry->end && old->inode == entry->inode &&
-	    (!entry->inode || old->start - old->offset == entry->start - entry->offset))
+	    (!entry->inode || old->start - old->offset == entry->start - entry->offset)) {
+		/* An event does not tell what lies around a mapping. */
+		known->backing->may_be_copy |= entry->is_amid_file && !known->backing->sampled;
 		return 0;
+	}
 	return add(space, entry, time, time);
 }
 
@@ -223,11 +236,16 @@ const struct mapping *address_space_file_below(const struct address_space *space
 	return space->mappings.items[place].backing->is_file ? &space->mappings.items[place] : NULL;
 }
 
+static bool is_jit_code(const struct backing *backing)
+{
+	return !backing->is_file && !backing->may_be_copy;
+}
+
 static bool spans(const struct mapping *higher)
 {
 	const struct mapping *lower = higher + 1;
 
-	return !higher->backing->is_file && !lower->backing->is_file &&
+	return is_jit_code(higher->backing) && is_jit_code(lower->backing) &&
 	       higher->start - lower->end <= MAX_SPAN_GAP;
 }
 

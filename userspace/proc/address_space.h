@@ -15,6 +15,12 @@
 struct address_space;
 struct module;
 
+struct original {
+	struct map_entry entry; /* a mapping that is left of the file */
+	uint64_t bias; /* an address in the copy, less the same address in the file */
+	char path[];
+};
+
 /* What one mmap call put in place. Later calls may cut it into several mappings. */
 struct backing {
 	struct map_entry entry;
@@ -25,13 +31,18 @@ struct backing {
 	bool replaced_sampled; /* it took the place of a backing that was sampled */
 	bool misdated; /* it was read from /proc, and proved to be newer than its samples */
 
+	bool may_be_copy; /* it lies where a file's text did, and has not been compared with that */
+	struct original *original; /* the file of which it has proved to be a copy, or NULL */
+	const char *path; /* the original's, or else the entry's */
+
 	/* Left to whoever finds its module. */
 	bool finding_module;
 	pid_t found_through;
+	uint64_t retry_at; /* not 0 after a failure that may pass */
 	struct module *module;
 	void (*drop_module)(struct module *module);
 
-	char path[];
+	char own_path[];
 };
 
 struct mapping {
@@ -42,6 +53,9 @@ struct mapping {
 
 struct backing *backing_hold(struct backing *backing);
 void backing_drop(struct backing *backing);
+
+/* From now on it counts as the file of which it is a copy. Returns 0 or -ENOMEM. */
+int backing_set_original(struct backing *backing, const struct map_entry *file, uint64_t bias);
 
 struct address_space *address_space_hold(struct address_space *space);
 void address_space_drop(struct address_space *space);

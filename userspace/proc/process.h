@@ -3,6 +3,8 @@
 
 #include "proc/address_space.h"
 
+struct process_scan;
+
 /* Times are of clock_monotonic(). */
 struct process {
 	unsigned int references;
@@ -18,6 +20,8 @@ struct process {
 	uint64_t created_at;
 	uint64_t known_at; /* when `space` was last known to be whole; 0: never */
 	uint64_t scanned_at; /* the last try to read /proc */
+	struct process_scan *scan; /* while /proc is being read */
+	bool is_silent, was_silent; /* /proc did not answer the last time, or at some time */
 	bool may_be_gone, leader_exited;
 
 	struct address_space *space;

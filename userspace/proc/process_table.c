@@ -1,13 +1,10 @@
-#include "proc/process_table.h"
-
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/log.h"
-#include "base/table.h"
-#include "proc/proc_file.h"
+#include "base/macros.h"
+#include "proc/process_table_private.h"
 
 #define RESCAN_PAUSE SECOND
 
@@ -16,16 +13,6 @@
 
 /* No event tells of the end of a process whose leader's exit was missed, so all are asked. */
 #define CENSUS_PAUSE MINUTE
-
-struct process_table {
-	struct table by_pid;
-	enum process_scope scope;
-	struct worker_pool *pool;
-	struct process_listener listener;
-	uint64_t gap_start, gap_end; /* the latest time of which events are missing */
-	uint64_t census_at;
-	bool warned_of_denial;
-};
 
 struct process_table *process_table_new(enum process_scope scope, struct worker_pool *pool,
 					const struct process_listener *listener)
@@ -66,7 +53,8 @@ size_t process_table_count(const struct process_table *table)
 
 bool process_table_is_current(const struct process_table *table, const struct process *process)
 {
-	return !process->end_time && process->known_at >= table->gap_end;
+	return !process->end_time && process->known_at >= table->gap_end &&
+	       !process_scan_holds_events(process);
 }
 
 static void retire(struct process_table *table, struct process *process, uint64_t time)
@@ -91,74 +79,6 @@ static struct process *renew(struct process_table *table, pid_t pid, uint64_t ti
 	return process;
 }
 
-static void forget_mappings(struct process *process)
-{
-	address_space_drop(process->space);
-	process->space = NULL;
-	process->known_at = 0;
-}
-
-/* Acts on a result of address_space_map() or _confirm(). */
-static void note_change(struct process_table *table, struct process *process, int result,
-			uint64_t time)
-{
-	if (result < 0)
-		forget_mappings(process);
-	if (result)
-		table->listener.code_replaced(table->listener.context, process, time);
-}
-
-static int collect_mapping(void *space, const struct map_entry *entry)
-{
-	return MIN(address_space_map(space, entry, 0), 0);
-}
-
-/* Takes the mappings of the thread `tid`, if it still runs the program that was sampled. */
-static int scan_through(struct process_table *table, struct process *process, pid_t tid)
-{
-	struct address_space *found = NULL;
-	uint64_t start = clock_monotonic(), end;
-	const struct mapping *mappings;
-	int err = proc_maps_read(tid, collect_mapping, &found), result = 0;
-	struct proc_stat stat;
-	size_t count;
-
-	end = clock_monotonic();
-	mappings = address_space_mappings(found, &count);
-	if (!err)
-		err = proc_stat_read(tid, &stat);
-	if (!err &&
-	    (!count || (process->identified && program_layout(stat.stack_start, stat.code_end,
-							      stat.data_end) != process->layout)))
-		err = -ESRCH;
-	for (size_t i = 0; !err && result >= 0 && i < count; i++)
-		result |= address_space_confirm(&process->space, &mappings[i].backing->entry, end);
-	if (!err) {
-		process->known_at = start;
-		note_change(table, process, result, table->gap_start);
-	}
-	address_space_drop(found);
-	return err;
-}
-
-static int scan(struct process_table *table, struct process *process)
-{
-	int err = scan_through(table, process, process->tid);
-
-	if (err && process->tid != process->pid)
-		err = scan_through(table, process, process->pid);
-	if ((err == -EACCES || err == -EPERM) && !table->warned_of_denial) {
-		table->warned_of_denial = true;
-		log_warning(
-			"can't read /proc/%d/maps, so processes that were already running may have no names: run cprof as root, or give it CAP_SYS_PTRACE",
-			process->pid);
-	}
-	/* A fork that is gone had its parent's mappings. */
-	if (err && process->identified && process->parent && !process->exec_time)
-		err = scan_through(table, process, process->parent);
-	return err;
-}
-
 int process_table_add(struct process_table *table, pid_t pid)
 {
 	struct process *process = renew(table, pid, clock_monotonic());
@@ -166,7 +86,7 @@ int process_table_add(struct process_table *table, pid_t pid)
 	if (!process)
 		return -ENOMEM;
 	process->may_be_gone = true;
-	scan(table, process);
+	process_scan_start(table, process);
 	return 0;
 }
 
@@ -184,7 +104,7 @@ static void apply_fork(struct process_table *table, const struct process_event *
 	if (!child)
 		return;
 	child->parent = event->parent;
-	if (parent && event->parent != event->pid) {
+	if (parent && event->parent != event->pid && !process_scan_holds_events(parent)) {
 		child->space = address_space_hold(parent->space);
 		child->known_at = parent->known_at;
 		child->created_at = parent->created_at;
@@ -201,8 +121,8 @@ static void apply_gap(struct process_table *table, const struct process_event *e
 		process->may_be_gone = true;
 		if (!process->identified)
 			continue;
-		if (event->until - event->time > LONG_GAP)
-			scan(table, process);
+		if (event->until - event->time > LONG_GAP && !process->is_silent)
+			process_scan_start(table, process);
 		table->listener.code_replaced(table->listener.context, process, NEVER);
 	}
 }
@@ -224,9 +144,7 @@ void process_table_apply(struct process_table *table, const struct process_event
 		if (process && event->type == PROCESS_EXECED)
 			process->exec_time = process->known_at = event->time;
 		else if (process)
-			note_change(table, process,
-				    address_space_map(&process->space, &event->entry, event->time),
-				    event->time);
+			process_scan_map(table, process, event);
 	}
 }
 
@@ -244,13 +162,14 @@ static void complete_mappings(struct process_table *table, struct process *proce
 	/* Code outside all mappings was moved by mremap, of which perf does not tell. */
 	if (current && address_space_find(process->space, leaf, NEVER))
 		return;
-	if (process->scanned_at >= table->gap_end && time < process->scanned_at + RESCAN_PAUSE)
+	if (process->is_silent ||
+	    (process->scanned_at >= table->gap_end && time < process->scanned_at + RESCAN_PAUSE))
 		return;
 	process->scanned_at = clock_monotonic();
 	/* Its exec may be among the lost events, and then the mappings are another program's. */
 	if (is_new && process->created_at < table->gap_end)
-		forget_mappings(process);
-	scan(table, process);
+		process_forget_mappings(process);
+	process_scan_start(table, process);
 }
 
 struct process *process_table_sampled(struct process_table *table, const struct task_facts *task,
@@ -269,6 +188,9 @@ struct process *process_table_sampled(struct process_table *table, const struct 
 	if (!leaf)
 		return process;
 	is_new = !process->identified;
+	/* /proc may have shown the program that came after this one. */
+	if (is_new && process->layout && process->layout != task->layout)
+		process_forget_mappings(process);
 	process->identified = true;
 	process->start_time = task->start_time;
 	process->exec_id = task->exec_id;
@@ -310,4 +232,5 @@ void process_table_sweep(struct process_table *table, uint64_t horizon)
 	if (sweep.asks_all)
 		table->census_at = horizon;
 	table_remove_if(&table->by_pid, sweep_one, &sweep);
+	process_scan_probe(table);
 }

@@ -27,9 +27,9 @@ void batch_free(struct batch *batch)
 	free(batch);
 }
 
-void batch_add(struct batch *batch, struct trace *trace, const struct count *count)
+void batch_add(struct batch *batch, struct trace *trace, const struct count *count, bool is_unsure)
 {
-	struct count *sum;
+	struct batch_entry *entry;
 
 	if (!count->value && !count->waits)
 		return;
@@ -41,9 +41,10 @@ void batch_add(struct batch *batch, struct trace *trace, const struct count *cou
 		trace_hold(trace)->batch = batch->serial;
 		trace->place = batch->entries.count - 1;
 	}
-	sum = &batch->entries.items[trace->place].count;
-	sum->value += count->value;
-	sum->waits += count->waits;
+	entry = &batch->entries.items[trace->place];
+	entry->count.value += count->value;
+	entry->count.waits += count->waits;
+	entry->unsure += is_unsure ? count->value : 0;
 }
 
 void batch_add_loss(struct batch *batch, const struct batch_loss *loss)
@@ -61,6 +62,21 @@ void batch_add_loss(struct batch *batch, const struct batch_loss *loss)
 		batch->nameless_losses[loss->cause] += loss->value;
 	else if (loss->subject)
 		subject_hold(loss->subject);
+}
+
+void batch_lose_doubtful(struct batch *batch, struct batch_entry *entry)
+{
+	struct trace *trace = entry->trace;
+	struct batch_loss loss = { .subject = trace->subject,
+				   .pid = trace->subject->process->pid,
+				   .cause = LOSS_STALE_MAPPINGS,
+				   .value = entry->unsure };
+
+	if (!trace_is_doubtful(trace))
+		return;
+	memcpy(loss.comm, trace->comm, sizeof(loss.comm));
+	batch_add_loss(batch, &loss);
+	entry->count.value -= entry->unsure;
 }
 
 bool batch_is_settled(struct batch *batch)

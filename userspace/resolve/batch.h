@@ -9,6 +9,7 @@
 struct batch_entry {
 	struct trace *trace;
 	struct count count;
+	uint64_t unsure; /* the part that is lost if the trace proves to be doubtful */
 };
 
 struct batch_loss {
@@ -34,7 +35,10 @@ struct batch *batch_new(uint64_t serial, uint64_t start);
 void batch_free(struct batch *batch);
 
 /* Neither fails: what there is no memory for is counted as lost. */
-void batch_add(struct batch *batch, struct trace *trace, const struct count *count);
+void batch_add(struct batch *batch, struct trace *trace, const struct count *count, bool is_unsure);
 void batch_add_loss(struct batch *batch, const struct batch_loss *loss);
 
 bool batch_is_settled(struct batch *batch);
+
+/* Call it once for each entry of a settled batch. */
+void batch_lose_doubtful(struct batch *batch, struct batch_entry *entry);

@@ -22,6 +22,7 @@ struct site_key {
 /* A distinct frame, named. */
 struct site {
 	const struct trace *trace; /* one that has it */
+	const struct location *location; /* in that trace */
 	size_t first; /* in builder.site_frames */
 	uint32_t count;
 	enum unnamed_cause cause;
@@ -107,7 +108,9 @@ bool batch_has_names(const struct batch *batch, const struct namer *namer)
 static struct site *find_site(struct builder *builder, const struct trace *trace, size_t depth)
 {
 	struct site_key key = site_key(builder->batch, builder->namer, trace, depth);
-	struct site site = { .trace = trace, .first = builder->site_frames.count };
+	struct site site = { .trace = trace,
+			     .location = &trace->frames.items[depth],
+			     .first = builder->site_frames.count };
 	struct named_frames named;
 	uint32_t id;
 	int added = intern_add(&builder->keys, &key, sizeof(key), &id);
@@ -157,19 +160,28 @@ static struct culprit process_culprit(const struct trace *trace, unsigned int ca
 	return culprit;
 }
 
-/* Blames the file, or the process where the code is in none. */
+/* Blames the file, or the process where the code is not a program's or a library's. */
 static void blame(struct culprits *culprits, const struct trace *trace,
-		  const struct backing *backing, unsigned int cause, uint64_t value)
+		  const struct location *location, unsigned int cause, uint64_t value)
 {
 	struct culprit culprit = process_culprit(trace, cause, value), *entry;
+	const struct backing *backing = location->backing;
+	const struct module *module = backing ? backing->module : NULL;
+	const struct module_failure *failure = module ? module_failure(module) : NULL;
+	uint64_t address;
 
-	if (backing && backing->is_file &&
-	    !(backing->module && module_state(backing->module) == MODULE_NOT_ELF)) {
+	if (failure ? failure->state != MODULE_NOT_ELF :
+		      backing && backing->is_file &&
+			      (!module || location_index(location, &address))) {
+		culprit.cure = failure ? failure->cure : NULL;
 		culprit.pid = culprit.inner_pid = 0;
 		(void)text_format(culprit.name, sizeof(culprit.name), "%s", backing->path);
 	}
 	entry = culprits_add(culprits, &culprit);
-	if (entry->pid && entry->value == value)
+	if (!entry->pid || entry->value != value)
+		return;
+	entry->runtime = backing ? runtime_of_path(backing->path) : NULL;
+	if (!entry->runtime)
 		entry->runtime = subject_runtime(trace->subject);
 }
 
@@ -213,8 +225,8 @@ static int collect_frames(struct builder *builder, const struct trace *trace, ui
 		check_map_age(builder->tally, trace);
 	if (trace->end == STACK_COMPLETE || trace->end == STACK_ABSENT)
 		return 0;
-	blame(&builder->tally->truncators, trace,
-	      trace->frames.items[trace->frames.count - 1].backing, trace->end, value);
+	blame(&builder->tally->truncators, trace, &trace->frames.items[trace->frames.count - 1],
+	      trace->end, value);
 	return array_push(&builder->stack, namer_add_marker(builder->profile, PROFILE_TRUNCATED));
 }
 
@@ -292,7 +304,7 @@ static void tally_sites(const struct builder *builder)
 
 		builder->tally->frames[site->cause] += site->value;
 		if (site->cause && key->subject)
-			blame(&builder->tally->unnamed, site->trace, key->backing, site->cause,
+			blame(&builder->tally->unnamed, site->trace, site->location, site->cause,
 			      site->value);
 	}
 }

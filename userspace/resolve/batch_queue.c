@@ -106,6 +106,7 @@ struct batch *batch_queue_pop(struct batch_queue *queue)
 	if (queue->stage == BATCH_AWAITS_FILES &&
 	    (batch_is_settled(batch) || now >= batch_queue_deadline(queue))) {
 		array_for_each(entry, &batch->entries) {
+			batch_lose_doubtful(batch, entry);
 			finisher_give_up(entry->trace);
 			trace_judge(entry->trace, queue->frame_pointers_only);
 		}

@@ -10,10 +10,12 @@
 #include <zlib.h>
 
 #include "base/file.h"
+#include "base/file_copy.h"
 #include "base/text.h"
 #include "binary/index.h"
 #include "binary/indexer.h"
-#include "resolve/file_identity.h"
+#include "resolve/elf_copy.h"
+#include "resolve/module_file.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define MAX_CANDIDATES 12
@@ -23,6 +25,7 @@ struct candidate {
 	int fd;
 	bool by_name; /* and not by build id */
 	struct file_identity identity;
+	char real_path[PATH_MAX];
 };
 
 struct candidates {
@@ -31,6 +34,7 @@ struct candidates {
 	struct candidate items[MAX_CANDIDATES];
 	size_t count;
 	bool has_distrusted;
+	int err; /* why a file may have been missed */
 };
 
 struct place {
@@ -52,18 +56,25 @@ static bool same_file(int a, int b)
 
 static void candidates_start(struct candidates *list, const struct debug_search *search)
 {
-	int ours = open("/", O_PATH | O_CLOEXEC);
-
 	list->search = search;
-	list->roots[0] = same_file(search->root_fd, ours) ? -1 : search->root_fd;
-	list->roots[1] = ours;
+	list->roots[0] = module_file_root(search->source);
+	list->roots[1] = open("/", O_PATH | O_CLOEXEC);
+	list->err = list->roots[1] < 0 ? -errno : 0;
+	if (same_file(list->roots[0], list->roots[1]))
+		file_close(&list->roots[0]);
 	list->count = 0;
 	list->has_distrusted = false;
 }
 
+static void close_roots(struct candidates *list)
+{
+	file_close(&list->roots[0]);
+	file_close(&list->roots[1]);
+}
+
 static void candidates_end(struct candidates *list)
 {
-	file_close(&list->roots[1]);
+	close_roots(list);
 	while (list->count)
 		file_close(&list->items[--list->count].fd);
 }
@@ -102,15 +113,23 @@ static bool is_listed(const struct candidates *list, const struct file_identity 
 	return false;
 }
 
+/* Returns `result`. */
+static int note_failure(struct candidates *list, int result)
+{
+	if (result == -EMFILE || result == -ENFILE || result == -ENOMEM)
+		list->err = result;
+	return result;
+}
+
 static void consider(struct candidates *list, const struct place *place, const char *path)
 {
 	struct candidate found = { .by_name = place->by_name };
 	int located = place->root < 0 ? -1 : file_locate_in_root(place->root, path);
 	struct stat status;
 
-	if (located < 0)
+	if (note_failure(list, located) < 0)
 		return;
-	found.fd = file_open_located(located, &status);
+	found.fd = note_failure(list, file_open_located(located, &status));
 	close(located);
 	if (found.fd >= 0 && !is_trusted(list, place, found.fd, &status, path)) {
 		/* A cache is tried for each user whose it may be. */
@@ -118,7 +137,8 @@ static void consider(struct candidates *list, const struct place *place, const c
 		file_close(&found.fd);
 	}
 	if (found.fd >= 0 && list->count < MAX_CANDIDATES && status.st_size &&
-	    !file_identity_read(found.fd, &found.identity) && !is_listed(list, &found.identity))
+	    !file_identity_read(found.fd, &found.identity) && !is_listed(list, &found.identity) &&
+	    !file_real_path(found.fd, found.real_path))
 		list->items[list->count++] = found;
 	else
 		file_close(&found.fd);
@@ -190,7 +210,7 @@ static void find_beside(struct candidates *list, const char *prefix, const char 
 
 static void find_debug_files(struct candidates *list, const struct debug_search *search)
 {
-	const char *name = search->links->debug_name, *path = search->path;
+	const char *name = search->links->debug_name, *path = search->source->path;
 
 	candidates_start(list, search);
 	find_by_id(list, search->links->build_id);
@@ -203,16 +223,23 @@ static void find_debug_files(struct candidates *list, const struct debug_search 
 		find_beside(list, DEBUG_ROOT, path + strlen("/usr"), "", name);
 }
 
+static uint32_t stamp_of(const struct candidates *list)
+{
+	uint32_t stamp = list->has_distrusted;
+
+	for (size_t i = 0; i < list->count; i++)
+		stamp = crc32(stamp, (const void *)&list->items[i].identity,
+			      sizeof(struct file_identity));
+	return stamp;
+}
+
 uint32_t debug_files_stamp(const struct debug_search *search)
 {
 	struct candidates list;
 	uint32_t stamp;
 
 	find_debug_files(&list, search);
-	stamp = list.has_distrusted;
-	for (size_t i = 0; i < list.count; i++)
-		stamp = crc32(stamp, (const void *)&list.items[i].identity,
-			      sizeof(struct file_identity));
+	stamp = stamp_of(&list);
 	candidates_end(&list);
 	return stamp;
 }
@@ -232,68 +259,97 @@ static bool matches(const struct candidate *candidate, const struct elf_links *f
 	       !file_crc(candidate->fd, candidate->identity.size, &crc) && crc == binary->debug_crc;
 }
 
-/* Takes the first file that matches out of the list. Gives -ENOENT or -ECHILD if none does. */
-static int take_match(struct candidates *list, const struct elf_links *wanted,
-		      struct elf_links *found)
+/* Puts copies in the place of files whose mounts somebody may want to unmount. */
+static int release_mounts(struct candidates *list, bool lines)
 {
-	for (size_t i = 0; i < list->count; i++) {
-		int fd = list->items[i].fd, err = indexer_read_links(fd, found);
+	enum elf_copy_extent extent = lines ? ELF_COPY_FOR_LINES : ELF_COPY_FOR_NAMES;
+	uint64_t room = ELF_COPY_MAX_BYTES;
+	int err = list->err;
 
-		if (err == -ECHILD)
-			return err;
-		if (!err && matches(&list->items[i], found, wanted)) {
-			list->items[i].fd = -1;
-			return fd;
-		}
+	close_roots(list);
+	for (struct candidate *file = list->items; !err && file < list->items + list->count;
+	     file++) {
+		if (!file_mount_is_permanent(file->fd))
+			err = elf_copy(&file->fd, &file->identity,
+				       file->by_name ? ELF_COPY_WHOLE : extent, &room);
+		if (err == -E2BIG)
+			err = 0;
 	}
-	return -ENOENT;
+	return err;
 }
 
-/* `links` are those of `dwarf_fd`. */
-static int open_alt_file(const struct debug_search *search, int dwarf_fd,
-			 const struct elf_links *links)
+/* What take_match() has found. */
+struct match {
+	struct elf_links links;
+	char path[PATH_MAX];
+};
+
+/* Takes the first file that matches out of the list, as *fd, and ends the list. */
+static int take_match(struct candidates *list, bool lines, const struct elf_links *wanted, int *fd,
+		      struct match *match)
 {
-	struct elf_links wanted = { 0 }, found;
-	char beside[PATH_MAX] = "";
+	int err = release_mounts(list, lines);
+
+	for (struct candidate *file = list->items;
+	     !err && *fd < 0 && file < list->items + list->count; file++) {
+		err = indexer_read_links(file->fd, &match->links);
+		if (!err && matches(file, &match->links, wanted)) {
+			memcpy(match->path, file->real_path, sizeof(match->path));
+			*fd = file->fd;
+			file->fd = -1;
+		}
+		if (indexer_blames_file(err))
+			err = 0;
+	}
+	candidates_end(list);
+	return err;
+}
+
+/* `links` and `path` are those of the file that has the DWARF. */
+static int open_alt_file(const struct debug_search *search, const struct elf_links *links,
+			 const char *path, int *fd)
+{
+	struct elf_links wanted = { 0 };
 	struct candidates list;
-	int fd;
+	struct match found;
 
 	memcpy(wanted.build_id, links->alt_build_id, sizeof(wanted.build_id));
 	candidates_start(&list, search);
 	find_by_id(&list, wanted.build_id);
-	if (links->alt_path[0] == '/' || !file_real_path(dwarf_fd, beside))
-		find_beside(&list, "", beside, "", links->alt_path);
+	find_beside(&list, "", links->alt_path[0] == '/' ? "" : path, "", links->alt_path);
 	for (size_t i = 0; i < list.count; i++)
 		list.items[i].by_name = false;
-	fd = take_match(&list, &wanted, &found);
-	candidates_end(&list);
-	return fd;
+	return take_match(&list, true, &wanted, fd, &found);
 }
 
-int debug_files_open(const struct debug_search *search, struct index_inputs *inputs)
+int debug_files_open(const struct debug_search *search, struct index_inputs *inputs,
+		     uint64_t *stamp)
 {
 	const struct elf_links *dwarf = search->links;
+	const char *dwarf_path = search->source->path;
 	struct candidates list;
-	struct elf_links debug;
-	int dwarf_fd = inputs->fd;
+	struct match debug;
+	unsigned int flaw;
+	int err;
 
 	find_debug_files(&list, search);
-	inputs->debug_fd = take_match(&list, search->links, &debug);
-	if (inputs->debug_fd < 0 && list.count)
-		inputs->flaws |= INDEX_FLAW_DEBUG_MISMATCH;
-	else if (inputs->debug_fd < 0 && list.has_distrusted)
-		inputs->flaws |= INDEX_FLAW_DEBUG_DISTRUSTED;
-	candidates_end(&list);
-	if (inputs->debug_fd >= 0 && !dwarf->has_dwarf) {
-		dwarf = &debug;
-		dwarf_fd = inputs->debug_fd;
+	*stamp = stamp_of(&list);
+	flaw = list.has_distrusted ? INDEX_FLAW_DEBUG_DISTRUSTED : 0;
+	if (list.count)
+		flaw = INDEX_FLAW_DEBUG_MISMATCH;
+	err = take_match(&list, inputs->lines, search->links, &inputs->debug_fd, &debug);
+	if (inputs->debug_fd < 0) {
+		inputs->flaws |= flaw;
+	} else if (!dwarf->has_dwarf) {
+		dwarf = &debug.links;
+		dwarf_path = debug.path;
 	}
-	if (inputs->lines && dwarf->alt_build_id[0]) {
-		inputs->alt_fd = open_alt_file(search, dwarf_fd, dwarf);
+	if (!err && inputs->lines && dwarf->alt_build_id[0]) {
+		err = open_alt_file(search, dwarf, dwarf_path, &inputs->alt_fd);
 		if (inputs->alt_fd < 0) {
 			inputs->lines = false;
 			inputs->flaws |= INDEX_FLAW_NO_LINES;
 		}
 	}
-	return inputs->debug_fd == -ECHILD || inputs->alt_fd == -ECHILD ? -ECHILD : 0;
+	return err;
 }

@@ -12,11 +12,11 @@
 
 #include "binary/elf_links.h"
 #include "binary/index_build.h"
+#include "resolve/module.h"
 
 struct debug_search {
 	const struct elf_links *links;
-	const char *path; /* the binary's */
-	int root_fd; /* the process's root, or -1 */
+	const struct module_source *source; /* of the binary */
 	uid_t owner; /* the binary's */
 	gid_t writers; /* a group that may write to the binary, or else root's */
 };
@@ -24,5 +24,9 @@ struct debug_search {
 /* Sums up the files that might match, without parsing them. 0 if there is none. */
 uint32_t debug_files_stamp(const struct debug_search *search);
 
-/* Opens those that match as inputs->debug_fd and alt_fd, or adds a flaw. 0 or -ECHILD. */
-int debug_files_open(const struct debug_search *search, struct index_inputs *inputs);
+/*
+ * Gives those that match as inputs->debug_fd and alt_fd, or adds a flaw, and sums up those that it
+ * saw as above. Returns 0, or a negative errno if something that may pass was in the way.
+ */
+int debug_files_open(const struct debug_search *search, struct index_inputs *inputs,
+		     uint64_t *stamp);

@@ -4,12 +4,15 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/macros.h"
+#include "base/file.h"
 
 #define MAX_LIGHT 2
 
-#define FIRST_REST (5 * SECOND)
-#define LONGEST_REST (10 * MINUTE)
+#define FIRST_REST SECOND
+#define LONGEST_REST (4 * SECOND)
+
+/* A file system may lose one request for good, and answer all others. */
+#define LONGEST_WAIT_FOR_STUCK (10 * MINUTE)
 
 struct lane {
 	STAILQ_HEAD(, device_turn) waiting;
@@ -19,12 +22,16 @@ struct lane {
 struct device {
 	struct lane lanes[DEVICE_LANE_COUNT];
 	uint64_t rest, resting_until;
+	int stuck; /* for worker_is_stuck(), or -1 */
 	bool admitting;
 };
 
 static bool is_resting(const struct device *device)
 {
-	return device->rest && clock_monotonic() < device->resting_until;
+	return device->rest &&
+	       clock_monotonic() <
+		       device->resting_until +
+			       (worker_is_stuck(device->stuck) ? LONGEST_WAIT_FOR_STUCK : 0);
 }
 
 /* Returns whether a turn left the queue. */
@@ -74,6 +81,7 @@ void device_gate_enter(struct device_gate *gate, struct device_turn *turn)
 			turn->fail(turn->context, -ENOMEM);
 			return;
 		}
+		device->stuck = -1;
 		for (size_t i = 0; i < DEVICE_LANE_COUNT; i++)
 			STAILQ_INIT(&device->lanes[i].waiting);
 	}
@@ -81,23 +89,31 @@ void device_gate_enter(struct device_gate *gate, struct device_turn *turn)
 	admit(gate, turn->device, device);
 }
 
-void device_gate_leave(struct device_gate *gate, const struct device_turn *turn, int status)
+void device_gate_leave(struct device_gate *gate, const struct device_turn *turn, int status,
+		       struct worker_message *reply)
 {
 	struct device *device = table_get(&gate->devices, turn->device);
 
 	device->lanes[turn->lane].running--;
 	if (status != -ETIMEDOUT) {
 		device->rest = 0;
+		file_close(&device->stuck);
 	} else if (!is_resting(device)) {
 		device->rest = MIN(MAX(2 * device->rest, FIRST_REST), LONGEST_REST);
 		device->resting_until = clock_monotonic() + device->rest;
+	}
+	if (status == -ETIMEDOUT && reply->fd_count) {
+		file_close(&device->stuck);
+		device->stuck = reply->fds[--reply->fd_count];
 	}
 	admit(gate, turn->device, device);
 }
 
 void device_gate_free(struct device_gate *gate)
 {
-	table_for_each(slot, &gate->devices)
+	table_for_each(slot, &gate->devices) {
+		file_close(&((struct device *)slot->value)->stuck);
 		free(slot->value);
+	}
 	table_free(&gate->devices);
 }

@@ -1,6 +1,7 @@
 /*
  * Lets only a few jobs at a time near each device, so that a file system that has stopped
- * answering can't use up the workers. After a job times out, its device is left alone for a while.
+ * answering can't use up the workers. After a job times out, its device is left alone for some
+ * seconds, and for as long as the file system keeps that job's worker from dying.
  */
 #pragma once
 
@@ -8,6 +9,7 @@
 #include <sys/types.h>
 
 #include "base/table.h"
+#include "base/worker.h"
 
 struct device_gate {
 	struct table devices;
@@ -36,7 +38,8 @@ struct device_turn {
 /* Either of the turn's functions may be called before this returns. */
 void device_gate_enter(struct device_gate *gate, struct device_turn *turn);
 
-/* Ends a turn whose job was started, with the job's status. */
-void device_gate_leave(struct device_gate *gate, const struct device_turn *turn, int status);
+/* Ends a turn whose job was started, with the job's status and reply. */
+void device_gate_leave(struct device_gate *gate, const struct device_turn *turn, int status,
+		       struct worker_message *reply);
 
 void device_gate_free(struct device_gate *gate);

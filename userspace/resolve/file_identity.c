@@ -38,7 +38,14 @@ bool file_identity_equal(const struct file_identity *a, const struct file_identi
 	return !memcmp(a, b, sizeof(*a));
 }
 
-bool file_identity_same_contents(const struct file_identity *a, const struct file_identity *b)
+bool file_identity_is_of(const struct file_identity *identity, const struct stat *status)
+{
+	return identity->size == (uint64_t)status->st_size &&
+	       identity->changed == nanoseconds(&status->st_ctim) &&
+	       identity->modified == nanoseconds(&status->st_mtim);
+}
+
+bool file_identity_looks_alike(const struct file_identity *a, const struct file_identity *b)
 {
 	struct file_identity like_b = *a;
 

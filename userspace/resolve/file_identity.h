@@ -4,6 +4,9 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
+
+#include "base/macros.h"
 
 /* It has no padding, so equal identities are equal bytes. */
 struct file_identity {
@@ -18,8 +21,11 @@ int file_identity_read(int fd, struct file_identity *identity);
 
 bool file_identity_equal(const struct file_identity *a, const struct file_identity *b);
 
-/* Equal but for the ctime, which a rename, a link or a deletion sets too. */
-bool file_identity_same_contents(const struct file_identity *a, const struct file_identity *b);
+/* Whether the file has not changed in any way between the two. */
+bool file_identity_is_of(const struct file_identity *identity, const struct stat *status);
+
+/* Equal but for the ctime, which a rename or a deletion sets, and so does `cp -p`. */
+bool file_identity_looks_alike(const struct file_identity *a, const struct file_identity *b);
 
 /* Whether a time of the file's lies between a time of clock_monotonic() and now. */
 bool file_time_is_after(uint64_t file_time, uint64_t monotonic);

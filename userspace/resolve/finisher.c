@@ -12,8 +12,8 @@
 #define MAX_HELD_PAGES (32 * MIB / SNAPSHOT_PAGE_SIZE)
 #define MAX_SHARING_SEARCH 256
 
-/* The stacks of blocked threads that are with the workers at once. */
-#define MAX_COPIES 32
+/* The stacks of blocked threads that are with the workers at once. Each may hang one. */
+#define MAX_COPIES 8
 
 struct snapshot {
 	LIST_ENTRY(snapshot) link;
@@ -25,6 +25,7 @@ struct snapshot {
 	uint64_t time;
 	uint64_t top, switches; /* as in struct stack_resume */
 	uint32_t tid;
+	bool started; /* its trace has its backings */
 	bool unread; /* its thread is blocked, and its pages have not come yet */
 	bool copying; /* a worker is reading its pages */
 };
@@ -141,6 +142,11 @@ static enum stack_end step(struct finisher *finisher, struct snapshot *snapshot)
 	const struct mapping *mapping;
 	enum stack_end end;
 
+	/* BPF is told nothing, so that the next sample comes here too. */
+	if (location_may_improve(last)) {
+		trace->spoiled = true;
+		return STACK_NO_FILE;
+	}
 	if (last->backing)
 		finisher->listener.needed(finisher->listener.context, process, last);
 	/* A signal handler returns to the very start of the trampoline. */
@@ -184,9 +190,10 @@ static void advance(struct finisher *finisher, struct snapshot *snapshot)
 	const struct trace *trace = snapshot->trace;
 	enum stack_end end = STACK_GOES_ON;
 
-	if (snapshot->copying)
+	if (snapshot->unread)
 		return;
-	while (!end && location_is_bound(&trace->frames.items[trace->frames.count - 1]))
+	while (!end && snapshot->started &&
+	       location_is_bound(&trace->frames.items[trace->frames.count - 1]))
 		end = step(finisher, snapshot);
 	if (!end && snapshot == LIST_FIRST(&finisher->waiting))
 		share_pages(finisher, snapshot);
@@ -208,10 +215,14 @@ static void take_blocked_stack(void *context, int status, struct worker_message 
 			"may not read the memory of thread %u, so waits that had already begun can be [truncated]: run cprof as root, or give it CAP_SYS_PTRACE",
 			snapshot->tid);
 	}
+	if (status == -ETIMEDOUT && snapshot->trace)
+		snapshot->trace->subject->process->is_silent = true;
 	if (!status && snapshot->trace)
 		status = blocked_stack_take(reply, &snapshot->copy);
 	snapshot->finisher->held_pages += snapshot->copy.pages.count;
 	if (status || !snapshot->trace) {
+		if (snapshot->trace)
+			snapshot->trace->spoiled = status != -EPERM;
 		end_walk(snapshot, STACK_WAIT_NOT_UNWOUND);
 		return;
 	}
@@ -234,8 +245,10 @@ static void request_blocked_stacks(struct finisher *finisher)
 		struct stack_resume resume = { snapshot->state, snapshot->top, snapshot->switches };
 
 		next = LIST_NEXT(snapshot, link);
-		if (blocked_stack_request(finisher->pool, (pid_t)snapshot->tid, &resume,
+		if (snapshot->trace->subject->process->is_silent ||
+		    blocked_stack_request(finisher->pool, (pid_t)snapshot->tid, &resume,
 					  take_blocked_stack, snapshot)) {
+			snapshot->trace->spoiled = true;
 			end_walk(snapshot, STACK_WAIT_NOT_UNWOUND);
 			continue;
 		}
@@ -258,26 +271,40 @@ void finisher_add(struct finisher *finisher, struct trace *trace, const struct s
 	}
 	snapshot->finisher = finisher;
 	snapshot->trace = trace_hold(trace);
-	snapshot->space = address_space_hold(trace->subject->process->space);
 	snapshot->state = resume->state;
 	snapshot->time = record->time;
 	snapshot->tid = record->task.tid;
 	trace->snapshot = snapshot;
-	if (record->flags & STACK_BLOCKED) {
-		snapshot->top = resume->top;
-		snapshot->switches = resume->switches;
-		snapshot->unread = true;
-		LIST_INSERT_HEAD(&finisher->queued, snapshot, link);
-		request_blocked_stacks(finisher);
-		return;
-	}
+	snapshot->top = resume->top;
+	snapshot->switches = resume->switches;
+	snapshot->unread = record->flags & STACK_BLOCKED;
 	LIST_INSERT_HEAD(&finisher->waiting, snapshot, link);
-	if (arrival && arrival->time == record->time) {
+	if (!snapshot->unread && arrival && arrival->time == record->time) {
 		snapshot->copy = arrival->copy;
 		arrival->copy = (struct stack_copy){ 0 };
 		finisher->held_pages += snapshot->copy.pages.count;
+		if (trace->subject->process->scan)
+			advance(finisher, snapshot);
 	}
-	advance(finisher, snapshot);
+}
+
+void finisher_start(struct trace *trace)
+{
+	struct snapshot *snapshot = trace->snapshot;
+
+	if (!snapshot)
+		return;
+	snapshot->started = true;
+	snapshot->space = address_space_hold(trace->subject->process->space);
+	if (trace->end != STACK_PENDING) {
+		end_walk(snapshot, trace->end);
+	} else if (snapshot->unread) {
+		LIST_REMOVE(snapshot, link);
+		LIST_INSERT_HEAD(&snapshot->finisher->queued, snapshot, link);
+		request_blocked_stacks(snapshot->finisher);
+	} else {
+		advance(snapshot->finisher, snapshot);
+	}
 }
 
 void finisher_advance(struct finisher *finisher)
@@ -294,6 +321,8 @@ void finisher_give_up(struct trace *trace)
 {
 	struct snapshot *snapshot = trace->snapshot;
 
-	if (snapshot)
-		end_walk(snapshot, snapshot->unread ? STACK_WAIT_NOT_UNWOUND : STACK_NO_FILE);
+	if (!snapshot)
+		return;
+	trace->spoiled = true;
+	end_walk(snapshot, snapshot->unread ? STACK_WAIT_NOT_UNWOUND : STACK_NO_FILE);
 }

@@ -22,9 +22,12 @@ void finisher_free(struct finisher *finisher);
 /* Keeps a page until the stack that it belongs to comes. */
 void finisher_add_page(struct finisher *finisher, const struct page_record *page);
 
-/* Goes on with a trace whose end is STACK_PENDING, now or later. */
+/* Keeps the snapshot of a trace whose end is STACK_PENDING. */
 void finisher_add(struct finisher *finisher, struct trace *trace, const struct stack_record *record,
 		  const struct stack_resume *resume);
+
+/* Goes on with the walk, now or later, if there is one. The trace's frames have their backings. */
+void finisher_start(struct trace *trace);
 
 /* Call it when modules may have been found. */
 void finisher_advance(struct finisher *finisher);

@@ -10,6 +10,9 @@
 /* What the new stacks of an interval may take. More are counted as lost. */
 #define MAX_TRACE_BYTES (256 * MIB)
 
+/* How often a file that keeps being written to is looked at. */
+#define REWRITE_PAUSE (250 * MILLISECOND)
+
 /* More are left for a later drain, at which a wait that goes on is counted again. */
 #define MAX_UNKNOWN_KEYS 1024
 
@@ -102,10 +105,11 @@ static void lose(struct intake *intake, pid_t pid, const char *comm, enum loss_c
 	intake->lost += value;
 }
 
-static void count(struct intake *intake, struct trace *trace, const struct count *amount)
+static void count(struct intake *intake, struct trace *trace, const struct count *amount,
+		  bool is_unsure)
 {
 	trace->drain = intake->drain;
-	batch_add(intake->batch, trace, amount);
+	batch_add(intake->batch, trace, amount, is_unsure);
 	intake->counted += amount->value;
 }
 
@@ -116,27 +120,49 @@ static bool is_walked_stale(const struct trace *trace, const struct backing *bac
 	       trace->generation <= trace->subject->process->retired_generation;
 }
 
-static void add_user_frames(struct intake *intake, struct trace *trace,
-			    const struct stack_record *record)
+/* A mapping shows its file as that is now, so samples from now on get a backing of their own. */
+static const struct mapping *find_mapping(struct intake *intake, struct process *process,
+					  uint64_t address, uint64_t time)
 {
-	const struct process *process = trace->subject->process;
+	const struct mapping *mapping = address_space_find(process->space, address, time);
+	struct process_event anew = { .type = PROCESS_MAPPED, .pid = process->pid, .time = time };
 
-	for (size_t depth = 0; depth < record->user_depth; depth++) {
-		struct location place = { NULL, user_frames(record)[depth] };
-		const struct mapping *mapping = address_space_find(
-			process->space, location_instruction(&place), record->time);
+	if (!mapping || !location_is_rewritten(&(struct location){ mapping->backing, 0 }) ||
+	    time < mapping->backing->time + REWRITE_PAUSE ||
+	    !process_table_is_current(intake->parts.processes, process))
+		return mapping;
+	anew.entry = mapping->backing->entry;
+	anew.entry.offset += mapping->start - anew.entry.start;
+	anew.entry.start = mapping->start;
+	anew.entry.end = mapping->end;
+	process_table_apply(intake->parts.processes, &anew);
+	return address_space_find(process->space, address, time);
+}
+
+static void bind_user_frames(struct intake *intake, struct trace *trace, uint64_t time)
+{
+	struct process *process = trace->subject->process;
+
+	for (size_t depth = trace->kernel_depth; depth < trace->frames.count; depth++) {
+		struct location *place = &trace->frames.items[depth];
+		const struct mapping *mapping =
+			find_mapping(intake, process, location_instruction(place), time);
 
 		/* A walk that did not reach the root has left the stack where it left the code. */
-		if (!mapping && depth && trace->end != STACK_COMPLETE) {
+		if (!mapping && depth > trace->kernel_depth && trace->end != STACK_COMPLETE) {
+			trace->frames.count = depth;
 			trace->end = STACK_NOT_CODE;
 			return;
 		}
-		location_bind(trace_add_frame(trace, mapping, place.frame), intake->parts.modules,
-			      process);
-		if (mapping && !mapping->backing->is_file)
+		if (!mapping)
+			continue;
+		place->backing = backing_hold(mapping->backing);
+		location_bind(place, intake->parts.modules, process);
+		if (!place->backing->is_file)
 			trace->subject->owner.runs_jit_code = true;
-		if (mapping && (depth + 1 < record->user_depth || trace->end != STACK_PENDING) &&
-		    is_walked_stale(trace, mapping->backing)) {
+		if ((depth + 1 < trace->frames.count || trace->end != STACK_PENDING) &&
+		    is_walked_stale(trace, place->backing)) {
+			trace->frames.count = depth + 1;
 			trace->end = STACK_CODE_REPLACED;
 			return;
 		}
@@ -163,12 +189,31 @@ static void secure_perf_map(const struct intake *intake, struct subject *subject
 		subject_refresh_map(subject, intake->parts.namer->perf_maps);
 }
 
+/* The process has the mappings of the sample's time. Takes over a reference to the trace. */
+static void take_mappings(void *context, void *item, uint64_t time)
+{
+	struct intake *intake = context;
+	struct trace *trace = item;
+	struct subject *subject = trace->subject;
+	bool ran_jit_code = subject->owner.runs_jit_code;
+
+	trace->spoiled |= subject->process->is_silent;
+	bind_user_frames(intake, trace, time);
+	if (trace->futex)
+		add_futex_file(intake, trace);
+	finisher_start(trace);
+	secure_perf_map(intake, subject, ran_jit_code);
+	if (subject->owner.runs_jit_code)
+		subject_check_jit(subject, intake->parts.pool);
+	trace_drop(trace);
+}
+
 static struct trace *add_trace(struct intake *intake, struct process *process,
 			       const struct stack_record *record)
 {
 	struct subject *subject = find_subject(intake, process);
+	struct process_waiter waiter = { take_mappings, intake, NULL, record->time };
 	struct trace *trace;
-	bool ran_jit_code;
 
 	if (!subject || intake->trace_bytes > MAX_TRACE_BYTES)
 		return NULL;
@@ -179,16 +224,14 @@ static struct trace *add_trace(struct intake *intake, struct process *process,
 		return NULL;
 	}
 	if (record->user_depth) {
-		ran_jit_code = subject->owner.runs_jit_code;
 		subject_update(subject, &record->task);
-		add_user_frames(intake, trace, record);
-		if (trace->futex)
-			add_futex_file(intake, trace);
 		if (trace->end == STACK_PENDING)
 			finisher_add(intake->parts.finisher, trace, record, resume_of(record));
-		secure_perf_map(intake, subject, ran_jit_code);
-		if (subject->owner.runs_jit_code)
-			subject_check_jit(subject, intake->parts.pool);
+		waiter.item = trace_hold(trace);
+		if (process_table_await(process, &waiter)) {
+			finisher_give_up(trace);
+			trace_drop(trace);
+		}
 	}
 	intake->trace_bytes += trace_size(trace);
 	return trace;
@@ -214,7 +257,7 @@ struct process *intake_add_stack(struct intake *intake, const struct stack_recor
 	for (size_t depth = 0; depth < trace->kernel_depth; depth++)
 		kernel_symbols_want(intake->parts.namer->kernel,
 				    trace->frames.items[depth].frame - (depth > 0), record->time);
-	count(intake, trace, &(struct count){ .value = record->samples });
+	count(intake, trace, &(struct count){ .value = record->samples }, false);
 	return record->user_depth ? process : NULL;
 }
 
@@ -228,11 +271,10 @@ void intake_add_count(struct intake *intake, uint64_t key, const struct count *a
 	/* A wait keeps its key for as long as it lasts, with the stack that it began with. */
 	if (!trace)
 		lose(intake, 0, "", LOSS_NO_MEMORY, amount->value);
-	else if (!intake->parts.counts_waits && trace_user_depth(trace) &&
-		 process->doubtful_generation && trace->generation <= process->doubtful_generation)
+	else if (!intake->parts.counts_waits && trace_is_doubtful(trace))
 		lose(intake, process->pid, trace->comm, LOSS_STALE_MAPPINGS, amount->value);
 	else
-		count(intake, trace, amount);
+		count(intake, trace, amount, !intake->parts.counts_waits && process->scan);
 }
 
 void intake_add_loss(struct intake *intake, const struct loss_key *key, uint64_t value)
@@ -247,7 +289,8 @@ static bool is_heard_of(const struct intake *intake, const struct trace *trace)
 
 static bool is_spoiled(const struct trace *trace)
 {
-	return trace->end == STACK_NO_SNAPSHOT;
+	return (trace->spoiled || trace->end == STACK_NO_SNAPSHOT) &&
+	       !trace->subject->process->is_silent;
 }
 
 void intake_for_each_spoiled(struct intake *intake, void (*visit)(void *context, uint64_t key),

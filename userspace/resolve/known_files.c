@@ -115,6 +115,7 @@ int known_files_watch(int inotify, const struct module_file *file)
 {
 	/* A write through a mapping shows only when the file is closed. */
 	uint32_t events = IN_MODIFY | IN_CLOSE_WRITE | IN_ATTRIB | IN_DELETE_SELF | IN_ONESHOT;
+	struct stat status;
 	char link[32];
 	int watch;
 
@@ -122,7 +123,8 @@ int known_files_watch(int inotify, const struct module_file *file)
 	    text_format(link, sizeof(link), "/proc/self/fd/%d", file->fd))
 		return -1;
 	watch = inotify_add_watch(inotify, link, events);
-	return module_file_is_unchanged(file) ? watch : -1;
+	return !fstat(file->fd, &status) && file_identity_is_of(&file->identity, &status) ? watch :
+											    -1;
 }
 
 static bool drop_unwatched(void *value, void *context)

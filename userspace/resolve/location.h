@@ -22,7 +22,13 @@ void location_bind(const struct location *location, struct module_set *modules,
 /* Whether nothing more is to be learnt by waiting. */
 bool location_is_bound(const struct location *location);
 
-/* Where the instruction is in the file. */
+/* Whether its file was missed for a reason that may pass, so that a later sample may get it. */
+bool location_may_improve(const struct location *location);
+
+/* Whether its file was written to since it was mapped. Only a new backing can have names then. */
+bool location_is_rewritten(const struct location *location);
+
+/* Where the instruction is in the file. In copied text, this is its address there. */
 uint64_t location_file_offset(const struct location *location);
 
 /* The file's index, or NULL, and the instruction's address in it. */

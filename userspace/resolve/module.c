@@ -30,10 +30,11 @@ struct module_set *module_set_new(struct worker_pool *pool, const struct module_
 		set->config.max_idle_bytes = DEFAULT_IDLE_BYTES;
 	known_files_init(&set->known);
 	TAILQ_INIT(&set->idle);
-	for (size_t state = 0; state < ARRAY_SIZE(set->failures); state++)
-		set->failures[state] = (struct module){
-			.set = set, .id = ++set->last_id, .references = 1, .state = state
-		};
+	for (size_t i = 0; i < MODULE_FAILURE_COUNT; i++)
+		set->failures[i] = (struct module){ .set = set,
+						    .id = ++set->last_id,
+						    .references = 1,
+						    .failure = &module_failures[i] };
 	return set;
 }
 
@@ -123,13 +124,11 @@ void module_drop(struct module *module)
 	evict(set, MAX_IDLE_MODULES);
 }
 
-/* The module of a file, unless it is a failure that is due to be tried again. */
 static struct module *get(struct module_set *set, const struct file_identity *identity)
 {
 	struct module *module = table_get(&set->modules, key_of(identity));
 
-	if (module && (!file_identity_equal(&module->key.identity, identity) ||
-		       (module->expires && clock_monotonic() >= module->expires))) {
+	if (module && !file_identity_equal(&module->key.identity, identity)) {
 		unlist(module);
 		module_drop(module_hold(module));
 		return NULL;
@@ -162,7 +161,6 @@ static struct module *add(struct module_set *set, const struct file_identity *id
 	*module = (struct module){ .set = set,
 				   .id = ++set->last_id,
 				   .references = 1,
-				   .state = MODULE_GONE,
 				   .key = { *identity, set->config.lines },
 				   .created = clock_monotonic() };
 	STAILQ_INIT(&module->waiting);
@@ -193,33 +191,28 @@ static void join(struct lookup *lookup, struct module *module)
 static void fail_lookup(void *context, int err)
 {
 	struct lookup *lookup = context;
-	enum module_state state = module_state_of(err);
+	struct module *failed = &lookup->set->failures[module_failure_of(err) - module_failures];
 
-	if (err == -ECANCELED || err == -ENOMEM)
-		lookup_answer(lookup, NULL);
-	else
-		lookup_answer(lookup, &lookup->set->failures[state]);
+	lookup_answer(lookup, err == -ECANCELED ? NULL : failed);
 }
 
 static void take_file(struct lookup *lookup, struct worker_message *reply)
 {
 	const struct module_reply *found = reply->data;
 	struct module_set *set = lookup->set;
-	struct module *module = get(set, &found->identity);
+	struct module *module = module_hold(get(set, &found->identity));
 
 	known_files_put(&set->known, &lookup->source, &lookup->ticket, &found->identity,
 			found->watch);
-	if (module) {
+	if (module && (module->index || !module_is_due(module))) {
 		join(lookup, module);
-		return;
-	}
-	module = add(set, &found->identity, &lookup->source);
-	if (!module) {
+	} else if (module || (module = add(set, &found->identity, &lookup->source))) {
+		set_source(module, &lookup->source);
+		STAILQ_INSERT_TAIL(&module->waiting, lookup, link);
+		module_load(module, reply);
+	} else {
 		lookup_answer(lookup, NULL);
-		return;
 	}
-	STAILQ_INSERT_TAIL(&module->waiting, lookup, link);
-	module_load(module, reply);
 	module_drop(module);
 }
 
@@ -229,18 +222,23 @@ static void finish_search(void *context, int status, struct worker_message *repl
 	struct module_set *set = lookup->set;
 	struct device_turn turn = lookup->turn;
 
-	if (status)
-		fail_lookup(lookup, status);
-	else
+	if (!status) {
 		take_file(lookup, reply);
-	device_gate_leave(&set->gate, &turn, status);
+	} else if (module_failure_of(status)->err == -ECHILD && !lookup->lost_a_worker) {
+		lookup->lost_a_worker = true;
+		device_gate_enter(&set->gate, &lookup->turn);
+	} else {
+		fail_lookup(lookup, status);
+	}
+	device_gate_leave(&set->gate, &turn, status, reply);
 }
 
 static struct module *get_known(struct module_set *set, const struct module_source *source)
 {
 	const struct file_identity *identity = known_files_get(&set->known, source);
+	struct module *module = identity ? get(set, identity) : NULL;
 
-	return identity ? get(set, identity) : NULL;
+	return module && !module->index && module_is_due(module) ? NULL : module;
 }
 
 static int start_search(void *context)
@@ -309,7 +307,12 @@ uint32_t module_id(const struct module *module)
 
 enum module_state module_state(const struct module *module)
 {
-	return module->state;
+	return module->index ? MODULE_INDEXED : module->failure->state;
+}
+
+const struct module_failure *module_failure(const struct module *module)
+{
+	return module->index ? NULL : module->failure;
 }
 
 const struct index *module_index(const struct module *module)
@@ -322,7 +325,10 @@ void module_review(struct module *module)
 	const struct elf_links *links = &module->origin.links;
 	uint64_t now, pause;
 
-	if (!module->index || module->busy || (!links->build_id[0] && !links->debug_name[0]) ||
+	if (module->index && module_is_due(module))
+		module_load(module, NULL);
+	if (!module->index || module->busy || module->failure ||
+	    (!links->build_id[0] && !links->debug_name[0]) ||
 	    (index_name_sources(module->index) & INDEX_NAMES_DEBUG_FILE))
 		return;
 	now = clock_monotonic();

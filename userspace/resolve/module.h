@@ -10,6 +10,8 @@
 
 #include "base/worker.h"
 #include "binary/index.h"
+#include "proc/proc_maps.h"
+#include "resolve/module_failure.h"
 
 struct module_set;
 struct module;
@@ -26,14 +28,18 @@ struct module_source {
 	pid_t parent; /* likely to have the same root, and to outlive the process; or 0 */
 };
 
-enum module_state {
-	MODULE_INDEXED,
-	MODULE_GONE, /* deleted, replaced or out of reach before it could be opened */
-	MODULE_DENIED, /* for want of a capability */
-	MODULE_NOT_ELF,
-	MODULE_DAMAGED, /* corrupt, too large, or changed while it was read */
-	MODULE_TIMED_OUT,
-};
+static inline struct module_source module_source_of(const struct map_entry *entry, uint64_t time,
+						    pid_t tid)
+{
+	return (struct module_source){ .path = entry->path,
+				       .device = entry->device,
+				       .inode = entry->inode,
+				       .inode_generation = entry->inode_generation,
+				       .start = entry->start,
+				       .end = entry->end,
+				       .time = time,
+				       .tid = tid };
+}
 
 struct module_config {
 	const char *cache_dir; /* ready for use, or NULL */
@@ -69,9 +75,12 @@ uint32_t module_id(const struct module *module);
 
 enum module_state module_state(const struct module *module);
 
+/* Why it has no index, or NULL. If that may pass, ask for the module again some time later. */
+const struct module_failure *module_failure(const struct module *module);
+
 /* NULL unless MODULE_INDEXED. Valid until the pool's next dispatch. */
 const struct index *module_index(const struct module *module);
 
-/* Looks for debug symbols that were installed since. Cheap to call often. */
+/* Looks for debug symbols that were installed since, or could not be read. Cheap to call often. */
 void module_review(struct module *module);
 bool module_is_busy(const struct module *module);

@@ -6,10 +6,12 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -113,12 +115,56 @@ static bool has_generation(const struct module_file *file, const struct module_s
 	       (uint32_t)generation == (uint32_t)source->inode_generation;
 }
 
-/* Deleting a file sets its ctime too, and only `cp -p` and the like set its mtime back. */
+/*
+ * A new ctime is the only trace that `cp -p` leaves. So it passes for harmless only if the file has
+ * lost its name, which sets the ctime too.
+ */
+static bool was_moved(const struct module_file *file, const struct module_source *source)
+{
+	char real[PATH_MAX];
+
+	return !file_real_path(file->fd, real) &&
+	       (text_ends_with(real, " (deleted)") || !text_ends_with(real, source->path));
+}
+
 static bool was_rewritten(const struct module_file *file, const struct module_source *source,
 			  enum route route)
 {
 	return file_time_is_after(file->identity.changed, source->time) &&
-	       (route != BY_MAPPING || file_time_is_after(file->identity.modified, source->time));
+	       (route != BY_MAPPING || file_time_is_after(file->identity.modified, source->time) ||
+		!was_moved(file, source));
+}
+
+static bool may_read_any_file(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return !syscall(SYS_capget, &header, data) &&
+	       (data[0].effective & (1 << CAP_DAC_OVERRIDE | 1 << CAP_DAC_READ_SEARCH));
+}
+
+/* Each way to the file may fail in its own way. The most telling error has the highest rank. */
+static int rank_of(int err)
+{
+	switch (err) {
+	case -ENOENT:
+	case -ESRCH:
+	case -ENOTDIR:
+	case -ELOOP:
+	case -EXDEV:
+	case -ENAMETOOLONG:
+	case -EBADFD:
+	case -EAGAIN:
+		return 0;
+	case -EACCES:
+	case -EPERM:
+		return 1;
+	case -EKEYREJECTED:
+		return 2;
+	default:
+		return 3;
+	}
 }
 
 static bool try_file(struct search *search, int path_fd, enum route route)
@@ -126,15 +172,17 @@ static bool try_file(struct search *search, int path_fd, enum route route)
 	struct module_file *file = search->file;
 	int err = open_located(file, path_fd);
 
-	if (err == -EACCES || err == -EPERM)
-		search->err = -EACCES;
-	if (err == -EMFILE || err == -ENFILE || err == -ENOMEM)
-		search->err = -ENOMEM;
-	if (err)
-		return false;
-	if (has_inode(file, search->source, route) && has_generation(file, search->source) &&
-	    (file->is_jit_memory || !was_rewritten(file, search->source, route)))
+	if (!err &&
+	    !(has_inode(file, search->source, route) && has_generation(file, search->source)))
+		err = -ENOENT;
+	if (!err && !file->is_jit_memory && was_rewritten(file, search->source, route))
+		err = -ESTALE;
+	if (!err)
 		return true;
+	if (err == -EACCES && may_read_any_file())
+		err = -EKEYREJECTED;
+	if (rank_of(err) > rank_of(search->err))
+		search->err = err;
 	module_file_close(file);
 	return false;
 }
@@ -146,13 +194,16 @@ static int locate(const char *path, int flags)
 	return fd < 0 ? -errno : fd;
 }
 
+/* A refusal here is -EPERM: it is for want of the right to trace, and not to read a file. */
 static int locate_in_proc(pid_t tid, const char *name, int flags)
 {
 	char path[PROC_PATH_SIZE];
+	int fd;
 
 	if (text_format(path, sizeof(path), "/proc/%d/%s", tid, name))
 		return -ENAMETOOLONG;
-	return locate(path, flags);
+	fd = locate(path, flags);
+	return fd == -EACCES ? -EPERM : fd;
 }
 
 static bool try_range(struct search *search, uint64_t start, uint64_t end)
@@ -196,13 +247,23 @@ static bool try_root(struct search *search, int root, enum route route)
 	return try_file(search, path_fd, route);
 }
 
+/* map_files needs the lock on the process's memory, and a process that hangs may hold that. */
+static bool try_without_waiting(struct search *search)
+{
+	int root = locate_in_proc(search->source->tid, "root", O_PATH);
+	int path_fd = root < 0 ? root : file_locate_cached(root, search->source->path);
+
+	file_close(&root);
+	return try_file(search, path_fd, BY_OTHER_ROOT);
+}
+
 int module_file_find(struct module_file *file, const struct module_source *source)
 {
 	struct search search = { file, source, -ENOENT };
 
 	if (module_file_is_vdso(source))
 		return open_vdso(file, vdso_copy());
-	if (try_range(&search, source->start, source->end) ||
+	if (try_without_waiting(&search) || try_range(&search, source->start, source->end) ||
 	    try_root(&search, locate_in_proc(source->tid, "root", O_PATH), BY_OWN_ROOT) ||
 	    try_root(&search, locate("/", O_PATH), BY_OTHER_ROOT) ||
 	    try_root(&search, locate_in_proc(source->parent, "root", O_PATH), BY_OTHER_ROOT) ||
@@ -221,12 +282,16 @@ int module_file_reopen(struct module_file *file, const struct module_source *sou
 	return module_file_is_vdso(source) ? open_vdso(file, copy) : open_located(file, copy);
 }
 
-bool module_file_is_unchanged(const struct module_file *file)
+bool module_file_is_still(const struct module_file *file, const struct module_source *source,
+			  const struct file_identity *identity)
 {
 	struct file_identity now;
 
-	return !file->identity.inode || (!file_identity_read(file->fd, &now) &&
-					 file_identity_same_contents(&now, &file->identity));
+	if (module_file_is_vdso(source))
+		return true;
+	return !file_identity_read(file->fd, &now) &&
+	       (file_identity_equal(&now, identity) ||
+		(file_identity_looks_alike(&now, identity) && was_moved(file, source)));
 }
 
 int module_file_root(const struct module_source *source)

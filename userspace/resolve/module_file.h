@@ -19,14 +19,19 @@ static inline bool module_file_is_vdso(const struct module_source *source)
 	return !strcmp(source->path, "[vdso]");
 }
 
-/* Returns 0, -EACCES if a capability might have helped, -ENOENT if not, or -ENOMEM. */
+/*
+ * Returns 0 or a negative errno: -EACCES if a capability might have helped, -EKEYREJECTED if it is
+ * refused in spite of them, -ESTALE if it was written to since it was mapped, -ENOENT if it is
+ * gone.
+ */
 int module_file_find(struct module_file *file, const struct module_source *source);
 
 /* Opens again what was found before, through a copy of its path_fd. 0 or a negative errno. */
 int module_file_reopen(struct module_file *file, const struct module_source *source, int path_fd);
 
-/* Whether it is as it was when it was opened, or at most has been renamed or deleted. */
-bool module_file_is_unchanged(const struct module_file *file);
+/* Whether it has that identity now, or at most has been renamed or deleted since it had. */
+bool module_file_is_still(const struct module_file *file, const struct module_source *source,
+			  const struct file_identity *identity);
 
 void module_file_close(struct module_file *file);
 

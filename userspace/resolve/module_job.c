@@ -6,8 +6,11 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/file_copy.h"
+#include "binary/index.h"
 #include "binary/indexer.h"
 #include "resolve/debug_files.h"
+#include "resolve/elf_copy.h"
 #include "resolve/known_files.h"
 #include "resolve/module_file.h"
 
@@ -16,7 +19,7 @@ struct load {
 	struct module_reply *reply;
 	const char *cache_dir;
 	struct module_source source;
-	struct module_file file;
+	struct module_file file; /* of a copy, it has only the `fd` */
 	struct debug_search search;
 };
 
@@ -50,71 +53,128 @@ int module_job_identify(const struct worker_message *request, struct worker_mess
 	struct module_source source = source_of(request->data);
 	struct module_reply *answer = reply->data;
 	struct module_file file;
-	int err = module_file_find(&file, &source), root;
+	int err = module_file_find(&file, &source);
 
 	if (err)
 		return err;
 	answer->identity = file.identity;
 	answer->watch = request->fd_count ? known_files_watch(request->fds[0], &file) : -1;
 	reply->size = sizeof(*answer);
-	reply->fds[reply->fd_count++] = file.path_fd;
-	close(file.fd);
-	root = module_file_root(&source);
-	if (root >= 0)
-		reply->fds[reply->fd_count++] = root;
+	if (file_mount_is_permanent(file.path_fd)) {
+		reply->fds[reply->fd_count++] = file.path_fd;
+		file.path_fd = -1;
+	}
+	module_file_close(&file);
 	return 0;
+}
+
+static void take_origin(struct load *load, const struct index_origin *origin)
+{
+	load->reply->origin = *origin;
+	load->search.owner = origin->owner;
+	load->search.writers = origin->writers;
+}
+
+/*
+ * A copy frees the mount. It also keeps the contents as they are while the file waits for its
+ * turn, which for a small file costs next to nothing.
+ */
+static int copy_if_worth_it(struct load *load)
+{
+	struct module_file *file = &load->file;
+	uint64_t room = ELF_COPY_MAX_BYTES;
+	int err;
+
+	if (module_file_is_vdso(&load->source) ||
+	    (file->identity.size >= MODULE_LARGE_FILE && file_mount_is_permanent(file->fd)))
+		return 0;
+	/* It is closed before the copy takes its time, and then only `fd` holds the mount. */
+	file_close(&file->path_fd);
+	err = elf_copy(&file->fd, &file->identity,
+		       load->request->key.lines ? ELF_COPY_FOR_LINES : ELF_COPY_FOR_NAMES, &room);
+	load->reply->copied_bytes = err ? 0 : ELF_COPY_MAX_BYTES - room;
+	return err == -E2BIG ? 0 : err;
 }
 
 static int open_file(struct load *load, const struct worker_message *request)
 {
 	struct module_file *file = &load->file;
-	int err = request->fd_count ? module_file_reopen(file, &load->source, request->fds[0]) :
-				      module_file_find(file, &load->source);
 	struct stat status;
+	int err;
 
+	if (load->request->has_copy) {
+		take_origin(load, &load->request->origin);
+		file->fd = fcntl(request->fds[0], F_DUPFD_CLOEXEC, 0);
+		return file->fd < 0 ? -errno : 0;
+	}
+	err = request->fd_count ? module_file_reopen(file, &load->source, request->fds[0]) :
+				  module_file_find(file, &load->source);
 	if (err)
 		return err;
 	if (file->is_jit_memory)
 		return -EILSEQ;
-	if (!file_identity_same_contents(&file->identity, &load->request->key.identity) ||
+	if (!module_file_is_still(file, &load->source, &load->request->key.identity) ||
 	    fstat(file->fd, &status))
 		return -ESTALE;
-	load->search.owner = file->identity.inode ? status.st_uid : 0;
-	load->search.writers = status.st_mode & S_IWGRP ? status.st_gid : 0;
-	return file->is_elf ? 0 : -EILSEQ;
+	take_origin(load, &(struct index_origin){
+				  .owner = file->identity.inode ? status.st_uid : 0,
+				  .writers = status.st_mode & S_IWGRP ? status.st_gid : 0 });
+	if (!file->is_elf)
+		return -EILSEQ;
+	return load->request->may_copy ? copy_if_worth_it(load) : 0;
+}
+
+/* When a whole index has proved too much for cprof's memory, a part is better than none. */
+static bool go_without(struct index_inputs *inputs, unsigned int steps)
+{
+	bool has_lines = inputs->lines, has_debug_file = inputs->debug_fd >= 0;
+
+	if (steps)
+		inputs->lines = false;
+	if (steps > has_lines)
+		file_close(&inputs->debug_fd);
+	return steps && (has_lines || has_debug_file);
+}
+
+/* A failed read or allocation looks like damage, and a missing dwz file may turn up later. */
+static bool is_worth_storing(int index_fd)
+{
+	struct index *index = NULL;
+	bool is_whole = !index_open(index_fd, &index) &&
+			!(index_flaws(index) &
+			  (INDEX_FLAW_DAMAGED | INDEX_FLAW_DEBUG_DAMAGED | INDEX_FLAW_NO_LINES));
+
+	index_close(index);
+	return is_whole;
 }
 
 static int build(struct load *load)
 {
+	const struct module_request *request = load->request;
 	struct index_origin *origin = &load->reply->origin;
 	struct index_inputs inputs = { .fd = load->file.fd,
 				       .debug_fd = -1,
 				       .alt_fd = -1,
-				       .lines = load->request->key.lines,
+				       .lines = request->key.lines,
 				       .is_vdso = module_file_is_vdso(&load->source) };
+	bool is_copy = request->has_copy || load->reply->copied_bytes;
 	int err = indexer_read_links(inputs.fd, &origin->links), fd, stored;
 
-	if (!err) {
-		origin->owner = load->search.owner;
-		origin->writers = load->search.writers;
-		origin->debug_stamp = debug_files_stamp(&load->search);
-		err = debug_files_open(&load->search, &inputs);
-	}
+	if (!err)
+		err = debug_files_open(&load->search, &inputs, &origin->debug_stamp);
+	load->reply->is_partial = go_without(&inputs, request->go_without);
 	fd = err ? err : indexer_build(&inputs);
 	file_close(&inputs.debug_fd);
 	file_close(&inputs.alt_fd);
-	if (!module_file_is_unchanged(&load->file)) {
+	if (!is_copy && !module_file_is_still(&load->file, &load->source, &load->file.identity)) {
 		file_close(&fd);
 		return -ESTALE;
 	}
-	/* The sandbox's limits are the file's fault. A worker's time and memory are not. */
-	if (fd < 0)
-		return fd == -ETIMEDOUT || fd == -ENOMEM ? -EFBIG : fd;
-	/* The stamp would not tell of a missing dwz file that turns up later. */
-	if (inputs.flaws & INDEX_FLAW_NO_LINES)
+	module_file_close(&load->file);
+	if (fd < 0 || load->reply->is_partial || !is_worth_storing(fd))
 		return fd;
 	/* The kernel can take back the memory of a stored index, and not that of a memfd. */
-	stored = index_cache_store(load->cache_dir, &load->request->key, origin, fd);
+	stored = index_cache_store(load->cache_dir, &request->key, origin, fd);
 	if (stored < 0)
 		return fd;
 	close(fd);
@@ -124,29 +184,26 @@ static int build(struct load *load)
 /* Whether a debug file has come or changed. The binary is not opened for this. */
 static bool has_news(struct load *load)
 {
-	const struct module_request *request = load->request;
 	uint32_t stamp;
 
-	load->reply->origin = request->origin;
-	load->search.owner = request->origin.owner;
-	load->search.writers = request->origin.writers;
+	take_origin(load, &load->request->origin);
 	stamp = debug_files_stamp(&load->search);
-	return stamp && stamp != request->origin.debug_stamp;
+	return stamp && stamp != load->request->origin.debug_stamp;
 }
 
-/* Returns a descriptor of the index. */
-static int fetch(struct load *load)
+/* Returns a descriptor of the cached index, or -1. The binary is not opened for this either. */
+static int open_cached(struct load *load)
 {
-	struct index_origin *origin = &load->reply->origin;
-	int fd;
+	struct index_origin origin;
+	int fd = index_cache_open(load->cache_dir, &load->request->key, &origin);
 
-	fd = index_cache_open(load->cache_dir, &load->request->key, origin);
-	load->reply->from_cache =
-		fd >= 0 && debug_files_stamp(&load->search) == origin->debug_stamp;
-	if (load->reply->from_cache)
-		return fd;
-	file_close(&fd);
-	return load->request->may_build ? build(load) : -EAGAIN;
+	if (fd < 0)
+		return -1;
+	take_origin(load, &origin);
+	load->reply->from_cache = debug_files_stamp(&load->search) == origin.debug_stamp;
+	if (!load->reply->from_cache)
+		file_close(&fd);
+	return fd;
 }
 
 int module_job_load(const struct worker_message *request, struct worker_message *reply)
@@ -156,21 +213,28 @@ int module_job_load(const struct worker_message *request, struct worker_message 
 			     .source = source_of(request->data),
 			     .file = { .path_fd = -1, .fd = -1 } };
 	const char *cache_dir = load.source.path + strlen(load.source.path) + 1;
-	int root = request->fd_count > 1 ? -1 : module_file_root(&load.source), fd, err;
+	int fd, err;
 
 	load.cache_dir = *cache_dir ? cache_dir : NULL;
-	load.search = (struct debug_search){
-		.links = &load.reply->origin.links,
-		.path = load.source.path,
-		.root_fd = request->fd_count > 1 ? request->fds[1] : root,
-	};
-	err = load.request->is_review && !has_news(&load) ? -EALREADY : open_file(&load, request);
-	fd = err ? err : fetch(&load);
+	load.search =
+		(struct debug_search){ .links = &load.reply->origin.links, .source = &load.source };
+	if (load.request->is_review && !has_news(&load))
+		return -EALREADY;
+	fd = open_cached(&load);
+	err = fd < 0 ? open_file(&load, request) : 0;
+	if (fd < 0 && !err && load.request->may_build) {
+		fd = build(&load);
+		err = MIN(fd, 0);
+	} else if (fd < 0 && !err) {
+		err = -EINPROGRESS;
+		if (load.reply->copied_bytes) {
+			fd = load.file.fd;
+			load.file.fd = -1;
+		}
+	}
 	module_file_close(&load.file);
-	file_close(&root);
-	if (fd < 0)
-		return fd;
 	reply->size = sizeof(*load.reply);
-	reply->fds[reply->fd_count++] = fd;
-	return 0;
+	if (fd >= 0)
+		reply->fds[reply->fd_count++] = fd;
+	return err;
 }

@@ -5,11 +5,15 @@
 #include "resolve/index_cache.h"
 #include "resolve/module.h"
 
+#define MODULE_LARGE_FILE (8 * MIB)
+
 struct module_request {
 	struct module_source source; /* its path is in `paths` */
 	struct index_key key; /* of the module that is to be loaded */
-	struct index_origin origin; /* of the index that is under review */
-	bool is_review, may_build;
+	struct index_origin origin; /* of the index that is under review, or of the copy */
+	bool is_review, may_build, may_copy;
+	bool has_copy; /* the descriptor is that of a copy of the file */
+	unsigned int go_without; /* 1: lines, or else the debug file; 2: both */
 	char paths[2 * PATH_MAX]; /* the source's, then the cache folder's, which may be "" */
 };
 
@@ -18,6 +22,8 @@ struct module_reply {
 	struct index_origin origin;
 	int watch;
 	bool from_cache;
+	bool is_partial; /* the index has gone without something, and is not in the cache */
+	uint64_t copied_bytes;
 };
 
 /* Fills in the source and the paths. Returns how much of the request is to be sent. */
@@ -26,14 +32,14 @@ size_t module_request_set(struct module_request *request, const struct module_so
 
 /*
  * Finds and identifies the file, and adds it to the inotify descriptor if the request has one.
- * Replies with O_PATH descriptors of the file and perhaps of the process's root. Fails as
- * module_file_find() does.
+ * Replies with an O_PATH descriptor of the file, if holding that keeps nobody from unmounting.
+ * Fails as module_file_find() does.
  */
 int module_job_identify(const struct worker_message *request, struct worker_message *reply);
 
 /*
- * Takes those descriptors, or else finds the file again, and replies with one of the index.
- * -EAGAIN: it must be built. -EALREADY: a review found nothing new. -ESTALE: the file has changed.
- * -EILSEQ: it is no ELF file. Else it fails as module_file_find() or indexer_build() does.
+ * Takes that descriptor, or else finds the file again, and replies with one of the index.
+ * -EINPROGRESS: it must be built, from the copy in the reply if there is one. -EALREADY: a review
+ * found nothing new. Other errors are those of module_failure.h.
  */
 int module_job_load(const struct worker_message *request, struct worker_message *reply);

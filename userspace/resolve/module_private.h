@@ -15,19 +15,25 @@ struct lookup {
 	struct device_turn turn;
 	struct known_files_ticket ticket;
 	struct module *found; /* without a search */
+	bool lost_a_worker;
 	char path[];
 };
 
 struct module {
 	struct module_set *set;
 	uint32_t id, references;
-	enum module_state state;
 	struct index *index;
 	struct index_key key;
 	struct index_origin origin;
 	struct module_source source; /* the last mapping that led here; it owns the path */
 	uint64_t created, loaded;
-	uint64_t expires; /* a failure that may pass is tried again after this */
+
+	/* Why it has no index, or not the best one; else NULL. */
+	const struct module_failure *failure, *warned_of;
+	unsigned int failures; /* in a row */
+	uint64_t failing_since, retry_at;
+	bool is_partial;
+
 	bool listed; /* in the set's table */
 	TAILQ_ENTRY(module) idle_link;
 
@@ -35,7 +41,9 @@ struct module {
 	bool busy;
 	STAILQ_HEAD(, lookup) waiting;
 	struct device_turn turn;
-	int fds[2];
+	int fd; /* of its file or of a copy, or -1 */
+	uint64_t copied_bytes;
+	struct index_origin copy_origin;
 };
 
 struct module_set {
@@ -46,21 +54,21 @@ struct module_set {
 	struct known_files known;
 	struct device_gate gate;
 	TAILQ_HEAD(, module) idle; /* those with no reference, the longest unused first */
-	uint64_t idle_count, idle_bytes;
+	uint64_t idle_count, idle_bytes, copied_bytes;
 	unsigned int busy_count, warnings;
 	uint32_t last_id;
-	struct module failures[MODULE_TIMED_OUT + 1]; /* for mappings whose file was not found */
+	struct module failures[MODULE_FAILURE_COUNT]; /* for mappings whose file was not found */
 };
 
 /* A hung file system shows as a light job that takes this long. */
 #define MODULE_LIGHT_TIMEOUT (5 * SECOND)
 
-/* The state that a job's failure stands for. */
-enum module_state module_state_of(int err);
+/* Whether its last load failed for a reason that may have passed by now. */
+bool module_is_due(const struct module *module);
 
 /*
  * Gets a module its index, or a newer one, and then answers the lookups that wait. Takes over the
- * descriptors in `found`, which is a reply of module_job_identify(), or NULL.
+ * descriptor in `found`, which is a reply of module_job_identify(), or NULL.
  */
 void module_load(struct module *module, struct worker_message *found);
 

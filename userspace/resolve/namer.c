@@ -146,6 +146,7 @@ static enum unnamed_cause cause_without_index(const struct subject *subject,
 		[MODULE_DENIED] = UNNAMED_FILE_DENIED,
 		[MODULE_DAMAGED] = UNNAMED_FILE_DAMAGED,
 		[MODULE_TIMED_OUT] = UNNAMED_FILE_SLOW,
+		[MODULE_INTERRUPTED] = UNNAMED_FILE_INTERRUPTED,
 	};
 	static const enum unnamed_cause by_map[] = {
 		[PERF_MAP_ABSENT] = UNNAMED_JIT_NO_MAP,
@@ -154,7 +155,7 @@ static enum unnamed_cause cause_without_index(const struct subject *subject,
 	};
 
 	if (!backing)
-		return UNNAMED_NO_MAPPING;
+		return subject->process->was_silent ? UNNAMED_MAPPINGS_SLOW : UNNAMED_NO_MAPPING;
 	if (backing->is_file && !backing->module)
 		return UNNAMED_FILE_SLOW;
 	if (backing->is_file && by_module[module_state(backing->module)])
@@ -176,7 +177,7 @@ static void name_by_address(struct profile *profile, const struct subject *subje
 	if (backing && frames->cause >= UNNAMED_FILE_GONE) {
 		frame.kind = FRAME_NATIVE;
 		frame.path = add_path(profile, backing->path);
-		address += backing->entry.offset - backing->entry.start;
+		address += location_file_offset(location) - location_instruction(location);
 	}
 	frame.name = add_address(profile, profile_string(profile, frame.path), address);
 	frames->ids[frames->count++] = profile_add_frame(profile, &frame);

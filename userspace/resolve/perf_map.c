@@ -319,7 +319,7 @@ static void job_done(void *context, int status, struct worker_message *reply)
 {
 	struct perf_map *map = context;
 
-	device_gate_leave(&map->set->gate, &map->turn, status);
+	device_gate_leave(&map->set->gate, &map->turn, status, reply);
 	finish_reading(map, status, reply);
 }
 

@@ -11,6 +11,7 @@
 #define DELETED " (deleted)"
 #define MAX_PATTERNS 6
 #define MAX_ARGUMENTS_SIZE (4 * MIB)
+#define GVISOR_ADVICE "gVisor hides the programs that it runs, so profile this one outside it"
 
 static const struct {
 	const char *files[MAX_PATTERNS]; /* patterns of base names */
@@ -39,6 +40,11 @@ static const struct {
 	    .map_advice = "start it with +JPperf true",
 	    .stack_advice = "start it with +JPperf true",
 	    .stack_flag = "JPperf true" } },
+	{ { "memfd:runsc-memory" },
+	  { .name = "gVisor",
+	    .map_advice = GVISOR_ADVICE,
+	    .stack_advice = GVISOR_ADVICE,
+	    .has_no_map = true } },
 };
 
 const struct runtime *runtime_of_path(const char *path)

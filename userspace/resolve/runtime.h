@@ -14,6 +14,7 @@ struct runtime {
 	const char *stack_flag; /* what following stack_advice puts in its arguments */
 
 	bool skips_callers; /* without that flag, its frame pointers lead past them */
+	bool has_no_map; /* no flag brings one, and map_advice tells what else to do */
 	bool map_is_snapshot; /* written on request, so it does not follow recompilation */
 };
 

@@ -24,7 +24,9 @@ enum unnamed_cause {
 	UNNAMED_FILE_DENIED,
 	UNNAMED_FILE_DAMAGED,
 	UNNAMED_FILE_SLOW,
+	UNNAMED_FILE_INTERRUPTED,
 	UNNAMED_NO_MAPPING,
+	UNNAMED_MAPPINGS_SLOW,
 	UNNAMED_32_BIT,
 	UNNAMED_KERNEL_HIDDEN,
 	UNNAMED_KERNEL,
@@ -40,6 +42,7 @@ struct culprit {
 	unsigned int cause;
 	pid_t pid, inner_pid; /* 0 for a file */
 	const struct runtime *runtime;
+	const char *cure; /* for a file that could not be read; else NULL */
 	bool has_stack_flag;
 	char name[CULPRIT_NAME_SIZE]; /* a path, or a comm */
 };

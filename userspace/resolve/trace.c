@@ -3,7 +3,7 @@
 #include <string.h>
 
 struct trace *trace_new(struct subject *subject, const struct stack_record *record,
-			const uint64_t *kernel_frames)
+			const uint64_t *frames)
 {
 	size_t unit_size = strlen(subject->labels.unit) + 1;
 	size_t container_size = strlen(subject->labels.container) + 1;
@@ -18,8 +18,8 @@ struct trace *trace_new(struct subject *subject, const struct stack_record *reco
 		return NULL;
 	}
 	trace->frames.capacity = depth;
-	for (; trace->frames.count < record->kernel_depth; trace->frames.count++)
-		trace->frames.items[trace->frames.count].frame = kernel_frames[trace->frames.count];
+	for (; trace->frames.count < depth; trace->frames.count++)
+		trace->frames.items[trace->frames.count].frame = frames[trace->frames.count];
 	trace->references = 1;
 	trace->generation = record->generation;
 	trace->subject = subject_hold(subject);
@@ -69,6 +69,13 @@ size_t trace_user_depth(const struct trace *trace)
 	return trace->frames.count - trace->kernel_depth;
 }
 
+bool trace_is_doubtful(const struct trace *trace)
+{
+	uint32_t doubtful = trace->subject->process->doubtful_generation;
+
+	return trace_user_depth(trace) && doubtful && trace->generation <= doubtful;
+}
+
 size_t trace_size(const struct trace *trace)
 {
 	return sizeof(*trace) + trace->frames.capacity * sizeof(*trace->frames.items);
@@ -77,7 +84,7 @@ size_t trace_size(const struct trace *trace)
 bool trace_is_settled(const struct trace *trace)
 {
 	if (trace->end == STACK_PENDING || !location_is_bound(&trace->futex_file) ||
-	    trace->subject->jit == JIT_BEING_CHECKED)
+	    trace->subject->jit == JIT_BEING_CHECKED || trace->subject->process->scan)
 		return false;
 	array_for_each(location, &trace->frames)
 		if (!location_is_bound(location))

@@ -24,6 +24,7 @@ struct trace {
 	uint8_t end; /* enum stack_end */
 	uint8_t flags; /* of enum stack_flag */
 	bool judged;
+	bool spoiled; /* its walk was cut short by something that may pass */
 	uint8_t condition_offset;
 	struct snapshot *snapshot; /* while its end is STACK_PENDING */
 
@@ -35,9 +36,9 @@ struct trace {
 	char unit[];
 };
 
-/* A trace with the kernel's frames, and room for the user's. */
+/* A trace with the record's frames, which have no backings yet. */
 struct trace *trace_new(struct subject *subject, const struct stack_record *record,
-			const uint64_t *kernel_frames);
+			const uint64_t *frames);
 struct trace *trace_hold(struct trace *trace);
 void trace_drop(struct trace *trace);
 
@@ -47,10 +48,13 @@ struct location *trace_add_frame(struct trace *trace, const struct mapping *mapp
 
 size_t trace_user_depth(const struct trace *trace);
 
+/* Whether the kernel may have counted samples of other code under it. */
+bool trace_is_doubtful(const struct trace *trace);
+
 /* Roughly, in bytes. */
 size_t trace_size(const struct trace *trace);
 
-/* Whether its walk has ended and its files have been indexed, or given up. */
+/* Whether its walk has ended and its mappings and files have been read, or given up. */
 bool trace_is_settled(const struct trace *trace);
 
 /*

@@ -1,0 +1,23 @@
+/* Copies what an index is made from out of an ELF file, so that the file can be closed. */
+#pragma once
+
+#include <stdint.h>
+
+#include "resolve/file_identity.h"
+
+/* The most memory that the copies for one index may take. */
+#define ELF_COPY_MAX_BYTES (192 * MIB)
+
+enum elf_copy_extent {
+	ELF_COPY_FOR_NAMES,
+	ELF_COPY_FOR_LINES,
+	ELF_COPY_WHOLE,
+};
+
+/*
+ * Closes *fd, puts a copy in memory in its place, and takes the copy's size off *room. Returns 0
+ * or a negative errno: -ESTALE unless the file is still as `identity` has it. With -E2BIG there is
+ * no room, and *fd stays as it was; with any other error it is -1.
+ */
+int elf_copy(int *fd, const struct file_identity *identity, enum elf_copy_extent extent,
+	     uint64_t *room);
