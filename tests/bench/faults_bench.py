@@ -51,7 +51,8 @@ def unmounts(folder, spawn):
         path, arguments = programs[number % 2]
         subprocess.run(f"mount -t tmpfs none {mount} && cp {path} {mount}/p{number}", shell=True,
                        check=True)
-        shell.stdin.write(f"timeout -s KILL 0.1 {mount}/p{number} {arguments} 2>&-; echo\n")
+        print(f"timeout --foreground -s KILL 0.1 {mount}/p{number} {arguments}; echo",
+              file=shell.stdin)
         shell.stdout.readline()
         busy += libc.umount(bytes(mount)) != 0
         wait_until(lambda: not mount.is_mount() or not libc.umount(bytes(mount)))

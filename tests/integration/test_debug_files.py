@@ -98,6 +98,14 @@ def test_a_debug_file_that_the_program_s_owner_cannot_read_is_not_used(program, 
     assert not is_named(program)
 
 
+def test_a_stripped_file_that_still_names_its_dwz_file_gets_no_warning(tmp_path):
+    """Debian's packages are like that."""
+    (tmp_path / "link").write_bytes(b"/usr/lib/debug/.dwz/common.debug\0" + bytes(range(20)))
+    program = copy("named-stripped", tmp_path / "program")
+    shell("objcopy --add-section .gnu_debugaltlink=link program", tmp_path)
+    assert "warning" not in run(program, options=["--lines"]).err
+
+
 def test_mini_debug_info(program):
     shell("objcopy -S --keep-symbol=hot_one kept/program.debug mini && xz mini &&"
           "objcopy --add-section .gnu_debugdata=mini.xz program", program.parent)

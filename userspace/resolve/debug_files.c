@@ -344,7 +344,7 @@ int debug_files_open(const struct debug_search *search, struct index_inputs *inp
 		dwarf = &debug.links;
 		dwarf_path = debug.path;
 	}
-	if (!err && inputs->lines && dwarf->alt_build_id[0]) {
+	if (!err && inputs->lines && dwarf->has_dwarf && dwarf->alt_build_id[0]) {
 		err = open_alt_file(search, dwarf, dwarf_path, &inputs->alt_fd);
 		if (inputs->alt_fd < 0) {
 			inputs->lines = false;

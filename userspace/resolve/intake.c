@@ -180,6 +180,22 @@ static void add_futex_file(struct intake *intake, struct trace *trace)
 	location_bind(&trace->futex_file, intake->parts.modules, process);
 }
 
+/*
+ * Nearly every stack leads to the program's own file, but a walk may get there only when the
+ * process and its mount are gone. The kernel maps that file first.
+ */
+static void secure_program(struct intake *intake, const struct process *process)
+{
+	size_t count;
+	const struct mapping *mappings = address_space_mappings(process->space, &count);
+	struct backing *first = NULL;
+
+	for (size_t i = 0; process->exec_time && i < count; i++)
+		if (!first || mappings[i].backing->time < first->time)
+			first = mappings[i].backing;
+	location_bind(&(struct location){ first, 0 }, intake->parts.modules, process);
+}
+
 /* A /tmp that is not ours can be reached only while its process lives. */
 static void secure_perf_map(const struct intake *intake, struct subject *subject, bool ran_jit_code)
 {
@@ -199,6 +215,9 @@ static void take_mappings(void *context, void *item, uint64_t time)
 
 	trace->spoiled |= subject->process->is_silent;
 	bind_user_frames(intake, trace, time);
+	if (!subject->has_secured_program)
+		secure_program(intake, subject->process);
+	subject->has_secured_program = true;
 	if (trace->futex)
 		add_futex_file(intake, trace);
 	finisher_start(trace);
