@@ -1,7 +1,7 @@
 #include "agent/causes.h"
 
 static const struct cause losses[LOSS_COUNT] = {
-	[LOSS_BUFFER_FULL] = { "buffer_full", "with the buffer full", "raise --buffer-size", true },
+	[LOSS_BUFFER_FULL] = { "buffer_full", "with the buffer full", "raise --buffer-size" },
 	[LOSS_NO_MEMORY] = { "no_memory", "with no memory for more stacks",
 			     "use a shorter --interval" },
 	[LOSS_STALE_MAPPINGS] = { "stale_mappings",
@@ -25,7 +25,7 @@ static const struct cause truncations[STACK_END_COUNT] = {
 			     "there is no cure; the innermost frames are kept" },
 	[STACK_32_BIT] = { "32_bit", "in a 32-bit program", "use a 64-bit build" },
 	[STACK_NO_SNAPSHOT] = { "no_snapshot", "in new code, with no room for a snapshot",
-				"raise --buffer-size or --unwind-memory", true },
+				"raise --buffer-size or --unwind-memory" },
 	[STACK_CODE_REPLACED] = { "code_replaced", "in code that had just replaced other code",
 				  "there is no cure; it lasts some milliseconds after each dlopen" },
 	[STACK_NO_FILE] = { "no_file", "in a file that could not be read",

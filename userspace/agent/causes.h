@@ -1,7 +1,6 @@
 /* Each way to lose a sample, a caller or a name: its label in the metrics, its words, its cure. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #include "resolve/tally.h"
@@ -10,7 +9,6 @@ struct cause {
 	const char *label; /* NULL where the place in the table is no fault */
 	const char *phrase; /* follows a count */
 	const char *cure;
-	bool eases_with_rate; /* in CPU mode, a lower --frequency is another cure */
 };
 
 /* A table, and the tally's counts in the same order. */

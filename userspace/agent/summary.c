@@ -72,9 +72,10 @@ static const char *unit_of(enum profile_mode mode)
 	return mode == PROFILE_CPU ? "" : " us";
 }
 
-static const char *other_cure(const struct cause *cause, enum profile_mode mode)
+/* Waits have no rate. */
+static const char *rate_cure(bool lacked_room, enum profile_mode mode)
 {
-	return cause->eases_with_rate && mode == PROFILE_CPU ? ", or lower --frequency" : "";
+	return lacked_room && mode == PROFILE_CPU ? ", or lower --frequency" : "";
 }
 
 static void log_losses(struct buffer *line, const struct tally *tally, enum profile_mode mode)
@@ -90,7 +91,7 @@ static void log_losses(struct buffer *line, const struct tally *tally, enum prof
 	/* A warning, so that -q does not hide it. */
 	if (!line->error)
 		log_warning("%s of the profile is [lost]: %s%s", line->data,
-			    list.causes[cause].cure, other_cure(&list.causes[cause], mode));
+			    list.causes[cause].cure, rate_cure(cause == LOSS_BUFFER_FULL, mode));
 	buffer_resize(line, 0);
 }
 
@@ -125,7 +126,7 @@ static void log_truncations(struct buffer *line, const struct tally *tally, enum
 		else if (cause == STACK_NO_FILE && culprit->cure)
 			cure = culprit->cure;
 	}
-	buffer_printf(line, ": %s%s", cure, other_cure(&list.causes[cause], mode));
+	buffer_printf(line, ": %s%s", cure, rate_cure(cause == STACK_NO_SNAPSHOT, mode));
 	log_line(line);
 }
 
