@@ -63,6 +63,7 @@ class Job:
     megabytes: int
     systemd: bool
     timeout: float
+    kernel_options: str
 
 
 def write_initramfs(kernel: Path, folder: Path) -> Path:
@@ -115,7 +116,8 @@ def qemu_command(guest: Guest, job: Job, folder: Path) -> list[str]:
         "-kernel", str(kernel / f"boot/vmlinuz-{downloads.release_of(kernel)}"),
         "-initrd", str(write_initramfs(kernel, folder)),
         # Mitigations and the self-tests of ciphers cost most of an emulated CPU's time.
-        "-append", f"console={guest.arch.console} quiet panic=-1 mitigations=off cryptomgr.notests"]
+        "-append", f"console={guest.arch.console} quiet panic=-1 mitigations=off cryptomgr.notests "
+        + job.kernel_options]
     for tag, path in shares.items():
         command += ["-virtfs", f"local,path={str(path).replace(',', ',,')},mount_tag={tag},"
                     "security_model=none,multidevs=remap"
