@@ -54,6 +54,7 @@ static bool capture_user_leaf(struct scratch *scratch, struct task_struct *task)
 	state->pc = scratch->regs.pc;
 	state->known = UNWIND_ALL_REGS;
 	state->code = state->sp_is_bound = 0;
+	state->signature_bits = settings.signature_bits;
 	OPAQUE(place);
 	if (place > MAX_KERNEL_FRAMES)
 		return false;

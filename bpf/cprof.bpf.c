@@ -1,4 +1,5 @@
 /* The entry points. User space loads only those that its mode and target need. */
+#include "bpf/ticks.h"
 #include "bpf/waits.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
@@ -8,19 +9,19 @@ int cprof_sample(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct scratch *scratch = map_first(&cpu_scratch);
-	__u64 *runs = map_first(&timer_runs);
 	__u32 pid = task_pid(task);
+	bool is_target = scratch && task_is_target(scratch, task, pid);
+	struct timer *timer = ticks_begin(context, task, is_target);
+	__u64 samples;
 
-	if (!scratch || !runs)
+	if (!scratch || !is_target)
 		return 0;
-	++*runs;
-	if (!task_is_target(scratch, task, pid))
-		return 0;
-	__sync_fetch_and_add(&shared.samples, 1);
 	capture_begin(scratch, task, pid, bpf_ktime_get_ns());
 	capture_current(context, scratch, task);
-	if (!capture_count(scratch, task, 1))
-		count_loss(&scratch->record.task, 1);
+	samples = ticks_weigh(timer, task, scratch->record.time);
+	__sync_fetch_and_add(&shared.samples, samples);
+	if (!capture_count(scratch, task, samples))
+		count_loss(&scratch->record.task, samples);
 	return 0;
 }
 
@@ -60,8 +61,9 @@ int cprof_switch(__u64 *arguments)
 		wait_end(scratch, next, resumed, now);
 	if (state & TASK_DEAD)
 		bpf_map_delete_elem(&threads, &key);
-	else if (id && (!settings.locks_only || (!runnable && (state & TASK_INTERRUPTIBLE) &&
-						 wait_futex(scratch, previous))))
+	else if (id && task_is_on_target_cpu(previous) &&
+		 (!settings.locks_only ||
+		  (!runnable && (state & TASK_INTERRUPTIBLE) && wait_futex(scratch, previous))))
 		wait_begin(arguments, scratch, previous, runnable, now);
 	return 0;
 }

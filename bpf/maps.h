@@ -11,8 +11,9 @@
 /* Keeps the compiler from checking one copy of a value and using another. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
 
-const volatile struct bpf_settings settings = { 0 };
+const volatile struct bpf_settings settings = { .period = 1 };
 const volatile char target_unit[CGROUP_NAME_SIZE] = { 0 };
+const volatile __u64 target_cpus[MAX_CPUS / 64] = { 0 };
 
 volatile struct bpf_shared shared = { 0 };
 
@@ -43,9 +44,6 @@ MAP(processes, BPF_MAP_TYPE_HASH, __u32, struct process_code, 1, BPF_F_NO_PREALL
 MAP(chunks, BPF_MAP_TYPE_HASH, __u64, struct chunk, 1, BPF_F_NO_PREALLOC);
 
 MAP(rules, BPF_MAP_TYPE_ARRAY, __u32, struct unwind_rule, 1, 0);
-
-/* How often the timer's program ran, for any task. */
-MAP(timer_runs, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, __u64, 1, 0);
 
 static __always_inline void *map_first(void *map)
 {

@@ -8,6 +8,7 @@
 #define COMM_SIZE 16
 #define CGROUP_NAME_SIZE 256
 #define MAX_CGROUP_PATH 1024
+#define MAX_CPUS 8192 /* the most that a kernel can be built for */
 
 enum target_kind {
 	TARGET_ALL,
@@ -20,15 +21,21 @@ enum target_kind {
 struct bpf_settings {
 	__u64 seed;
 	__u64 cgroup_id;
+	__u64 period; /* of the timers, in nanoseconds */
 	__u32 target;
 	__u32 pid_namespace; /* its inode number, or 0 for the initial one */
 	__u32 command_pid; /* not sampled before its exec */
 	__u8 kernel_stacks, user_stacks, idle, frame_pointers_only, locks_only, exact_waits;
+	__u8 some_cpus; /* only those in `target_cpus` are profiled */
+	__u8 signature_bits; /* as in struct unwind_state */
 };
 
 /* Memory that both sides read and write while the programs run. */
 struct bpf_shared {
 	__u64 samples; /* of the target, whatever became of them */
+	__u64 weighed_ticks; /* the part of `samples` that makes up for slow captures */
+	__u64 skipped_ticks; /* of any task, that no sample stands for */
+	__u64 skipped_target_ticks; /* those of them between two samples of the target */
 	__u64 nameless_losses[2]; /* that the map `losses` had no room for, by side */
 	__u64 missed_children, missed_threads; /* that a full map kept from being followed */
 	__u32 side; /* 0 or 1; changes at each drain */
@@ -81,6 +88,7 @@ struct unwind_state {
 	__u32 known; /* a bit for each of regs */
 	__u8 exact; /* as FRAME_EXACT */
 	__u8 sp_is_bound; /* SP is known only to lie at or above its value */
+	__u8 signature_bits; /* how many of a return address's upper bits are no part of it */
 };
 
 /* The address whose row describes the frame: a return address may lie past its function's end. */
@@ -182,7 +190,7 @@ struct stack_record {
 	__u32 type, cpu;
 	__u64 time;
 	__u64 key; /* under which the count map has its further samples */
-	__u64 samples; /* that this record itself stands for: 0 or 1 */
+	__u64 samples; /* that this record itself stands for: 0 for a wait */
 	__u64 futex; /* the address waited on, in lock mode */
 	struct task_facts task;
 	__u32 generation;
@@ -250,3 +258,6 @@ struct count_record {
 	__u64 key;
 	struct count count;
 };
+
+/* How many stacks one sweep can be asked to send anew. */
+#define MAX_SPOILED_KEYS 4096

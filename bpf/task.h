@@ -57,6 +57,17 @@ static bool task_is_target(struct scratch *scratch, struct task_struct *task, __
 	return settings.target == TARGET_ALL || cgroup_is_target(scratch, task);
 }
 
+/* Of a task that waits, that is the CPU which it has left. */
+static bool task_is_on_target_cpu(struct task_struct *task)
+{
+	__u64 cpu;
+
+	if (!settings.some_cpus)
+		return true;
+	cpu = task->thread_info.cpu;
+	return target_cpus[cpu / 64 % (MAX_CPUS / 64)] >> cpu % 64 & 1;
+}
+
 /* During an exec, the registers and the memory can belong to different programs. */
 static bool task_has_user_stack(struct task_struct *task)
 {

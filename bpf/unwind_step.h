@@ -25,7 +25,6 @@ UNWIND_INLINE bool unwind_get(const struct unwind_state *state, __u32 reg, __u64
 
 #ifdef UNWIND_X86_64
 
-#define UNWIND_CODE_MASK (~0ULL)
 #define UNWIND_USER_LIMIT (1ULL << 56)
 
 /* Where ucontext_t has each register, in words, a byte each by DWARF number. */
@@ -61,9 +60,7 @@ UNWIND_INLINE bool unwind_rule_at_edge(__u64 code, bool exact, struct unwind_rul
 
 #else
 
-/* Return addresses may carry a signature in their upper bits. */
-#define UNWIND_CODE_MASK ((1ULL << 48) - 1)
-#define UNWIND_USER_LIMIT (1ULL << 48)
+#define UNWIND_USER_LIMIT (1ULL << 52)
 
 /* In struct rt_sigframe: x0 to x30, sp, pc. */
 #define UNWIND_SIGNAL_WORD(reg) (39 + (reg))
@@ -78,9 +75,14 @@ UNWIND_INLINE bool unwind_rule_at_edge(__u64 code, bool exact, struct unwind_rul
 
 #endif
 
+UNWIND_INLINE __u64 unwind_strip_signature(const struct unwind_state *state, __u64 pc)
+{
+	return pc & ~0ULL >> state->signature_bits % 64;
+}
+
 UNWIND_INLINE enum stack_end unwind_enter_caller(struct unwind_state *state, __u64 pc, __u64 sp)
 {
-	pc &= UNWIND_CODE_MASK;
+	pc = unwind_strip_signature(state, pc);
 	if (pc < SNAPSHOT_PAGE_SIZE || pc >= UNWIND_USER_LIMIT ||
 	    (pc == state->pc && sp == state->regs[UNWIND_REG_SP]))
 		return STACK_NOT_CODE;
@@ -212,7 +214,7 @@ UNWIND_INLINE enum stack_end unwind_step_rule(struct unwind_state *state,
 		known |= UNWIND_BIT(UNWIND_REG_FP);
 	if (unwind_restore(state, memory, cfa, UNWIND_REG_BX, rule->bx_place, rule->bx_offset, &bx))
 		known |= UNWIND_BIT(UNWIND_REG_BX);
-	if (!(pc & UNWIND_CODE_MASK) &&
+	if (!unwind_strip_signature(state, pc) &&
 	    unwind_may_end_at_zero(rule, cfa, !fp && (known & UNWIND_BIT(UNWIND_REG_FP))))
 		return STACK_COMPLETE;
 	state->regs[UNWIND_REG_FP] = fp;

@@ -43,6 +43,9 @@ struct thread_waits {
  */
 MAP(threads, BPF_MAP_TYPE_HASH, __u64, struct thread_waits, 1, 0);
 
+/* The keys of stacks that user space could not make whole. It fills this for each sweep. */
+MAP(spoiled_keys, BPF_MAP_TYPE_HASH, __u64, __u8, 1, 0);
+
 /*
  * After a stop, a freeze or a debugger's visit, a timed wait goes on in restart_syscall, with its
  * arguments still in the registers. So do poll and nanosleep, which fill the same union: where
@@ -160,7 +163,8 @@ __noinline int wait_find_condition(struct scratch *scratch)
 	return condition_find_offset(&scratch->memory, scratch->regs.sp, scratch->record.futex);
 }
 
-static void wait_count(struct task_struct *task, __u64 key, __u64 time, __u64 waits)
+/* Returns false if the time had to be counted as lost. */
+static bool wait_count(struct task_struct *task, __u64 key, __u64 time, __u64 waits)
 {
 	struct count_record record = { RECORD_COUNT, 0, key, { time, waits } };
 	void *counts = map_first(&active_counts);
@@ -172,15 +176,16 @@ static void wait_count(struct task_struct *task, __u64 key, __u64 time, __u64 wa
 		if (count) {
 			__sync_fetch_and_add(&count->value, time);
 			__sync_fetch_and_add(&count->waits, waits);
-			return;
+			return true;
 		}
 		/* Not an insert: a key in the map says that its stack was sent since the drain. */
 		if (!bpf_ringbuf_output(&ring, &record, sizeof(record),
 					ring_is_filled(1) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
-			return;
+			return true;
 	}
 	task_identify(task, task_pid(task), &facts);
 	count_loss(&facts, time);
+	return false;
 }
 
 static void wait_begin(void *context, struct scratch *scratch, struct task_struct *task,
@@ -295,6 +300,11 @@ static __u64 wait_announce(struct seq_file *out, struct scratch *scratch, struct
 	return bpf_seq_write(out, &scratch->record, size) ? 0 : scratch->record.key;
 }
 
+static bool wait_needs_stack(__u64 key)
+{
+	return !key || key == KEY_LOST || bpf_map_lookup_elem(&spoiled_keys, &key);
+}
+
 /*
  * Counts the wait that a thread is in up to now, and starts the clock for one that began unseen.
  * Whichever of this and wait_end() takes `since` away counts the time. When `out` is full, the
@@ -312,7 +322,7 @@ static void wait_sweep(struct seq_file *out, struct scratch *scratch, struct tas
 		if (now <= since || (!swept && wait_is_weighted(thread, now - since)))
 			return;
 		key = swept ? thread->swept_key : thread->key;
-	} else if (!task_is_asleep(task) ||
+	} else if (!task_is_asleep(task) || !task_is_on_target_cpu(task) ||
 		   (settings.locks_only && !task_waits_for_lock(scratch, task))) {
 		return;
 	} else {
@@ -320,7 +330,7 @@ static void wait_sweep(struct seq_file *out, struct scratch *scratch, struct tas
 	}
 	if (!thread)
 		return;
-	if (!key)
+	if (wait_needs_stack(key))
 		key = wait_announce(out, scratch, task, since && thread->runnable, now);
 	if (!key)
 		return;
@@ -330,6 +340,6 @@ static void wait_sweep(struct seq_file *out, struct scratch *scratch, struct tas
 		return;
 	if (!since && (!task_is_asleep(task) || switches != *(volatile __u64 *)&task->nvcsw))
 		__sync_val_compare_and_swap(&thread->since, now, 0);
-	else
-		wait_count(task, key, since ? now - since : 0, !swept);
+	else if (!wait_count(task, key, since ? now - since : 0, !swept))
+		thread->swept_key = KEY_LOST; /* user space forgets a stack that gets no count */
 }

@@ -92,7 +92,12 @@ struct restart_block {
 	} futex;
 };
 
+struct thread_info {
+	__u32 cpu;
+};
+
 struct task_struct {
+	struct thread_info thread_info;
 	unsigned int __state;
 	unsigned int flags;
 	int on_cpu;
@@ -115,6 +120,24 @@ struct task_struct {
 /* Exists from 6.4, as PF_USER_WORKER does. */
 struct kernel_clone_args {
 	__u32 user_worker : 1;
+};
+
+struct hrtimer {
+	__s64 _softexpires;
+};
+
+struct hw_perf_event {
+	struct hrtimer hrtimer;
+};
+
+struct perf_event {
+	struct hw_perf_event hw;
+	__u64 id;
+};
+
+/* What the context of a perf event's program really points to. */
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
 };
 
 struct bpf_iter_meta {

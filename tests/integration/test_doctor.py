@@ -36,7 +36,9 @@ def assert_obstacle(prefix, *words):
 
 def test_root_has_nothing_to_cure():
     result = cprof("doctor")
-    assert result.err == "" and result.out.endswith("\nProfiling works.\n")
+    assert result.err == "" and "\nProfiling works." in result.out
+    # The tests may run in a container, or on a host with isolated CPUs.
+    assert all(one.startswith(("processes", "CPUs")) for one in findings(result.out, "warning"))
     assert not findings(result.out, "unknown")
 
 
@@ -49,10 +51,46 @@ def test_root_has_nothing_to_cure():
     (("unshare", "--pid", "--fork"), ["another PID namespace", "--mount-proc"]),
     (after_mounting("mount -t tmpfs none /sys/kernel/btf"), ["BTF", "CONFIG_DEBUG_INFO_BTF"]),
     (after_mounting("mount -t tmpfs none /sys"), ["BTF", "mount -t sysfs"]),
+    (after_mounting("mount --bind /etc/passwd /sys/kernel/btf/vmlinux"), ["sense of the BTF"]),
 ], ids=["no capability", "no perfmon", "no bpf", "user namespace", "foreign proc", "no btf",
-        "no sysfs"])
+        "no sysfs", "bad btf"])
 def test_an_obstacle_is_named_with_its_cure(prefix, words):
     assert_obstacle(prefix, *words)
+
+
+@pytest.mark.host_only
+def test_a_pid_namespace_is_said_to_hide_the_rest_of_the_host():
+    prefix = ("unshare", "--pid", "--fork", "--mount-proc")
+    assert "PID namespace" in "".join(findings(cprof("doctor", prefix=prefix).out, "warning"))
+    assert "warning: cprof is in a PID namespace" in cprof("-qd", "1ms", prefix=prefix).err
+    assert "namespace" not in cprof("--", "true", prefix=prefix).err
+
+
+def failures_below(limit, values, *args):
+    """What cprof says under each value of a limit, up to the first that is enough."""
+    for value in values:
+        result = cprof(*args, prefix=["prlimit", f"--{limit}={value}"], status=None)
+        if not result.status:
+            return
+        assert result.status > 0
+        # 127 is from the dynamic linker.
+        if result.status != 127:
+            yield from findings(result.out, "FAILED") or result.err.splitlines()[-1:]
+    pytest.fail("no value was enough")
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("args", [["doctor"], ["--", "true"], ["--mode", "lock", "--", "true"]],
+                         ids=["doctor", "cpu", "lock"])
+@pytest.mark.parametrize("limit, values, words", [
+    ("nofile", range(4, 100000), "Too many open files"),
+    ("as", range(4 << 20, 1 << 32, 1 << 20), "memory.*ulimit -v")], ids=["files", "memory"])
+def test_a_limit_that_is_too_low_is_what_gets_the_blame(limit, values, words, args):
+    failures = [text for text in failures_below(limit, values, *args)
+                if "can't start writing" not in text]
+    assert failures
+    for text in failures:
+        assert re.search(words, text, re.DOTALL) and not re.search("kernel of|mount", text)
 
 
 @pytest.mark.host_only

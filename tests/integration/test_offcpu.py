@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -14,13 +15,13 @@ from harness import GUEST, cprof, printed, say, wait_until, workload
 
 # Under emulation, entering and leaving the kernel is a visible part of a short wait.
 TOLERANCE = 0.15 if GUEST else 0.05
+ALL_CPUS = ["taskset", "-c", f"0-{os.cpu_count() - 1}"]
 
 
 def wait(how, seconds, *options):
     """The profile, and the microseconds that the program measured in its two functions."""
-    all_cpus = ["taskset", "-c", f"0-{os.cpu_count() - 1}"] if how == "wander" else []
     result = cprof("--mode", "offcpu", *options, "--", workload("waiter"), how, seconds,
-                   prefix=all_cpus)
+                   prefix=ALL_CPUS if how in ["wander", "ping-apart"] else [])
     measured = re.search(r"measured (\S+) (\S+)", result.err).groups()
     return result, [float(value) * 1e6 for value in measured]
 
@@ -85,15 +86,36 @@ def test_sampled_waits_keep_their_total_and_their_callers_shares(tmp_path):
 
 
 @pytest.mark.host_only
-@pytest.mark.parametrize("exact", [[], ["--exact-waits"]])
-def test_a_ping_pong_has_an_unbiased_total(exact):
-    result, measured = wait("ping", 2, *exact)
-    assert printed(result.err, "rounds") > 1000
+@pytest.mark.parametrize("exact", [[], ["--exact-waits"]], ids=["sampled", "exact"])
+@pytest.mark.parametrize("how", ["ping-together", "ping-apart"])
+def test_a_ping_pong_has_an_unbiased_total(how, exact):
+    result, measured = wait(how, 1.5, *exact)
+    assert printed(result.err, "rounds") > (1000 if how == "ping-together" else 100)
     # The waits of both threads, as those that were not unwound do not tell whose they are.
-    assert result.profile.total == pytest.approx(2 * measured[0], rel=0.3)
-    # Until the program's rows are in the kernel, not every wait at this rate gets a snapshot.
-    assert not exact or result.profile.share(lambda entry: entry.complete) > 0.5
-    assert not exact or "not read in time" not in result.err
+    assert result.profile.total == pytest.approx(sum(measured), rel=0.3 if GUEST else 0.05)
+
+
+@pytest.mark.host_only
+def test_exact_waits_are_all_whole_once_the_rows_are_in_the_kernel(spawn, record):
+    target = spawn(workload("waiter"), "ping", 600)
+    recording = record("--mode", "offcpu", "--exact-waits", "-i", "200ms", "--pid", target.pid)
+    # Until then, not every wait at this rate gets a snapshot.
+    wait_until(lambda: any(part and all(entry.complete for entry in part)
+                           for part in recording.so_far()), "an interval that is whole")
+    first = recording.catch_up()
+    wait_until(lambda: len(recording.so_far()) >= first + 5)
+    parts = recording.so_far()[first:]
+    recording.stop()
+    assert all(part.under("ping") and part.under("pong") for part in parts)
+    assert [entry for part in parts for entry in part if not entry.complete] == []
+
+
+@pytest.mark.host_only
+def test_exact_waits_are_whole_from_a_programs_start():
+    wait("ping", 0.1, "--exact-waits")  # so that its files are in the cache
+    result, _ = wait("ping", 2, "--exact-waits")
+    assert result.profile.share(lambda entry: entry.complete) > (0.5 if GUEST else 0.95)
+    assert "not read in time" not in result.err
 
 
 def test_a_thread_that_hangs_after_switching_fast_shows_where(record):
@@ -104,6 +126,25 @@ def test_a_thread_that_hangs_after_switching_fast_shows_where(record):
     # The other thread has stopped at the very place where it had waited so often.
     assert last.under("pong").total == pytest.approx(last.under("hang").total, rel=0.2)
     assert all(entry.complete for entry in last)
+
+
+@pytest.mark.parametrize("mode", ["offcpu", "lock"])
+@pytest.mark.parametrize("obstacle", ["full ring", "no room for a snapshot"])
+def test_a_thread_that_hung_at_a_bad_moment_gets_its_stack_later(obstacle, mode, spawn, record):
+    target = spawn(workload("swamp"), 200 if obstacle == "full ring" else 0)
+    assert target.stdout.readline() == "ready\n"
+    # A snapshot needs more than this ring, which new stacks soon fill while cprof is stopped.
+    recording = record("--mode", mode, "-i", "200ms", "--buffer-size", "4K", "--pid", target.pid)
+    recording.process.send_signal(signal.SIGSTOP)
+    say(target)
+    wait_until(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "stuck\n"
+               and is_asleep(target.pid))
+    recording.process.send_signal(signal.SIGCONT)
+    recording.catch_up()
+    result = recording.stop()
+    (entry,) = result.intervals[-2]
+    assert entry.complete and {"wait_for_good", "main"} <= set(entry.names)
+    assert bool(result.profile.under("[lost]")) == (obstacle == "full ring")
 
 
 EXEC_FROM_A_THREAD = """

@@ -1,6 +1,7 @@
 """Samples land where the time went, and every one is accounted for."""
 
 import os
+import platform
 import pty
 import re
 import shutil
@@ -26,6 +27,17 @@ def test_shares_and_total_match_the_cpu_time(intervals):
     assert result.samples == profile.total
 
 
+@pytest.mark.host_only
+def test_a_stack_that_takes_longer_to_walk_than_a_period_keeps_its_share(tmp_path):
+    result = cprof("-F", 19999, "--metrics", tmp_path / "metrics", "--", workload("lopsided"), 1)
+    profile, metrics = result.profile, read_metrics(tmp_path / "metrics")
+    assert profile.under("far_down").total / profile.total == pytest.approx(
+        printed(result.err, "deep") / printed(result.err, "cpu"), abs=0.05)
+    assert profile.total == result.samples == metrics["cprof_samples_taken_total"]
+    assert profile.total == pytest.approx(19999 * printed(result.err, "cpu"), rel=0.1)
+    assert re.search(r"warning: \d+ of \d+ ticks were missed because stacks", result.err)
+
+
 def test_short_intervals_miss_nothing_and_count_nothing_twice(tmp_path):
     result = cprof("-F", RATE, "-i", "100ms", "--metrics", tmp_path / "metrics", "--",
                    workload("split"), 1.5)
@@ -40,6 +52,12 @@ def test_each_kind_of_program_has_its_names_after_it_has_exited(variant):
     profile = cprof("-F", RATE, "-U", "--", workload(variant), 0.5).profile.at("burn")
     assert {stack[:3] for stack in profile.stacks()} == {
         ("burn", caller, "main") for caller in ["half", "three_tenths", "fifth"]}
+
+
+@pytest.mark.skipif(platform.machine() != "aarch64", reason="only arm64 signs them")
+def test_signed_return_addresses_are_followed():
+    profile = cprof("-F", RATE, "-U", "--", workload("signer"), 1).profile.at("inner")
+    assert {stack[:3] for stack in profile.stacks()} == {("inner", "signing", "main")}
 
 
 @pytest.mark.host_only

@@ -1,5 +1,8 @@
 """What only a whole machine has: kernel threads, idle CPUs, and CPUs that come and go."""
 
+import os
+import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -8,6 +11,8 @@ import pytest
 from harness import RATE, cprof, read_metrics, sysctl, wait_until, workload
 
 pytestmark = pytest.mark.guest_only
+
+CPU_1 = Path("/sys/devices/system/cpu/cpu1")
 
 
 def test_every_process_and_kernel_thread_is_sampled(spawn, record):
@@ -20,9 +25,9 @@ def test_every_process_and_kernel_thread_is_sampled(spawn, record):
         return [entry for interval in recording.so_far() for entry in interval
                 if entry.comm.startswith(("kworker", "ksoftirqd", "rcu_"))]
 
-    wait_until(kernel_threads, "a sample of a kernel thread")
+    wait_until(lambda: any("kthread" in entry.names for entry in kernel_threads()),
+               "a sample of a kernel thread")
     subprocess.run([workload("split"), "0.2"], check=True, stdout=subprocess.DEVNULL)
-    assert any("kthread" in entry.names for entry in kernel_threads())
     assert all(entry.complete for entry in kernel_threads())
     profile = recording.stop().profile
     assert profile.of("paths").under("left").share(lambda entry: "main" in entry.names) > 0.95
@@ -38,14 +43,30 @@ def test_idle_samples_are_kept_only_on_request():
     assert idle("--idle").under("do_idle").total > 0
 
 
-@pytest.mark.parametrize("mode", ["cpu", "offcpu"])
-def test_a_cpu_that_comes_back_is_followed_again(mode, record):
-    online = Path("/sys/devices/system/cpu/cpu1/online")
-    recording = record("--mode", mode, "-F", RATE, "-U", "-i", "1")
+def switch_off_and_on():
     try:
-        online.write_text("0")
+        (CPU_1 / "online").write_text("0")
     finally:
-        online.write_text("1")
+        (CPU_1 / "online").write_text("1")
+
+
+def fail_to_switch_off():
+    """At a step that comes after perf's, which has stopped the CPU's events by then."""
+    step = re.search(r"(\d+): smpboot/threads:online", (CPU_1 / "../hotplug/states").read_text())
+    (CPU_1 / "hotplug/fail").write_text(step[1])
+    # Python's own files would try again, as the error is EAGAIN.
+    with open(CPU_1 / "online", "wb") as online, pytest.raises(OSError):
+        os.write(online.fileno(), b"0")
+
+
+@pytest.mark.parametrize("mode, hotplug", [
+    ("cpu", switch_off_and_on), ("offcpu", switch_off_and_on), ("cpu", fail_to_switch_off)])
+def test_a_cpu_that_comes_back_is_followed_again(mode, hotplug, record):
+    recording = record("--mode", mode, "-F", RATE, "-U", "-i", "1")
+    # So that it all falls between two of cprof's checks.
+    recording.process.send_signal(signal.SIGSTOP)
+    hotplug()
+    recording.process.send_signal(signal.SIGCONT)
     seen = len(recording.so_far())
     wait_until(lambda: len(recording.so_far()) > seen + 2)
     program, argument, function = ("split", [], "burn") if mode == "cpu" else (
@@ -57,11 +78,17 @@ def test_a_cpu_that_comes_back_is_followed_again(mode, record):
     assert ("CPU 1 came online" in result.err) == (mode == "cpu")
 
 
-def test_throttling_by_the_kernel_gets_a_warning(spawn, record):
-    recording = record("-F", 2000, "-K", "-i", "200ms", "--pid", spawn(workload("split"), 600).pid)
+def test_throttling_by_the_kernel_gets_a_warning_and_is_counted(spawn, record, tmp_path):
+    metrics = tmp_path / "metrics"
+    recording = record("-F", 2000, "-K", "-i", "200ms", "--metrics", metrics,
+                       "--pid", spawn(workload("split"), 600).pid)
     with sysctl("perf_event_max_sample_rate", 1):
         wait_until(lambda: "throttling" in recording.warnings(), "the warning")
-    assert recording.stop().err.count("throttling") == 1
+        wait_until(lambda: len(recording.so_far()) > 10)
+    result = recording.stop()
+    assert result.err.count("throttling") == 1
+    missed = int(re.search(r"(\d+) of \d+ ticks were missed while the target ran", result.err)[1])
+    assert result.samples / 10 < missed <= read_metrics(metrics)["cprof_timer_ticks_skipped"]
 
 
 def test_throttling_of_an_idle_cpu_gets_none(spawn, record, tmp_path):

@@ -1,7 +1,7 @@
 #include <criterion/criterion.h>
 #include <errno.h>
 
-#include "base/macros.h"
+#include "base/text.h"
 #include "kernel/cpu_list.h"
 
 Test(cpu_list, ranges_and_single_cpus_are_read)
@@ -26,4 +26,15 @@ Test(cpu_list, anything_else_is_refused)
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		cr_assert_eq(cpu_list_parse(texts[i], &list), -EINVAL, "%s", texts[i]);
+}
+
+Test(cpu_list, a_list_is_spelled_as_the_kernel_does_or_marked_as_cut)
+{
+	struct cpu_list list;
+
+	cpu_list_parse("8191,0,3,1,2,8,10-11", &list);
+	cr_assert_str_eq(cpu_list_spell(&list).text, "0-3,8,10-11,8191");
+	for (int cpu = 1000; cpu < 2000; cpu += 2)
+		cpu_list_add(&list, cpu);
+	cr_assert(text_ends_with(cpu_list_spell(&list).text, ",..."));
 }

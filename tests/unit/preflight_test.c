@@ -79,6 +79,42 @@ Test(preflight, an_old_kernel_is_told_from_a_filter_of_system_calls)
 	expect(VERDICT_FAILURE, "no bpf system call", "CONFIG_BPF_SYSCALL");
 }
 
+Test(preflight, the_floor_is_one_of_features_and_not_of_versions)
+{
+	struct finding finding;
+
+	strcpy(facts.release, "5.14.0-427.el9");
+	cr_expect(!find(VERDICT_FAILURE, &finding));
+	facts.missing_feature = "bpf_loop";
+	expect(VERDICT_FAILURE, "lacks bpf_loop", "BPF features of Linux 6.1");
+}
+
+Test(preflight, programs_that_do_not_load_count_though_every_probe_passed)
+{
+	struct finding finding;
+
+	facts.load_errors[2] = -E2BIG;
+	cr_expect(!find(VERDICT_FAILURE, &finding));
+	expect(VERDICT_WARNING, "in mode lock: Linux 5.10.0 refuses", "CPROF_DEBUG_BPF");
+	facts.load_errors[0] = -EINVAL;
+	expect(VERDICT_FAILURE, "in mode cpu: Linux 5.10.0 refuses", "CPROF_DEBUG_BPF");
+}
+
+Test(preflight, isolated_cpus_are_a_warning_only_where_they_are_profiled)
+{
+	struct finding finding;
+
+	cpu_list_parse("4-5", &facts.isolated);
+	cpu_list_parse("5-6", &facts.tickless);
+	cpu_list_parse("0-7", &facts.cpus);
+	expect(VERDICT_WARNING, "CPU 4-6, which is set apart by isolcpus and nohz_full",
+	       "--cpus 0-3,7 ");
+	cpu_list_parse("6", &facts.cpus);
+	expect(VERDICT_WARNING, "CPU 6, which is set apart by nohz_full", "leave it out");
+	cpu_list_parse("0-3,7", &facts.cpus);
+	cr_expect(!find(VERDICT_WARNING, &finding));
+}
+
 Test(preflight, lockdown_at_confidentiality_prevents_profiling)
 {
 	facts.lockdown = LOCKDOWN_CONFIDENTIALITY;

@@ -10,6 +10,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "base/macros.h"
 #include "binary/unwind_table.h"
 #include "resolve/stack_copy.h"
 
@@ -236,6 +237,22 @@ Test(unwind_step, a_return_address_of_zero_is_a_root_only_in_an_aligned_frame_th
 	cr_assert_eq(step_to_zero(32, UNWIND_NEVER_RETURNS), STACK_COMPLETE);
 	cr_assert_eq(step_to_zero(24, UNWIND_NEVER_RETURNS), STACK_NOT_CODE);
 	cr_assert_eq(step_to_zero(32, 0), STACK_NOT_CODE);
+}
+
+Test(unwind_step, a_signature_is_stripped_however_many_bits_an_address_has)
+{
+	static const int widths[] = { 36, 39, 42, 47, 48, 52 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(widths); i++) {
+		struct unwind_rule rule = rule_of(UNWIND_OFFSET, 8, 0);
+		struct unwind_state state = made_up_state(0x5000);
+		uint64_t caller = 1ULL << (widths[i] - 1) | CALLER;
+
+		state.signature_bits = 64 - widths[i];
+		copy.pages.items[0]->words[0] = caller | ((1ULL << 55) - (1ULL << widths[i]));
+		cr_assert_eq(stack_copy_step(&copy, &state, &rule), STACK_GOES_ON);
+		cr_assert_eq(state.pc, caller, "%d bits", widths[i]);
+	}
 }
 
 Test(unwind_step, copies_share_the_pages_that_are_equal_and_no_others)

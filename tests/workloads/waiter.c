@@ -9,7 +9,7 @@
 
 #include "workload.h"
 
-static double until, measured[2];
+static double until, measured[2], work_in_turn;
 static long rounds;
 static int there[2], back[2];
 
@@ -83,18 +83,22 @@ FRAME void *compete(void *slot)
 	return NULL;
 }
 
-static void pass(int from, int to)
+static int pass(int from, int to)
 {
 	char byte;
 
-	if (read(from, &byte, 1) != 1 || write(to, &byte, 1) != 1)
-		pthread_exit(NULL);
+	if (read(from, &byte, 1) != 1)
+		return 0;
+	if (work_in_turn)
+		for (double end = seconds_of(CLOCK_MONOTONIC) + work_in_turn;
+		     seconds_of(CLOCK_MONOTONIC) < end;)
+			continue;
+	return write(to, &byte, 1) == 1;
 }
 
 FRAME void *pong(void *unused)
 {
-	for (;;)
-		pass(there[0], back[1]);
+	TIMED(1, while (pass(there[0], back[1])) continue);
 	return unused;
 }
 
@@ -110,20 +114,37 @@ FRAME void hang(void)
 	rendezvous("hanging");
 }
 
-static void start(void *(*function)(void *), void *argument)
+static pthread_t start(void *(*function)(void *), void *argument)
 {
 	pthread_t thread;
 
 	if (pthread_create(&thread, NULL, function, argument))
 		exit(1);
+	return thread;
 }
 
-static void ping_pong(void)
+/*
+ * "ping-together" puts both threads on one CPU, and "ping-apart" each on its own. There, a thread's
+ * CPU time begins at its wake-up, some microseconds before the idle CPU switches to it. So they
+ * work between turns, which makes the waits long enough to be measured by CPU time.
+ */
+static void ping_pong(const char *how)
 {
+	int is_apart = !strcmp(how, "ping-apart");
+	pthread_t other;
+
 	if (pipe(there) || pipe(back) || write(back[1], "", 1) != 1)
 		exit(1);
-	start(pong, NULL);
+	if (is_apart)
+		work_in_turn = 250e-6;
+	other = start(pong, NULL);
+	if (is_apart || !strcmp(how, "ping-together")) {
+		pin(pthread_self(), 0);
+		pin(other, is_apart);
+	}
 	TIMED(0, ping());
+	if (!strstr(how, "hang") && (close(there[1]) || pthread_join(other, NULL)))
+		exit(1);
 }
 
 int main(int argc, char **argv)
@@ -142,8 +163,8 @@ int main(int argc, char **argv)
 		start(compete, &self);
 		compete(NULL);
 	}
-	if (!strcmp(how, "ping") || !strcmp(how, "ping-hang"))
-		ping_pong();
+	if (strstr(how, "ping"))
+		ping_pong(how);
 	if (strstr(how, "hang"))
 		hang();
 	printf("measured %f %f rounds %ld\n", measured[0], measured[1], rounds);

@@ -4,14 +4,19 @@
 #include <string.h>
 #include <sys/sysinfo.h>
 
+#include "agent/missed_ticks.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "kernel/preflight_facts.h"
+#include "base/shortage.h"
+#include "kernel/preflight_reach.h"
 
 /* Word of replaced code that comes later than this puts the counts since in doubt. */
 #define LATE (500 * MILLISECOND)
 
 #define FORKS_BETWEEN_SWEEPS 4096
+
+/* Each spoiled stack that is asked for again puts off the next request by this much. */
+#define RESEND_PAUSE MILLISECOND
 
 static int out_of_memory(void)
 {
@@ -144,14 +149,29 @@ static void on_loss(void *context, const struct loss_key *key, uint64_t value)
 	intake_add_loss(context, key, value);
 }
 
-static int sweep_waits(struct collector *collector)
+static void on_spoiled(void *context, uint64_t key)
 {
+	struct spoiled_keys *spoiled = context;
+
+	if (spoiled->count < MAX_SPOILED_KEYS)
+		spoiled->keys[spoiled->count++] = key;
+}
+
+static int sweep_waits(struct collector *collector, bool is_last)
+{
+	uint64_t now = clock_monotonic();
+	struct spoiled_keys spoiled;
 	struct buffer records = { 0 };
 	size_t size;
 	int err;
 
 	take_in(collector);
-	err = sampler_sweep_waits(collector->sampler, &records);
+	spoiled.count = 0;
+	if (is_last || now >= collector->resend_at) {
+		intake_for_each_spoiled(collector->resolver->intake, on_spoiled, &spoiled);
+		collector->resend_at = now + spoiled.count * RESEND_PAUSE;
+	}
+	err = sampler_sweep_waits(collector->sampler, &spoiled, &records);
 	for (size_t at = 0; at < records.size; at += size) {
 		size = intake_record_size(records.data + at, records.size - at);
 		if (!size)
@@ -165,7 +185,7 @@ static int sweep_waits(struct collector *collector)
 static int drain(struct collector *collector, bool is_last)
 {
 	struct intake *intake = collector->resolver->intake;
-	int err = collector->period ? 0 : sweep_waits(collector);
+	int err = collector->period ? 0 : sweep_waits(collector, is_last);
 
 	if (is_last) {
 		sampler_stop_waits(collector->sampler);
@@ -183,9 +203,8 @@ static int drain(struct collector *collector, bool is_last)
 				      &(struct drain_listener){ on_count, on_loss, intake });
 	}
 	if (err)
-		return log_error(err,
-				 "can't read the counts from the kernel (%s): see `cprof doctor`",
-				 strerror(-err));
+		return log_error(err, "can't read the counts from the kernel (%s): %s",
+				 strerror(-err), shortage_cure(err, "see `cprof doctor`"));
 	collector->counted_stacks = 0;
 	intake_end_drain(intake);
 	return 0;
@@ -204,18 +223,6 @@ void collector_advance(struct collector *collector)
 {
 	finisher_advance(collector->resolver->finisher);
 	unwind_maps_flush(collector->unwind_maps);
-}
-
-/* Call it when the timers' time has just been read. */
-static void estimate_skipped_ticks(struct collector *collector)
-{
-	uint64_t due, runs;
-
-	if (!collector->period)
-		return;
-	due = cpu_events_time(collector->events) / collector->period;
-	runs = sampler_timer_runs(collector->sampler);
-	collector->skipped_ticks = due > runs ? due - runs : 0;
 }
 
 /*
@@ -246,7 +253,6 @@ void collector_tick(struct collector *collector)
 	const struct sideband *sideband = &collector->sideband;
 
 	cpu_events_follow_hotplug(collector->events, &collector->sideband);
-	estimate_skipped_ticks(collector);
 	warn_of_throttling(collector);
 	process_table_sweep(collector->processes, collector->horizon);
 	if (collector->follows_children &&
@@ -263,8 +269,9 @@ int collector_end_interval(struct collector *collector, bool is_last)
 	uint64_t now = clock_monotonic();
 	int err = drain(collector, is_last);
 
+	collector->skipped_ticks = sampler_shared(collector->sampler)->skipped_ticks;
 	if (is_last)
-		estimate_skipped_ticks(collector);
+		missed_ticks_warn(sampler_shared(collector->sampler));
 	warn_of_throttling(collector);
 	if (!err && resolver_next_interval(collector->resolver, now))
 		err = out_of_memory();
@@ -277,7 +284,8 @@ int collector_start(struct collector *collector)
 										   0;
 
 	if (!err)
-		err = cpu_events_open(collector->period, sampler_timer_program(collector->sampler),
+		err = cpu_events_open(collector->period, collector->cpus,
+				      sampler_timer_program(collector->sampler),
 				      &collector->events);
 	process_table_begin(collector->processes, clock_monotonic());
 	return err;
@@ -309,6 +317,7 @@ static void fill_sampling(struct sampler_config *sampling, const struct agent_co
 	settings->locks_only = config->output.mode == PROFILE_LOCK;
 	settings->exact_waits = config->exact_waits;
 	sampling->frequency = config->output.mode == PROFILE_CPU ? config->frequency : 0;
+	sampling->cpus = config->cpus;
 	sampling->buffer_size = config->buffer_size;
 	sampling->max_stacks = config->max_stacks;
 	sampling->unwind_memory = config->unwind_memory;
@@ -327,9 +336,12 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 	int err;
 
 	fill_sampling(sampling, config);
-	err = sampler_open(sampling, &collector->sampler);
+	err = preflight_reach_check(&config->cpus, sampling->settings.target != TARGET_MEMBERS);
+	if (!err)
+		err = sampler_open(sampling, &collector->sampler);
 	if (err)
 		return err;
+	collector->cpus = &config->cpus;
 	collector->period = sampling->frequency ? SECOND / sampling->frequency : 0;
 	pacing_init(&collector->pacing, collector->period, get_nprocs());
 	collector->follows_children = sampling->follow_children;
@@ -339,9 +351,10 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 	collector->processes = resolving.processes =
 		process_table_new(scope_of(sampling), pool, &listener);
 	collector->resolver = resolver_new(pool, &resolving);
-	return collector->unwind_maps && collector->processes && collector->resolver ?
-		       0 :
-		       out_of_memory();
+	if (!collector->unwind_maps || !collector->processes || !collector->resolver)
+		return log_error(-ENOMEM, "can't start (%s): %s", strerror(ENOMEM),
+				 shortage_cure(-ENOMEM, NULL));
+	return 0;
 }
 
 void collector_close(struct collector *collector)

@@ -17,6 +17,7 @@ struct collector {
 	struct resolver *resolver;
 	struct pacing pacing;
 
+	const struct cpu_list *cpus;
 	uint64_t period; /* 0 when waits are timed */
 	bool follows_children, keeps_idle;
 	uint64_t horizon; /* all that happened before this time has been taken in */
@@ -24,9 +25,10 @@ struct collector {
 	uint64_t throttles_judged;
 	uint64_t counted_stacks; /* since the last drain */
 	uint64_t forks_at_sweep, gaps_at_sweep;
+	uint64_t resend_at; /* no spoiled stack is asked for again before this time */
 
 	uint64_t snapshots;
-	uint64_t skipped_ticks; /* the kernel runs no program while another runs on that CPU */
+	uint64_t skipped_ticks; /* of any task, that no sample stands for */
 };
 
 /* The functions that return an int log their failure. */

@@ -8,8 +8,11 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/shortage.h"
 #include "proc/cgroup_path.h"
 #include "proc/proc_file.h"
+
+#define CGROUP_CURE "give a folder below the mount that `findmnt -t cgroup2` shows"
 
 static int explain_pid(pid_t pid, int err)
 {
@@ -24,8 +27,8 @@ static int explain_pid(pid_t pid, int err)
 		return log_error(err,
 				 "no process has the pid %d: look it up with `pidof NAME` or `ps`",
 				 pid);
-	return log_error(err, "can't watch process %d (%s): see `cprof doctor`", pid,
-			 strerror(-err));
+	return log_error(err, "can't watch process %d (%s): %s", pid, strerror(-err),
+			 shortage_cure(err, "see `cprof doctor`"));
 }
 
 static int watch_process(struct target *target, pid_t pid)
@@ -53,15 +56,10 @@ static int find_cgroup(const char *path, struct sampler_config *sampling)
 	sampling->settings.target = TARGET_CGROUP;
 	sampling->settings.cgroup_id = id;
 	if (err == -EMEDIUMTYPE)
-		return log_error(
-			err,
-			"%s is not a cgroup of version 2: give a folder below the mount that `findmnt -t cgroup2` shows",
-			path);
+		return log_error(err, "%s is not a cgroup of version 2: " CGROUP_CURE, path);
 	if (err)
-		return log_error(
-			err,
-			"can't find the cgroup %s (%s): give a folder below the mount that `findmnt -t cgroup2` shows",
-			path, strerror(-err));
+		return log_error(err, "can't find the cgroup %s (%s): %s", path, strerror(-err),
+				 shortage_cure(err, CGROUP_CURE));
 	return 0;
 }
 
@@ -87,8 +85,8 @@ int target_open(struct target *target, const struct agent_config *config, pid_t 
 
 	*target = (struct target){ .epoll = epoll_create1(EPOLL_CLOEXEC) };
 	if (target->epoll < 0)
-		return log_error(-errno, "can't make an epoll (%s): raise `ulimit -n`",
-				 strerror(errno));
+		return log_error(-errno, "can't make an epoll (%s): %s", strerror(errno),
+				 shortage_cure(-errno, "see `cprof doctor`"));
 	if (config->cgroup)
 		return find_cgroup(config->cgroup, sampling);
 	if (config->unit)
@@ -118,8 +116,8 @@ static int enrol(struct collector *collector, pid_t pid)
 	if (!result)
 		result = process_table_add(collector->processes, pid);
 	if (result < 0)
-		return log_error(result, "can't follow process %d (%s): use --cgroup for so many",
-				 pid, strerror(-result));
+		return log_error(result, "can't follow process %d (%s): %s", pid, strerror(-result),
+				 shortage_cure(result, "use --cgroup for so many"));
 	return result;
 }
 

@@ -48,6 +48,8 @@ static void examine_host(struct doctor_sheet *sheet)
 
 	preflight_facts_read(&facts, DEFAULT_FREQUENCY);
 	preflight_facts_probe_bpf(&facts);
+	if (preflight_may_load(&facts))
+		preflight_facts_probe_programs(&facts);
 	preflight_facts_probe_perf_event(&facts);
 	for (size_t i = 0; preflight_judge(i, &facts, &finding); i++)
 		doctor_sheet_finding(sheet, finding.verdict, finding.subject, finding.cure, "%s",

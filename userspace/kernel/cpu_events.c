@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/shortage.h"
 #include "kernel/preflight.h"
 
 #define BUFFER_SIZE (128 * KIB)
@@ -20,21 +21,16 @@
 /* No record is larger: the longest has a path of PATH_MAX. */
 #define MAX_RECORD (5 * KIB)
 
-/* Without a good cycle counter, perf's clock can stand still from one tick to the next. */
-#define COARSEST_CLOCK_STEP (20 * MILLISECOND)
-
 struct cpu_event {
 	int fd; /* -1 while its CPU is offline */
+	int witness, witness_leader; /* see event_is_alive() */
 	struct perf_event_mmap_page *buffer;
-	uint64_t running; /* nanoseconds, at the last check */
+	uint64_t period; /* 0 for no timer */
 	uint64_t heard_at; /* no record before this time is missing */
-	bool in_doubt;
 };
 
 struct cpu_events {
-	uint64_t period;
 	int program_fd, epoll;
-	uint64_t time;
 	int count;
 	struct cpu_event cpus[];
 };
@@ -49,20 +45,72 @@ static void event_close(struct cpu_event *event)
 	if (event->buffer)
 		munmap(event->buffer, mapping_size());
 	event->buffer = NULL;
-	event->running = 0;
 	file_close(&event->fd);
+	file_close(&event->witness);
+	file_close(&event->witness_leader);
+}
+
+static int open_on(int cpu, struct perf_event_attr *attr, int leader, int *fd)
+{
+	*fd = (int)syscall(SYS_perf_event_open, attr, -1, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+	return *fd < 0 ? -errno : 0;
+}
+
+static int witness_open(struct cpu_event *event, int cpu)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.read_format = PERF_FORMAT_GROUP,
+		.disabled = 1,
+	};
+	int err = open_on(cpu, &attr, -1, &event->witness_leader);
+
+	return err ? err : open_on(cpu, &attr, event->witness_leader, &event->witness);
+}
+
+/*
+ * An event stops for good when its CPU goes offline, even for a moment or in an attempt that fails.
+ * To read it would tell, but would interrupt that CPU. The kernel breaks up the CPU's groups at the
+ * same time, and a group that is never enabled can be read from afar.
+ */
+static bool event_is_alive(const struct cpu_event *event)
+{
+	struct {
+		uint64_t members, values[2];
+	} group;
+
+	return event->fd >= 0 && read(event->witness, &group, sizeof(group)) > 0 &&
+	       group.members == ARRAY_SIZE(group.values);
+}
+
+static int event_start(const struct cpu_events *events, struct cpu_event *event)
+{
+	void *buffer = mmap(NULL, mapping_size(), PROT_READ | PROT_WRITE, MAP_SHARED, event->fd, 0);
+	struct epoll_event watch = { .events = EPOLLIN };
+
+	/* From mmap, EPERM is about locked memory and not about the right to profile. */
+	if (buffer == MAP_FAILED)
+		return errno == EPERM ? -EAGAIN : -errno;
+	event->buffer = buffer;
+	if (epoll_ctl(events->epoll, EPOLL_CTL_ADD, event->fd, &watch) ||
+	    (event->period && ioctl(event->fd, PERF_EVENT_IOC_SET_BPF, events->program_fd)) ||
+	    ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0))
+		return -errno;
+	return 0;
 }
 
 /* Gives -ENODEV for a CPU that is offline. */
 static int event_open(struct cpu_events *events, int cpu)
 {
+	struct cpu_event *event = &events->cpus[cpu];
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
 		.type = PERF_TYPE_SOFTWARE,
-		.config = events->period ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY,
-		.sample_period = events->period,
+		.config = event->period ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY,
+		.sample_period = event->period,
 		.sample_type = PERF_SAMPLE_TIME,
-		.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
 		.disabled = 1,
 		.mmap = 1,
 		.mmap2 = 1,
@@ -76,23 +124,14 @@ static int event_open(struct cpu_events *events, int cpu)
 		.watermark = 1,
 		.wakeup_watermark = 1,
 	};
-	struct cpu_event *event = &events->cpus[cpu];
-	struct epoll_event watch = { .events = EPOLLIN };
-	void *buffer;
-	int err;
+	int err = witness_open(event, cpu);
 
-	event->fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	if (event->fd < 0)
-		return -errno;
-	buffer = mmap(NULL, mapping_size(), PROT_READ | PROT_WRITE, MAP_SHARED, event->fd, 0);
-	event->buffer = buffer == MAP_FAILED ? NULL : buffer;
-	if (event->buffer && !epoll_ctl(events->epoll, EPOLL_CTL_ADD, event->fd, &watch) &&
-	    (!events->period || !ioctl(event->fd, PERF_EVENT_IOC_SET_BPF, events->program_fd)) &&
-	    !ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0))
-		return 0;
-	/* From mmap, EPERM is about locked memory and not about the right to profile. */
-	err = !event->buffer && errno == EPERM ? -EAGAIN : -errno;
-	event_close(event);
+	if (!err)
+		err = open_on(cpu, &attr, -1, &event->fd);
+	if (!err)
+		err = event_start(events, event);
+	if (err)
+		event_close(event);
 	return err;
 }
 
@@ -105,23 +144,31 @@ static int explain(int err)
 	return preflight_explain_perf_event(err);
 }
 
-int cpu_events_open(uint64_t period, int program_fd, struct cpu_events **out)
+int cpu_events_open(uint64_t period, const struct cpu_list *cpus, int program_fd,
+		    struct cpu_events **out)
 {
 	int count = libbpf_num_possible_cpus(), opened = 0, err = 0;
+	bool all_cpus = !cpu_list_count(cpus);
 	struct cpu_events *events;
 
 	if (count < 0)
-		return log_error(count, "can't count the CPUs (%s): mount /sys", strerror(-count));
+		return log_error(count, "can't count the CPUs (%s): %s", strerror(-count),
+				 shortage_cure(count, "mount /sys"));
 	events = calloc(1, sizeof(*events) + count * sizeof(events->cpus[0]));
 	if (!events)
 		return explain(-ENOMEM);
-	events->period = period;
 	events->program_fd = program_fd;
 	events->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (events->epoll < 0)
 		err = -errno;
 	for (; events->count < count && (!err || err == -ENODEV); events->count++) {
-		events->cpus[events->count].heard_at = clock_monotonic();
+		events->cpus[events->count] = (struct cpu_event){
+			.fd = -1,
+			.witness = -1,
+			.witness_leader = -1,
+			.period = all_cpus || cpu_list_has(cpus, events->count) ? period : 0,
+			.heard_at = clock_monotonic(),
+		};
 		err = event_open(events, events->count);
 		opened += !err;
 	}
@@ -146,11 +193,6 @@ void cpu_events_close(struct cpu_events *events)
 int cpu_events_fd(const struct cpu_events *events)
 {
 	return events->epoll;
-}
-
-uint64_t cpu_events_time(const struct cpu_events *events)
-{
-	return events->time;
 }
 
 /* Returns how many bytes there were. */
@@ -200,66 +242,42 @@ double cpu_events_gather(struct cpu_events *events, struct sideband *sideband)
 	return (double)most / BUFFER_SIZE;
 }
 
-/* Returns whether the event has run since the last call. */
-static bool event_check(struct cpu_events *events, struct cpu_event *event)
-{
-	struct {
-		uint64_t value, running;
-	} reading;
-
-	if (event->fd < 0 || read(event->fd, &reading, sizeof(reading)) != sizeof(reading) ||
-	    reading.running == event->running)
-		return false;
-	events->time += reading.running - event->running;
-	event->running = reading.running;
-	return true;
-}
-
 void cpu_events_stop(struct cpu_events *events)
 {
-	for (int cpu = 0; cpu < events->count; cpu++) {
+	for (int cpu = 0; cpu < events->count; cpu++)
 		if (events->cpus[cpu].fd >= 0)
 			ioctl(events->cpus[cpu].fd, PERF_EVENT_IOC_DISABLE, 0);
-		event_check(events, &events->cpus[cpu]);
-	}
 }
 
-/* An event stops for good when its CPU goes offline, even for a moment. */
-static bool event_seems_stopped(struct cpu_events *events, struct cpu_event *event, uint64_t now)
+static int event_reopen(struct cpu_events *events, int cpu, struct sideband *sideband)
 {
-	uint64_t before = event->running;
+	struct cpu_event *event = &events->cpus[cpu];
+	uint64_t now;
+	int err;
 
-	event_check(events, event);
-	return event->fd >= 0 && event->running - before < (now - event->heard_at) / 100 * 99 &&
-	       !event_check(events, event);
+	if (event->buffer)
+		event_gather(event, sideband);
+	event_close(event);
+	err = event_open(events, cpu);
+	if (err)
+		return err;
+	now = clock_monotonic();
+	sideband_add_gap(sideband, event->heard_at, now);
+	if (event->period)
+		log_warning("CPU %d came online, and ran unsampled for up to %.1f s", cpu,
+			    (double)(now - event->heard_at) / SECOND);
+	return 0;
 }
 
 void cpu_events_follow_hotplug(struct cpu_events *events, struct sideband *sideband)
 {
 	uint64_t now = clock_monotonic();
-	bool has_doubt = false;
 
-	for (int cpu = 0; cpu < events->count; cpu++) {
-		events->cpus[cpu].in_doubt = event_seems_stopped(events, &events->cpus[cpu], now);
-		has_doubt |= events->cpus[cpu].in_doubt;
-	}
-	if (has_doubt)
-		usleep(COARSEST_CLOCK_STEP / MICROSECOND);
 	for (int cpu = 0; cpu < events->count; cpu++) {
 		struct cpu_event *event = &events->cpus[cpu];
-		bool ran = event->in_doubt ? event_check(events, event) : event->fd >= 0;
+		int err = event_is_alive(event) ? 0 : event_reopen(events, cpu, sideband);
 
-		if (!ran && event->buffer)
-			event_gather(event, sideband);
-		if (!ran)
-			event_close(event);
-		if (!ran && !event_open(events, cpu)) {
-			sideband_add_gap(sideband, event->heard_at, clock_monotonic());
-			if (events->period)
-				log_warning(
-					"CPU %d came online, and ran unsampled for up to %.1f s",
-					cpu, (double)(now - event->heard_at) / SECOND);
-		}
-		event->heard_at = now;
+		if (!err || err == -ENODEV)
+			event->heard_at = now;
 	}
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/macros.h"
+#include "base/text.h"
 
 #define BLANKS " \t\r\n"
 
@@ -56,4 +56,26 @@ int cpu_list_count(const struct cpu_list *list)
 	for (size_t i = 0; i < ARRAY_SIZE(list->words); i++)
 		count += __builtin_popcountll(list->words[i]);
 	return count;
+}
+
+struct cpu_list_text cpu_list_spell(const struct cpu_list *list)
+{
+	struct cpu_list_text out = {};
+
+	for (int first = 0, last; first < MAX_CPUS; first = last + 1) {
+		size_t used = strlen(out.text), room = sizeof(out.text) - used;
+
+		last = first;
+		if (!cpu_list_has(list, first))
+			continue;
+		while (cpu_list_has(list, last + 1))
+			last++;
+		if (room < sizeof(",8190-8191,...")) {
+			(void)text_format(out.text + used, room, ",...");
+			break;
+		}
+		(void)text_format(out.text + used, room, last > first ? "%s%d-%d" : "%s%d",
+				  used ? "," : "", first, last);
+	}
+	return out;
 }

@@ -4,8 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The most that a kernel can be built for. */
-#define MAX_CPUS 8192
+#include "bpf/records.h"
 
 /* A zeroed one is empty. */
 struct cpu_list {
@@ -18,3 +17,9 @@ int cpu_list_parse(const char *text, struct cpu_list *list);
 void cpu_list_add(struct cpu_list *list, int cpu);
 bool cpu_list_has(const struct cpu_list *list, int cpu);
 int cpu_list_count(const struct cpu_list *list);
+
+struct cpu_list_text {
+	char text[96]; /* ends in "..." if there is more */
+};
+
+struct cpu_list_text cpu_list_spell(const struct cpu_list *list);

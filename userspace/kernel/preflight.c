@@ -2,17 +2,19 @@
 
 #include <errno.h>
 #include <linux/capability.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/log.h"
+#include "base/shortage.h"
 #include "base/text.h"
+#include "kernel/preflight_reach.h"
 
 /* Debian's and Ubuntu's kernels know levels from here up, which CAP_PERFMON does not pass. */
 #define PARANOID_ADMIN_ONLY 3
 #define SECURITY_CURE \
 	"allow it in the seccomp filter or security policy, such as with docker run --privileged"
+#define KERNEL_CURE \
+	"boot a distribution's kernel with the BPF features of Linux 6.1, which some have under an older number"
 
 struct capability {
 	const char *name; /* NULL ends a list */
@@ -72,50 +74,38 @@ static const char *privilege_cure(const struct host_facts *facts)
 		       "run cprof with sudo";
 }
 
-static PRINTF_LIKE(4) void conclude(struct finding *finding, enum verdict verdict, const char *cure,
-				    const char *format, ...)
-{
-	va_list args;
-
-	finding->verdict = verdict;
-	(void)text_format(finding->cure, sizeof(finding->cure), "%s", cure);
-	va_start(args, format);
-	(void)vsnprintf(finding->text, sizeof(finding->text), format, args);
-	va_end(args);
-}
-
 static void check_capabilities(const struct host_facts *facts, struct finding *finding)
 {
 	if (facts->in_user_namespace)
-		conclude(finding, VERDICT_FAILURE,
-			 "run cprof on the host, outside rootless containers",
-			 "CAP_BPF and CAP_PERFMON do not count in this user namespace");
+		finding_set(finding, VERDICT_FAILURE,
+			    "run cprof on the host, outside rootless containers",
+			    "CAP_BPF and CAP_PERFMON do not count in this user namespace");
 	else if (!may_sample(facts))
-		conclude(finding, VERDICT_FAILURE, privilege_cure(facts),
-			 "missing capabilities to profile (%s)", missing(facts, to_sample).text);
+		finding_set(finding, VERDICT_FAILURE, privilege_cure(facts),
+			    "missing capabilities to profile (%s)", missing(facts, to_sample).text);
 	else
-		conclude(finding, VERDICT_OK, "", "may load BPF and open perf events");
+		finding_set(finding, VERDICT_OK, "", "may load BPF and open perf events");
 }
 
 static void check_proc(const struct host_facts *facts, struct finding *finding)
 {
 	if (!facts->has_proc)
-		conclude(finding, VERDICT_FAILURE, "run 'mount -t proc proc /proc'",
-			 "/proc is not mounted");
+		finding_set(finding, VERDICT_FAILURE, "run 'mount -t proc proc /proc'",
+			    "/proc is not mounted");
 	else if (facts->proc_is_foreign)
-		conclude(
+		finding_set(
 			finding, VERDICT_FAILURE, "start cprof under 'unshare --mount-proc'",
 			"/proc belongs to another PID namespace, so its pids mean other processes");
 	else
-		conclude(finding, VERDICT_OK, "", "belongs to this PID namespace");
+		finding_set(finding, VERDICT_OK, "", "belongs to this PID namespace");
 }
 
 static void check_btf(const struct host_facts *facts, struct finding *finding)
 {
 	if (facts->has_btf)
-		conclude(finding, VERDICT_OK, "", "/sys/kernel/btf/vmlinux");
+		finding_set(finding, VERDICT_OK, "", "/sys/kernel/btf/vmlinux");
 	else
-		conclude(
+		finding_set(
 			finding, VERDICT_FAILURE,
 			facts->has_sysfs ?
 				"boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, or let the container see that file" :
@@ -126,57 +116,88 @@ static void check_btf(const struct host_facts *facts, struct finding *finding)
 static void check_lockdown(const struct host_facts *facts, struct finding *finding)
 {
 	if (facts->lockdown == LOCKDOWN_CONFIDENTIALITY)
-		conclude(
+		finding_set(
 			finding, VERDICT_FAILURE, "boot with lockdown=integrity",
 			"kernel lockdown is at confidentiality, which forbids BPF to read the kernel");
 	else if (facts->lockdown == LOCKDOWN_UNKNOWN)
-		conclude(finding, VERDICT_OK, "", "none is shown in /sys/kernel/security");
+		finding_set(finding, VERDICT_OK, "", "none is shown in /sys/kernel/security");
 	else
-		conclude(finding, VERDICT_OK, "", "%s",
-			 facts->lockdown == LOCKDOWN_NONE ? "none" :
-							    "integrity, which allows cprof");
+		finding_set(finding, VERDICT_OK, "", "%s",
+			    facts->lockdown == LOCKDOWN_NONE ? "none" :
+							       "integrity, which allows cprof");
 }
 
 static void check_features(const struct host_facts *facts, struct finding *finding)
 {
 	if (facts->bpf_error == -ENOSYS)
-		conclude(
+		finding_set(
 			finding, VERDICT_FAILURE,
 			"boot a kernel built with CONFIG_BPF_SYSCALL=y, or allow it in the seccomp filter",
 			"there is no bpf system call");
 	else if (facts->bpf_error == NOT_PROBED || !may_sample(facts))
-		conclude(finding, VERDICT_UNKNOWN, "",
-			 "probing Linux %s takes privileges; 6.1 and later have all that is needed",
-			 facts->release);
+		finding_set(
+			finding, VERDICT_UNKNOWN, "",
+			"probing Linux %s takes privileges; it needs the BPF features of 6.1, whatever its number",
+			facts->release);
 	else if (facts->bpf_error == -EPERM || facts->bpf_error == -EACCES)
-		conclude(finding, VERDICT_FAILURE, SECURITY_CURE,
-			 "the bpf system call is refused in spite of the capabilities");
+		finding_set(finding, VERDICT_FAILURE, SECURITY_CURE,
+			    "the bpf system call is refused in spite of the capabilities");
 	else if (facts->bpf_error)
-		conclude(finding, VERDICT_FAILURE, "raise the limits on memory and open files",
-			 "can't make a BPF map (%s)", strerror(-facts->bpf_error));
+		finding_set(finding, VERDICT_FAILURE, shortage_cure(facts->bpf_error, KERNEL_CURE),
+			    "can't make a BPF map (%s)", strerror(-facts->bpf_error));
 	else if (facts->missing_feature)
-		conclude(finding, VERDICT_FAILURE,
-			 "boot a distribution's kernel of version 6.1 or later",
-			 "Linux %s lacks %s", facts->release, facts->missing_feature);
+		finding_set(finding, VERDICT_FAILURE, KERNEL_CURE, "Linux %s lacks %s",
+			    facts->release, facts->missing_feature);
 	else
-		conclude(finding, VERDICT_OK, "", "Linux %s has the BPF features that cprof needs",
-			 facts->release);
+		finding_set(finding, VERDICT_OK, "",
+			    "Linux %s has the BPF features that cprof needs", facts->release);
 }
 
-static const char *errno_cure(int err)
+static void judge_load(const struct host_facts *facts, int err, struct finding *finding)
 {
-	switch (err) {
-	case -EACCES:
-	case -EPERM:
-		return SECURITY_CURE;
-	case -EMFILE:
-	case -ENFILE:
-		return "allow more open files with 'ulimit -n'";
-	case -ENOMEM:
-		return "free some memory, or raise cprof's limit";
-	default:
-		return "boot a distribution's kernel of version 6.1 or later, with CONFIG_PERF_EVENTS=y";
+	const char *cure = shortage_cure(err, err == -EPERM ? SECURITY_CURE : NULL);
+
+	if (cure)
+		finding_set(finding, VERDICT_FAILURE, cure, "can't load the BPF program (%s)",
+			    strerror(-err));
+	else if (err == -ESRCH) /* as libbpf has it */
+		finding_set(finding, VERDICT_FAILURE,
+			    "mount nothing over that file, or build cprof with a newer libbpf",
+			    "can't make sense of the BTF at /sys/kernel/btf/vmlinux");
+	else
+		finding_set(finding, VERDICT_FAILURE,
+			    KERNEL_CURE
+			    "; if this is one, report what 'CPROF_DEBUG_BPF=1 cprof doctor' prints",
+			    "Linux %s refuses the BPF program (%s)", facts->release,
+			    strerror(-err));
+}
+
+static void check_programs(const struct host_facts *facts, struct finding *finding)
+{
+	static const char *const modes[MODE_COUNT] = { "cpu", "offcpu", "lock" };
+	struct finding refusal;
+	int mode = 0;
+
+	while (mode < MODE_COUNT && !facts->load_errors[mode])
+		mode++;
+	if (mode == MODE_COUNT) {
+		finding_set(finding, VERDICT_OK, "",
+			    "those of the modes cpu, offcpu and lock load");
+	} else if (facts->load_errors[mode] == NOT_PROBED) {
+		finding_set(finding, VERDICT_UNKNOWN, "",
+			    "can't be tried until the above is cured");
+	} else {
+		judge_load(facts, facts->load_errors[mode], &refusal);
+		finding_set(finding, mode ? VERDICT_WARNING : VERDICT_FAILURE, refusal.cure,
+			    "in mode %s: %s", modes[mode], refusal.text);
 	}
+}
+
+static const char *perf_event_cure(int err)
+{
+	if (err == -EACCES || err == -EPERM)
+		return SECURITY_CURE;
+	return shortage_cure(err, "boot a kernel built with CONFIG_PERF_EVENTS=y");
 }
 
 /* Only some kernels mind the level, so it is blamed only once an event has been refused. */
@@ -188,32 +209,34 @@ static void check_perf_events(const struct host_facts *facts, struct finding *fi
 	int err = facts->perf_event_error;
 
 	if (!err && facts->paranoid == SYSCTL_UNKNOWN)
-		conclude(finding, VERDICT_OK, "", "can be opened");
+		finding_set(finding, VERDICT_OK, "", "can be opened");
 	else if (!err)
-		conclude(finding, VERDICT_OK, "", "can be opened, with perf_event_paranoid at %ld",
-			 facts->paranoid);
+		finding_set(finding, VERDICT_OK, "",
+			    "can be opened, with perf_event_paranoid at %ld", facts->paranoid);
 	else if (strict && (err == -EACCES || err == -EPERM))
-		conclude(finding, VERDICT_FAILURE, cure,
-			 "perf_event_paranoid is %ld, at which this kernel asks for CAP_SYS_ADMIN",
-			 facts->paranoid);
+		finding_set(
+			finding, VERDICT_FAILURE, cure,
+			"perf_event_paranoid is %ld, at which this kernel asks for CAP_SYS_ADMIN",
+			facts->paranoid);
 	else if (err == NOT_PROBED || !may_sample(facts))
-		conclude(finding, VERDICT_UNKNOWN, "",
-			 "opening one takes privileges; perf_event_paranoid does not hinder root");
+		finding_set(
+			finding, VERDICT_UNKNOWN, "",
+			"opening one takes privileges; perf_event_paranoid does not hinder root");
 	else
-		conclude(finding, VERDICT_FAILURE, errno_cure(err), "perf_event_open fails (%s)",
-			 strerror(-err));
+		finding_set(finding, VERDICT_FAILURE, perf_event_cure(err),
+			    "perf_event_open fails (%s)", strerror(-err));
 }
 
 static void check_rate(const struct host_facts *facts, struct finding *finding)
 {
 	if (facts->max_sample_rate == SYSCTL_UNKNOWN) {
-		conclude(finding, VERDICT_UNKNOWN, "", "can't read perf_event_max_sample_rate");
+		finding_set(finding, VERDICT_UNKNOWN, "", "can't read perf_event_max_sample_rate");
 	} else if (facts->frequency <= facts->max_sample_rate) {
-		conclude(finding, VERDICT_OK, "", "up to %ld Hz", facts->max_sample_rate);
+		finding_set(finding, VERDICT_OK, "", "up to %ld Hz", facts->max_sample_rate);
 	} else {
-		conclude(finding, VERDICT_FAILURE, "",
-			 "%u Hz is above the kernel's limit of %ld Hz", facts->frequency,
-			 facts->max_sample_rate);
+		finding_set(finding, VERDICT_FAILURE, "",
+			    "%u Hz is above the kernel's limit of %ld Hz", facts->frequency,
+			    facts->max_sample_rate);
 		(void)text_format(
 			finding->cure, sizeof(finding->cure),
 			"give a lower -F, or run 'sudo sysctl kernel.perf_event_max_sample_rate=%u'",
@@ -226,19 +249,20 @@ static void check_kernel_names(const struct host_facts *facts, struct finding *f
 	bool public = facts->kptr_restrict == 0 && facts->paranoid <= 1;
 
 	if (!facts->has_kallsyms)
-		conclude(finding, VERDICT_WARNING,
-			 "run cprof on the host, without ProtectKernelTunables=",
-			 "/proc/kallsyms is hidden, so kernel frames have no names");
+		finding_set(finding, VERDICT_WARNING,
+			    "run cprof on the host, without ProtectKernelTunables=",
+			    "/proc/kallsyms is hidden, so kernel frames have no names");
 	else if (facts->kptr_restrict >= 2)
-		conclude(finding, VERDICT_WARNING, "run 'sudo sysctl kernel.kptr_restrict=1'",
-			 "kptr_restrict is %ld, so kernel frames have no names",
-			 facts->kptr_restrict);
+		finding_set(finding, VERDICT_WARNING, "run 'sudo sysctl kernel.kptr_restrict=1'",
+			    "kptr_restrict is %ld, so kernel frames have no names",
+			    facts->kptr_restrict);
 	else if (!public && !has(facts, CAP_SYSLOG))
-		conclude(
+		finding_set(
 			finding, VERDICT_WARNING, privilege_cure(facts),
 			"without CAP_SYSLOG, kernel frames have no names, whatever kptr_restrict is");
 	else
-		conclude(finding, VERDICT_OK, "", "kptr_restrict lets cprof read /proc/kallsyms");
+		finding_set(finding, VERDICT_OK, "",
+			    "kptr_restrict lets cprof read /proc/kallsyms");
 }
 
 static void check_file_access(const struct host_facts *facts, struct finding *finding)
@@ -246,11 +270,11 @@ static void check_file_access(const struct host_facts *facts, struct finding *fi
 	struct names names = missing(facts, to_read_files);
 
 	if (names.text[0])
-		conclude(finding, VERDICT_WARNING, privilege_cure(facts),
-			 "without %s, deleted files and other users' programs may have no names",
-			 names.text);
+		finding_set(finding, VERDICT_WARNING, privilege_cure(facts),
+			    "without %s, deleted files and other users' programs may have no names",
+			    names.text);
 	else
-		conclude(finding, VERDICT_OK, "", "may read the files of every process");
+		finding_set(finding, VERDICT_OK, "", "may read the files of every process");
 }
 
 static const struct check {
@@ -262,11 +286,20 @@ static const struct check {
 	{ "BTF", check_btf },
 	{ "lockdown", check_lockdown },
 	{ "kernel", check_features },
+	{ "programs", check_programs },
 	{ "perf events", check_perf_events },
 	{ "sample rate", check_rate },
 	{ "kernel names", check_kernel_names },
 	{ "file access", check_file_access },
+	{ "processes", preflight_reach_processes },
+	{ "CPUs", preflight_reach_cpus },
 };
+
+bool preflight_may_load(const struct host_facts *facts)
+{
+	return may_sample(facts) && facts->has_btf && !facts->bpf_error &&
+	       facts->lockdown != LOCKDOWN_CONFIDENTIALITY;
+}
 
 bool preflight_judge(size_t index, const struct host_facts *facts, struct finding *finding)
 {
@@ -304,22 +337,21 @@ int preflight_check(uint32_t frequency)
 int preflight_explain_load(int err)
 {
 	struct host_facts facts;
+	struct finding finding;
 
 	if (err == -ENOMEM)
 		return log_error(
 			err,
-			"no memory for the BPF maps: lower --max-stacks, --buffer-size or --unwind-memory, or raise cprof's limit");
+			"no memory for the BPF program and its maps: %s, or lower --max-stacks, --buffer-size or --unwind-memory",
+			shortage_cure(err, NULL));
 	preflight_facts_read(&facts, 0);
-	preflight_facts_probe_bpf(&facts);
-	if (log_first_failure(&facts))
-		return err;
-	if (err == -EMFILE || err == -ENFILE || err == -EPERM)
-		return log_error(err, "can't load the BPF program (%s): %s", strerror(-err),
-				 errno_cure(err));
-	return log_error(
-		err,
-		"Linux %s refuses the BPF program (%s): try a distribution's kernel of version 6.1 or later, and report this with what 'cprof doctor' prints",
-		facts.release, strerror(-err));
+	if (!shortage_cure(err, NULL)) {
+		preflight_facts_probe_bpf(&facts);
+		if (log_first_failure(&facts))
+			return err;
+	}
+	judge_load(&facts, err, &finding);
+	return log_error(err, "%s: %s", finding.text, finding.cure);
 }
 
 int preflight_explain_perf_event(int err)

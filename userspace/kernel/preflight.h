@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "kernel/finding.h"
 #include "kernel/preflight_facts.h"
 
 /*
@@ -18,19 +19,8 @@ int preflight_check(uint32_t frequency);
 int preflight_explain_load(int err);
 int preflight_explain_perf_event(int err);
 
-enum verdict {
-	VERDICT_OK,
-	VERDICT_UNKNOWN, /* can't be told from here */
-	VERDICT_WARNING, /* spoils profiles */
-	VERDICT_FAILURE, /* prevents them */
-};
-
-struct finding {
-	const char *subject;
-	enum verdict verdict;
-	char text[192];
-	char cure[192]; /* "" if none is needed */
-};
+/* Whether nothing is known that keeps any BPF program from loading. */
+bool preflight_may_load(const struct host_facts *facts);
 
 /* The checks in turn, the most basic first. False past the last. */
 bool preflight_judge(size_t index, const struct host_facts *facts, struct finding *finding);

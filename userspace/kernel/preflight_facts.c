@@ -13,9 +13,12 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "base/text.h"
+#include "kernel/sampler.h"
 
 #define MAX_FILE_SIZE MIB
+#define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
 #define FIRST_USER_NAMESPACE_INODE 0xeffffffdU
 
 static long read_sysctl(const char *path)
@@ -32,6 +35,28 @@ static long read_sysctl(const char *path)
 long preflight_facts_max_sample_rate(void)
 {
 	return read_sysctl("/proc/sys/kernel/perf_event_max_sample_rate");
+}
+
+uint32_t preflight_facts_pid_namespace(void)
+{
+	struct stat namespace;
+
+	/* A kernel that is built without PID namespaces has no such file. */
+	if (stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == FIRST_PID_NAMESPACE_INODE)
+		return 0;
+	return namespace.st_ino;
+}
+
+/* For no CPUs, the file may be missing, be empty, or hold "(null)". */
+static struct cpu_list read_cpus(const char *path)
+{
+	struct buffer text = {};
+	struct cpu_list list;
+
+	if (file_read(path, MAX_FILE_SIZE, &text) || cpu_list_parse(text.data, &list))
+		list = (struct cpu_list){};
+	buffer_free(&text);
+	return list;
 }
 
 static uint64_t read_capabilities(void)
@@ -97,6 +122,7 @@ void preflight_facts_read(struct host_facts *facts, uint32_t frequency)
 		.is_root = !geteuid(),
 		.in_user_namespace = !stat("/proc/self/ns/user", &user_namespace) &&
 				     user_namespace.st_ino != FIRST_USER_NAMESPACE_INODE,
+		.in_pid_namespace = preflight_facts_pid_namespace(),
 		.has_proc = !access("/proc/thread-self", F_OK) || !access("/proc/version", F_OK),
 		.proc_is_foreign = proc_is_foreign(),
 		.has_sysfs = !access("/sys/kernel", F_OK),
@@ -106,8 +132,12 @@ void preflight_facts_read(struct host_facts *facts, uint32_t frequency)
 		.kptr_restrict = read_sysctl("/proc/sys/kernel/kptr_restrict"),
 		.max_sample_rate = preflight_facts_max_sample_rate(),
 		.lockdown = read_lockdown(),
+		.cpus = read_cpus("/sys/devices/system/cpu/online"),
+		.isolated = read_cpus("/sys/devices/system/cpu/isolated"),
+		.tickless = read_cpus("/sys/devices/system/cpu/nohz_full"),
 		.bpf_error = NOT_PROBED,
 		.perf_event_error = NOT_PROBED,
+		.load_errors = { NOT_PROBED, NOT_PROBED, NOT_PROBED },
 	};
 	if (!uname(&system))
 		(void)text_format(facts->release, sizeof(facts->release), "%s", system.release);
@@ -149,14 +179,30 @@ void preflight_facts_probe_bpf(struct host_facts *facts)
 	facts->bpf_error = MIN(fd, 0);
 	file_close(&fd);
 	for (size_t i = 0; i < ARRAY_SIZE(features) && !facts->bpf_error; i++) {
-		if (!features[i].probe(features[i].id)) {
+		errno = 0;
+		if (features[i].probe(features[i].id))
+			continue;
+		if (shortage_cure(-errno, NULL))
+			facts->bpf_error = -errno;
+		else
 			facts->missing_feature = features[i].name;
-			return;
-		}
+		return;
 	}
 	/* It is older than those above, so only lockdown takes it away. securityfs may not tell. */
 	if (!facts->bpf_error && !has_helper(BPF_FUNC_probe_read_kernel))
 		facts->lockdown = LOCKDOWN_CONFIDENTIALITY;
+}
+
+void preflight_facts_probe_programs(struct host_facts *facts)
+{
+	struct sampler_config config = { .settings = { .kernel_stacks = true, .user_stacks = true },
+					 .follow_children = true };
+
+	for (int mode = 0; mode < MODE_COUNT; mode++) {
+		config.frequency = mode == 0 ? facts->frequency : 0;
+		config.settings.locks_only = mode == 2;
+		facts->load_errors[mode] = sampler_try(&config);
+	}
 }
 
 void preflight_facts_probe_perf_event(struct host_facts *facts)

@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -9,17 +8,19 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/shortage.h"
 #include "base/text.h"
 #include "kernel/preflight.h"
 #include "kernel/sampler_private.h"
-
-#define INITIAL_PID_NAMESPACE 0xeffffffcU
 
 #define MAX_MEMBERS 32768
 #define MAX_THREADS 32768
 #define MAX_PROCESSES 8192
 #define DEFAULT_UNWIND_MEMORY (4 * MIB)
 #define CHUNK_MEMORY 512
+
+/* The kernel runs no timer faster, whatever it is asked for. */
+#define SHORTEST_PERIOD (10 * MICROSECOND)
 
 /* What the sizes of the maps take a CPU's waits to amount to, as a rate of samples. */
 #define WAITS_AS_FREQUENCY 1000
@@ -40,22 +41,46 @@ static uint32_t ring_size(const struct sampler_config *config, uint64_t rate)
 	return size;
 }
 
-static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
+/*
+ * libbpf takes a lack of descriptors or of memory for a missing feature or missing BTF, and then
+ * fails with another errno. But it reports each such step while errno still has the cause.
+ */
+static int libbpf_shortage;
+
+static int hear_libbpf(enum libbpf_print_level level, const char *format, va_list args)
 {
-	return level == LIBBPF_DEBUG ? 0 : vfprintf(stderr, format, args);
+	if (shortage_cure(-errno, NULL))
+		libbpf_shortage = -errno;
+	return level != LIBBPF_DEBUG && getenv("CPROF_DEBUG_BPF") ? vfprintf(stderr, format, args) :
+								    0;
+}
+
+/* A signature fills the bits above an address, of which a kernel is built for 36 to 52. */
+static uint8_t count_signature_bits(void)
+{
+#ifdef __aarch64__
+	register uint64_t address __asm__("x30") = (1ULL << 55) - 1;
+
+	/* xpaclri, which strips one. On a CPU that can't sign, it does nothing. */
+	__asm__("hint #7" : "+r"(address));
+	return __builtin_clzll(address);
+#else
+	return 0;
+#endif
 }
 
 static int fill_settings(struct cprof_bpf *bpf, const struct sampler_config *config)
 {
 	struct bpf_settings settings = config->settings;
-	struct stat namespace;
 
-	/* A kernel that is built without PID namespaces has no such file. */
-	if (!stat("/proc/self/ns/pid", &namespace) && namespace.st_ino != INITIAL_PID_NAMESPACE)
-		settings.pid_namespace = namespace.st_ino;
+	settings.pid_namespace = preflight_facts_pid_namespace();
 	settings.idle = settings.idle && !settings.pid_namespace && settings.target == TARGET_ALL;
 	settings.seed = hash_word(clock_monotonic());
+	settings.period = config->frequency ? MAX(SECOND / config->frequency, SHORTEST_PERIOD) : 0;
+	settings.some_cpus = cpu_list_count(&config->cpus) > 0;
+	settings.signature_bits = count_signature_bits();
 	bpf->rodata->settings = settings;
+	memcpy(bpf->rodata->target_cpus, config->cpus.words, sizeof(config->cpus.words));
 	return text_format(bpf->rodata->target_unit, sizeof(bpf->rodata->target_unit), "%s",
 			   config->unit ? config->unit : "");
 }
@@ -76,6 +101,7 @@ static int size_maps(struct sampler *sampler, const struct sampler_config *confi
 		{ bpf->maps.members,
 		  config->follow_children ? MAX_MEMBERS : MAX(config->pid_count, 1) },
 		{ bpf->maps.threads, config->frequency ? 1 : MAX_THREADS },
+		{ bpf->maps.spoiled_keys, config->frequency ? 1 : MAX_SPOILED_KEYS },
 		{ bpf->maps.processes, MAX_PROCESSES },
 		{ bpf->maps.chunks, rows ? clamp(memory / CHUNK_MEMORY, 2, 2 * MIB) : 1 },
 		{ bpf->maps.rules, rows ? MAX_RULES : 1 },
@@ -115,30 +141,49 @@ static int load(struct sampler *sampler, const struct sampler_config *config)
 	if (!err)
 		err = ring_open(&sampler->ring, sampler_ring_fd(sampler),
 				bpf_map__max_entries(bpf->maps.ring));
-	if (!err && config->follow_children) {
-		bpf->links.cprof_fork = bpf_program__attach(bpf->progs.cprof_fork);
-		err = bpf->links.cprof_fork ? 0 : -errno;
-	}
 	return err;
 }
 
-int sampler_open(const struct sampler_config *config, struct sampler **out)
+static int create(const struct sampler_config *config, struct sampler **out)
 {
 	struct sampler *sampler = calloc(1, sizeof(*sampler));
 	int err;
 
 	if (!sampler)
-		return preflight_explain_load(-ENOMEM);
-	libbpf_set_print(getenv("CPROF_DEBUG_BPF") ? print_libbpf : NULL);
+		return -ENOMEM;
+	libbpf_set_print(hear_libbpf);
+	libbpf_shortage = errno = 0;
 	sampler->counts[0] = sampler->counts[1] = -1;
 	sampler->bpf = cprof_bpf__open();
 	err = sampler->bpf ? load(sampler, config) : -errno;
 	if (err) {
 		sampler_close(sampler);
-		return preflight_explain_load(err);
+		return libbpf_shortage ? libbpf_shortage : err;
 	}
 	*out = sampler;
 	return 0;
+}
+
+int sampler_open(const struct sampler_config *config, struct sampler **out)
+{
+	int err = create(config, out);
+
+	if (!err && config->follow_children) {
+		struct cprof_bpf *bpf = (*out)->bpf;
+
+		bpf->links.cprof_fork = bpf_program__attach(bpf->progs.cprof_fork);
+		err = bpf->links.cprof_fork ? 0 : -errno;
+	}
+	return err ? preflight_explain_load(err) : 0;
+}
+
+int sampler_try(const struct sampler_config *config)
+{
+	struct sampler *sampler = NULL;
+	int err = create(config, &sampler);
+
+	sampler_close(sampler);
+	return err;
 }
 
 void sampler_close(struct sampler *sampler)
@@ -196,19 +241,6 @@ uint32_t sampler_max_stacks(const struct sampler *sampler)
 	return sampler->max_stacks;
 }
 
-uint64_t sampler_timer_runs(const struct sampler *sampler)
-{
-	int cpus = libbpf_num_possible_cpus();
-	uint64_t *runs = calloc(MAX(cpus, 1), sizeof(*runs)), total = 0;
-	uint32_t zero = 0;
-
-	if (runs && !bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.timer_runs), &zero, runs))
-		for (int cpu = 0; cpu < cpus; cpu++)
-			total += runs[cpu];
-	free(runs);
-	return total;
-}
-
 int sampler_start_waits(struct sampler *sampler)
 {
 	struct cprof_bpf *bpf = sampler->bpf;
@@ -225,16 +257,23 @@ void sampler_stop_waits(struct sampler *sampler)
 	sampler->bpf->links.cprof_switch = NULL;
 }
 
-int sampler_sweep_waits(struct sampler *sampler, struct buffer *records)
+int sampler_sweep_waits(struct sampler *sampler, const struct spoiled_keys *spoiled,
+			struct buffer *records)
 {
+	int map = bpf_map__fd(sampler->bpf->maps.spoiled_keys);
 	int fd = bpf_iter_create(bpf_link__fd(sampler->bpf->links.cprof_sweep)), err;
+	uint8_t nothing = 0;
 
 	if (fd < 0)
 		return fd;
+	for (size_t i = 0; i < spoiled->count; i++)
+		bpf_map_update_elem(map, &spoiled->keys[i], &nothing, BPF_ANY);
 	/* The kernel takes a breath after a million tasks that wrote nothing. */
 	do
 		err = file_read_fd(fd, GIB, records);
 	while (err == -EAGAIN);
+	for (size_t i = 0; i < spoiled->count; i++)
+		bpf_map_delete_elem(map, &spoiled->keys[i]);
 	close(fd);
 	return err;
 }

@@ -7,12 +7,14 @@
 
 #include "base/buffer.h"
 #include "bpf/records.h"
+#include "kernel/cpu_list.h"
 #include "kernel/ring.h"
 
 struct sampler;
 
 struct sampler_config {
-	struct bpf_settings settings; /* but for the seed and the namespace */
+	struct bpf_settings settings; /* as far as the options give them */
+	struct cpu_list cpus; /* empty for all */
 	const char *unit; /* for TARGET_UNIT */
 	size_t pid_count; /* of the members, unless their children are followed */
 	bool follow_children;
@@ -34,9 +36,15 @@ struct drain_listener {
 	void *context;
 };
 
-/* Loads the programs. From then on, children of members are members. Logs its failure. */
+/*
+ * Loads the programs. From then on, children of members are members. Logs its failure, after which
+ * `sampler` may still need closing.
+ */
 int sampler_open(const struct sampler_config *config, struct sampler **sampler);
 void sampler_close(struct sampler *sampler);
+
+/* Loads the programs and drops them, with none attached. Returns 0 or an errno, not logged. */
+int sampler_try(const struct sampler_config *config);
 
 /* The program for the timers, or -1 when waits are timed. */
 int sampler_timer_program(const struct sampler *sampler);
@@ -50,7 +58,6 @@ const volatile struct bpf_shared *sampler_shared(const struct sampler *sampler);
 void sampler_renew_kernel_stacks(struct sampler *sampler);
 
 uint32_t sampler_max_stacks(const struct sampler *sampler);
-uint64_t sampler_timer_runs(const struct sampler *sampler);
 
 /* Returns 0, 1 if it was a member, or a negative errno. */
 int sampler_add_member(struct sampler *sampler, pid_t pid);
@@ -61,8 +68,17 @@ void sampler_drop_gone_members(struct sampler *sampler);
 int sampler_start_waits(struct sampler *sampler);
 void sampler_stop_waits(struct sampler *sampler);
 
-/* Counts the waits in progress up to now. Appends a stack record for each that had none. */
-int sampler_sweep_waits(struct sampler *sampler, struct buffer *records);
+struct spoiled_keys {
+	size_t count;
+	uint64_t keys[MAX_SPOILED_KEYS];
+};
+
+/*
+ * Counts the waits in progress up to now. Appends a stack record, with a new key, for each whose
+ * stack was never sent or is among the spoiled.
+ */
+int sampler_sweep_waits(struct sampler *sampler, const struct spoiled_keys *spoiled,
+			struct buffer *records);
 
 /*
  * A drain: flip, then read the ring to its end, which then has every stack that the counts refer
