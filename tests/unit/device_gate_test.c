@@ -1,5 +1,7 @@
 #include <criterion/criterion.h>
 #include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include "resolve/device_gate.h"
 
@@ -45,6 +47,27 @@ Test(device_gate, a_hung_device_takes_two_workers_and_then_none)
 	cr_assert(!later.started && later.failure == -ETIMEDOUT);
 
 	device_gate_leave(&gate, &hung[1].turn, 0, &no_reply);
+	enter(&gate, &later, 1, DEVICE_LIGHT);
+	cr_assert(later.started);
+	device_gate_free(&gate);
+}
+
+Test(device_gate, a_device_gets_no_job_while_it_keeps_a_worker_from_dying)
+{
+	struct worker_message remains = { .fd_count = 1 };
+	struct device_gate gate = { 0 };
+	struct job hung, later;
+	int ends[2];
+
+	cr_assert_eq(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends), 0);
+	cr_assert_eq(shutdown(ends[0], SHUT_WR), 0);
+	remains.fds[0] = ends[0];
+	enter(&gate, &hung, 1, DEVICE_LIGHT);
+	device_gate_leave(&gate, &hung.turn, -ETIMEDOUT, &remains);
+	sleep(2); /* longer than its first rest */
+	enter(&gate, &later, 1, DEVICE_LIGHT);
+	cr_assert_not(later.started);
+	close(ends[1]);
 	enter(&gate, &later, 1, DEVICE_LIGHT);
 	cr_assert(later.started);
 	device_gate_free(&gate);

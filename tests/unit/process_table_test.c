@@ -206,6 +206,34 @@ Test(process_table, an_older_process_is_read_from_proc_unless_it_runs_another_pr
 	cr_assert_str_eq(sample(task_of(getpid(), 1, 2), OWN_CODE), own_path());
 }
 
+static void note_path(void *context, void *process, uint64_t time)
+{
+	const struct mapping *mapping =
+		address_space_find(((struct process *)process)->space, OWN_CODE, time);
+
+	*(struct backing **)context = backing_hold(mapping->backing);
+}
+
+Test(process_table, samples_and_events_keep_their_order_while_proc_is_read)
+{
+	struct task_facts task = task_of(getpid(), 1, 1);
+	struct backing *before = NULL, *after = NULL;
+	uint64_t address = OWN_CODE;
+	struct process *process;
+
+	begin(SCOPE_ALL);
+	process = process_table_sampled(table, &task, &address, ++now);
+	process_table_await(process, &(struct process_waiter){ note_path, &before, process, now });
+	tell_mapping(getpid(), OWN_CODE, "/lib/later.so");
+	process_table_await(process, &(struct process_waiter){ note_path, &after, process, now });
+	cr_assert(!before && !after);
+	worker_pool_wait(pool);
+	cr_assert_str_eq(before->path, own_path());
+	cr_assert_str_eq(after->path, "/lib/later.so");
+	backing_drop(before);
+	backing_drop(after);
+}
+
 Test(process_table, a_fork_that_is_gone_is_read_through_its_parent)
 {
 	struct task_facts fork = task_of(CHILD, 1, 1);
