@@ -142,6 +142,20 @@ def test_a_containers_tmp_can_be_unmounted_and_the_names_stay(start_jit, watch):
     assert jit_leaves(sum(recording.stop().intervals[before:], [])) == {"jit:hot"}
 
 
+def test_a_container_that_has_ended_is_let_go_before_the_interval_ends(start_jit, record):
+    def is_held():
+        return f"ino:\t{namespace}\n" in recording.descriptor_facts()
+
+    jit, other = start_jit(contained=True), start_jit()
+    namespace = os.stat(f"/proc/{jit.pid}/ns/mnt").st_ino
+    recording = record("-p", f"{jit.pid},{other.pid}", "-F", RATE, "-U")
+    wait_until(lambda: jit.run(A) or is_held(), "cprof to hold the container's mounts")
+    jit.write(line(A, "jit:written_at_exit"))
+    jit.end()
+    wait_until(lambda: not is_held(), "cprof to let go of them")
+    assert jit_leaves(recording.stop().profile) == {"jit:written_at_exit"}
+
+
 @any_kernel
 def test_the_map_serves_a_process_that_was_gone_at_once(record, start_jit):
     recording = record("-p", os.getpid(), "--children", "-F", RATE, "-U")

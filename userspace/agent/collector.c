@@ -39,7 +39,10 @@ static void on_code_replaced(void *context, struct process *process, uint64_t ti
 
 static void on_process_ended(void *context, const struct process *process)
 {
-	unwind_maps_remove_process(((struct collector *)context)->unwind_maps, process->pid);
+	struct collector *collector = context;
+
+	unwind_maps_remove_process(collector->unwind_maps, process->pid);
+	intake_end_process(collector->resolver->intake, process);
 }
 
 /* Gives BPF the mapping and the rows that a walk in user space has needed. */

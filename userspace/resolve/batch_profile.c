@@ -75,6 +75,11 @@ void batch_request_names(const struct batch *batch, const struct namer *namer)
 		const struct trace *trace = entry->trace;
 		struct subject *subject = trace->subject;
 
+		/* They were asked for as they came, but that job may have failed. */
+		for (size_t depth = 0; depth < trace->kernel_depth; depth++)
+			kernel_symbols_want(namer->kernel,
+					    trace->frames.items[depth].frame - (depth > 0),
+					    kernel_time(batch, trace));
 		for (size_t depth = trace->kernel_depth; depth < trace->frames.count; depth++) {
 			struct site_key key = site_key(batch, namer, trace, depth);
 

@@ -227,6 +227,14 @@ static void take_mappings(void *context, void *item, uint64_t time)
 	trace_drop(trace);
 }
 
+void intake_end_process(struct intake *intake, const struct process *process)
+{
+	struct subject *subject = table_get(&intake->subjects, (uintptr_t)process);
+
+	if (subject && subject->perf_map && perf_map_holds_mounts(subject->perf_map))
+		subject_refresh_map(subject, intake->parts.namer->perf_maps);
+}
+
 static struct trace *add_trace(struct intake *intake, struct process *process,
 			       const struct stack_record *record)
 {

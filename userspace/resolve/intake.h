@@ -39,6 +39,9 @@ void intake_add_loss(struct intake *intake, const struct loss_key *key, uint64_t
 void intake_for_each_spoiled(struct intake *intake, void (*visit)(void *context, uint64_t key),
 			     void *context);
 
+/* Reads the rest of its perf map now, so that what was held for that can be let go. */
+void intake_end_process(struct intake *intake, const struct process *process);
+
 /* Call it after each drain: it tells which stacks no count can refer to any more. */
 void intake_end_drain(struct intake *intake);
 

@@ -377,6 +377,11 @@ bool perf_map_is_busy(const struct perf_map *map)
 	return map->busy;
 }
 
+bool perf_map_holds_mounts(const struct perf_map *map)
+{
+	return map->fds[PERF_MAP_FD_ROOT] >= 0;
+}
+
 enum perf_map_state perf_map_state(const struct perf_map *map)
 {
 	return map->state;

@@ -52,6 +52,7 @@ void perf_map_free(struct perf_map *map);
  */
 void perf_map_refresh(struct perf_map *map, const struct perf_map_owner *owner);
 bool perf_map_is_busy(const struct perf_map *map);
+bool perf_map_holds_mounts(const struct perf_map *map);
 
 enum perf_map_state perf_map_state(const struct perf_map *map);
 

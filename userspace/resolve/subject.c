@@ -1,5 +1,6 @@
 #include "resolve/subject.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -91,6 +92,9 @@ static void take_flag(void *context, int status,
 	struct subject *subject = context;
 
 	subject->jit = status == RUNTIME_FLAG_MISSING ? JIT_SKIPS_CALLERS : JIT_TRUSTED;
+	/* The process's next new stack asks again, unless the process hangs. */
+	if (status < 0 && status != -ETIMEDOUT)
+		subject->jit = JIT_UNCHECKED;
 	subject->has_stack_flag = status == RUNTIME_FLAG_GIVEN;
 	subject_drop(subject);
 }
