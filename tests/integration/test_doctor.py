@@ -86,8 +86,7 @@ def failures_below(limit, values, *args):
     ("nofile", range(4, 100000), "Too many open files"),
     ("as", range(4 << 20, 1 << 32, 1 << 20), "memory.*ulimit -v")], ids=["files", "memory"])
 def test_a_limit_that_is_too_low_is_what_gets_the_blame(limit, values, words, args):
-    failures = [text for text in failures_below(limit, values, *args)
-                if "can't start writing" not in text]
+    failures = list(failures_below(limit, values, *args))
     assert failures
     for text in failures:
         assert re.search(words, text, re.DOTALL) and not re.search("kernel of|mount", text)

@@ -34,6 +34,19 @@ Test(pacing, a_pause_ends_before_a_buffer_fills)
 	cr_assert_eq(pause_after(&pacing, NOW, 0.5), 5 * MILLISECOND);
 }
 
+Test(pacing, at_a_low_rate_the_ring_waits_only_while_new_code_keeps_coming)
+{
+	struct pacing pacing;
+
+	pacing_init(&pacing, SECOND / 19, 2);
+	pause_after(&pacing, NOW, 0);
+	cr_assert(pacing_plan(&pacing, NOW).on_ring);
+	pacing_note_new_code(&pacing);
+	cr_assert_not(pacing_plan(&pacing, NOW).on_ring);
+	pause_after(&pacing, NOW + SECOND, 0);
+	cr_assert(pacing_plan(&pacing, NOW + SECOND).on_ring);
+}
+
 Test(pacing, only_records_that_were_left_set_a_deadline_after_the_pause)
 {
 	struct pacing pacing;

@@ -69,10 +69,11 @@ Test(proc_text, no_comm_passes_for_a_field)
 	for (size_t i = 0; i < ARRAY_SIZE(comms); i++) {
 		cr_assert_eq(prctl(PR_SET_NAME, comms[i]), 0);
 		cr_assert(!proc_stat_read(gettid(), &stat) && !proc_status_read(gettid(), &status));
-		cr_assert(stat.state == 'R' && stat.parent == getppid());
+		cr_assert(stat.state == 'R');
 		cr_assert_gt(stat.code_end, (uintptr_t)proc_stat_read);
 		cr_assert(stat.code_end < stat.data_end && stat.data_end < stat.stack_start);
 		cr_assert(status.state == 'R' && status.pid == getpid());
+		cr_assert_eq(status.parent, getppid());
 		cr_assert(status.inner_pid == getpid() && status.effective_uid == geteuid());
 	}
 }

@@ -40,7 +40,8 @@ static void begin(enum process_scope scope)
 {
 	cr_assert_eq(worker_pool_start(&pool), 0);
 	table = process_table_new(
-		scope, pool, &(struct process_listener){ count_replacement, count_ending, NULL });
+		scope, pool,
+		&(struct process_listener){ count_replacement, count_ending, count_ending, NULL });
 	now = clock_monotonic();
 	process_table_begin(table, now);
 }

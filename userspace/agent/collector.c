@@ -37,6 +37,11 @@ static void on_code_replaced(void *context, struct process *process, uint64_t ti
 		process->doubtful_generation = generation;
 }
 
+static void on_leader_exited(void *context, const struct process *process)
+{
+	intake_end_process(((struct collector *)context)->resolver->intake, process);
+}
+
 static void on_process_ended(void *context, const struct process *process)
 {
 	struct collector *collector = context;
@@ -125,7 +130,7 @@ static bool take_in(struct collector *collector)
 {
 	struct ring *ring = sampler_ring(collector->sampler);
 	uint64_t now = clock_monotonic(), end = ring_end(ring);
-	uint64_t elapsed = now - collector->horizon;
+	uint64_t elapsed = now - collector->horizon, snapshots = collector->snapshots;
 	double fill = cpu_events_gather(collector->events, &collector->sideband);
 	bool had_sideband = !sideband_is_empty(&collector->sideband);
 	bool whole = ring_consume(ring, end, on_record, collector);
@@ -137,6 +142,8 @@ static bool take_in(struct collector *collector)
 	unwind_maps_flush(collector->unwind_maps);
 	if (had_sideband)
 		pacing_pause(&collector->pacing, now, fill, elapsed);
+	if (collector->snapshots != snapshots)
+		pacing_note_new_code(&collector->pacing);
 	pacing_end_round(&collector->pacing, now,
 			 !whole || !sideband_is_empty(&collector->sideband));
 	return whole;
@@ -329,7 +336,8 @@ static void fill_sampling(struct sampler_config *sampling, const struct agent_co
 int collector_open(struct collector *collector, const struct agent_config *config,
 		   struct sampler_config *sampling, struct worker_pool *pool, const char *cache_dir)
 {
-	struct process_listener listener = { on_code_replaced, on_process_ended, collector };
+	struct process_listener listener = { on_code_replaced, on_process_ended, on_leader_exited,
+					     collector };
 	struct resolver_config resolving = { .modules = { .cache_dir = cache_dir,
 							  .lines = config->lines },
 					     .mode = config->output.mode,

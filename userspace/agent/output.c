@@ -14,6 +14,7 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/shortage.h"
 #include "profile/merge.h"
 
 struct output {
@@ -103,8 +104,10 @@ static int start(struct output *output)
 		err = output_queue_start(&store, &output->store_queue);
 	if (err)
 		return log_error(
-			err, "can't start writing: %s; raise the limits on threads and open files",
-			strerror(-err));
+			err, "can't start writing (%s): %s", strerror(-err),
+			shortage_cure(
+				err,
+				"allow more threads with `ulimit -u`, or more memory with `ulimit -v`"));
 	return 0;
 }
 

@@ -22,7 +22,7 @@ void pacing_init(struct pacing *pacing, uint64_t period, int cpus)
 	bool is_slow = period >= LONG_PAUSE;
 
 	*pacing = (struct pacing){ .longest_pause = is_slow ? LONG_PAUSE : USUAL_PAUSE,
-				   .pauses_ring = is_slow && cpus <= MAX_CPUS_TO_PAUSE_RING };
+				   .may_pause_ring = is_slow && cpus <= MAX_CPUS_TO_PAUSE_RING };
 }
 
 void pacing_note_replaced_code(struct pacing *pacing, uint64_t now)
@@ -39,6 +39,12 @@ void pacing_pause(struct pacing *pacing, uint64_t now, double fill, uint64_t ela
 	if (fill * (double)pause > PAUSE_FILL * (double)elapsed)
 		pause = (uint64_t)((double)elapsed * PAUSE_FILL / fill);
 	pacing->pause_end = now + MAX(pause, SHORT_PAUSE);
+	pacing->pauses_ring = false;
+}
+
+void pacing_note_new_code(struct pacing *pacing)
+{
+	pacing->pauses_ring = pacing->may_pause_ring;
 }
 
 void pacing_end_round(struct pacing *pacing, uint64_t now, bool has_left_records)

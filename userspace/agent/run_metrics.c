@@ -35,10 +35,9 @@ static void add_samples(struct metrics *metrics, const struct collector *collect
 		   1);
 	metrics_add(metrics, METRIC_COUNTER, "cprof_samples_unstored_total",
 		    "Samples that the history could not take.", (double)output->unstored_value);
-	metrics_add(
-		metrics, METRIC_GAUGE, "cprof_timer_ticks_skipped",
-		"Estimate of the ticks since the start, of any task, at which the kernel took no sample.",
-		(double)collector->skipped_ticks);
+	metrics_add(metrics, METRIC_GAUGE, "cprof_timer_ticks_skipped",
+		    "Ticks since the start, of any task, that no sample stands for.",
+		    (double)collector->skipped_ticks);
 	metrics_add(
 		metrics, METRIC_COUNTER, "cprof_timer_throttles_total",
 		"Times that the kernel paused a timer for passing its limit between two ticks, as on an idle CPU.",

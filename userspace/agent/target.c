@@ -130,12 +130,12 @@ struct descent {
 static int enrol_if_child(void *context, pid_t pid)
 {
 	struct descent *descent = context;
-	struct proc_stat stat;
+	struct proc_status status; /* not its stat, which hangs with an exec that hangs */
 	int result;
 
 	/* cprof's own helpers are no part of the shell that started it. */
-	if (pid == getpid() || proc_stat_read(pid, &stat) ||
-	    !sampler_is_member(descent->collector->sampler, stat.parent))
+	if (pid == getpid() || proc_status_read(pid, &status) ||
+	    !sampler_is_member(descent->collector->sampler, status.parent))
 		return 0;
 	result = enrol(descent->collector, pid);
 	descent->found_any |= !result;

@@ -16,7 +16,6 @@
 /* Field numbers of proc(5). */
 enum {
 	STAT_STATE = 3,
-	STAT_PARENT = 4,
 	STAT_START = 22,
 	STAT_CODE_END = 27,
 	STAT_STACK_START = 28,
@@ -48,7 +47,6 @@ int proc_stat_parse(const char *text, struct proc_stat *stat)
 		numbers[number] = strtoull(field, NULL, 10);
 	}
 	*stat = (struct proc_stat){ .state = state,
-				    .parent = (pid_t)numbers[STAT_PARENT],
 				    .start_ticks = numbers[STAT_START],
 				    .stack_start = numbers[STAT_STACK_START],
 				    .code_end = numbers[STAT_CODE_END],
@@ -103,6 +101,7 @@ void proc_status_parse(const char *text, struct proc_status *status)
 	*status = (struct proc_status){
 		.state = *status_field(text, "\nState:\t"),
 		.pid = (pid_t)status_number(text, "\nTgid:", 0),
+		.parent = (pid_t)status_number(text, "\nPPid:", 0),
 		.inner_pid = (pid_t)status_number(text, "\nNStgid:", UINT_MAX),
 		.effective_uid = (uid_t)status_number(text, "\nUid:", 1),
 		.switches = status_number(text, "\nvoluntary_ctxt_switches:", 0) +

@@ -8,14 +8,13 @@
 
 struct proc_stat {
 	char state; /* 'Z' for a thread that has exited */
-	pid_t parent;
 	uint64_t start_ticks; /* since boot, in the units of sysconf(_SC_CLK_TCK) */
 	uint64_t stack_start, code_end, data_end; /* hidden without the right to trace the task */
 };
 
 struct proc_status {
 	char state;
-	pid_t pid;
+	pid_t pid, parent;
 	pid_t inner_pid; /* in its own namespace */
 	uid_t effective_uid;
 	uint64_t switches; /* how often it has left a CPU */

@@ -136,8 +136,10 @@ void process_table_apply(struct process_table *table, const struct process_event
 	} else if (event->type == PROCESS_FORKED) {
 		apply_fork(table, event);
 	} else if (event->type == PROCESS_LEADER_EXITED) {
-		if (process)
-			process->may_be_gone = process->leader_exited = true;
+		if (!process)
+			return;
+		process->may_be_gone = process->leader_exited = true;
+		table->listener.leader_exited(table->listener.context, process);
 	} else if (process || table->scope == SCOPE_ALL) {
 		if (!process || event->type == PROCESS_EXECED)
 			process = renew(table, event->pid, event->time);

@@ -36,6 +36,9 @@ struct process_listener {
 	/* From `time` on, other code may stand where the process was sampled. */
 	void (*code_replaced)(void *context, struct process *process, uint64_t time);
 	void (*ended)(void *context, const struct process *process);
+
+	/* Most processes end with their leader, and this tells of it a second or two sooner. */
+	void (*leader_exited)(void *context, const struct process *process);
 	void *context;
 };
 

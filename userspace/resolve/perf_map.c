@@ -152,7 +152,6 @@ static void release(struct perf_map *map)
 	if (request.fds[0] >= 0)
 		(void)worker_submit(map->set->pool, &job, &request);
 	hold_fds(map, NULL);
-	map->is_final = true;
 }
 
 void perf_map_free(struct perf_map *map)
@@ -307,8 +306,9 @@ static void finish_reading(struct perf_map *map, int status, const struct worker
 		fail(map, err);
 	if (!err && job && job->outcome != PERF_MAP_NEEDS_HEAVY_JOB) {
 		map->retry = (struct retry){ 0 };
-		if (job->owner.end_time)
+		if (job->owner.end_time || job->owner.leader_exited)
 			release(map);
+		map->is_final = job->owner.end_time;
 	}
 	warn_of_half_line(map);
 	if (map->wanted_again && !map->busy)
@@ -379,7 +379,7 @@ bool perf_map_is_busy(const struct perf_map *map)
 
 bool perf_map_holds_mounts(const struct perf_map *map)
 {
-	return map->fds[PERF_MAP_FD_ROOT] >= 0;
+	return map->busy || map->fds[PERF_MAP_FD_ROOT] >= 0;
 }
 
 enum perf_map_state perf_map_state(const struct perf_map *map)

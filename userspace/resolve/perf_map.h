@@ -21,6 +21,7 @@ struct perf_map_owner {
 	uint64_t start_time; /* of the process */
 	uint64_t exec_time; /* of its program, or 0 if not known */
 	uint64_t end_time; /* when it was found gone or replaced by an exec, or 0 */
+	bool leader_exited; /* so it has most likely ended, and nothing is held for it */
 	bool runs_jit_code; /* worth holding its mounts for: it was sampled in code of no file */
 };
 

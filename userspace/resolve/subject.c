@@ -56,6 +56,7 @@ void subject_refresh_map(struct subject *subject, struct perf_map_set *maps)
 	if (!subject->perf_map)
 		subject->perf_map = perf_map_new(maps);
 	subject->owner.exec_time = subject->process->exec_time;
+	subject->owner.leader_exited = subject->process->leader_exited;
 	subject->owner.end_time = subject->process->end_time;
 	if (subject->perf_map)
 		perf_map_refresh(subject->perf_map, &subject->owner);
