@@ -28,6 +28,12 @@ def test_only_the_chosen_cpus_are_profiled(mode, two_cpus, tmp_path):
     assert profile.of("on-1").under("main") and not profile.of("on-0")
 
 
+@pytest.mark.host_only
+def test_a_target_on_other_cpus_is_not_called_idle(two_cpus):
+    result = cprof("--cpus", 1, "--", workload("split"), 0.1, prefix=["taskset", "-c", "0"])
+    assert "did not run on the CPUs of --cpus" in result.err and "offcpu" not in result.err
+
+
 def test_a_wait_that_had_begun_counts_by_the_cpu_that_it_left(two_cpus, spawn):
     targets = [spawn("taskset", "-c", cpu, workload("waiter"), "hang") for cpu in two_cpus]
     assert [target.stdout.readline() for target in targets] == ["hanging\n"] * 2

@@ -93,6 +93,16 @@ def test_a_limit_that_is_too_low_is_what_gets_the_blame(limit, values, words, ar
 
 
 @pytest.mark.host_only
+def test_a_run_works_with_as_few_descriptors_as_doctor_accepts():
+    def under(limit):
+        return ["prlimit", f"--nofile={limit}"]
+
+    limit = next(limit for limit in range(20, 100000)
+                 if cprof("doctor", prefix=under(limit), status=None).status == 0)
+    assert cprof("--", workload("split"), 0.2, prefix=under(limit)).profile.under("main")
+
+
+@pytest.mark.host_only
 def test_a_rate_above_the_kernels_limit_is_refused():
     limit = int((SYSCTLS / "perf_event_max_sample_rate").read_text())
     result = cprof("-F", limit + 1, "--", "true", status=125)

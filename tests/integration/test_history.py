@@ -112,6 +112,14 @@ def test_when_the_size_cuts_the_history_short_it_says_how_far_it_reaches(tmp_pat
         subprocess.run(["promtool", "check", "metrics"], stdin=text, check=True)
 
 
+def test_the_reach_ends_where_a_segment_is_missing(tmp_path, busy):
+    store, metrics = tmp_path / "store", tmp_path / "metrics"
+    for number, hours in (1, 50), (3, 2):
+        Segment(store, number, start=time.time() - hours * 3600).append(Sample(("f",)))
+    cprof("--store", store, "--metrics", metrics, "-d", "100ms", "-p", busy)
+    assert 2 * 3600 <= read_metrics(metrics)["cprof_history_reach_seconds"] < 3 * 3600
+
+
 def test_what_is_deleted_for_its_age_needs_no_word(tmp_path):
     old = Segment(tmp_path, start=time.time() - 400 * 3600).append(Sample(("f",)))
     os.utime(old.path, (old.time, old.time))

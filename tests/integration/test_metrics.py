@@ -1,11 +1,12 @@
 """The file of --metrics, on a file system that fails or hangs."""
 
+import os
 import signal
-import sys
 from pathlib import Path
 
 import pytest
 
+from faults import serve_by_fuse
 from harness import BUILD, PATIENCE, cprof, read_metrics, wait_until, workload
 from pprof_files import Sample, Segment
 from pyroscope import Pyroscope
@@ -22,9 +23,7 @@ class Folder:
         self.link, self.sound, mount = top / "link", top / "sound", top / "mount"
         self.sound.mkdir()
         mount.mkdir()
-        self.server = spawn("unshare", "-m", sys.executable,
-                            Path(__file__).with_name("one_file_fuse.py"), mount, __file__)
-        assert self.server.stdout.readline() == "mounted\n"
+        self.server = serve_by_fuse(spawn, mount, __file__)[0]
         self.hung = f"/proc/{self.server.pid}/root{mount}"
         self.metrics = self.link / "metrics"
         self.turn_to(self.sound)
@@ -87,6 +86,14 @@ def test_a_failed_write_is_tried_again_without_waiting_for_an_interval(folder, r
     wait_until(lambda: "No such file" in recording.warnings(), "the failure")
     folder.turn_to(folder.sound)
     wait_until(lambda: folder.value("cprof_samples_total") == 0, "the file")
+
+
+def test_the_file_is_written_again_after_its_writers_spawner_is_killed(folder, record, busy):
+    recording = record("-i", "100ms", "--metrics", folder.metrics, "-p", busy)
+    own = Path(f"/proc/{recording.process.pid}/task/{recording.process.pid}/children")
+    os.kill(int(own.read_text().split()[-1]), signal.SIGKILL)
+    wait_until(lambda: " again\n" in recording.warnings(), "the file to be written again")
+    assert recording.stop().profile.total == folder.value("cprof_samples_total")
 
 
 def test_a_path_that_cannot_be_written_is_refused_at_the_start(tmp_path):

@@ -35,7 +35,7 @@ static int catch_signals(struct run *run)
 	return run->signals < 0 ? -errno : 0;
 }
 
-/* Each CPU takes a descriptor, and so does each --pid and each perf map that is held. */
+/* Each CPU takes three descriptors. Each --pid and each perf map that is held takes more. */
 static void allow_many_descriptors(void)
 {
 	struct rlimit limit;
@@ -120,7 +120,7 @@ static int profile(struct run *run)
 	if (!err && !output_err) {
 		warn_of_missed(&run->collector);
 		summary_log(&run->collector.resolver->tally, run->config->output.mode,
-			    run->end - run->start);
+			    run->end - run->start, cpu_list_count(&run->config->cpus) > 0);
 	}
 	return err || (output_err && output_err != -EPIPE) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

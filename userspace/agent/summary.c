@@ -178,7 +178,8 @@ static void log_stale_map(const struct culprit *culprit)
 			culprit->name, culprit->pid, culprit->value / SECOND);
 }
 
-void summary_log(const struct tally *tally, enum profile_mode mode, uint64_t duration)
+void summary_log(const struct tally *tally, enum profile_mode mode, uint64_t duration,
+		 bool on_some_cpus)
 {
 	struct cause_list lost = causes_of_loss(tally), truncated = causes_of_truncation(tally);
 	struct cause_list unnamed = causes_of_unnamed(tally);
@@ -197,7 +198,9 @@ void summary_log(const struct tally *tally, enum profile_mode mode, uint64_t dur
 		buffer_append_string(&line, "0%");
 	buffer_append_string(&line, " of frames with no name");
 	log_line(&line);
-	if (!tally->total && mode == PROFILE_CPU)
+	if (!tally->total && on_some_cpus)
+		log_info("the target did not run on the CPUs of --cpus: add those that it may use");
+	else if (!tally->total && mode == PROFILE_CPU)
 		log_info("the target used next to no CPU: `--mode offcpu` shows where it waits");
 	log_losses(&line, tally, mode);
 	log_truncations(&line, tally, mode);

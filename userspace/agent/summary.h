@@ -5,4 +5,5 @@
 #include "resolve/tally.h"
 
 /* `duration` is in nanoseconds. */
-void summary_log(const struct tally *tally, enum profile_mode mode, uint64_t duration);
+void summary_log(const struct tally *tally, enum profile_mode mode, uint64_t duration,
+		 bool on_some_cpus);

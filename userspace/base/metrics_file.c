@@ -80,6 +80,17 @@ static void end_write(void *context, int status, struct worker_message *reply)
 		note_result(file, status);
 }
 
+/* Unlike cprof's other workers, these parse nothing foreign, so they may be forked this late. */
+static void replace_broken_pool(struct metrics_file *file)
+{
+	struct worker_pool *pool;
+
+	if (!worker_pool_is_broken(file->pool) || worker_pool_start(&pool))
+		return;
+	worker_pool_stop(file->pool);
+	file->pool = pool;
+}
+
 static void start_write(struct metrics_file *file)
 {
 	const struct worker_job job = {
@@ -92,6 +103,7 @@ static void start_write(struct metrics_file *file)
 
 	if (file->is_writing || !file->is_due)
 		return;
+	replace_broken_pool(file);
 	request.fds[0] = file->text.error ?: memory_file_of(file->text.data, file->text.size);
 	err = request.fds[0] < 0 ? request.fds[0] : worker_submit(file->pool, &job, &request);
 	file_close(&request.fds[0]);

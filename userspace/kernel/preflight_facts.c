@@ -8,7 +8,9 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -16,6 +18,10 @@
 #include "base/shortage.h"
 #include "base/text.h"
 #include "kernel/sampler.h"
+
+/* What a run needs in order to start and to read a file. */
+#define RUN_DESCRIPTORS 38
+#define DESCRIPTORS_PER_CPU 3
 
 #define MAX_FILE_SIZE MIB
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
@@ -213,10 +219,14 @@ void preflight_facts_probe_perf_event(struct host_facts *facts)
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.disabled = 1,
 	};
+	struct rlimit limit;
 	int cpu = sched_getcpu();
 	int fd =
 		(int)syscall(SYS_perf_event_open, &attr, -1, MAX(cpu, 0), -1, PERF_FLAG_FD_CLOEXEC);
 
 	facts->perf_event_error = fd < 0 ? -errno : 0;
 	file_close(&fd);
+	if (!facts->perf_event_error && !getrlimit(RLIMIT_NOFILE, &limit) &&
+	    limit.rlim_max < RUN_DESCRIPTORS + (rlim_t)DESCRIPTORS_PER_CPU * get_nprocs())
+		facts->perf_event_error = -EMFILE;
 }

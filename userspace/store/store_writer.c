@@ -56,14 +56,19 @@ static int log_open_error(const struct store_writer_config *config, int err)
 			 config->dir, strerror(-err));
 }
 
+/* The history reaches back as far as no segment is missing. */
 static void measure(struct store_state *state, const struct segment_list *list)
 {
+	uint64_t next = 0;
+
 	state->start = state->bytes = 0;
 	for (size_t i = 0; i < list->segments.count; i++) {
 		const struct segment *segment = &list->segments.items[i];
 
 		if (segment->verdict == SEGMENT_KEEP) {
-			state->start = state->start ?: segment->start.wall;
+			if (!state->start || segment->sequence != next)
+				state->start = segment->start.wall;
+			next = segment->sequence + 1;
 			state->bytes += segment->size;
 		}
 	}
