@@ -120,6 +120,12 @@ def test_root_is_told_what_keeps_it_out_of_a_users_fuse_mount(spawn, record):
         assert "allow_other" in text and not re.search("as root|with sudo", text)
 
 
+def test_a_limit_that_stops_the_reading_of_mappings_is_named(spawn):
+    process = spawn(workload("split"), PATIENCE)
+    result = cprof("-d", "300ms", "--pid", process.pid, prefix=["prlimit", "--fsize=0"])
+    assert re.search(rf"/proc/{process.pid}/maps.*ulimit -f", result.err)
+
+
 def test_a_limit_on_the_size_of_files_is_not_blamed_on_the_program():
     result = run(workload("named"), options=["--cache-dir", "none"],
                  prefix=["prlimit", "--fsize=51200"])

@@ -41,14 +41,14 @@ static struct memory_file index_of(int file, bool lines)
 Test(elf_copy, gives_the_same_index_without_the_constants)
 {
 	for (int lines = 0; lines < 2; lines++) {
-		uint64_t room = ELF_COPY_MAX_BYTES;
+		struct elf_copy_budget room = { ELF_COPY_MAX_BYTES, NEVER };
 		int copy = dup(fd);
 		struct memory_file wanted = index_of(fd, lines), got;
 
 		cr_assert_eq(elf_copy(&copy, &identity,
 				      lines ? ELF_COPY_FOR_LINES : ELF_COPY_FOR_NAMES, &room),
 			     0);
-		cr_assert_leq(ELF_COPY_MAX_BYTES - room, identity.size - CONSTANTS);
+		cr_assert_leq(ELF_COPY_MAX_BYTES - room.bytes, identity.size - CONSTANTS);
 		got = index_of(copy, lines);
 		cr_assert_eq(got.size, wanted.size);
 		cr_assert_arr_eq(got.data, wanted.data, wanted.size);
@@ -60,7 +60,7 @@ Test(elf_copy, gives_the_same_index_without_the_constants)
 
 Test(elf_copy, leaves_a_file_open_that_there_is_no_room_for)
 {
-	uint64_t room = CONSTANTS;
+	struct elf_copy_budget room = { CONSTANTS, NEVER };
 	int kept = fd;
 
 	cr_assert_eq(elf_copy(&fd, &identity, ELF_COPY_WHOLE, &room), -E2BIG);
@@ -69,11 +69,18 @@ Test(elf_copy, leaves_a_file_open_that_there_is_no_room_for)
 
 Test(elf_copy, refuses_a_file_that_has_changed)
 {
-	uint64_t room = ELF_COPY_MAX_BYTES;
+	struct elf_copy_budget room = { ELF_COPY_MAX_BYTES, NEVER };
 
 	sample_run("echo >>a");
 	cr_assert_eq(elf_copy(&fd, &identity, ELF_COPY_WHOLE, &room), -ESTALE);
 	cr_assert_eq(fd, -1);
+}
+
+Test(elf_copy, gives_up_at_its_deadline)
+{
+	struct elf_copy_budget room = { ELF_COPY_MAX_BYTES, clock_monotonic() };
+
+	cr_assert_eq(elf_copy(&fd, &identity, ELF_COPY_WHOLE, &room), -ETIME);
 }
 
 Test(elf_copy, copies_more_than_its_pipes_hold_at_once)
@@ -86,7 +93,7 @@ Test(elf_copy, copies_more_than_its_pipes_hold_at_once)
 	large = open("large", O_RDONLY);
 	cr_assert(!fstat(large, &status) && status.st_size > (off_t)(64 * MIB));
 	all.end = status.st_size;
-	copy = file_copy(large, &status, &all, 1);
+	copy = file_copy(large, &status, &all, 1, NEVER);
 	cr_assert_geq(copy, 0);
 	sample_run("cmp large /proc/%d/fd/%d", getpid(), copy);
 }

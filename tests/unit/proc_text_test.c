@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "proc/proc_file.h"
 #include "proc/proc_maps.h"
 
@@ -76,6 +77,34 @@ Test(proc_text, no_comm_passes_for_a_field)
 		cr_assert_eq(status.parent, getppid());
 		cr_assert(status.inner_pid == getpid() && status.effective_uid == geteuid());
 	}
+}
+
+static int count_amid_file(void *count, const struct map_entry *entry)
+{
+	*(int *)count += entry->is_amid_file;
+	return 0;
+}
+
+static int copies_in(const char *above)
+{
+	char text[512];
+	int count = 0;
+
+	cr_assert_eq(text_format(text, sizeof(text), "1000-2000 r-xp 0 00:00 0 \n%s", above), 0);
+	cr_assert_eq(proc_maps_parse(text, count_amid_file, &count), 0);
+	return count;
+}
+
+Test(proc_text, only_code_below_the_rest_of_a_library_may_be_a_copy_of_its_text)
+{
+	cr_assert_eq(copies_in("2000-3000 r--p 2000 08:01 7 /a.so\n"
+			       "3000-4000 rw-p 3000 08:01 7 /a.so\n"),
+		     1);
+	cr_assert_eq(copies_in("2000-3000 r-xp 0 08:01 7 /whole.so\n"
+			       "3000-4000 rw-p 1000 08:01 7 /whole.so\n"),
+		     0);
+	cr_assert_eq(copies_in("2000-3000 r--p 5000 08:01 7 /data\n"), 0);
+	cr_assert_eq(copies_in("2000-3000 rw-s 5000 08:01 7 /data\n"), 0);
 }
 
 Test(proc_text, a_stat_that_is_cut_short_is_refused)

@@ -58,7 +58,7 @@ static const struct cause unnamed[UNNAMED_COUNT] = {
 				       "see the warning about that file" },
 	[UNNAMED_MAPPINGS_SLOW] = { "mappings_slow",
 				    "in processes whose mappings were not read in time",
-				    "it hung while it changed them, or cprof's helper could not run; see `--mode offcpu`" },
+				    "unless a warning gives another cause, it hung while it changed them; `--mode offcpu` shows where" },
 	[UNNAMED_NO_MAPPING] = { "no_mapping", "at addresses whose mapping is not known",
 				 "its process was gone too soon, or cprof lacks CAP_SYS_PTRACE; see `cprof doctor`" },
 	[UNNAMED_32_BIT] = { "32_bit", "in the vDSO of a 32-bit program", "use a 64-bit build" },

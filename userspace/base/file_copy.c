@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -130,7 +131,8 @@ static bool differ(const struct timespec *a, const struct timespec *b)
 	return a->tv_sec != b->tv_sec || a->tv_nsec != b->tv_nsec;
 }
 
-int file_copy(int fd, const struct stat *status, const struct file_span *spans, size_t count)
+int file_copy(int fd, const struct stat *status, const struct file_span *spans, size_t count,
+	      uint64_t deadline)
 {
 	struct copy copy = { .out = memfd_create("cprof-copy", MFD_CLOEXEC) };
 	int err = copy.out < 0 ? -errno : 0, watch = start_watching(fd);
@@ -140,7 +142,7 @@ int file_copy(int fd, const struct stat *status, const struct file_span *spans, 
 		err = -ESTALE;
 	for (size_t i = 0; i < count; i++)
 		for (struct file_span rest = spans[i]; !err && rest.start < rest.end;)
-			err = fill_pipe(&copy, fd, &rest);
+			err = clock_monotonic() < deadline ? fill_pipe(&copy, fd, &rest) : -ETIME;
 	/* inotify does not hear of a write on another host. */
 	if (!err && (fstat(fd, &now) || differ(&now.st_mtim, &status->st_mtim)))
 		err = -ESTALE;

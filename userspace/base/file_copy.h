@@ -19,6 +19,8 @@ struct file_span {
 /*
  * Copies parts of a file to the same offsets in a new file in memory, whose other bytes read as 0.
  * Closes `fd` as early as it can. `status` is the file's, as the caller saw it. Returns the copy's
- * descriptor, or a negative errno: -ESTALE if the file has been written to since.
+ * descriptor, or a negative errno: -ESTALE if the file has been written to since, -ETIME if it
+ * was still being read at the deadline.
  */
-int file_copy(int fd, const struct stat *status, const struct file_span *spans, size_t count);
+int file_copy(int fd, const struct stat *status, const struct file_span *spans, size_t count,
+	      uint64_t deadline);

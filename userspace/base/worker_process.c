@@ -179,6 +179,7 @@ static _Noreturn void serve_spawns(void)
 	sigaddset(&signals, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	(void)signal(SIGCHLD, SIG_DFL);
+	(void)signal(SIGXFSZ, SIG_IGN);
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGCHLD);
 	children.watch[1] = (struct pollfd){ signalfd(-1, &signals, SFD_NONBLOCK), POLLIN, 0 };

@@ -12,7 +12,7 @@
 
 struct line {
 	struct map_entry entry;
-	bool is_executable;
+	bool is_executable, is_private_data;
 };
 
 bool map_entry_is_file(const struct map_entry *entry)
@@ -69,6 +69,7 @@ static bool parse_line(char *line, struct line *parsed)
 	if (!take_number(&line, 16, '-', &entry->start) ||
 	    !take_number(&line, 16, ' ', &entry->end) || strnlen(line, 5) < 5)
 		return false;
+	parsed->is_private_data = line[1] == 'w' && line[3] == 'p';
 	parsed->is_executable = line[2] == 'x';
 	line += 5;
 	if (!take_number(&line, 16, ' ', &entry->offset) || !take_number(&line, 16, ':', &major) ||
@@ -81,23 +82,26 @@ static bool parse_line(char *line, struct line *parsed)
 	return entry->start < entry->end;
 }
 
-/* A library is mapped from its first byte up, and has text. Memory just below one is not its own.
+/*
+ * A library is mapped from its first byte up, and has text and then data of the process's own.
+ * Memory just below a whole one is not its text, nor is memory below a file of any other kind.
  */
 static void find_neighbours(struct line *lines, size_t count)
 {
 	const struct map_entry *above = NULL;
-	bool has_text = false;
+	bool has_text = false, has_data = false;
 
 	for (size_t i = count; i-- > 0;) {
 		struct map_entry *entry = &lines[i].entry;
 		bool is_same_file = above && above->inode == entry->inode;
 
-		entry->file_above = above;
-		entry->is_amid_file = above && !is_same_file && (above->offset || !has_text) &&
+		entry->file_above = has_data ? above : NULL;
+		entry->is_amid_file = has_data && !is_same_file && (above->offset || !has_text) &&
 				      map_entry_is_nameless(entry);
 		if (!entry->inode || !map_entry_is_file(entry))
 			continue;
 		has_text = lines[i].is_executable || (has_text && is_same_file);
+		has_data = lines[i].is_private_data || (has_data && is_same_file);
 		above = entry;
 	}
 }

@@ -13,7 +13,7 @@ struct map_entry {
 	const char *path; /* "" or a name such as "[vdso]" where there is no file */
 
 	/* Only /proc tells these. */
-	const struct map_entry *file_above; /* the nearest mapping of a file, executable or not */
+	const struct map_entry *file_above; /* the nearest of a file, if that may be a library */
 	bool is_amid_file; /* it lies where that file's text would, and is not the file */
 };
 

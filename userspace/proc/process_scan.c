@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/retry.h"
 #include "proc/maps_job.h"
 #include "proc/process_table_private.h"
 
@@ -125,6 +126,12 @@ static void end_scan(struct process_scan *scan, int err)
 	process->scan = NULL;
 	process->is_silent = err && err != -ESRCH && err != -EACCES && err != -ECANCELED;
 	process->was_silent |= process->is_silent;
+	if (process->is_silent && err != -ETIMEDOUT && !table->warned_of_failure) {
+		table->warned_of_failure = true;
+		log_warning(
+			"can't read /proc/%d/maps, so its frames have no names until another try works: %s",
+			process->pid, retry_cause(err));
+	}
 	if (scan->lost_events)
 		note_change(table, process, -E2BIG, NEVER);
 	array_for_each(item, &scan->backlog) {

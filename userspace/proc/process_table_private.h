@@ -12,7 +12,7 @@ struct process_table {
 	uint64_t gap_start, gap_end; /* the latest time of which events are missing */
 	uint64_t census_at;
 	const struct process *probed; /* the one that did not answer, and is being asked again */
-	bool warned_of_denial;
+	bool warned_of_denial, warned_of_failure;
 };
 
 void process_forget_mappings(struct process *process);

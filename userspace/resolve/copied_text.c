@@ -13,8 +13,8 @@
 #define MAX_SEGMENTS 64
 #define HUGE_PAGE (2 * MIB)
 
-/* The file is not known beforehand, so all these jobs share one place at the gate. */
-#define ANY_DEVICE ((dev_t)-1)
+/* The file is not known beforehand, so at the gate the thread stands for its device. */
+#define DEVICE_OF_THREAD(tid) (~(dev_t)(tid))
 
 struct request {
 	pid_t tid;
@@ -213,7 +213,7 @@ void copied_text_find(struct module_set *set, pid_t tid, const struct map_entry 
 	}
 	*search = (struct search){ .set = set,
 				   .request = { tid, copy->start, copy->end },
-				   .turn = { .device = ANY_DEVICE,
+				   .turn = { .device = DEVICE_OF_THREAD(tid),
 					     .start = start_search,
 					     .fail = fail_search,
 					     .context = search },

@@ -263,7 +263,7 @@ static bool matches(const struct candidate *candidate, const struct elf_links *f
 static int release_mounts(struct candidates *list, bool lines)
 {
 	enum elf_copy_extent extent = lines ? ELF_COPY_FOR_LINES : ELF_COPY_FOR_NAMES;
-	uint64_t room = ELF_COPY_MAX_BYTES;
+	struct elf_copy_budget budget = { ELF_COPY_MAX_BYTES, NEVER };
 	int err = list->err;
 
 	close_roots(list);
@@ -271,7 +271,7 @@ static int release_mounts(struct candidates *list, bool lines)
 	     file++) {
 		if (!file_mount_is_permanent(file->fd))
 			err = elf_copy(&file->fd, &file->identity,
-				       file->by_name ? ELF_COPY_WHOLE : extent, &room);
+				       file->by_name ? ELF_COPY_WHOLE : extent, &budget);
 		if (err == -E2BIG)
 			err = 0;
 	}

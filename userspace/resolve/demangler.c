@@ -9,9 +9,9 @@
 #include "base/log.h"
 #include "base/memory_file.h"
 #include "base/reader.h"
+#include "base/retry.h"
 #include "base/text.h"
 #include "resolve/demangler_job.h"
-#include "resolve/retry.h"
 
 #define BUDGET (4 * MIB)
 #define STAYS_MANGLED UINT32_MAX

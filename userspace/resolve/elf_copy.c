@@ -62,7 +62,7 @@ static size_t list_spans(int fd, uint64_t size, enum elf_copy_extent extent,
 }
 
 int elf_copy(int *fd, const struct file_identity *identity, enum elf_copy_extent extent,
-	     uint64_t *room)
+	     struct elf_copy_budget *budget)
 {
 	struct file_span spans[MAX_SECTIONS + 1];
 	size_t count = list_spans(*fd, identity->size, extent, spans);
@@ -73,14 +73,15 @@ int elf_copy(int *fd, const struct file_identity *identity, enum elf_copy_extent
 
 	for (size_t i = 0; i < count; i++)
 		bytes += spans[i].end - spans[i].start;
-	if (bytes > *room || getrlimit(RLIMIT_FSIZE, &limit) || identity->size > limit.rlim_cur)
+	if (bytes > budget->bytes || getrlimit(RLIMIT_FSIZE, &limit) ||
+	    identity->size > limit.rlim_cur)
 		return -E2BIG;
 	if (fstat(*fd, &status) || !file_identity_is_of(identity, &status)) {
 		file_close(fd);
 		return -ESTALE;
 	}
-	*room -= bytes;
-	copy = file_copy(*fd, &status, spans, count);
+	budget->bytes -= bytes;
+	copy = file_copy(*fd, &status, spans, count, budget->deadline);
 	*fd = MAX(copy, -1);
 	return MIN(copy, 0);
 }

@@ -14,10 +14,15 @@ enum elf_copy_extent {
 	ELF_COPY_WHOLE,
 };
 
+struct elf_copy_budget {
+	uint64_t bytes;
+	uint64_t deadline; /* of clock_monotonic(), or NEVER */
+};
+
 /*
- * Closes *fd, puts a copy in memory in its place, and takes the copy's size off *room. Returns 0
- * or a negative errno: -ESTALE unless the file is still as `identity` has it. With -E2BIG there is
- * no room, and *fd stays as it was; with any other error it is -1.
+ * Closes *fd, puts a copy in memory in its place, and takes the copy's size off the budget.
+ * Fails as file_copy() does, with -ESTALE unless the file is still as `identity` has it. With
+ * -E2BIG there is no room, and *fd stays as it was; with any other error it is -1.
  */
 int elf_copy(int *fd, const struct file_identity *identity, enum elf_copy_extent extent,
-	     uint64_t *room);
+	     struct elf_copy_budget *budget);

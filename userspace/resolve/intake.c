@@ -10,6 +10,10 @@
 /* What the new stacks of an interval may take. More are counted as lost. */
 #define MAX_TRACE_BYTES (256 * MIB)
 
+/* For this long after an exec, its first files are opened before a stack needs them. */
+#define SHORT_LIFE SECOND
+#define MAX_EARLY_FILES 24
+
 /* How often a file that keeps being written to is looked at. */
 #define REWRITE_PAUSE (250 * MILLISECOND)
 
@@ -180,20 +184,39 @@ static void add_futex_file(struct intake *intake, struct trace *trace)
 	location_bind(&trace->futex_file, intake->parts.modules, process);
 }
 
+/* The backing that was mapped first after a time, or NULL. */
+static struct backing *mapped_after(const struct address_space *space, uint64_t time)
+{
+	size_t count;
+	const struct mapping *mappings = address_space_mappings(space, &count);
+	struct backing *first = NULL;
+
+	for (size_t i = 0; i < count; i++)
+		if (mappings[i].backing->time > time &&
+		    (!first || mappings[i].backing->time < first->time))
+			first = mappings[i].backing;
+	return first;
+}
+
 /*
- * Nearly every stack leads to the program's own file, but a walk may get there only when the
- * process and its mount are gone. The kernel maps that file first.
+ * A walk may get to a file only when a short program and its mount are gone. So this opens the
+ * program, which the kernel maps first and nearly every stack leads to. If that lies on another
+ * device than the loader, which comes second, it also opens the libraries that lie with it.
  */
 static void secure_program(struct intake *intake, const struct process *process)
 {
-	size_t count;
-	const struct mapping *mappings = address_space_mappings(process->space, &count);
-	struct backing *first = NULL;
+	struct backing *program = mapped_after(process->space, process->exec_time - 1);
+	struct backing *next = program ? mapped_after(process->space, program->time) : NULL;
+	bool is_on_volume =
+		next && next->entry.inode && next->entry.device != program->entry.device;
 
-	for (size_t i = 0; process->exec_time && i < count; i++)
-		if (!first || mappings[i].backing->time < first->time)
-			first = mappings[i].backing;
-	location_bind(&(struct location){ first, 0 }, intake->parts.modules, process);
+	location_bind(&(struct location){ program, 0 }, intake->parts.modules, process);
+	for (int i = 0; is_on_volume && next && i < MAX_EARLY_FILES; i++) {
+		if (next->entry.device == program->entry.device)
+			location_bind(&(struct location){ next, 0 }, intake->parts.modules,
+				      process);
+		next = mapped_after(process->space, next->time);
+	}
 }
 
 /* A /tmp that is not ours can be reached only while its process lives. */
@@ -215,9 +238,8 @@ static void take_mappings(void *context, void *item, uint64_t time)
 
 	trace->spoiled |= subject->process->is_silent;
 	bind_user_frames(intake, trace, time);
-	if (!subject->has_secured_program)
+	if (subject->process->exec_time && time < subject->process->exec_time + SHORT_LIFE)
 		secure_program(intake, subject->process);
-	subject->has_secured_program = true;
 	if (trace->futex)
 		add_futex_file(intake, trace);
 	finisher_start(trace);

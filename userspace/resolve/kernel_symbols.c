@@ -7,11 +7,11 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/reader.h"
+#include "base/retry.h"
 #include "base/text.h"
 #include "resolve/kallsyms.h"
 #include "resolve/kernel_programs.h"
 #include "resolve/kernel_symbols_jobs.h"
-#include "resolve/retry.h"
 
 #define JOB_TIMEOUT MINUTE
 #define RETRY_AFTER MINUTE /* a failure that lasts until a setting is changed */

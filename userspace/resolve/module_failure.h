@@ -25,7 +25,7 @@ struct module_failure {
 	const char *cure;
 };
 
-#define MODULE_FAILURE_COUNT 15
+#define MODULE_FAILURE_COUNT 16
 
 extern const struct module_failure module_failures[MODULE_FAILURE_COUNT];
 

@@ -14,6 +14,9 @@
 #include "resolve/known_files.h"
 #include "resolve/module_file.h"
 
+/* On a slower file system, the copy is left to the build, which has minutes. */
+#define EARLY_COPY_TIME (2 * SECOND)
+
 struct load {
 	const struct module_request *request;
 	struct module_reply *reply;
@@ -82,7 +85,10 @@ static void take_origin(struct load *load, const struct index_origin *origin)
 static int copy_if_worth_it(struct load *load)
 {
 	struct module_file *file = &load->file;
-	uint64_t room = ELF_COPY_MAX_BYTES;
+	const struct module_request *request = load->request;
+	struct elf_copy_budget budget = {
+		request->copy_room, request->may_build ? NEVER : clock_monotonic() + EARLY_COPY_TIME
+	};
 	int err;
 
 	if (module_file_is_vdso(&load->source) ||
@@ -91,9 +97,9 @@ static int copy_if_worth_it(struct load *load)
 	/* It is closed before the copy takes its time, and then only `fd` holds the mount. */
 	file_close(&file->path_fd);
 	err = elf_copy(&file->fd, &file->identity,
-		       load->request->key.lines ? ELF_COPY_FOR_LINES : ELF_COPY_FOR_NAMES, &room);
-	load->reply->copied_bytes = err ? 0 : ELF_COPY_MAX_BYTES - room;
-	return err == -E2BIG ? 0 : err;
+		       request->key.lines ? ELF_COPY_FOR_LINES : ELF_COPY_FOR_NAMES, &budget);
+	load->reply->copied_bytes = err ? 0 : request->copy_room - budget.bytes;
+	return err == -E2BIG || err == -ETIME ? 0 : err;
 }
 
 static int open_file(struct load *load, const struct worker_message *request)
@@ -119,9 +125,7 @@ static int open_file(struct load *load, const struct worker_message *request)
 	take_origin(load, &(struct index_origin){
 				  .owner = file->identity.inode ? status.st_uid : 0,
 				  .writers = status.st_mode & S_IWGRP ? status.st_gid : 0 });
-	if (!file->is_elf)
-		return -EILSEQ;
-	return load->request->may_copy ? copy_if_worth_it(load) : 0;
+	return file->is_elf ? copy_if_worth_it(load) : -EILSEQ;
 }
 
 /* When a whole index has proved too much for cprof's memory, a part is better than none. */

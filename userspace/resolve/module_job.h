@@ -11,7 +11,8 @@ struct module_request {
 	struct module_source source; /* its path is in `paths` */
 	struct index_key key; /* of the module that is to be loaded */
 	struct index_origin origin; /* of the index that is under review, or of the copy */
-	bool is_review, may_build, may_copy;
+	uint64_t copy_room; /* the most bytes that a copy may take */
+	bool is_review, may_build;
 	bool has_copy; /* the descriptor is that of a copy of the file */
 	unsigned int go_without; /* 1: lines, or else the debug file; 2: both */
 	char paths[2 * PATH_MAX]; /* the source's, then the cache folder's, which may be "" */

@@ -5,11 +5,11 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "binary/indexer.h"
+#include "resolve/elf_copy.h"
 #include "resolve/module_private.h"
 
-/* Past these, a module that waits holds no descriptor and no copy, and its file is found again. */
+/* Past this many, a module that waits holds no descriptor or copy, and its file is found again. */
 #define MAX_HOLDING 64
-#define MAX_COPIED_BYTES (128 * MIB)
 
 #define MAX_WARNINGS 20
 
@@ -126,6 +126,12 @@ static void note_failure(struct module *module, int err)
 	module->failure = module_failure_of(err);
 }
 
+static void end_reservation(struct module *module)
+{
+	module->set->copied_bytes -= module->reserved_bytes;
+	module->reserved_bytes = 0;
+}
+
 static void hold(struct module *module, int fd, uint64_t copied_bytes)
 {
 	file_close(&module->fd);
@@ -152,6 +158,7 @@ static void conclude(void *context, int err)
 	}
 	if (module->failure)
 		schedule_retry(module);
+	end_reservation(module);
 	hold(module, -1, 0);
 	module->busy = false;
 	module->set->busy_count--;
@@ -188,6 +195,7 @@ static void finish_load(void *context, int status, struct worker_message *reply)
 	struct device_turn turn = module->turn;
 	struct module_set *set = module->set;
 
+	end_reservation(module);
 	if (status == -EINPROGRESS && reply->fd_count) {
 		hold(module, reply->fds[--reply->fd_count], answer->copied_bytes);
 		module->copy_origin = answer->origin;
@@ -198,12 +206,27 @@ static void finish_load(void *context, int status, struct worker_message *reply)
 					    DEVICE_LARGE_BUILD :
 					    DEVICE_SMALL_BUILD;
 		device_gate_enter(&set->gate, &module->turn);
+	} else if (status == -ETIMEDOUT && turn.lane != DEVICE_LIGHT) {
+		conclude(module, -ETIME);
 	} else if (tries_again_at_once(module, status)) {
 		note_failure(module, status);
 		device_gate_enter(&set->gate, &module->turn);
 	} else {
 		conclude(module, status ? status : take_index(module, reply));
 	}
+}
+
+/* The copies that wait share one budget. Jobs run side by side, so each takes its part first. */
+static uint64_t reserve_room(struct module *module)
+{
+	struct module_set *set = module->set;
+	uint64_t size = module->key.identity.size;
+	bool stays_in_place = module->fd >= 0 && size >= MODULE_LARGE_FILE;
+
+	if (set->busy_count <= MAX_HOLDING && !stays_in_place)
+		module->reserved_bytes = MIN(size, ELF_COPY_MAX_BYTES - set->copied_bytes);
+	set->copied_bytes += module->reserved_bytes;
+	return module->reserved_bytes;
 }
 
 static int start_load(void *context)
@@ -218,8 +241,7 @@ static int start_load(void *context)
 		.origin = module->copied_bytes ? module->copy_origin : module->origin,
 		.is_review = module->index && !module->is_partial && !heavy,
 		.may_build = heavy,
-		.may_copy = heavy || (set->busy_count <= MAX_HOLDING &&
-				      set->copied_bytes < MAX_COPIED_BYTES),
+		.copy_room = heavy ? ELF_COPY_MAX_BYTES : reserve_room(module),
 		.has_copy = module->copied_bytes,
 		.go_without = steps_to_go_without(module),
 	};

@@ -42,7 +42,7 @@ struct module {
 	STAILQ_HEAD(, lookup) waiting;
 	struct device_turn turn;
 	int fd; /* of its file or of a copy, or -1 */
-	uint64_t copied_bytes;
+	uint64_t copied_bytes, reserved_bytes;
 	struct index_origin copy_origin;
 };
 
@@ -54,7 +54,8 @@ struct module_set {
 	struct known_files known;
 	struct device_gate gate;
 	TAILQ_HEAD(, module) idle; /* those with no reference, the longest unused first */
-	uint64_t idle_count, idle_bytes, copied_bytes;
+	uint64_t idle_count, idle_bytes;
+	uint64_t copied_bytes; /* that modules hold, or have reserved */
 	unsigned int busy_count, warnings;
 	uint32_t last_id;
 	struct module failures[MODULE_FAILURE_COUNT]; /* for mappings whose file was not found */

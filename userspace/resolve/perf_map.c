@@ -9,9 +9,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/retry.h"
 #include "resolve/device_gate.h"
 #include "resolve/perf_map_job.h"
-#include "resolve/retry.h"
 
 #define MEMORY_BUDGET (512 * MIB)
 #define MAX_HELD_FDS 2048

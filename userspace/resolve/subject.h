@@ -21,7 +21,6 @@ struct subject {
 		JIT_TRUSTED,
 		JIT_SKIPS_CALLERS
 	} jit;
-	bool has_secured_program;
 	bool has_stack_flag; /* its runtime's flag for whole stacks was seen */
 };
 

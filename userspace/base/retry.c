@@ -1,4 +1,4 @@
-#include "resolve/retry.h"
+#include "base/retry.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,5 +1,4 @@
-/* When to repeat a job after a failure that may pass, such as a killed worker or a lack of memory.
- */
+/* When to repeat a job after a failure that may pass, such as a killed worker. */
 #pragma once
 
 #include <stdbool.h>
