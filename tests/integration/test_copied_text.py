@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import ROOT, cprof, workload
+from harness import ROOT, cprof, sysctl, workload
 from native import attach, ready, run, shell
 
 LIBRARY = workload("libturn.so")
@@ -29,12 +29,21 @@ def test_a_copy_that_is_made_during_the_run(memory):
 
 
 @pytest.mark.host_only
-@pytest.mark.parametrize("flags", ["-fuse-ld=lld", "-Wl,-z,noseparate-code"])
+@pytest.mark.parametrize("flags", ["-fuse-ld=lld", "-Wl,-z,noseparate-code",
+                                   "-Wl,-z,noseparate-code,-z,max-page-size=0x200000"])
 def test_other_layouts_of_the_file(spawn, record, tmp_path, flags):
     shell(f"cc -D_GNU_SOURCE -O2 -fno-optimize-sibling-calls -shared -fPIC {flags} "
           f"tests/workloads/libturn.c -o {tmp_path}/lib.so", ROOT)
     process = ready(spawn(workload("remap"), tmp_path / "lib.so", "anonymous"))
     assert_whole(attach(record, process).profile)
+
+
+@pytest.mark.guest_only
+def test_a_copy_on_a_real_huge_page(spawn, record):
+    with sysctl("../vm/nr_hugepages", 1):
+        process = ready(spawn(workload("remap"), workload("libturn-aligned.so"), "huge"))
+        assert "/anon_hugepage" in shell(f"cat /proc/{process.pid}/maps", "/")
+        assert_whole(attach(record, process).profile)
 
 
 def test_a_copy_that_differs_by_one_byte_gets_no_names(spawn, record):

@@ -12,6 +12,8 @@ pytestmark = pytest.mark.host_only
 @pytest.mark.parametrize("name, level, growing", [
     ("resident MB", (21, 22, 23), (27, 29, 37)),
     ("resident MB", (40, 29, 29), (100, 100, 105)),
+    ("resident MB", (21.4, 21.7, 24.6), (27, 30, 33)),
+    ("chunks of unwind rows", (762, 849, 881), (1000, 1400, 1800)),
     ("descriptors", (37, 39, 41), (37, 60, 83)),
     ("chunks of unwind rows", (997, 1066, 1085), (4736, 8356, 9289)),
     ("other BPF map entries", (240, 230, 320), (500, 1000, 1500)),

@@ -1,6 +1,6 @@
 /*
  * Two libraries of one layout, with other names and other frames at the same addresses.
- * Variants: other
+ * Variants: other aligned
  */
 #include "workload.h"
 

@@ -13,6 +13,7 @@
 struct line {
 	struct map_entry entry;
 	bool is_executable, is_private_data;
+	bool is_gap; /* the loader leaves these between segments, with offsets that mean nothing */
 };
 
 bool map_entry_is_file(const struct map_entry *entry)
@@ -70,6 +71,7 @@ static bool parse_line(char *line, struct line *parsed)
 	    !take_number(&line, 16, ' ', &entry->end) || strnlen(line, 5) < 5)
 		return false;
 	parsed->is_private_data = line[1] == 'w' && line[3] == 'p';
+	parsed->is_gap = text_starts_with(line, "---");
 	parsed->is_executable = line[2] == 'x';
 	line += 5;
 	if (!take_number(&line, 16, ' ', &entry->offset) || !take_number(&line, 16, ':', &major) ||
@@ -98,7 +100,7 @@ static void find_neighbours(struct line *lines, size_t count)
 		entry->file_above = has_data ? above : NULL;
 		entry->is_amid_file = has_data && !is_same_file && (above->offset || !has_text) &&
 				      map_entry_is_nameless(entry);
-		if (!entry->inode || !map_entry_is_file(entry))
+		if (!entry->inode || !map_entry_is_file(entry) || lines[i].is_gap)
 			continue;
 		has_text = lines[i].is_executable || (has_text && is_same_file);
 		has_data = lines[i].is_private_data || (has_data && is_same_file);
