@@ -1,6 +1,7 @@
 """How often umount succeeds right after a short program, and how soon names are back after a fault.
 
-cprof runs at the service's rate, on a cgroup of this benchmark's own.
+cprof runs at the service's rate, on processes of this benchmark's own. SCENE in the environment
+picks one kind: unmounts, kills, stall or wedge.
 """
 
 import contextlib
