@@ -10,7 +10,7 @@ test: ## Install the packages that are missing, build, and run the unit and inte
 
 test-programs: all workloads $(BUILD)/unit $(SANITIZED)/unit
 
-UNIT_SOURCES := $(wildcard tests/unit/*.c)
+UNIT_SOURCES := $(sort $(shell find tests/unit -name '*.c'))
 UNIT_FILTER := $(if $(ONLY),--filter '$(ONLY)*')
 # Criterion passes when it finds no test.
 UNIT_EXISTS = $< --list | grep '^$(firstword $(subst /, ,$(ONLY)))' >/dev/null || \

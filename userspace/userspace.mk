@@ -1,4 +1,4 @@
-# The programs and the library that they share with the tests. Any userspace/*/*.c is picked up.
+# The programs and the library that they share with the tests. Any .c file in a folder is picked up.
 
 PROGRAMS := cprof cprof-push
 CPROF_LIBS := -lbpf -ldw -lelf -lz -lzstd -llzma -liberty -lseccomp -linih -lm
@@ -12,7 +12,8 @@ objects_of = $(patsubst %.c,$(BUILD)/%.o,$(1))
 sanitized_objects_of = $(patsubst %.c,$(SANITIZED)/%.o,$(1))
 both_objects_of = $(call objects_of,$(1)) $(call sanitized_objects_of,$(1))
 
-LIBRARY_SOURCES := $(filter-out %/main.c,$(wildcard userspace/*/*.c))
+SOURCE_FOLDERS := $(shell find userspace -type d)
+LIBRARY_SOURCES := $(filter-out %/main.c,$(wildcard $(SOURCE_FOLDERS:%=%/*.c)))
 LIBRARY := $(BUILD)/libcprof.a
 SANITIZED_LIBRARY := $(SANITIZED)/libcprof.a
 
@@ -29,12 +30,12 @@ $(call both_objects_of,$(wildcard userspace/kernel/*.c)): | $(SKELETON)
 
 # The compiler does not list the files that .incbin embeds.
 $(call both_objects_of,$(shell grep -rlF --include='*.c' .incbin userspace)): \
-	$(wildcard $(addprefix userspace/format/*.,html css js))
+	$(wildcard userspace/format/page/page*)
 
 # The folders are prerequisites so that the object of a deleted source leaves the library.
 $(LIBRARY): $(call objects_of,$(LIBRARY_SOURCES))
 $(SANITIZED_LIBRARY): $(call sanitized_objects_of,$(LIBRARY_SOURCES))
-$(LIBRARY) $(SANITIZED_LIBRARY): $(wildcard userspace/*/.)
+$(LIBRARY) $(SANITIZED_LIBRARY): $(SOURCE_FOLDERS)
 	$(call step,AR) rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
 
 $(BUILD)/cprof: $(BUILD)/userspace/cli/main.o $(LIBRARY)
@@ -43,4 +44,5 @@ $(BUILD)/cprof: $(BUILD)/userspace/cli/main.o $(LIBRARY)
 $(BUILD)/cprof-push: $(BUILD)/userspace/push/main.o $(LIBRARY)
 	$(call step,LINK) $(CC) -pie $(LINK_FLAGS) $^ $(PUSH_LIBS) -o $@
 
--include $(wildcard $(foreach tree,$(BUILD) $(SANITIZED),$(tree)/userspace/*/*.d $(tree)/tests/*/*.d))
+-include $(shell find $(foreach tree,$(BUILD) $(SANITIZED),$(tree)/userspace $(tree)/tests) \
+	-name '*.d' 2>/dev/null)

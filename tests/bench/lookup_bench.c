@@ -4,8 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "binary/index.h"
-#include "binary/index_writer.h"
+#include "binary/elf/index_writer.h"
+#include "binary/index/index.h"
 
 #define ROUNDS 7
 #define LOOKUPS 1000000

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "resolve/perf_map.h"
+#include "resolve/runtime/perf_map.h"
 
 #define BASE 0x7f0000000000ULL
 #define LOOK_UPS 1000000

@@ -1,7 +1,7 @@
 /* The input is an ELF file, and its own debug and dwz file. What is built from it must open. */
 #include <unistd.h>
 
-#include "binary/index_build.h"
+#include "binary/elf/index_build.h"
 #include "index_probe.h"
 
 /* The sandbox's limit on memory makes a huge allocation fail, and so must this. */

@@ -1,7 +1,7 @@
 /* The input is an index, as a cache file or a subverted sandbox might give it. */
 #include <unistd.h>
 
-#include "binary/index_layout.h"
+#include "binary/index/index_layout.h"
 #include "index_probe.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "binary/index.h"
+#include "binary/index/index.h"
 
 #define PROBE_ADDRESSES 0x4000
 #define PROBE_ROWS 256

@@ -1,7 +1,7 @@
 /* The input is /proc/modules and /proc/kallsyms at once, and then a table from the cache. */
 #include <string.h>
 
-#include "resolve/kallsyms.h"
+#include "resolve/symbols/kallsyms.h"
 
 #define ADDRESSES 8192
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/macros.h"
-#include "base/option_internal.h"
+#include "base/options/option_internal.h"
 #include "cli/pid_list.h"
 #include "cli/view.h"
 

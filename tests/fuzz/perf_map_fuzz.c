@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "resolve/perf_map_layer.h"
+#include "resolve/runtime/perf_map_layer.h"
 
 #define ADDRESSES 512
 

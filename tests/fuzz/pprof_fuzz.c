@@ -1,7 +1,7 @@
 /* Any pprof file. What is read must come through the writer with the same total. */
 #include <stdlib.h>
 
-#include "format/pprof.h"
+#include "format/pprof/pprof.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

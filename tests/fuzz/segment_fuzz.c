@@ -2,8 +2,8 @@
  * Segments, read as cprof-push reads them. An input is its intervals, unpacked, with a mark
  * between them: mutations of packed bytes would all end at the checksum.
  */
-#include "format/gzip.h"
-#include "format/pprof_decoder.h"
+#include "format/pprof/gzip.h"
+#include "format/pprof/pprof_decoder.h"
 #include "push/request.h"
 
 #define MARK "\n--\n"

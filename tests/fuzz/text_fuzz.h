@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "format/format.h"
-#include "format/input.h"
-#include "format/text_reader.h"
+#include "format/input/input.h"
+#include "format/input/text_reader.h"
 
 /* Every format must take the profile, and its text must read back with the same total. */
 static void write_and_read_back(const struct format *format, const struct profile *profile)

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/parse.h"
-#include "base/time_parse.h"
+#include "base/options/parse.h"
+#include "base/options/time_parse.h"
 
 #define NOW (1798205400 * SECOND)
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "format/format.h"
-#include "format/input.h"
+#include "format/input/input.h"
 
 static inline uint32_t fixture_string(struct profile *profile, const char *text)
 {

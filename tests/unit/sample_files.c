@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "binary/indexer.h"
+#include "binary/elf/indexer.h"
 
 /* Criterion runs each test in a process of its own. */
 static char folder[] = "/tmp/cprof-test-XXXXXX";

@@ -4,7 +4,7 @@
 #include <criterion/criterion.h>
 
 #include "base/buffer.h"
-#include "binary/index.h"
+#include "binary/index/index.h"
 
 /* A suite's .init and .fini. The folder is the current one, and everybody may read it. */
 void sample_folder_enter(void);

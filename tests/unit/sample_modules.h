@@ -1,7 +1,7 @@
 /* For tests that ask a real module set, with real workers, about the files of sample_files.h. */
 #pragma once
 
-#include "resolve/module.h"
+#include "resolve/module/module.h"
 #include "sample_files.h"
 
 struct sample_modules {

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "binary/code_image.h"
+#include "binary/unwind/code_image.h"
 
 struct system_library {
 	char path[256];

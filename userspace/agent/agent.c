@@ -11,10 +11,10 @@
 #include "agent/run.h"
 #include "agent/run_metrics.h"
 #include "agent/summary.h"
-#include "base/cache_dir.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/worker/cache_dir.h"
 #include "kernel/preflight.h"
 
 static int catch_signals(struct run *run)

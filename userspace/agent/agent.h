@@ -5,8 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "agent/output.h"
 #include "kernel/cpu_list.h"
+#include "output/output.h"
 
 struct agent_config {
 	/* At most one kind of target; with none, the whole host. */

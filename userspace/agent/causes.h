@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "resolve/tally.h"
+#include "resolve/quality.h"
 
 struct cause {
 	const char *label; /* NULL where the place in the table is no fault */

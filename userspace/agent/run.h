@@ -3,7 +3,7 @@
 
 #include "agent/command.h"
 #include "agent/target.h"
-#include "base/metrics_file.h"
+#include "base/worker/metrics_file.h"
 
 struct run {
 	const struct agent_config *config;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "resolve/tally.h"
+#include "resolve/quality.h"
 
 /* `duration` is in nanoseconds. */
 void summary_log(const struct tally *tally, enum profile_mode mode, uint64_t duration,

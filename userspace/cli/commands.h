@@ -1,7 +1,7 @@
 /* cprof's commands. Each takes its arguments after argv[0], and returns the exit status. */
 #pragma once
 
-#include "base/option.h"
+#include "base/options/option.h"
 
 #define DEFAULT_FREQUENCY 99
 

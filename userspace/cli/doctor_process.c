@@ -11,7 +11,7 @@
 #include "cli/doctor_runtime.h"
 #include "proc/proc_file.h"
 #include "proc/proc_maps.h"
-#include "resolve/copied_text.h"
+#include "resolve/module/copied_text.h"
 
 #define NONE "none"
 #define TABLE_ROW "  %-26s %-24s %s"

@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/options/time_parse.h"
 #include "base/text.h"
-#include "base/time_parse.h"
 #include "proc/proc_file.h"
-#include "resolve/perf_map.h"
+#include "resolve/runtime/perf_map.h"
 
 static int describe_owner(struct perf_map_owner *owner)
 {

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "cli/doctor_sheet.h"
-#include "resolve/runtime.h"
+#include "resolve/runtime/runtime.h"
 
 /* `tid` is a live thread, and `runtime` may be NULL. Returns 0 or a negative errno, unlogged. */
 int doctor_runtime_examine(struct doctor_sheet *sheet, pid_t pid, pid_t tid,

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "base/suggest.h"
+#include "base/options/suggest.h"
 #include "cli/commands.h"
 
 static const struct option_command *const commands[] = {

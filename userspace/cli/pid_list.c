@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "base/parse.h"
+#include "base/options/parse.h"
 #include "base/text.h"
 
 #define SEPARATORS ", \t\r\n"

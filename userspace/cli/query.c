@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "format/input.h"
+#include "format/input/input.h"
 #include "format/read_error.h"
 #include "profile/merge.h"
 

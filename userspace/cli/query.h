@@ -1,10 +1,10 @@
 /* What report and diff share: filters, reading files and the history, and writing the result. */
 #pragma once
 
-#include "agent/output_sink.h"
-#include "base/time_parse.h"
+#include "base/options/time_parse.h"
 #include "cli/pid_list.h"
 #include "cli/view.h"
+#include "output/output_sink.h"
 #include "profile/filter.h"
 #include "store/store_query.h"
 

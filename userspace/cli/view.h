@@ -1,7 +1,7 @@
 /* How a profile is shown: the options that record, report and diff share. */
 #pragma once
 
-#include "base/option.h"
+#include "base/options/option.h"
 #include "format/format.h"
 
 struct view {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/format.h"
-#include "format/text_reader.h"
+#include "format/input/text_reader.h"
 
 int bpftrace_write(FILE *out, const struct profile *profile, const struct format_options *options);
 

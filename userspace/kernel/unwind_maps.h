@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "binary/index.h"
+#include "binary/index/index.h"
 #include "kernel/sampler.h"
 #include "proc/process.h"
 

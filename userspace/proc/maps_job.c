@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/memory_file.h"
+#include "base/worker/memory_file.h"
 #include "bpf/records.h"
 #include "proc/proc_file.h"
 

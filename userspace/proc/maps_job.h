@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/worker.h"
+#include "base/worker/worker.h"
 #include "proc/proc_maps.h"
 
 struct maps_request {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/worker.h"
+#include "base/worker/worker.h"
 #include "bpf/records.h"
 #include "proc/process.h"
 

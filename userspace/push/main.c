@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/option.h"
+#include "base/options/option.h"
 #include "push/pusher.h"
 #include "push/stop.h"
 #include "store/store_query.h"

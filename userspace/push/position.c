@@ -11,7 +11,7 @@
 #include "base/atomic_file.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/parse.h"
+#include "base/options/parse.h"
 #include "base/text.h"
 
 #define HEADING "cprof-push position 1"

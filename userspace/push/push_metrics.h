@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/metrics_file.h"
+#include "base/worker/metrics_file.h"
 
 struct push_metrics {
 	uint64_t sent_profiles, sent_bytes, refused_profiles, retries;

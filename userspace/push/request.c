@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "format/pprof_encoder.h"
-#include "format/protobuf.h"
+#include "format/pprof/pprof_encoder.h"
+#include "format/pprof/protobuf.h"
 
 /* The server's defaults. Its burst limit counts unpacked bytes, and so bounds a profile too. */
 #define MAX_STACKS 16000

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/table.h"
-#include "resolve/batch.h"
-#include "resolve/namer.h"
+#include "resolve/interval.h"
+#include "resolve/symbolizer.h"
 
 /* The objects of one batch. */
 struct lock_objects {

@@ -1,8 +1,8 @@
 /* All that it takes to get from stacks of addresses to profiles of names, joined up. */
 #pragma once
 
-#include "resolve/batch_queue.h"
-#include "resolve/intake.h"
+#include "resolve/aggregator.h"
+#include "resolve/interval_queue.h"
 
 struct resolver_config {
 	struct module_config modules;

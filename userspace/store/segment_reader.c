@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "format/gzip.h"
+#include "format/pprof/gzip.h"
 #include "format/read_error.h"
 
 static int log_unreadable(int err, const char *path)

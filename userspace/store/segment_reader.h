@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "format/pprof_decoder.h"
+#include "format/pprof/pprof_decoder.h"
 #include "store/segment.h"
 
 struct segment_reader {

@@ -8,9 +8,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/parse.h"
-#include "base/time_parse.h"
-#include "format/pprof_encoder.h"
+#include "base/options/parse.h"
+#include "base/options/time_parse.h"
+#include "format/pprof/pprof_encoder.h"
 #include "store/store_dir.h"
 
 #define SEGMENT_PERMISSIONS 0640

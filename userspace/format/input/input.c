@@ -1,0 +1,123 @@
+#include "format/input/input.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "format/bpftrace.h"
+#include "format/folded.h"
+#include "format/pprof/gzip.h"
+#include "format/pprof/pprof.h"
+#include "format/read_error.h"
+
+#define MAX_FILE_GIB 1
+#define MAX_FILE_SIZE (MAX_FILE_GIB * GIB)
+
+static int refuse_binary(struct text_reader *reader, const char *nul)
+{
+	if (span_starts_with(reader->rest, "\xff\xfe") ||
+	    span_starts_with(reader->rest, "\xfe\xff"))
+		return log_error(-EINVAL, "%s is UTF-16; save it as UTF-8", reader->name);
+	for (; reader->rest.data <= nul; reader->line++)
+		span_split(&reader->rest, reader->line_end);
+	return text_reader_fail(reader,
+				"a NUL byte; cprof reads pprof, folded and bpftrace text only");
+}
+
+static int read_text(struct span text, const char *name, const struct input_options *options,
+		     struct profile **profile)
+{
+	const char *nul = memchr(text.data, '\0', text.size);
+	struct text_reader reader = {
+		.name = name,
+		.rest = text,
+		.line_end = span_contains(text, "\n") ? '\n' : '\r',
+		.no_offsets = options->no_offsets,
+	};
+	int err;
+
+	if (nul)
+		return refuse_binary(&reader, nul);
+	reader.profile = profile_new(options->mode);
+	if (!reader.profile)
+		return read_error_log(-ENOMEM, name);
+	err = bpftrace_recognize(&reader) ? bpftrace_read(&reader) : folded_read(&reader);
+	text_reader_free(&reader);
+	if (err)
+		profile_free(reader.profile);
+	else
+		*profile = reader.profile;
+	return err;
+}
+
+static int refuse_packed(int err, const char *name)
+{
+	if (err == -EFBIG)
+		return log_error(
+			err,
+			"%s unpacks past the limit of %llu MiB plus %d times its size, or %llu MiB; if it is a real profile, gunzip it first",
+			name, GZIP_ALLOWANCE / MIB, GZIP_MAX_RATIO, GZIP_MAX_SIZE / MIB);
+	if (err == -ENOMEM)
+		return read_error_log(err, name);
+	return log_error(err, "%s: the gzip data is damaged or cut short; copy the file again",
+			 name);
+}
+
+/* The first member tells what the file is. pprof_read() knows what to keep of a damaged rest. */
+static int read_packed(struct span file, const char *name, const struct input_options *options,
+		       struct profile **profile)
+{
+	struct reader in = reader_of(file.data, file.size);
+	struct gzip_totals totals = { 0 };
+	struct buffer text = { 0 };
+	int err = gzip_unpack(&in, &totals, &text);
+
+	if (!err && pprof_recognize(text.data, text.size)) {
+		buffer_free(&text);
+		return pprof_read(file.data, file.size, name, profile);
+	}
+	while (!err && reader_left(&in))
+		err = gzip_unpack(&in, &totals, &text);
+	if (err)
+		refuse_packed(err, name);
+	else
+		err = read_text((struct span){ text.data ?: "", text.size }, name, options,
+				profile);
+	buffer_free(&text);
+	return err;
+}
+
+int input_parse(const void *data, size_t size, const char *name,
+		const struct input_options *options, struct profile **profile)
+{
+	struct span file = { data, size };
+
+	*profile = NULL;
+	if (gzip_recognize(data, size))
+		return read_packed(file, name, options, profile);
+	if (pprof_recognize(data, size))
+		return pprof_read(data, size, name, profile);
+	return read_text(file, name, options, profile);
+}
+
+int input_read(int fd, const char *name, const struct input_options *options,
+	       struct profile **profile)
+{
+	struct buffer file = { 0 };
+	struct stat status;
+	bool too_large = fstat(fd, &status) == 0 && status.st_size > (off_t)MAX_FILE_SIZE;
+	int err = too_large ? -EFBIG : file_read_fd(fd, MAX_FILE_SIZE, &file);
+
+	*profile = NULL;
+	if (err == -EFBIG)
+		log_error(err, "%s is larger than the limit of %d GiB; split it", name,
+			  MAX_FILE_GIB);
+	else if (err)
+		read_error_log(err, name);
+	else
+		err = input_parse(file.data, file.size, name, options, profile);
+	buffer_free(&file);
+	return err;
+}

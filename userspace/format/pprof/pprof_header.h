@@ -1,0 +1,20 @@
+/* What a pprof file says of itself: who wrote it, and which of its values cprof reads, and how. */
+#pragma once
+
+#include "format/pprof/pprof_tables.h"
+
+struct pprof_header {
+	uint64_t format; /* cprof's; 0 in a file of another tool */
+	enum profile_mode mode;
+	uint64_t period; /* nanoseconds */
+	char host[256];
+
+	size_t value_count; /* in each sample */
+	size_t value_column, waits_column; /* the latter is value_count if there is none */
+	uint64_t multiplier, divisor; /* from the file's unit to the mode's */
+	char stand_in[128]; /* "NAME in UNIT" if the values are neither samples nor time */
+};
+
+/* Reads a message whose entries are in the tables. Leaves failures there. */
+void pprof_header_read(struct pprof_header *header, struct pprof_tables *tables,
+		       struct reader message);

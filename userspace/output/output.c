@@ -1,0 +1,242 @@
+/* The output and the history each have a thread, so that a stall of one spares the other. */
+#include "output/output.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include "base/array.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/shortage.h"
+#include "output/output_queue.h"
+#include "output/output_sink.h"
+#include "profile/merge.h"
+
+struct output {
+	struct output_sink *sink;
+	struct output_queue *sink_queue; /* NULL if all is written at the end */
+	struct format_options options;
+	struct profile *sum; /* of what is to be written at the end */
+	ARRAY(struct timeline_point) timeline;
+
+	struct store_writer *store;
+	struct output_queue *store_queue;
+	struct output_counts counts;
+	pthread_mutex_t counts_lock;
+	int store_error; /* the last */
+
+	atomic_int error; /* the first that is for good */
+	int event_fd, epoll_fd;
+};
+
+static void fail(struct output *output, int err)
+{
+	int none = 0;
+
+	if (atomic_compare_exchange_strong(&output->error, &none, err))
+		(void)eventfd_write(output->event_fd, 1);
+}
+
+static void write_interval(void *context, const struct profile *profile, uint64_t intervals)
+{
+	struct output *output = context;
+	int err;
+
+	(void)intervals;
+	if (output->error)
+		return;
+	err = output_sink_write(output->sink, &output->options, NULL, profile);
+	if (err)
+		fail(output, err);
+}
+
+static void store_interval(void *context, const struct profile *profile, uint64_t intervals)
+{
+	struct output *output = context;
+	int64_t bytes = store_writer_append(output->store, profile);
+
+	pthread_mutex_lock(&output->counts_lock);
+	output->counts.history = store_writer_state(output->store);
+	if (bytes >= 0) {
+		output->counts.stored_bytes += bytes;
+	} else {
+		output->store_error = (int)bytes;
+		output->counts.unstored_intervals += intervals;
+		output->counts.unstored_value += profile_total(profile);
+	}
+	pthread_mutex_unlock(&output->counts_lock);
+}
+
+static int watch(const struct output *output, int fd, uint32_t events)
+{
+	struct epoll_event event = { .events = events };
+
+	return epoll_ctl(output->epoll_fd, EPOLL_CTL_ADD, fd, &event) ? -errno : 0;
+}
+
+static int watch_for_failure(struct output *output)
+{
+	int pipe_fd = output->sink ? output_sink_pipe(output->sink) : -1, err;
+
+	output->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	output->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (output->event_fd < 0 || output->epoll_fd < 0)
+		return -errno;
+	err = watch(output, output->event_fd, EPOLLIN);
+	/* A pipe that has lost its reader reports an error without being asked for any event. */
+	return err || pipe_fd < 0 ? err : watch(output, pipe_fd, 0);
+}
+
+static int start(struct output *output)
+{
+	const struct output_consumer sink = { "the output", write_interval, output };
+	const struct output_consumer store = { "the history's disk", store_interval, output };
+	int err = watch_for_failure(output);
+
+	if (!err && output->sink && output_sink_takes_intervals(output->sink))
+		err = output_queue_start(&sink, &output->sink_queue);
+	if (!err && output->store)
+		err = output_queue_start(&store, &output->store_queue);
+	if (err)
+		return log_error(
+			err, "can't start writing (%s): %s", strerror(-err),
+			shortage_cure(
+				err,
+				"allow more threads with `ulimit -u`, or more memory with `ulimit -v`"));
+	return 0;
+}
+
+int output_open(const struct output_config *config, struct output **out)
+{
+	const struct store_writer_config store = { .dir = config->store_dir,
+						   .mode = config->mode,
+						   .retain = config->retain };
+	struct output *output = calloc(1, sizeof(*output));
+	int err = 0;
+
+	if (!output)
+		return log_error(-ENOMEM, "out of memory");
+	output->options = config->options;
+	pthread_mutex_init(&output->counts_lock, NULL);
+	output->event_fd = output->epoll_fd = -1;
+	if (config->path)
+		err = output_sink_open(config->path, config->format, &output->sink);
+	if (!err && store.dir)
+		err = store_writer_open(&store, &output->store);
+	if (output->store)
+		output->counts.history = store_writer_state(output->store);
+	if (!err)
+		err = start(output);
+	if (err)
+		(void)output_close(output, NULL);
+	else
+		*out = output;
+	return err;
+}
+
+static int add_to_sum(struct output *output, struct profile *profile)
+{
+	const struct profile_info *info = profile_info(profile);
+	struct timeline_point point = { info->start, info->duration, profile_total(profile) };
+	int err = array_push(&output->timeline, point);
+
+	if (!output->sum) {
+		output->sum = profile;
+		return err;
+	}
+	if (!err)
+		err = profile_merge(output->sum, profile, NULL);
+	profile_free(profile);
+	return err;
+}
+
+static int submit_to_sink(struct output *output, struct profile *profile)
+{
+	return output->sink_queue ? output_queue_add(output->sink_queue, profile) :
+				    add_to_sum(output, profile);
+}
+
+static int submit_copy_to_sink(struct output *output, const struct profile *profile)
+{
+	struct profile *copy = profile_new(profile_info(profile)->mode);
+
+	if (copy && !profile_merge(copy, profile, NULL))
+		return submit_to_sink(output, copy);
+	profile_free(copy);
+	return -ENOMEM;
+}
+
+void output_submit(struct output *output, struct profile *profile)
+{
+	int err = 0;
+
+	if (output->store) {
+		if (output->sink)
+			err = submit_copy_to_sink(output, profile);
+		if (output_queue_add(output->store_queue, profile))
+			err = -ENOMEM;
+	} else if (output->sink) {
+		err = submit_to_sink(output, profile);
+	} else {
+		profile_free(profile);
+	}
+	if (err && !output->error)
+		fail(output,
+		     log_error(
+			     err,
+			     "can't keep the profile: %s; write it as it comes, with -i and a format that streams",
+			     strerror(-err)));
+}
+
+int output_failure_fd(const struct output *output)
+{
+	return output->epoll_fd;
+}
+
+void output_counts(struct output *output, struct output_counts *counts)
+{
+	pthread_mutex_lock(&output->counts_lock);
+	*counts = output->counts;
+	pthread_mutex_unlock(&output->counts_lock);
+}
+
+static void write_sum(struct output *output)
+{
+	if (output->timeline.count > 1) {
+		output->options.timeline = output->timeline.items;
+		output->options.timeline_count = output->timeline.count;
+	}
+	write_interval(output, output->sum, output->timeline.count);
+}
+
+int output_close(struct output *output, struct output_counts *counts)
+{
+	int err;
+
+	output_queue_stop(output->store_queue);
+	store_writer_close(output->store);
+	output_queue_stop(output->sink_queue);
+	if (output->sum)
+		write_sum(output);
+	if (counts)
+		output_counts(output, counts);
+	err = output->error;
+	if (!err && poll(&(struct pollfd){ .fd = output->epoll_fd, .events = POLLIN }, 1, 0) > 0)
+		err = -EPIPE;
+	/* A history with gaps is still a result. One that took nothing is none. */
+	if (!err && !output->counts.stored_bytes)
+		err = output->store_error;
+
+	output_sink_close(output->sink);
+	profile_free(output->sum);
+	array_free(&output->timeline);
+	file_close(&output->event_fd);
+	file_close(&output->epoll_fd);
+	free(output);
+	return err;
+}

@@ -1,0 +1,46 @@
+#include "output/output_stream.h"
+
+#include <errno.h>
+#include <limits.h>
+
+#include "base/file.h"
+#include "base/stall.h"
+
+struct stream {
+	int fd;
+	bool may_stall;
+	int error;
+};
+
+static ssize_t write_stream(void *cookie, const char *data, size_t size)
+{
+	struct stream *stream = cookie;
+	/* The descriptor is shared, so it can't be made non-blocking. This much always fits. */
+	size_t step = stream->may_stall ? PIPE_BUF : size;
+
+	for (size_t done = 0; done < size && !stream->error; done += step) {
+		if (stream->may_stall)
+			stream->error = stall_await_reader(stream->fd);
+		if (!stream->error)
+			stream->error =
+				file_write_all(stream->fd, data + done, MIN(step, size - done));
+	}
+	return stream->error ? 0 : (ssize_t)size;
+}
+
+int output_stream_write(int fd, const struct format *format, const struct format_options *options,
+			const struct profile *before, const struct profile *profile)
+{
+	struct stat status;
+	struct stream stream = { fd, fstat(fd, &status) || !S_ISREG(status.st_mode), 0 };
+	FILE *file = fopencookie(&stream, "w", (cookie_io_functions_t){ .write = write_stream });
+	int err;
+
+	if (!file)
+		return -ENOMEM;
+	err = before ? format->write_diff(file, before, profile, options) :
+		       format->write(file, profile, options);
+	if (fclose(file) && !err)
+		err = -EIO;
+	return stream.error ? stream.error : err;
+}

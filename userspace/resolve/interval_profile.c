@@ -1,0 +1,337 @@
+#include "resolve/interval_profile.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/intern.h"
+#include "base/text.h"
+#include "resolve/lock_object.h"
+
+/* The tracepoint's own frames are among this many innermost ones. */
+#define MAX_TRACEPOINT_FRAMES 6
+
+/* What decides a frame's name. Kernel frames have neither subject nor backing. */
+struct site_key {
+	const struct subject *subject;
+	const struct backing *backing;
+	uint64_t frame, is_call;
+	const char *kernel_name; /* as a module or a BPF program may take another's address */
+};
+
+/* A distinct frame, named. */
+struct site {
+	const struct trace *trace; /* one that has it */
+	const struct location *location; /* in that trace */
+	size_t first; /* in builder.site_frames */
+	uint32_t count;
+	enum unnamed_cause cause;
+	bool from_perf_map;
+	uint64_t value;
+};
+
+struct builder {
+	const struct batch *batch;
+	const struct namer *namer;
+	struct profile *profile;
+	struct tally *tally;
+	struct intern keys; /* a key's id is its site's place */
+	struct lock_objects locks;
+	ARRAY(struct site) sites;
+	ARRAY(uint32_t) site_frames, stack;
+};
+
+/* The kernel's code as it was when the trace was sent; a long wait's, as the batch began. */
+static uint64_t kernel_time(const struct batch *batch, const struct trace *trace)
+{
+	return MAX(trace->time, batch->start);
+}
+
+static struct site_key site_key(const struct batch *batch, const struct namer *namer,
+				const struct trace *trace, size_t depth)
+{
+	const struct location *location = &trace->frames.items[depth];
+	struct site_key key = { .frame = location->frame };
+	struct kernel_symbol symbol;
+
+	if (depth >= trace->kernel_depth) {
+		key.subject = trace->subject;
+		key.backing = location->backing;
+		return key;
+	}
+	key.is_call = depth > 0;
+	if (kernel_symbols_find(namer->kernel, key.frame - key.is_call, kernel_time(batch, trace),
+				&symbol))
+		key.kernel_name = symbol.name;
+	return key;
+}
+
+void batch_request_names(const struct batch *batch, const struct namer *namer)
+{
+	struct intern seen = { 0 };
+	uint32_t id;
+
+	array_for_each(entry, &batch->entries) {
+		const struct trace *trace = entry->trace;
+		struct subject *subject = trace->subject;
+
+		/* They were asked for as they came, but that job may have failed. */
+		for (size_t depth = 0; depth < trace->kernel_depth; depth++)
+			kernel_symbols_want(namer->kernel,
+					    trace->frames.items[depth].frame - (depth > 0),
+					    kernel_time(batch, trace));
+		for (size_t depth = trace->kernel_depth; depth < trace->frames.count; depth++) {
+			struct site_key key = site_key(batch, namer, trace, depth);
+
+			if (intern_add(&seen, &key, sizeof(key), &id) &&
+			    namer_prepare_user(namer, &trace->frames.items[depth]) &&
+			    subject->refreshed_for != batch->serial) {
+				subject->refreshed_for = batch->serial;
+				subject_refresh_map(subject, namer->perf_maps);
+			}
+		}
+		lock_object_prepare(namer, trace);
+	}
+	intern_free(&seen);
+	demangler_flush(namer->demangler);
+}
+
+bool batch_has_names(const struct batch *batch, const struct namer *namer)
+{
+	if (kernel_symbols_is_busy(namer->kernel) || demangler_is_busy(namer->demangler))
+		return false;
+	/* Maps are read in this order, so one that is busy is soonest found from the end. */
+	for (size_t i = batch->entries.count; i-- > 0;) {
+		const struct perf_map *map = batch->entries.items[i].trace->subject->perf_map;
+
+		if (map && perf_map_is_busy(map))
+			return false;
+	}
+	return true;
+}
+
+static struct site *find_site(struct builder *builder, const struct trace *trace, size_t depth)
+{
+	struct site_key key = site_key(builder->batch, builder->namer, trace, depth);
+	struct site site = { .trace = trace,
+			     .location = &trace->frames.items[depth],
+			     .first = builder->site_frames.count };
+	struct named_frames named;
+	uint32_t id;
+	int added = intern_add(&builder->keys, &key, sizeof(key), &id);
+
+	if (added <= 0)
+		return added ? NULL : &builder->sites.items[id];
+	if (key.subject)
+		namer_name_user(builder->namer, builder->profile, key.subject,
+				&trace->frames.items[depth], &named);
+	else
+		namer_name_kernel(builder->namer, builder->profile, key.frame, key.is_call,
+				  kernel_time(builder->batch, trace), &named);
+	site.count = named.count;
+	site.cause = named.cause;
+	site.from_perf_map = named.from_perf_map;
+	for (uint32_t i = 0; i < named.count; i++)
+		if (array_push(&builder->site_frames, named.ids[i]))
+			return NULL;
+	return array_push(&builder->sites, site) ? NULL : &builder->sites.items[id];
+}
+
+/* How many of the innermost frames are cprof's own program and the tracepoint that ran it. */
+static size_t tracepoint_depth(const struct builder *builder, const struct trace *trace)
+{
+	size_t depth = trace->flags & STACK_FROM_SCHEDULER ? trace->kernel_depth : 0;
+	struct kernel_symbol symbol;
+
+	for (depth = MIN(depth, MAX_TRACEPOINT_FRAMES); depth; depth--)
+		if (kernel_symbols_find(builder->namer->kernel,
+					trace->frames.items[depth - 1].frame - 1,
+					kernel_time(builder->batch, trace), &symbol) &&
+		    (strstr(symbol.name, "bpf_trace_") ||
+		     text_starts_with(symbol.name, "__traceiter_")))
+			break;
+	return depth;
+}
+
+static struct culprit process_culprit(const struct trace *trace, unsigned int cause, uint64_t value)
+{
+	struct culprit culprit = { .value = value,
+				   .cause = cause,
+				   .pid = trace->subject->owner.pid,
+				   .inner_pid = trace->subject->owner.inner_pid,
+				   .has_stack_flag = trace->subject->has_stack_flag };
+
+	memcpy(culprit.name, trace->comm, sizeof(trace->comm));
+	return culprit;
+}
+
+/* Blames the file, or the process where the code is not a program's or a library's. */
+static void blame(struct culprits *culprits, const struct trace *trace,
+		  const struct location *location, unsigned int cause, uint64_t value)
+{
+	struct culprit culprit = process_culprit(trace, cause, value), *entry;
+	const struct backing *backing = location->backing;
+	const struct module *module = backing ? backing->module : NULL;
+	const struct module_failure *failure = module ? module_failure(module) : NULL;
+	uint64_t address;
+
+	if (failure ? failure->state != MODULE_NOT_ELF :
+		      backing && backing->is_file &&
+			      (!module || location_index(location, &address))) {
+		culprit.cure = failure ? failure->cure : NULL;
+		culprit.pid = culprit.inner_pid = 0;
+		(void)text_format(culprit.name, sizeof(culprit.name), "%s", backing->path);
+	}
+	entry = culprits_add(culprits, &culprit);
+	if (!entry->pid || entry->value != value)
+		return;
+	entry->runtime = backing ? runtime_of_path(backing->path) : NULL;
+	if (!entry->runtime)
+		entry->runtime = subject_runtime(trace->subject);
+}
+
+static void check_map_age(struct tally *tally, const struct trace *trace)
+{
+	uint64_t written = perf_map_written_at(trace->subject->perf_map);
+	uint64_t sampled = clock_wall_at(trace->time);
+	uint64_t distance = written > sampled ? written - sampled : sampled - written;
+	const struct runtime *runtime;
+
+	if (distance < tally->stale_map.value + SECOND)
+		return;
+	runtime = subject_runtime(trace->subject);
+	if (runtime && runtime->map_is_snapshot) {
+		tally->stale_map = process_culprit(trace, 0, distance);
+		tally->stale_map.runtime = runtime;
+	}
+}
+
+/* Puts the trace's frames in builder->stack, after one place that is left for a leaf marker. */
+static int collect_frames(struct builder *builder, const struct trace *trace, uint64_t value)
+{
+	bool used_perf_map = false;
+
+	builder->stack.count = 0;
+	if (array_push(&builder->stack, 0))
+		return -ENOMEM;
+	for (size_t depth = tracepoint_depth(builder, trace); depth < trace->frames.count;
+	     depth++) {
+		struct site *site = find_site(builder, trace, depth);
+
+		if (!site || array_reserve(&builder->stack, builder->stack.count + site->count))
+			return -ENOMEM;
+		for (size_t i = site->first; i < site->first + site->count; i++)
+			builder->stack.items[builder->stack.count++] =
+				builder->site_frames.items[i];
+		site->value += value;
+		used_perf_map |= site->from_perf_map;
+	}
+	if (used_perf_map)
+		check_map_age(builder->tally, trace);
+	if (trace->end == STACK_COMPLETE || trace->end == STACK_ABSENT)
+		return 0;
+	blame(&builder->tally->truncators, trace, &trace->frames.items[trace->frames.count - 1],
+	      trace->end, value);
+	return array_push(&builder->stack, namer_add_marker(builder->profile, PROFILE_TRUNCATED));
+}
+
+/* BPF counts waits in nanoseconds. */
+static uint64_t scale(const struct builder *builder, uint64_t value)
+{
+	if (profile_info(builder->profile)->mode == PROFILE_CPU)
+		return value;
+	return (value + MICROSECOND / 2) / MICROSECOND;
+}
+
+static struct labels make_labels(struct profile *profile, pid_t pid, const char *comm,
+				 const char *unit, const char *container)
+{
+	return (struct labels){ pid, profile_add_text(profile, comm),
+				profile_add_text(profile, unit),
+				profile_add_text(profile, container) };
+}
+
+static int add_entry(struct builder *builder, const struct batch_entry *entry)
+{
+	const struct trace *trace = entry->trace;
+	struct profile *profile = builder->profile;
+	struct sample sample = { .value = scale(builder, entry->count.value),
+				 .waits = entry->count.waits };
+	size_t first = 0;
+	int err;
+
+	if (!sample.value)
+		return 0;
+	err = collect_frames(builder, trace, sample.value);
+	if (err)
+		return err;
+	if (trace->futex)
+		builder->stack.items[0] =
+			lock_objects_add_frame(&builder->locks, profile, trace,
+					       builder->stack.items + 1, builder->stack.count - 1);
+	else if (trace->flags & STACK_RUNNABLE)
+		builder->stack.items[0] = namer_add_marker(profile, PROFILE_RUNNABLE);
+	else
+		first = 1;
+	sample.stack = profile_add_stack(profile, builder->stack.items + first,
+					 builder->stack.count - first);
+	sample.labels = make_labels(profile, trace->subject->process->pid, trace->comm, trace->unit,
+				    trace->container);
+	profile_add_sample(profile, &sample);
+	builder->tally->total += sample.value;
+	builder->tally->ends[trace->end] += sample.value;
+	return profile_error(profile);
+}
+
+static void add_loss(struct builder *builder, const struct batch_loss *loss)
+{
+	static const struct cgroup_labels none;
+	const struct cgroup_labels *labels = loss->subject ? &loss->subject->labels : &none;
+	struct sample sample = { .value = scale(builder, loss->value) };
+	uint32_t frame;
+
+	if (!sample.value)
+		return;
+	frame = namer_add_marker(builder->profile, PROFILE_LOST);
+	sample.stack = profile_add_stack(builder->profile, &frame, 1);
+	sample.labels = make_labels(builder->profile, loss->pid, loss->comm, labels->unit,
+				    labels->container);
+	profile_add_sample(builder->profile, &sample);
+	builder->tally->total += sample.value;
+	builder->tally->lost[loss->cause] += sample.value;
+}
+
+static void tally_sites(const struct builder *builder)
+{
+	for (uint32_t id = 0; id < builder->sites.count; id++) {
+		const struct site_key *key = intern_data(&builder->keys, id);
+		const struct site *site = &builder->sites.items[id];
+
+		builder->tally->frames[site->cause] += site->value;
+		if (site->cause && key->subject)
+			blame(&builder->tally->unnamed, site->trace, site->location, site->cause,
+			      site->value);
+	}
+}
+
+int batch_to_profile(const struct batch *batch, const struct namer *namer, struct profile *profile,
+		     struct tally *tally)
+{
+	struct builder builder = { batch, namer, profile, tally, .keys = { .room = NULL } };
+	int err = lock_objects_init(&builder.locks, namer, batch);
+
+	array_for_each(entry, &batch->entries)
+		err = err ? err : add_entry(&builder, entry);
+	array_for_each(loss, &batch->losses)
+		add_loss(&builder, loss);
+	for (enum loss_cause cause = 0; cause < LOSS_COUNT; cause++)
+		add_loss(&builder, &(struct batch_loss){ .cause = cause,
+							 .value = batch->nameless_losses[cause] });
+	tally_sites(&builder);
+	lock_objects_free(&builder.locks);
+	intern_free(&builder.keys);
+	array_free(&builder.sites);
+	array_free(&builder.site_frames);
+	array_free(&builder.stack);
+	return err ? err : profile_error(profile);
+}

@@ -1,0 +1,206 @@
+#include "resolve/symbolizer.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+
+#define DELETED " (deleted)"
+
+uint32_t namer_add_marker(struct profile *profile, const char *name)
+{
+	struct frame frame = { .name = profile_add_text(profile, name), .kind = FRAME_MARKER };
+
+	return profile_add_frame(profile, &frame);
+}
+
+static void set_offset(struct frame *frame, uint64_t offset)
+{
+	if (offset <= UINT32_MAX) {
+		frame->offset = offset;
+		frame->flags |= FRAME_HAS_OFFSET;
+	}
+}
+
+/* "0x4a10", after "libfoo.so.1@" if there is a path. */
+static uint32_t add_address(struct profile *profile, const char *path, uint64_t address)
+{
+	const char *file = text_basename(path);
+	char name[512];
+
+	(void)text_format(name, sizeof(name), "%.400s%s0x%" PRIx64, file, *path ? "@" : "",
+			  address);
+	return profile_add_text(profile, name);
+}
+
+void namer_name_kernel(const struct namer *namer, struct profile *profile, uint64_t address,
+		       bool is_call, uint64_t time, struct named_frames *frames)
+{
+	struct frame frame = { .kind = FRAME_KERNEL };
+	struct kernel_symbol symbol;
+
+	*frames = (struct named_frames){ .count = 1 };
+	if (kernel_symbols_find(namer->kernel, address - is_call, time, &symbol)) {
+		frame.name = profile_add_text(profile, symbol.name);
+		set_offset(&frame, address - symbol.start);
+	} else {
+		frame.name = add_address(profile, "", address);
+		frames->cause = kernel_symbols_are_hidden(namer->kernel) ? UNNAMED_KERNEL_HIDDEN :
+									   UNNAMED_KERNEL;
+	}
+	frames->ids[0] = profile_add_frame(profile, &frame);
+}
+
+bool namer_prepare_user(const struct namer *namer, const struct location *location)
+{
+	struct index_line lines[MAX_INLINE_DEPTH];
+	struct index_symbol symbol;
+	uint64_t address;
+	const struct index *index = location_index(location, &address);
+
+	if (!index)
+		return true;
+	for (size_t i = index_find_lines(index, address, lines, MAX_INLINE_DEPTH); i-- > 0;)
+		if (lines[i].function)
+			demangler_want(namer->demangler, lines[i].function);
+	if (!index_find_function(index, address, &symbol))
+		return true;
+	demangler_want(namer->demangler, symbol.name);
+	return false;
+}
+
+static bool name_from_perf_map(struct profile *profile, const struct subject *subject,
+			       const struct location *location, struct named_frames *frames)
+{
+	struct frame frame = { .kind = FRAME_JIT };
+	struct perf_map_symbol symbol;
+
+	if (!subject->perf_map ||
+	    !perf_map_find(subject->perf_map, location_instruction(location), &symbol))
+		return false;
+	frame.name =
+		profile_add_string(profile, symbol.name, strnlen(symbol.name, symbol.name_size));
+	set_offset(&frame, location_address(location) - symbol.start);
+	frames->ids[frames->count++] = profile_add_frame(profile, &frame);
+	frames->from_perf_map = true;
+	return true;
+}
+
+static uint32_t add_path(struct profile *profile, const char *path)
+{
+	size_t size = strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0);
+
+	return profile_add_string(profile, path, size);
+}
+
+/* Adds the functions that are inlined at an address, and gives `frame` its own line. */
+static void add_lines(const struct namer *namer, struct profile *profile, const struct index *index,
+		      uint64_t address, struct frame *frame, struct named_frames *frames)
+{
+	struct index_line lines[MAX_INLINE_DEPTH];
+	size_t count = index_find_lines(index, address, lines, MAX_INLINE_DEPTH);
+
+	for (const struct index_line *line = lines; line < lines + count; line++) {
+		struct frame inlined = *frame, *target = line->function ? &inlined : frame;
+
+		target->source = line->source ? profile_add_text(profile, line->source) : 0;
+		target->line = line->line;
+		if (!line->function || frames->count == MAX_INLINE_DEPTH - 1)
+			continue;
+		inlined.name =
+			profile_add_text(profile, demangler_find(namer->demangler, line->function));
+		inlined.offset = 0;
+		inlined.flags = FRAME_INLINED;
+		frames->ids[frames->count++] = profile_add_frame(profile, &inlined);
+	}
+}
+
+/* `address` is the instruction's, in the file. `symbol` is NULL if none covers it. */
+static void name_from_index(const struct namer *namer, struct profile *profile,
+			    const struct location *location, const struct index *index,
+			    uint64_t address, const struct index_symbol *symbol,
+			    struct named_frames *frames)
+{
+	struct frame frame = {
+		.address = address + location_address(location) - location_instruction(location),
+		.path = add_path(profile, location->backing->path),
+		.build_id = profile_add_text(profile, index_build_id(index)),
+	};
+	uint64_t start = symbol ? symbol->start : frame.address;
+
+	if (symbol || index_find_entry(index, address, &start))
+		set_offset(&frame, frame.address - start);
+	frame.name =
+		symbol ? profile_add_text(profile, demangler_find(namer->demangler, symbol->name)) :
+			 add_address(profile, profile_string(profile, frame.path), start);
+	frames->cause = symbol ? NAMED : UNNAMED_STRIPPED;
+	add_lines(namer, profile, index, address, &frame, frames);
+	frames->ids[frames->count++] = profile_add_frame(profile, &frame);
+}
+
+static enum unnamed_cause cause_without_index(const struct subject *subject,
+					      const struct backing *backing)
+{
+	static const enum unnamed_cause by_module[] = {
+		[MODULE_GONE] = UNNAMED_FILE_GONE,
+		[MODULE_DENIED] = UNNAMED_FILE_DENIED,
+		[MODULE_DAMAGED] = UNNAMED_FILE_DAMAGED,
+		[MODULE_TIMED_OUT] = UNNAMED_FILE_SLOW,
+		[MODULE_INTERRUPTED] = UNNAMED_FILE_INTERRUPTED,
+	};
+	static const enum unnamed_cause by_map[] = {
+		[PERF_MAP_ABSENT] = UNNAMED_JIT_NO_MAP,
+		[PERF_MAP_REFUSED] = UNNAMED_JIT_MAP_REFUSED,
+		[PERF_MAP_READ] = UNNAMED_JIT_NOT_IN_MAP,
+	};
+
+	if (!backing)
+		return subject->process->was_silent ? UNNAMED_MAPPINGS_SLOW : UNNAMED_NO_MAPPING;
+	if (backing->is_file && !backing->module)
+		return UNNAMED_FILE_SLOW;
+	if (backing->is_file && by_module[module_state(backing->module)])
+		return by_module[module_state(backing->module)];
+	if (!strcmp(backing->path, "[vdso]"))
+		return UNNAMED_32_BIT;
+	return by_map[subject_map_state(subject)];
+}
+
+/* With no index, an ELF address can't be told: the offset in the file is the nearest thing. */
+static void name_by_address(struct profile *profile, const struct subject *subject,
+			    const struct location *location, struct named_frames *frames)
+{
+	const struct backing *backing = location->backing;
+	uint64_t address = location_address(location);
+	struct frame frame = { .kind = backing ? FRAME_JIT : FRAME_NATIVE };
+
+	frames->cause = cause_without_index(subject, backing);
+	if (backing && frames->cause >= UNNAMED_FILE_GONE) {
+		frame.kind = FRAME_NATIVE;
+		frame.path = add_path(profile, backing->path);
+		address += location_file_offset(location) - location_instruction(location);
+	}
+	frame.name = add_address(profile, profile_string(profile, frame.path), address);
+	frames->ids[frames->count++] = profile_add_frame(profile, &frame);
+}
+
+void namer_name_user(const struct namer *namer, struct profile *profile,
+		     const struct subject *subject, const struct location *location,
+		     struct named_frames *frames)
+{
+	uint64_t address = 0;
+	const struct index *index = location->backing ? location_index(location, &address) : NULL;
+	struct index_symbol symbol;
+
+	*frames = (struct named_frames){ 0 };
+	if (location->backing && location->backing->misdated)
+		name_by_address(profile, subject, &(struct location){ NULL, location->frame },
+				frames);
+	else if (index && index_find_function(index, address, &symbol))
+		name_from_index(namer, profile, location, index, address, &symbol, frames);
+	else if (name_from_perf_map(profile, subject, location, frames))
+		return;
+	else if (index)
+		name_from_index(namer, profile, location, index, address, NULL, frames);
+	else
+		name_by_address(profile, subject, location, frames);
+}

@@ -1,0 +1,38 @@
+/* Turns locations into the frames of a profile, from every source of names. */
+#pragma once
+
+#include "profile/profile.h"
+#include "resolve/quality.h"
+#include "resolve/stack/trace.h"
+#include "resolve/symbols/demangler.h"
+#include "resolve/symbols/kernel_symbols.h"
+
+/* The most frames that one address gives, with --lines. */
+#define MAX_INLINE_DEPTH 64
+
+struct namer {
+	struct kernel_symbols *kernel;
+	struct perf_map_set *perf_maps;
+	struct demangler *demangler;
+};
+
+/* Innermost first. */
+struct named_frames {
+	uint32_t ids[MAX_INLINE_DEPTH];
+	uint32_t count;
+	enum unnamed_cause cause;
+	bool from_perf_map;
+};
+
+/* Starts what it takes to name a user frame. Returns whether that includes the perf map. */
+bool namer_prepare_user(const struct namer *namer, const struct location *location);
+
+void namer_name_user(const struct namer *namer, struct profile *profile,
+		     const struct subject *subject, const struct location *location,
+		     struct named_frames *frames);
+
+/* `is_call`: the address is a return address. */
+void namer_name_kernel(const struct namer *namer, struct profile *profile, uint64_t address,
+		       bool is_call, uint64_t time, struct named_frames *frames);
+
+uint32_t namer_add_marker(struct profile *profile, const char *name);
