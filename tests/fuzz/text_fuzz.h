@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-#include "format/format.h"
 #include "format/input/input.h"
 #include "format/input/text_reader.h"
+#include "output/formats.h"
 
 /* Every format must take the profile, and its text must read back with the same total. */
 static void write_and_read_back(const struct format *format, const struct profile *profile)

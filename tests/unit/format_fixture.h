@@ -4,8 +4,8 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "format/format.h"
 #include "format/input/input.h"
+#include "output/formats.h"
 
 static inline uint32_t fixture_string(struct profile *profile, const char *text)
 {

@@ -61,6 +61,17 @@ size_t text_make_printable(char *text, size_t size)
 	return out;
 }
 
+void text_mend_utf8(char *text, size_t size)
+{
+	for (size_t in = 0, length; in < size; in += MAX(length, 1)) {
+		uint32_t character;
+
+		length = text_decode(text + in, size - in, &character);
+		if (!length)
+			text[in] = '?';
+	}
+}
+
 int text_format(char *out, size_t size, const char *format, ...)
 {
 	va_list args;

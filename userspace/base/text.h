@@ -16,6 +16,9 @@ bool text_is_control(uint32_t character);
 /* Puts '?' for each control character and each invalid byte, in place. Returns the new size. */
 size_t text_make_printable(char *text, size_t size);
 
+/* Puts '?' for each invalid byte, in place. */
+void text_mend_utf8(char *text, size_t size);
+
 /* snprintf that returns 0, or -ENAMETOOLONG when the result was cut. */
 int text_format(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3);
 

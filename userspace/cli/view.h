@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/options/option.h"
-#include "format/format.h"
+#include "output/formats.h"
 
 struct view {
 	const char *path;

@@ -2,13 +2,9 @@
 #pragma once
 
 #include "format/format.h"
-#include "format/input/text_reader.h"
 
 int folded_write(FILE *out, const struct profile *profile, const struct format_options *options);
 
 /* "STACK BEFORE AFTER". */
 int folded_write_diff(FILE *out, const struct profile *before, const struct profile *after,
 		      const struct format_options *options);
-
-/* Reads all lines. The first frame of each becomes its comm. Logs an error. */
-int folded_read(struct text_reader *reader);

@@ -52,24 +52,13 @@ static size_t hide_separators(char *text, size_t size)
 	return out;
 }
 
-void spelling_mend_utf8(char *text, size_t size)
-{
-	for (size_t in = 0, length; in < size; in += MAX(length, 1)) {
-		uint32_t character;
-
-		length = text_decode(text + in, size - in, &character);
-		if (!length)
-			text[in] = '?';
-	}
-}
-
 /* Escapes what stands from `start` on. Doing it twice changes nothing more. */
 static void escape(struct buffer *out, size_t start, enum escaping escaping)
 {
 	if (out->error)
 		return;
 	if (escaping == ESCAPE_UTF8) {
-		spelling_mend_utf8(out->data + start, out->size - start);
+		text_mend_utf8(out->data + start, out->size - start);
 		return;
 	}
 	buffer_resize(out, start + text_make_printable(out->data + start, out->size - start));

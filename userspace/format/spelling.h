@@ -21,9 +21,6 @@ struct spelling {
 	enum format_group by;
 };
 
-/* Puts '?' for each invalid byte, in place. */
-void spelling_mend_utf8(char *text, size_t size);
-
 void spelling_append_name(struct buffer *out, const char *name, enum escaping escaping);
 
 void spelling_append_frame(struct buffer *out, const struct profile *profile,

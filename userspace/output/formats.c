@@ -1,4 +1,4 @@
-#include "format/format.h"
+#include "output/formats.h"
 
 #include <string.h>
 

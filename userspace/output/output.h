@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "format/format.h"
+#include "output/formats.h"
 #include "store/store_writer.h"
 
 struct output;

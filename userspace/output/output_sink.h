@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-#include "format/format.h"
+#include "output/formats.h"
 
 struct output_sink;
 

@@ -1,7 +1,7 @@
 /* A FILE on a descriptor whose reader may stall. */
 #pragma once
 
-#include "format/format.h"
+#include "output/formats.h"
 
 /* Writes a profile, or with `before` a diff. Waits as stall_await_reader() does. Logs nothing. */
 int output_stream_write(int fd, const struct format *format, const struct format_options *options,

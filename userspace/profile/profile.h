@@ -63,6 +63,11 @@ struct profile_info {
 	uint32_t host; /* a string */
 };
 
+/* The value of one interval of a history. */
+struct timeline_point {
+	uint64_t start, duration, value;
+};
+
 struct profile;
 
 /* "cpu", "offcpu" or "lock"; NULL past the last mode. */

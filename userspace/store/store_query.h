@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/array.h"
-#include "format/format.h"
 #include "profile/filter.h"
+#include "profile/profile.h"
 
 #define STORE_DEFAULT_DIR "/var/lib/cprof"
 

@@ -4,8 +4,7 @@
 #include <limits.h>
 #include <stdint.h>
 
-/* Room for a build id in hex. A longer one counts as none. */
-#define ELF_BUILD_ID_SIZE 132
+#include "binary/index/index.h"
 
 struct elf_file;
 

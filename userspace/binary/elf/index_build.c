@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <malloc.h>
 
+#include "binary/elf/elf_links.h"
 #include "binary/elf/lines.h"
 #include "binary/elf/mini_debug.h"
 #include "binary/elf/plt.h"

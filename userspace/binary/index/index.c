@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "binary/index/index_layout.h"
-#include "binary/unwind/unwind_table.h"
 
 #define CACHE_LINE 64
 

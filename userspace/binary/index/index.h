@@ -12,6 +12,9 @@
 #include "base/buffer.h"
 #include "bpf/unwind_rule.h"
 
+/* Room for a build id in hex. A longer one counts as none. */
+#define ELF_BUILD_ID_SIZE 132
+
 struct index;
 
 struct index_symbol {
@@ -38,6 +41,13 @@ enum index_name_source {
 	INDEX_NAMES_MINI_DEBUG = 8,
 	INDEX_NAMES_GO = 16,
 	INDEX_NAMES_LINES = 32,
+};
+
+enum unwind_source {
+	UNWIND_FROM_EH_FRAME = 1,
+	UNWIND_FROM_DEBUG_FRAME = 2,
+	UNWIND_FROM_GO = 4,
+	UNWIND_FROM_CODE = 8,
 };
 
 /* What an index lacks though its file promised it. */

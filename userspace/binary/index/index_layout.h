@@ -9,7 +9,7 @@
 
 #include <stdint.h>
 
-#include "binary/elf/elf_links.h"
+#include "binary/index/index.h"
 #include "bpf/unwind_rule.h"
 
 #define INDEX_MAGIC 0x7864697066727063ULL

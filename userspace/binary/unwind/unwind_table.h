@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/intern.h"
+#include "binary/index/index.h"
 #include "bpf/unwind_rule.h"
 
 /* Addresses are 32 bits above `base`. */
@@ -28,13 +29,6 @@ struct unwind_table {
 	struct intern rules; /* of struct unwind_rule; rule 0 is UNWIND_NONE */
 	unsigned int sources; /* of enum unwind_source */
 	unsigned int damaged; /* how many entries could not be read */
-};
-
-enum unwind_source {
-	UNWIND_FROM_EH_FRAME = 1,
-	UNWIND_FROM_DEBUG_FRAME = 2,
-	UNWIND_FROM_GO = 4,
-	UNWIND_FROM_CODE = 8,
 };
 
 /* `debug` is the separate debug file, or NULL. Returns 0 or a negative errno. */

@@ -1,4 +1,4 @@
-#include "format/folded.h"
+#include "format/input/text_formats.h"
 
 #include "base/log.h"
 

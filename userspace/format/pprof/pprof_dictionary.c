@@ -3,9 +3,9 @@
 #include <errno.h>
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "format/pprof/pprof_schema.h"
 #include "format/pprof/protobuf.h"
-#include "format/spelling.h"
 
 /* Sets *id to the entry's place in its section, from 1. Returns whether the entry is new. */
 static bool assign_id(struct pprof_dictionary *dictionary, struct pprof_section *section,
@@ -47,7 +47,7 @@ static uint64_t add_string(struct pprof_dictionary *dictionary, const char *text
 		      &id)) {
 		protobuf_put_bytes(fresh, PPROF_STRING, text, size);
 		if (!fresh->error)
-			spelling_mend_utf8(fresh->data + fresh->size - size, size);
+			text_mend_utf8(fresh->data + fresh->size - size, size);
 	}
 	return id - 1;
 }
