@@ -19,14 +19,22 @@ C_FILES := $(filter %.c %.h,$(LINT_FILES))
 
 .PHONY: lint lint-stamps format
 
-lint: ## Check style, likely bugs and the include rule (FILES=... for some files or folders)
+lint: ## Check style, likely bugs, includes and circles of calls (FILES=... for some files or folders)
 	$(if $(LINT_FILES),,$(error No such files: $(FILES)))
 	$(Q)$(MAKE) $(PARALLEL) --keep-going --output-sync lint-stamps
 
-lint-stamps: $(call stamps_of,style,$(C_FILES)) $(call stamps_of,tidy,$(filter %.c,$(C_FILES))) \
+lint-stamps: $(if $(FILES),,$(LINT)/calls) \
+	$(call stamps_of,style,$(C_FILES)) $(call stamps_of,tidy,$(filter %.c,$(C_FILES))) \
 	$(call stamps_of,shellcheck,$(call scripts_for,sh$$)) \
 	$(call stamps_of,flake8,$(sort $(filter %.py,$(LINT_FILES)) $(call scripts_for,python3)))
 	@echo 'lint: no findings'
+
+# tsort names each circle of files that need each other's symbols, and then fails.
+$(LINT)/calls: $(call objects_of,$(LIBRARY_SOURCES))
+	$(call step,CALLS) nm --extern-only --print-file-name --portability $^ | \
+		awk '$$3 == "U" { uses[$$1, $$2] } $$3 != "U" { home[$$2] = $$1 } END { \
+			for (use in uses) if (split(use, pair, SUBSEP) && pair[2] in home) \
+				print pair[1], home[pair[2]] }' | tsort >$@
 
 format: | $(BUILD)/have-lint ## Lay out the C sources as lint wants them
 	$(Q)clang-format -i $(C_FILES)

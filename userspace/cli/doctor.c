@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/doctor_process.h"
 #include "cli/pid_list.h"
+#include "kernel/sampler.h"
 #include "proc/proc_file.h"
 
 static const struct option_spec options[] = {
@@ -49,7 +50,7 @@ static void examine_host(struct doctor_sheet *sheet)
 	preflight_facts_read(&facts, DEFAULT_FREQUENCY);
 	preflight_facts_probe_bpf(&facts);
 	if (preflight_may_load(&facts))
-		preflight_facts_probe_programs(&facts);
+		sampler_probe(&facts);
 	preflight_facts_probe_perf_event(&facts);
 	for (size_t i = 0; preflight_judge(i, &facts, &finding); i++)
 		doctor_sheet_finding(sheet, finding.verdict, finding.subject, finding.cure, "%s",

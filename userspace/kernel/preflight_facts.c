@@ -17,7 +17,6 @@
 #include "base/file.h"
 #include "base/shortage.h"
 #include "base/text.h"
-#include "kernel/sampler.h"
 
 /* What a run needs in order to start and to read a file. */
 #define RUN_DESCRIPTORS 38
@@ -197,18 +196,6 @@ void preflight_facts_probe_bpf(struct host_facts *facts)
 	/* It is older than those above, so only lockdown takes it away. securityfs may not tell. */
 	if (!facts->bpf_error && !has_helper(BPF_FUNC_probe_read_kernel))
 		facts->lockdown = LOCKDOWN_CONFIDENTIALITY;
-}
-
-void preflight_facts_probe_programs(struct host_facts *facts)
-{
-	struct sampler_config config = { .settings = { .kernel_stacks = true, .user_stacks = true },
-					 .follow_children = true };
-
-	for (int mode = 0; mode < MODE_COUNT; mode++) {
-		config.frequency = mode == 0 ? facts->frequency : 0;
-		config.settings.locks_only = mode == 2;
-		facts->load_errors[mode] = sampler_try(&config);
-	}
 }
 
 void preflight_facts_probe_perf_event(struct host_facts *facts)

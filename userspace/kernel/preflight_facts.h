@@ -49,8 +49,5 @@ uint32_t preflight_facts_pid_namespace(void);
 /* Loads tiny programs and makes tiny maps, so it is slower. Nothing is attached. */
 void preflight_facts_probe_bpf(struct host_facts *facts);
 
-/* Loads the real programs of each mode, which is slower still. Nothing is attached. */
-void preflight_facts_probe_programs(struct host_facts *facts);
-
 /* Opens an event, and closes it without ever enabling it. */
 void preflight_facts_probe_perf_event(struct host_facts *facts);

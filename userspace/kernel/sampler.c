@@ -177,13 +177,19 @@ int sampler_open(const struct sampler_config *config, struct sampler **out)
 	return err ? preflight_explain_load(err) : 0;
 }
 
-int sampler_try(const struct sampler_config *config)
+void sampler_probe(struct host_facts *facts)
 {
-	struct sampler *sampler = NULL;
-	int err = create(config, &sampler);
+	struct sampler_config config = { .settings = { .kernel_stacks = true, .user_stacks = true },
+					 .follow_children = true };
 
-	sampler_close(sampler);
-	return err;
+	for (int mode = 0; mode < MODE_COUNT; mode++) {
+		struct sampler *sampler = NULL;
+
+		config.frequency = mode == 0 ? facts->frequency : 0;
+		config.settings.locks_only = mode == 2;
+		facts->load_errors[mode] = create(&config, &sampler);
+		sampler_close(sampler);
+	}
 }
 
 void sampler_close(struct sampler *sampler)

@@ -7,7 +7,7 @@
 
 #include "base/buffer.h"
 #include "bpf/records.h"
-#include "kernel/cpu_list.h"
+#include "kernel/preflight_facts.h"
 #include "kernel/ring.h"
 
 struct sampler;
@@ -43,8 +43,8 @@ struct drain_listener {
 int sampler_open(const struct sampler_config *config, struct sampler **sampler);
 void sampler_close(struct sampler *sampler);
 
-/* Loads the programs and drops them, with none attached. Returns 0 or an errno, not logged. */
-int sampler_try(const struct sampler_config *config);
+/* Loads the programs of each mode and drops them, with none attached. Logs nothing. */
+void sampler_probe(struct host_facts *facts);
 
 /* The program for the timers, or -1 when waits are timed. */
 int sampler_timer_program(const struct sampler *sampler);

@@ -82,7 +82,7 @@ static void start_reviews(struct batch_queue *queue, const struct batch *batch)
 			previous = module;
 			if (!table_put(&seen, (uintptr_t)module, module) &&
 			    !array_push(&queue->reviewed, module))
-				module_review(module_hold(module));
+				module_recheck_debug(module_hold(module));
 		}
 	}
 	table_free(&seen);

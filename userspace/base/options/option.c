@@ -7,25 +7,10 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/options/option_internal.h"
-#include "base/options/suggest.h"
 #include "base/text.h"
 
 /* Beside 0 and a negative errno: a built-in option has done all that there is to do. */
 #define FINISHED 1
-
-enum builtin {
-	BUILTIN_HELP,
-	BUILTIN_VERSION,
-	BUILTIN_COMPLETION
-};
-
-const struct option_spec option_builtins[] = {
-	[BUILTIN_HELP] = { "help", 'h', .help = "Show this text." },
-	[BUILTIN_VERSION] = { "version", 'V', .help = "Show the version." },
-	[BUILTIN_COMPLETION] = { "bash-completion",
-				 .help = "Print the completion script for bash." },
-	{},
-};
 
 struct arguments {
 	char **next, **end;
@@ -49,46 +34,6 @@ static int add_slots(struct option_result *result, const struct option_spec *spe
 		result->slots[result->slot_count++] = slot;
 	}
 	return 0;
-}
-
-struct option_slot *option_find(struct option_result *result, const char *name, size_t size)
-{
-	for (size_t i = 0; i < result->slot_count; i++) {
-		const char *known = result->slots[i].spec->name;
-
-		if (strlen(known) == size && !memcmp(known, name, size))
-			return &result->slots[i];
-	}
-	return NULL;
-}
-
-static struct option_slot slot_named(const struct option_result *result, const char *name)
-{
-	for (size_t i = 0; i < result->slot_count; i++)
-		if (!strcmp(result->slots[i].spec->name, name))
-			return result->slots[i];
-	return (struct option_slot){ .source = OPTION_UNSET };
-}
-
-enum option_source option_source(const struct option_result *result, const char *name)
-{
-	return slot_named(result, name).source;
-}
-
-bool option_is_bare(const struct option_result *result, const char *name)
-{
-	const char *text = slot_named(result, name).text;
-
-	return text && !text[strspn(text, "0123456789. ")];
-}
-
-const char *option_suggest(const struct option_result *result, const char *name)
-{
-	struct suggestion suggestion = { .typed = name };
-
-	for (size_t i = 0; i < result->slot_count; i++)
-		suggest_offer(&suggestion, result->slots[i].spec->name);
-	return suggestion.best;
 }
 
 static int refuse(const struct option_command *command, const char *what, const char *argument)

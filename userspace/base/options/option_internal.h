@@ -1,10 +1,14 @@
-/* What the parts of base/option share. */
+/* What the parts of base/options/ share. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/options/option.h"
 
-/* --help, --version and --bash-completion, in this order. */
+enum builtin {
+	BUILTIN_HELP,
+	BUILTIN_VERSION,
+	BUILTIN_COMPLETION
+};
 extern const struct option_spec option_builtins[];
 
 /* By its long name, or NULL. */

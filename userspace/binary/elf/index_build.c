@@ -10,6 +10,7 @@
 #include "binary/elf/tail_jumps.h"
 #include "binary/index/index.h"
 #include "binary/unwind/go_table.h"
+#include "binary/unwind/unwind_build.h"
 
 struct build {
 	const struct index_inputs *inputs;

@@ -82,5 +82,5 @@ const struct module_failure *module_failure(const struct module *module);
 const struct index *module_index(const struct module *module);
 
 /* Looks for debug symbols that were installed since, or could not be read. Cheap to call often. */
-void module_review(struct module *module);
+void module_recheck_debug(struct module *module);
 bool module_is_busy(const struct module *module);

@@ -222,7 +222,7 @@ int module_job_load(const struct worker_message *request, struct worker_message 
 	load.cache_dir = *cache_dir ? cache_dir : NULL;
 	load.search =
 		(struct debug_search){ .links = &load.reply->origin.links, .source = &load.source };
-	if (load.request->is_review && !has_news(&load))
+	if (load.request->is_recheck && !has_news(&load))
 		return -EALREADY;
 	fd = open_cached(&load);
 	err = fd < 0 ? open_file(&load, request) : 0;

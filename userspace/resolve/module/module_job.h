@@ -10,9 +10,9 @@
 struct module_request {
 	struct module_source source; /* its path is in `paths` */
 	struct index_key key; /* of the module that is to be loaded */
-	struct index_origin origin; /* of the index that is under review, or of the copy */
+	struct index_origin origin; /* of the index that is rechecked, or of the copy */
 	uint64_t copy_room; /* the most bytes that a copy may take */
-	bool is_review, may_build;
+	bool is_recheck, may_build;
 	bool has_copy; /* the descriptor is that of a copy of the file */
 	unsigned int go_without; /* 1: lines, or else the debug file; 2: both */
 	char paths[2 * PATH_MAX]; /* the source's, then the cache folder's, which may be "" */
@@ -40,7 +40,7 @@ int module_job_identify(const struct worker_message *request, struct worker_mess
 
 /*
  * Takes that descriptor, or else finds the file again, and replies with one of the index.
- * -EINPROGRESS: it must be built, from the copy in the reply if there is one. -EALREADY: a review
+ * -EINPROGRESS: it must be built, from the copy in the reply if there is one. -EALREADY: a recheck
  * found nothing new. Other errors are those of module_failure.h.
  */
 int module_job_load(const struct worker_message *request, struct worker_message *reply);

@@ -19,6 +19,11 @@
 #define RETRY_SOON_MAX_PAUSE (4 * SECOND)
 #define RETRY_SPARINGLY_MAX_PAUSE (10 * MINUTE)
 
+/* The longer a module has gone without debug symbols, the less often they are looked for. */
+#define RECHECK_MIN_PAUSE SECOND
+#define RECHECK_MAX_PAUSE MINUTE
+#define RECHECK_AGE_SHARE 8
+
 /* Time for each try that the indexer makes, on a host that is busy. */
 #define BUILD_TIMEOUT (6 * INDEXER_CPU_TIME)
 #define LINES_BUILD_TIMEOUT (BUILD_TIMEOUT + 3 * INDEXER_LINES_CPU_TIME)
@@ -140,7 +145,7 @@ static void hold(struct module *module, int fd, uint64_t copied_bytes)
 	module->copied_bytes = copied_bytes;
 }
 
-/* A review that fails leaves the index that was there. */
+/* A recheck that fails leaves the index that was there. */
 static void conclude(void *context, int err)
 {
 	struct module *module = context;
@@ -239,7 +244,7 @@ static int start_load(void *context)
 	struct module_request request = {
 		.key = module->key,
 		.origin = module->copied_bytes ? module->copy_origin : module->origin,
-		.is_review = module->index && !module->is_partial && !heavy,
+		.is_recheck = module->index && !module->is_partial && !heavy,
 		.may_build = heavy,
 		.copy_room = heavy ? ELF_COPY_MAX_BYTES : reserve_room(module),
 		.has_copy = module->copied_bytes,
@@ -269,4 +274,22 @@ void module_load(struct module *module, struct worker_message *found)
 					     .fail = conclude,
 					     .context = module };
 	device_gate_enter(&set->gate, &module->turn);
+}
+
+void module_recheck_debug(struct module *module)
+{
+	const struct elf_links *links = &module->origin.links;
+	uint64_t now, pause;
+
+	if (module->index && module_is_due(module))
+		module_load(module, NULL);
+	if (!module->index || module->busy || module->failure ||
+	    (!links->build_id[0] && !links->debug_name[0]) ||
+	    (index_name_sources(module->index) & INDEX_NAMES_DEBUG_FILE))
+		return;
+	now = clock_monotonic();
+	pause = MIN(MAX((now - module->created) / RECHECK_AGE_SHARE, RECHECK_MIN_PAUSE),
+		    RECHECK_MAX_PAUSE);
+	if (now >= module->loaded + pause)
+		module_load(module, NULL);
 }

@@ -1,4 +1,4 @@
-/* What module.c, which keeps modules, and module_load.c, which fills them, share. */
+/* Shared by module_lookup.c, which finds modules, module_load.c, which fills them, and module.c. */
 #pragma once
 
 #include "base/worker/device_gate.h"
@@ -37,7 +37,7 @@ struct module {
 	bool listed; /* in the set's table */
 	TAILQ_ENTRY(module) idle_link;
 
-	/* While it is loaded or reviewed. */
+	/* While it is loaded, or its debug files are rechecked. */
 	bool busy;
 	STAILQ_HEAD(, lookup) waiting;
 	struct device_turn turn;
@@ -63,6 +63,16 @@ struct module_set {
 
 /* A hung file system shows as a light job that takes this long. */
 #define MODULE_LIGHT_TIMEOUT (5 * SECOND)
+
+/* NULL if there is none. The caller gets no reference. */
+struct module *module_set_get(struct module_set *set, const struct file_identity *identity);
+
+/* The new module has one reference. NULL if memory ran out. */
+struct module *module_set_add(struct module_set *set, const struct file_identity *identity,
+			      const struct module_source *source);
+
+/* Keeps the old source if there is no memory for the new one. */
+void module_note_source(struct module *module, const struct module_source *source);
 
 /* Whether its last load failed for a reason that may have passed by now. */
 bool module_is_due(const struct module *module);

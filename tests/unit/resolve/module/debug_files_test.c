@@ -64,7 +64,7 @@ Test(debug_files, one_that_is_installed_during_a_run_is_noticed)
 	sample_run("cp kept/one.debug .");
 	for (int tries = 0; tries < 600 && module_id(sample.module) == id; tries++) {
 		usleep(100000);
-		module_review(sample.module);
+		module_recheck_debug(sample.module);
 		worker_pool_wait(sample.pool);
 	}
 	cr_assert(index_defines(module_index(sample.module), "hidden_one"));
