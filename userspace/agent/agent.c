@@ -58,7 +58,8 @@ static int check_metrics(const struct run *run)
 static int set_up(struct run *run)
 {
 	const struct agent_config *config = run->config;
-	struct sampler_config sampling = { 0 };
+	const struct mode_spec *mode = &mode_specs[config->output.mode];
+	struct sampler_config sampling = { .mode = mode };
 	int err;
 
 	allow_many_descriptors();
@@ -73,7 +74,7 @@ static int set_up(struct run *run)
 	if (!err)
 		err = target_open(&run->target, config, run->command.pid, &sampling);
 	if (!err)
-		err = preflight_check(config->output.mode == PROFILE_CPU ? config->frequency : 0);
+		err = preflight_check(mode->source == MODE_FROM_TIMER ? config->frequency : 0);
 	if (!err)
 		err = output_open(&config->output, &run->output);
 	if (err)
@@ -119,7 +120,7 @@ static int profile(struct run *run)
 	run_metrics_save(run, &counts);
 	if (!err && !output_err) {
 		warn_of_missed(&run->collector);
-		summary_log(&run->collector.resolver->tally, run->config->output.mode,
+		summary_log(&run->collector.resolver->tally, run->collector.mode,
 			    run->end - run->start, cpu_list_count(&run->config->cpus) > 0);
 	}
 	return err || (output_err && output_err != -EPIPE) ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -23,6 +23,11 @@ static int out_of_memory(void)
 	return log_error(-ENOMEM, "out of memory: give cprof more, or a shorter --interval");
 }
 
+static bool times_waits(const struct collector *collector)
+{
+	return collector->mode->source == MODE_FROM_SCHEDULER;
+}
+
 static void on_code_replaced(void *context, struct process *process, uint64_t time)
 {
 	struct collector *collector = context;
@@ -195,7 +200,7 @@ static int sweep_waits(struct collector *collector, bool is_last)
 static int drain(struct collector *collector, bool is_last)
 {
 	struct intake *intake = collector->resolver->intake;
-	int err = collector->period ? 0 : sweep_waits(collector, is_last);
+	int err = times_waits(collector) ? sweep_waits(collector, is_last) : 0;
 
 	if (is_last) {
 		sampler_stop_waits(collector->sampler);
@@ -303,10 +308,10 @@ int collector_start(struct collector *collector)
 
 int collector_start_waits(struct collector *collector)
 {
-	int err = collector->period ? 0 : sampler_start_waits(collector->sampler);
-
-	/* This finds the threads that are waiting already. */
-	return err || collector->period ? err : drain(collector, false);
+	if (!times_waits(collector))
+		return 0;
+	/* The drain finds the threads that are waiting already. */
+	return sampler_start_waits(collector->sampler) ?: drain(collector, false);
 }
 
 static enum process_scope scope_of(const struct sampler_config *sampling)
@@ -324,9 +329,8 @@ static void fill_sampling(struct sampler_config *sampling, const struct agent_co
 	settings->user_stacks = !config->kernel_only;
 	settings->idle = config->idle;
 	settings->frame_pointers_only = config->frame_pointers_only;
-	settings->locks_only = config->output.mode == PROFILE_LOCK;
 	settings->exact_waits = config->exact_waits;
-	sampling->frequency = config->output.mode == PROFILE_CPU ? config->frequency : 0;
+	sampling->frequency = config->frequency;
 	sampling->cpus = config->cpus;
 	sampling->buffer_size = config->buffer_size;
 	sampling->max_stacks = config->max_stacks;
@@ -353,7 +357,9 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 	if (err)
 		return err;
 	collector->cpus = &config->cpus;
-	collector->period = sampling->frequency ? SECOND / sampling->frequency : 0;
+	collector->mode = sampling->mode;
+	if (collector->mode->source == MODE_FROM_TIMER)
+		collector->period = SECOND / config->frequency;
 	pacing_init(&collector->pacing, collector->period, get_nprocs());
 	collector->follows_children = sampling->follow_children;
 	collector->keeps_idle = config->idle;

@@ -18,7 +18,8 @@ struct collector {
 	struct pacing pacing;
 
 	const struct cpu_list *cpus;
-	uint64_t period; /* 0 when waits are timed */
+	const struct mode_spec *mode;
+	uint64_t period; /* of the timers, in a mode that has them */
 	bool follows_children, keeps_idle;
 	uint64_t horizon; /* all that happened before this time has been taken in */
 	bool warned_of_throttling;

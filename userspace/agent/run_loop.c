@@ -59,8 +59,7 @@ static void report_interval(struct run *run)
 	output_counts(run->output, &counts);
 	run_metrics_save(run, &counts);
 	notify_send("STATUS=%" PRIu64 " %s, %" PRIu64 " lost, %" PRIu64 " not stored", tally->total,
-		    run->collector.period ? "samples" : "microseconds", cause_list_total(&lost),
-		    counts.unstored_value);
+		    run->collector.mode->unit, cause_list_total(&lost), counts.unstored_value);
 }
 
 static int submit_profiles(struct run *run)
@@ -93,7 +92,7 @@ static void show_progress(const struct run *run, uint64_t now)
 	intake_totals(run->collector.resolver->intake, &counted, &lost);
 	if (run->end)
 		log_progress("reading symbols; Ctrl-C writes what there is");
-	else if (run->collector.period)
+	else if (run->collector.mode->source == MODE_FROM_TIMER)
 		log_progress("%llu s, %llu samples, %" PRIu64 " lost; Ctrl-C ends", seconds,
 			     sampler_shared(run->collector.sampler)->samples, lost);
 	else

@@ -144,7 +144,7 @@ void run_metrics_save(const struct run *run, const struct output_counts *output)
 
 	if (!run->metrics)
 		return;
-	if (collector->period)
+	if (collector->mode->source == MODE_FROM_TIMER)
 		add_samples(&metrics, collector, output);
 	else
 		add_waits(&metrics, collector, output);

@@ -67,18 +67,13 @@ static void append_culprit(struct buffer *line, const struct culprit *culprit)
 		buffer_append_string(line, culprit->name);
 }
 
-static const char *unit_of(enum profile_mode mode)
-{
-	return mode == PROFILE_CPU ? "" : " us";
-}
-
 /* Waits have no rate. */
-static const char *rate_cure(bool lacked_room, enum profile_mode mode)
+static const char *rate_cure(bool lacked_room, const struct mode_spec *mode)
 {
-	return lacked_room && mode == PROFILE_CPU ? ", or lower --frequency" : "";
+	return lacked_room && mode->source == MODE_FROM_TIMER ? ", or lower --frequency" : "";
 }
 
-static void log_losses(struct buffer *line, const struct tally *tally, enum profile_mode mode)
+static void log_losses(struct buffer *line, const struct tally *tally, const struct mode_spec *mode)
 {
 	struct cause_list list = causes_of_loss(tally);
 	uint64_t lost = cause_list_total(&list);
@@ -86,7 +81,7 @@ static void log_losses(struct buffer *line, const struct tally *tally, enum prof
 
 	if (!lost)
 		return;
-	cause = log_causes(line, "lost", &list, unit_of(mode), tally->total);
+	cause = log_causes(line, "lost", &list, mode->short_unit, tally->total);
 	append_share(line, lost, tally->total);
 	/* A warning, so that -q does not hide it. */
 	if (!line->error)
@@ -104,7 +99,8 @@ static const char *cure_for_jit_code(const struct culprit *culprit)
 	return "it is JIT code, so have its runtime keep frame pointers, if that has a flag for it";
 }
 
-static void log_truncations(struct buffer *line, const struct tally *tally, enum profile_mode mode)
+static void log_truncations(struct buffer *line, const struct tally *tally,
+			    const struct mode_spec *mode)
 {
 	struct cause_list list = causes_of_truncation(tally);
 	const struct culprit *culprit;
@@ -113,7 +109,7 @@ static void log_truncations(struct buffer *line, const struct tally *tally, enum
 
 	if (!cause_list_total(&list))
 		return;
-	cause = log_causes(line, "truncated", &list, unit_of(mode), tally->total);
+	cause = log_causes(line, "truncated", &list, mode->short_unit, tally->total);
 	cure = list.causes[cause].cure;
 	culprit = culprits_largest(&tally->truncators, cause);
 	append_share(line, culprit ? culprit->value : list.counts[cause], tally->total);
@@ -131,7 +127,8 @@ static void log_truncations(struct buffer *line, const struct tally *tally, enum
 }
 
 /* A frame counts for as much as its stack, which in microseconds makes sense only as a share. */
-static void log_unnamed(struct buffer *line, const struct tally *tally, enum profile_mode mode)
+static void log_unnamed(struct buffer *line, const struct tally *tally,
+			const struct mode_spec *mode)
 {
 	struct cause_list list = causes_of_unnamed(tally);
 	uint64_t frames = cause_list_total(&list) + tally->frames[NAMED];
@@ -141,8 +138,8 @@ static void log_unnamed(struct buffer *line, const struct tally *tally, enum pro
 
 	if (!cause_list_total(&list))
 		return;
-	cause = log_causes(line, "frames with no name", &list, mode == PROFILE_CPU ? "" : NULL,
-			   frames);
+	cause = log_causes(line, "frames with no name", &list,
+			   mode->is_time ? NULL : mode->short_unit, frames);
 	cure = list.causes[cause].cure;
 	culprit = culprits_largest(&tally->unnamed, cause);
 	append_share(line, culprit ? culprit->value : list.counts[cause], frames);
@@ -178,20 +175,19 @@ static void log_stale_map(const struct culprit *culprit)
 			culprit->name, culprit->pid, culprit->value / SECOND);
 }
 
-void summary_log(const struct tally *tally, enum profile_mode mode, uint64_t duration,
+void summary_log(const struct tally *tally, const struct mode_spec *mode, uint64_t duration,
 		 bool on_some_cpus)
 {
 	struct cause_list lost = causes_of_loss(tally), truncated = causes_of_truncation(tally);
 	struct cause_list unnamed = causes_of_unnamed(tally);
-	const char *unit = unit_of(mode);
+	const char *unit = mode->short_unit;
 	uint64_t nameless = cause_list_total(&unnamed);
 	struct buffer line = { 0 };
 
 	buffer_printf(&line,
 		      "%" PRIu64 " %s in %.1f s, %" PRIu64 "%s lost, %" PRIu64 "%s truncated, ",
-		      tally->total, mode == PROFILE_CPU ? "samples" : "us of waiting",
-		      (double)duration / SECOND, cause_list_total(&lost), unit,
-		      cause_list_total(&truncated), unit);
+		      tally->total, mode->in_summary, (double)duration / SECOND,
+		      cause_list_total(&lost), unit, cause_list_total(&truncated), unit);
 	if (nameless)
 		append_share(&line, nameless, nameless + tally->frames[NAMED]);
 	else
@@ -200,8 +196,8 @@ void summary_log(const struct tally *tally, enum profile_mode mode, uint64_t dur
 	log_line(&line);
 	if (!tally->total && on_some_cpus)
 		log_info("the target did not run on the CPUs of --cpus: add those that it may use");
-	else if (!tally->total && mode == PROFILE_CPU)
-		log_info("the target used next to no CPU: `--mode offcpu` shows where it waits");
+	else if (!tally->total && mode->advice_if_empty)
+		log_info("%s", mode->advice_if_empty);
 	log_losses(&line, tally, mode);
 	log_truncations(&line, tally, mode);
 	log_unnamed(&line, tally, mode);

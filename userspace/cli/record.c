@@ -163,7 +163,8 @@ static bool typed(const struct option_result *given, const char *name)
 static int check_conflicts(const struct settings *settings, const struct option_result *given)
 {
 	const struct agent_config *agent = &settings->agent;
-	const bool command = given->operands.count, cpu = settings->view.mode == PROFILE_CPU;
+	const enum mode_source source = mode_specs[settings->view.mode].source;
+	const bool command = given->operands.count;
 	static const char both[] = "and a command exclude each other: give only one";
 	static const char no_store[] = "bounds a history: give --store DIR too";
 	const struct {
@@ -176,9 +177,9 @@ static int check_conflicts(const struct settings *settings, const struct option_
 		{ "unit", command, both },
 		{ "children", agent->children && !command && !settings->pid_list.pids.count,
 		  "adds the descendants of processes: give --pid too" },
-		{ "idle", agent->idle && !cpu,
+		{ "idle", agent->idle && source != MODE_FROM_TIMER,
 		  "is for samples of the CPU: leave it out in this mode" },
-		{ "exact-waits", agent->exact_waits && cpu,
+		{ "exact-waits", agent->exact_waits && source != MODE_FROM_SCHEDULER,
 		  "is for waits: give --mode offcpu or --mode lock too" },
 		{ "retain", !agent->output.store_dir, no_store },
 		{ "retain-size", !agent->output.store_dir, no_store },

@@ -70,7 +70,7 @@ void view_settle(struct view *view, const struct option_result *given,
 int view_check(const struct view *view, enum profile_mode mode)
 {
 	if (groups_locks(view) &&
-	    (mode != PROFILE_LOCK || view->format != format_by_name(TABLE_FORMAT)))
+	    (!mode_specs[mode].locks_only || view->format != format_by_name(TABLE_FORMAT)))
 		return log_error(
 			EXIT_USAGE,
 			"--by %s is for a table of locks: give --mode lock and -f " TABLE_FORMAT,

@@ -8,7 +8,7 @@
 
 void caption_append_value(struct buffer *out, enum profile_mode mode, uint64_t value)
 {
-	if (mode == PROFILE_CPU)
+	if (!mode_specs[mode].is_time)
 		buffer_printf(out, "%" PRIu64, value);
 	else
 		buffer_printf(out, "%" PRIu64 ".%03" PRIu64 "ms", value / 1000, value % 1000);
@@ -33,17 +33,14 @@ void caption_append_time(struct buffer *out, const struct profile_info *info)
 
 static void append_profile(struct buffer *out, const struct profile *profile)
 {
-	static const char *const measures[] = {
-		[PROFILE_CPU] = " samples",
-		[PROFILE_OFFCPU] = " off CPU",
-		[PROFILE_LOCK] = " of futex waits",
-	};
 	const struct profile_info *info = profile_info(profile);
+	const struct mode_spec *mode = &mode_specs[info->mode];
 	uint64_t total = profile_total(profile);
 
 	caption_append_value(out, info->mode, total);
-	buffer_append_string(out, info->mode == PROFILE_CPU && total == 1 ? " sample" :
-									    measures[info->mode]);
+	buffer_printf(out, " %s",
+		      total == 1 && mode->in_caption_of_one ? mode->in_caption_of_one :
+							      mode->in_caption);
 	if (info->host) {
 		buffer_append_string(out, " on ");
 		spelling_append_name(out, profile_string(profile, info->host), ESCAPE_TERMINAL);

@@ -203,7 +203,7 @@ int top_write(FILE *out, const struct profile *profile, const struct format_opti
 	static const struct layout layout = { "SELF%\tSELF\tTOTAL%\tTOTAL", "rrrrlll",
 					      compare_shares, append_share };
 
-	if (profile_info(profile)->mode == PROFILE_LOCK)
+	if (mode_specs[profile_info(profile)->mode].locks_only)
 		return lock_table_write(out, NULL, profile, options);
 	return write_table(out, NULL, profile, options, &layout);
 }

@@ -174,13 +174,12 @@ static void judge_load(const struct host_facts *facts, int err, struct finding *
 
 static void check_programs(const struct host_facts *facts, struct finding *finding)
 {
-	static const char *const modes[MODE_COUNT] = { "cpu", "offcpu", "lock" };
 	struct finding refusal;
 	int mode = 0;
 
-	while (mode < MODE_COUNT && !facts->load_errors[mode])
+	while (mode < PROFILE_MODE_COUNT && !facts->load_errors[mode])
 		mode++;
-	if (mode == MODE_COUNT) {
+	if (mode == PROFILE_MODE_COUNT) {
 		finding_set(finding, VERDICT_OK, "",
 			    "those of the modes cpu, offcpu and lock load");
 	} else if (facts->load_errors[mode] == NOT_PROBED) {
@@ -189,7 +188,7 @@ static void check_programs(const struct host_facts *facts, struct finding *findi
 	} else {
 		judge_load(facts, facts->load_errors[mode], &refusal);
 		finding_set(finding, mode ? VERDICT_WARNING : VERDICT_FAILURE, refusal.cure,
-			    "in mode %s: %s", modes[mode], refusal.text);
+			    "in mode %s: %s", mode_specs[mode].name, refusal.text);
 	}
 }
 

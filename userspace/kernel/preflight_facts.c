@@ -142,7 +142,7 @@ void preflight_facts_read(struct host_facts *facts, uint32_t frequency)
 		.tickless = read_cpus("/sys/devices/system/cpu/nohz_full"),
 		.bpf_error = NOT_PROBED,
 		.perf_event_error = NOT_PROBED,
-		.load_errors = { NOT_PROBED, NOT_PROBED, NOT_PROBED },
+		.load_errors = { [0 ... PROFILE_MODE_COUNT - 1] = NOT_PROBED },
 	};
 	if (!uname(&system))
 		(void)text_format(facts->release, sizeof(facts->release), "%s", system.release);

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "kernel/cpu_list.h"
+#include "profile/mode.h"
 
 #define SYSCTL_UNKNOWN LONG_MIN
 #define NOT_PROBED 1
@@ -16,9 +17,6 @@ enum lockdown {
 	LOCKDOWN_INTEGRITY,
 	LOCKDOWN_CONFIDENTIALITY,
 };
-
-/* cpu, offcpu and lock, in this order. */
-#define MODE_COUNT 3
 
 struct host_facts {
 	uint32_t frequency; /* the rate that is wanted, or 0 */
@@ -33,7 +31,7 @@ struct host_facts {
 	struct cpu_list isolated, tickless; /* by isolcpus, and by nohz_full */
 
 	/* 0, a negative errno, or NOT_PROBED. */
-	int bpf_error, perf_event_error, load_errors[MODE_COUNT];
+	int bpf_error, perf_event_error, load_errors[PROFILE_MODE_COUNT];
 	const char *missing_feature; /* or NULL */
 };
 

@@ -69,6 +69,16 @@ static uint8_t count_signature_bits(void)
 #endif
 }
 
+static bool has_timers(const struct sampler_config *config)
+{
+	return config->mode->source == MODE_FROM_TIMER;
+}
+
+static bool times_waits(const struct sampler_config *config)
+{
+	return config->mode->source == MODE_FROM_SCHEDULER;
+}
+
 static int fill_settings(struct cprof_bpf *bpf, const struct sampler_config *config)
 {
 	struct bpf_settings settings = config->settings;
@@ -76,7 +86,8 @@ static int fill_settings(struct cprof_bpf *bpf, const struct sampler_config *con
 	settings.pid_namespace = preflight_facts_pid_namespace();
 	settings.idle = settings.idle && !settings.pid_namespace && settings.target == TARGET_ALL;
 	settings.seed = hash_word(clock_monotonic());
-	settings.period = config->frequency ? MAX(SECOND / config->frequency, SHORTEST_PERIOD) : 0;
+	settings.locks_only = config->mode->locks_only;
+	settings.period = has_timers(config) ? MAX(SECOND / config->frequency, SHORTEST_PERIOD) : 0;
 	settings.some_cpus = cpu_list_count(&config->cpus) > 0;
 	settings.signature_bits = count_signature_bits();
 	bpf->rodata->settings = settings;
@@ -89,7 +100,7 @@ static int size_maps(struct sampler *sampler, const struct sampler_config *confi
 {
 	const struct bpf_settings *settings = &config->settings;
 	uint64_t rate = (uint64_t)get_nprocs() *
-			(config->frequency ? config->frequency : WAITS_AS_FREQUENCY);
+			(has_timers(config) ? config->frequency : WAITS_AS_FREQUENCY);
 	uint64_t memory = config->unwind_memory ? config->unwind_memory : DEFAULT_UNWIND_MEMORY;
 	bool rows = settings->user_stacks && !settings->frame_pointers_only;
 	struct cprof_bpf *bpf = sampler->bpf;
@@ -100,8 +111,8 @@ static int size_maps(struct sampler *sampler, const struct sampler_config *confi
 		{ bpf->maps.ring, ring_size(config, rate) },
 		{ bpf->maps.members,
 		  config->follow_children ? MAX_MEMBERS : MAX(config->pid_count, 1) },
-		{ bpf->maps.threads, config->frequency ? 1 : MAX_THREADS },
-		{ bpf->maps.spoiled_keys, config->frequency ? 1 : MAX_SPOILED_KEYS },
+		{ bpf->maps.threads, times_waits(config) ? MAX_THREADS : 1 },
+		{ bpf->maps.spoiled_keys, times_waits(config) ? MAX_SPOILED_KEYS : 1 },
 		{ bpf->maps.processes, MAX_PROCESSES },
 		{ bpf->maps.chunks, rows ? clamp(memory / CHUNK_MEMORY, 2, 2 * MIB) : 1 },
 		{ bpf->maps.rules, rows ? MAX_RULES : 1 },
@@ -127,9 +138,9 @@ static int load(struct sampler *sampler, const struct sampler_config *config)
 	uint32_t zero = 0;
 	int err = fill_settings(bpf, config);
 
-	bpf_program__set_autoload(bpf->progs.cprof_sample, config->frequency);
-	bpf_program__set_autoload(bpf->progs.cprof_switch, !config->frequency);
-	bpf_program__set_autoload(bpf->progs.cprof_sweep, !config->frequency);
+	bpf_program__set_autoload(bpf->progs.cprof_sample, has_timers(config));
+	bpf_program__set_autoload(bpf->progs.cprof_switch, times_waits(config));
+	bpf_program__set_autoload(bpf->progs.cprof_sweep, times_waits(config));
 	bpf_program__set_autoload(bpf->progs.cprof_fork, config->follow_children);
 	if (!err)
 		err = size_maps(sampler, config);
@@ -180,13 +191,13 @@ int sampler_open(const struct sampler_config *config, struct sampler **out)
 void sampler_probe(struct host_facts *facts)
 {
 	struct sampler_config config = { .settings = { .kernel_stacks = true, .user_stacks = true },
-					 .follow_children = true };
+					 .follow_children = true,
+					 .frequency = facts->frequency };
 
-	for (int mode = 0; mode < MODE_COUNT; mode++) {
+	for (int mode = 0; mode < PROFILE_MODE_COUNT; mode++) {
 		struct sampler *sampler = NULL;
 
-		config.frequency = mode == 0 ? facts->frequency : 0;
-		config.settings.locks_only = mode == 2;
+		config.mode = &mode_specs[mode];
 		facts->load_errors[mode] = create(&config, &sampler);
 		sampler_close(sampler);
 	}

@@ -18,7 +18,8 @@ struct sampler_config {
 	const char *unit; /* for TARGET_UNIT */
 	size_t pid_count; /* of the members, unless their children are followed */
 	bool follow_children;
-	uint32_t frequency; /* 0 to time waits instead */
+	const struct mode_spec *mode;
+	uint32_t frequency; /* of the timers, in a mode that has them */
 	uint64_t buffer_size, max_stacks, unwind_memory; /* 0 for the default */
 };
 
@@ -46,7 +47,7 @@ void sampler_close(struct sampler *sampler);
 /* Loads the programs of each mode and drops them, with none attached. Logs nothing. */
 void sampler_probe(struct host_facts *facts);
 
-/* The program for the timers, or -1 when waits are timed. */
+/* The program for the timers, or -1 in a mode that has none. */
 int sampler_timer_program(const struct sampler *sampler);
 
 struct ring *sampler_ring(struct sampler *sampler);

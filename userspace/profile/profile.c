@@ -46,17 +46,6 @@ static uint32_t add(struct profile *profile, struct intern *set, const void *dat
 	return id;
 }
 
-const char *profile_mode_name(enum profile_mode mode)
-{
-	static const char *const names[] = {
-		[PROFILE_CPU] = "cpu",
-		[PROFILE_OFFCPU] = "offcpu",
-		[PROFILE_LOCK] = "lock",
-	};
-
-	return mode < ARRAY_SIZE(names) ? names[mode] : NULL;
-}
-
 struct profile *profile_new(enum profile_mode mode)
 {
 	struct profile *profile = calloc(1, sizeof(*profile));

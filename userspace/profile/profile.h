@@ -9,18 +9,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "profile/mode.h"
+
 /* Frames that stand for no code. */
 #define PROFILE_TRUNCATED "[truncated]"
 #define PROFILE_LOST "[lost]"
 #define PROFILE_RUNNABLE "[runnable]"
 #define PROFILE_LOCK_PREFIX "[lock " /* then the object's name, and "]" */
-
-/* Values are samples in CPU mode, and microseconds in the others. */
-enum profile_mode {
-	PROFILE_CPU,
-	PROFILE_OFFCPU,
-	PROFILE_LOCK,
-};
 
 enum frame_kind {
 	FRAME_NATIVE, /* also a frame of another tool's profile, whose kind is not known */
@@ -53,7 +48,7 @@ struct sample {
 	uint32_t stack;
 	struct labels labels;
 	uint64_t value;
-	uint64_t waits; /* how many waits the value is the sum of; 0 in CPU mode */
+	uint64_t waits; /* how many waits the value is the sum of; 0 unless it is a time */
 };
 
 struct profile_info {
@@ -69,9 +64,6 @@ struct timeline_point {
 };
 
 struct profile;
-
-/* "cpu", "offcpu" or "lock"; NULL past the last mode. */
-const char *profile_mode_name(enum profile_mode mode);
 
 struct profile *profile_new(enum profile_mode mode);
 void profile_free(struct profile *profile);

@@ -70,7 +70,7 @@ size_t positions_parse(struct positions *positions, const char *text, size_t siz
 
 bool positions_equal(const struct positions *left, const struct positions *right)
 {
-	for (size_t mode = 0; mode < POSITION_MODES; mode++) {
+	for (size_t mode = 0; mode < PROFILE_MODE_COUNT; mode++) {
 		const struct position *a = &left->modes[mode], *b = &right->modes[mode];
 
 		if (strcmp(a->segment.name, b->segment.name) != 0 || a->intervals != b->intervals ||
@@ -83,7 +83,7 @@ bool positions_equal(const struct positions *left, const struct positions *right
 void positions_format(const struct positions *positions, struct buffer *out)
 {
 	buffer_append_string(out, HEADING "\n");
-	for (size_t mode = 0; mode < POSITION_MODES; mode++) {
+	for (size_t mode = 0; mode < PROFILE_MODE_COUNT; mode++) {
 		const struct position *position = &positions->modes[mode];
 
 		if (!*position->segment.name)

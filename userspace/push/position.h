@@ -4,8 +4,6 @@
 #include "base/buffer.h"
 #include "store/segment.h"
 
-#define POSITION_MODES (PROFILE_LOCK + 1)
-
 struct position {
 	struct segment segment; /* its name is "" before the first */
 	uint64_t intervals; /* of the segment, that were sent */
@@ -15,7 +13,7 @@ struct position {
 };
 
 struct positions {
-	struct position modes[POSITION_MODES];
+	struct position modes[PROFILE_MODE_COUNT];
 };
 
 /* Returns 0, or the number of the first line that is wrong. Empty text is the start. */

@@ -25,7 +25,7 @@ struct pusher {
 	struct client *client;
 	struct metrics_file *metrics; /* or NULL */
 	struct positions positions, saved_positions;
-	struct follower followers[POSITION_MODES];
+	struct follower followers[PROFILE_MODE_COUNT];
 	struct push_metrics counts, saved_counts;
 	uint64_t oldest_end; /* of the interval being sent; 0 for none */
 
@@ -59,7 +59,7 @@ static void update_counts(struct pusher *pusher)
 
 	counts->behind = pusher->oldest_end ? now - MIN(now, pusher->oldest_end) : 0;
 	counts->deleted_segments = counts->damaged_segments = 0;
-	for (size_t mode = 0; mode < POSITION_MODES; mode++) {
+	for (size_t mode = 0; mode < PROFILE_MODE_COUNT; mode++) {
 		counts->deleted_segments += pusher->followers[mode].deleted_segments;
 		counts->damaged_segments += pusher->followers[mode].damaged_segments;
 	}
@@ -231,7 +231,7 @@ static int find_oldest(struct pusher *pusher, struct follower **oldest)
 {
 	*oldest = NULL;
 	pusher->oldest_end = 0;
-	for (size_t mode = 0; mode < POSITION_MODES; mode++) {
+	for (size_t mode = 0; mode < PROFILE_MODE_COUNT; mode++) {
 		struct follower *follower = &pusher->followers[mode];
 		const struct profile_info *info;
 		int err = follower_load(follower);
@@ -292,7 +292,7 @@ static int run(struct pusher *pusher)
 	int err;
 
 	pusher->saved_positions = pusher->positions;
-	for (size_t mode = 0; mode < POSITION_MODES; mode++)
+	for (size_t mode = 0; mode < PROFILE_MODE_COUNT; mode++)
 		pusher->followers[mode] =
 			(struct follower){ .dir = pusher->config->store_dir,
 					   .mode = mode,
@@ -300,7 +300,7 @@ static int run(struct pusher *pusher)
 	err = follow(pusher);
 	save_position(pusher);
 	save_metrics(pusher);
-	for (size_t mode = 0; mode < POSITION_MODES; mode++)
+	for (size_t mode = 0; mode < PROFILE_MODE_COUNT; mode++)
 		follower_free(&pusher->followers[mode]);
 	if (!err)
 		log_info("profiles sent: %" PRIu64 " (%" PRIu64 " bytes), refused: %" PRIu64

@@ -39,12 +39,6 @@ enum {
 	RAW_ID
 };
 
-static const char *const profile_names[POSITION_MODES] = {
-	[PROFILE_CPU] = "process_cpu",
-	[PROFILE_OFFCPU] = "off_cpu",
-	[PROFILE_LOCK] = "lock",
-};
-
 const char *request_check_label(const char *label)
 {
 	size_t length = 0, size;
@@ -82,7 +76,7 @@ static void put_labels(struct buffer *series, const struct profile *interval, co
 	const char *host = profile_string(interval, profile_info(interval)->host);
 
 	put_label(series, "__name__", strlen("__name__"),
-		  profile_names[profile_info(interval)->mode]);
+		  mode_specs[profile_info(interval)->mode].pyroscope_name);
 	put_label(series, SERVICE_LABEL, strlen(SERVICE_LABEL), service);
 	for (size_t i = 0; i < labels->count; i++) {
 		size_t length = strcspn(labels->items[i], "=");

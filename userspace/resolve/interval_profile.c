@@ -235,12 +235,11 @@ static int collect_frames(struct builder *builder, const struct trace *trace, ui
 	return array_push(&builder->stack, namer_add_marker(builder->profile, PROFILE_TRUNCATED));
 }
 
-/* BPF counts waits in nanoseconds. */
 static uint64_t scale(const struct builder *builder, uint64_t value)
 {
-	if (profile_info(builder->profile)->mode == PROFILE_CPU)
-		return value;
-	return (value + MICROSECOND / 2) / MICROSECOND;
+	uint64_t unit = mode_specs[profile_info(builder->profile)->mode].scale;
+
+	return (value + unit / 2) / unit;
 }
 
 static struct labels make_labels(struct profile *profile, pid_t pid, const char *comm,

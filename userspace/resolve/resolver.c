@@ -17,9 +17,9 @@ struct resolver *resolver_new(struct worker_pool *pool, const struct resolver_co
 	namer->perf_maps = perf_map_set_new(pool);
 	namer->demangler = demangler_new(pool);
 	resolver->finisher = finisher_new(pool, resolver->modules, &config->listener);
-	resolver->intake = intake_new(&(struct intake_parts){ pool, config->processes,
-							      resolver->modules, resolver->finisher,
-							      namer, config->mode != PROFILE_CPU });
+	resolver->intake = intake_new(&(struct intake_parts){
+		pool, config->processes, resolver->modules, resolver->finisher, namer,
+		mode_specs[config->mode].source == MODE_FROM_SCHEDULER });
 	if (resolver->modules && namer->kernel && namer->perf_maps && namer->demangler &&
 	    resolver->finisher && resolver->intake)
 		return resolver;

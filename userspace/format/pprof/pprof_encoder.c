@@ -60,13 +60,13 @@ static void put_comment(struct member *member, struct buffer *text)
 /* Without a period, CPU time is not known. */
 static bool has_time(const struct profile_info *info)
 {
-	return info->mode != PROFILE_CPU || info->period;
+	return mode_specs[info->mode].is_time || info->period;
 }
 
 static void put_header(struct member *member, uint64_t time_shift)
 {
 	const struct profile_info *info = member->info;
-	const struct pprof_mode *mode = &pprof_modes[info->mode];
+	const struct mode_spec *mode = &mode_specs[info->mode];
 
 	buffer_printf(&member->part, PPROF_FORMAT_COMMENT "%d", PPROF_FORMAT);
 	put_comment(member, &member->part);
@@ -75,12 +75,11 @@ static void put_header(struct member *member, uint64_t time_shift)
 			      profile_string(member->profile, info->host));
 		put_comment(member, &member->part);
 	}
-	put_value_type(member, PPROF_SAMPLE_TYPE, mode->count, "count");
+	put_value_type(member, PPROF_SAMPLE_TYPE, mode->pprof.count, "count");
 	if (has_time(info))
-		put_value_type(member, PPROF_SAMPLE_TYPE, mode->time, mode->unit);
-	put_value_type(member, PPROF_PERIOD_TYPE, mode->time, mode->unit);
-	protobuf_put_number(&member->out, PPROF_PERIOD,
-			    info->mode == PROFILE_CPU ? info->period : 1);
+		put_value_type(member, PPROF_SAMPLE_TYPE, mode->pprof.time, mode->pprof.time_unit);
+	put_value_type(member, PPROF_PERIOD_TYPE, mode->pprof.time, mode->pprof.time_unit);
+	protobuf_put_number(&member->out, PPROF_PERIOD, mode->is_time ? 1 : info->period);
 	protobuf_put_number(&member->out, PPROF_TIME, info->start + time_shift);
 }
 
@@ -168,7 +167,7 @@ static void put_values(struct member *member, const struct sample *sample)
 {
 	uint64_t count = sample->waits, time = sample->value;
 
-	if (member->info->mode == PROFILE_CPU) {
+	if (!mode_specs[member->info->mode].is_time) {
 		count = sample->value;
 		if (__builtin_mul_overflow(count, member->info->period, &time) || time > INT64_MAX)
 			member->out.error = -EOVERFLOW;

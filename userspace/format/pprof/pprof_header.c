@@ -76,11 +76,20 @@ static size_t find_column(const struct value_types *types, const char *name)
 /* Samples if the file counts them, else what pprof would show. */
 static size_t choose_column(const struct value_types *types)
 {
-	size_t column = find_column(types, pprof_modes[PROFILE_CPU].count);
+	size_t column = find_column(types, mode_specs[PROFILE_CPU].pprof.count);
 
 	if (column == types->count)
 		column = find_column(types, types->preferred);
 	return MIN(column, types->count - 1);
+}
+
+/* A time that is of no mode, such as Go's "delay", is taken for waiting. */
+static enum profile_mode mode_of_time(const char *name)
+{
+	for (enum profile_mode mode = 0; mode < PROFILE_MODE_COUNT; mode++)
+		if (!strcmp(name, mode_specs[mode].pprof.time))
+			return mode;
+	return PROFILE_OFFCPU;
 }
 
 static void choose_values(struct pprof_header *header, const struct value_types *types)
@@ -91,7 +100,7 @@ static void choose_values(struct pprof_header *header, const struct value_types 
 	header->value_column = type - types->items;
 	header->value_count = header->waits_column = types->count;
 	header->multiplier = header->divisor = 1;
-	if (!unit && !strcmp(type->name, pprof_modes[PROFILE_CPU].count))
+	if (!unit && !strcmp(type->name, mode_specs[PROFILE_CPU].pprof.count))
 		return;
 	if (!unit) {
 		header->period = 0;
@@ -100,15 +109,14 @@ static void choose_values(struct pprof_header *header, const struct value_types 
 		return;
 	}
 	header->multiplier = unit;
-	if (!strcmp(type->name, pprof_modes[PROFILE_CPU].time)) {
+	header->mode = mode_of_time(type->name);
+	if (!mode_specs[header->mode].is_time) {
 		header->period = header->divisor = header->period ?: MICROSECOND;
 		return;
 	}
-	header->mode = strcmp(type->name, pprof_modes[PROFILE_LOCK].time) != 0 ? PROFILE_OFFCPU :
-										 PROFILE_LOCK;
 	header->period = 0;
 	header->divisor = MICROSECOND;
-	header->waits_column = MIN(find_column(types, pprof_modes[header->mode].count),
+	header->waits_column = MIN(find_column(types, mode_specs[header->mode].pprof.count),
 				   find_column(types, "contentions"));
 }
 

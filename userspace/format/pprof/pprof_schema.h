@@ -110,12 +110,3 @@ static const struct pprof_kind {
 	{ FRAME_JIT, "[jit]" },
 	{ FRAME_MARKER, "[cprof]" },
 };
-
-/* The two values of a sample in each mode: a count, then a time. */
-static const struct pprof_mode {
-	const char *count, *time, *unit;
-} pprof_modes[] = {
-	[PROFILE_CPU] = { "samples", "cpu", "nanoseconds" },
-	[PROFILE_OFFCPU] = { "waits", "offcpu", "microseconds" },
-	[PROFILE_LOCK] = { "waits", "lock", "microseconds" },
-};

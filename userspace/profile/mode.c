@@ -1,0 +1,45 @@
+#include "profile/mode.h"
+
+#include <stddef.h>
+
+#include "base/clock.h"
+
+#define WAITING                                                               \
+	.source = MODE_FROM_SCHEDULER, .is_time = true, .scale = MICROSECOND, \
+	.unit = "microseconds", .short_unit = " us", .in_summary = "us of waiting"
+
+const struct mode_spec mode_specs[PROFILE_MODE_COUNT] = {
+	[PROFILE_CPU] = {
+		.name = "cpu",
+		.source = MODE_FROM_TIMER,
+		.scale = 1,
+		.unit = "samples",
+		.short_unit = "",
+		.in_summary = "samples",
+		.in_caption = "samples",
+		.in_caption_of_one = "sample",
+		.advice_if_empty = "the target used next to no CPU: `--mode offcpu` shows where it waits",
+		.pprof = { "samples", "cpu", "nanoseconds" },
+		.pyroscope_name = "process_cpu",
+	},
+	[PROFILE_OFFCPU] = {
+		.name = "offcpu",
+		WAITING,
+		.in_caption = "off CPU",
+		.pprof = { "waits", "offcpu", "microseconds" },
+		.pyroscope_name = "off_cpu",
+	},
+	[PROFILE_LOCK] = {
+		.name = "lock",
+		WAITING,
+		.locks_only = true,
+		.in_caption = "of futex waits",
+		.pprof = { "waits", "lock", "microseconds" },
+		.pyroscope_name = "lock",
+	},
+};
+
+const char *profile_mode_name(enum profile_mode mode)
+{
+	return mode < PROFILE_MODE_COUNT ? mode_specs[mode].name : NULL;
+}

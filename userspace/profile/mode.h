@@ -1,0 +1,44 @@
+/* What a profile measures. All that differs between the modes is a column of one table. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum profile_mode {
+	PROFILE_CPU,
+	PROFILE_OFFCPU,
+	PROFILE_LOCK,
+	PROFILE_MODE_COUNT,
+};
+
+/* What runs the BPF program that counts. */
+enum mode_source {
+	MODE_FROM_TIMER,
+	MODE_FROM_SCHEDULER,
+};
+
+struct mode_spec {
+	const char *name; /* for --mode, and in the names of segments */
+	enum mode_source source;
+	bool locks_only; /* of the waits; its table has a row for each lock */
+
+	/* A value is microseconds, with a count of waits beside it. Else it is a count itself. */
+	bool is_time;
+	uint64_t scale; /* what BPF counts for a value of 1 */
+
+	/* Words that follow a value. */
+	const char *unit, *short_unit; /* the latter with its space, or "" */
+	const char *in_summary, *in_caption;
+	const char *in_caption_of_one, *advice_if_empty; /* these may be NULL */
+
+	/* The two values of a pprof sample: a count, then a time. */
+	struct mode_sample_types {
+		const char *count, *time, *time_unit;
+	} pprof;
+	const char *pyroscope_name;
+};
+
+extern const struct mode_spec mode_specs[PROFILE_MODE_COUNT];
+
+/* NULL past the last mode. */
+const char *profile_mode_name(enum profile_mode mode);
