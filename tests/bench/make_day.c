@@ -66,6 +66,8 @@ static void add_sample(struct interval *interval)
 	struct profile *profile = interval->profile;
 	uint64_t service = skewed(SERVICES), path = skewed(PATHS), hash = 0;
 	size_t depth = MIN_DEPTH + hash_mix(service << 16, path + 1) % (MAX_DEPTH - MIN_DEPTH + 1);
+	struct labels labels = { .of[LABEL_PID] = 1000 + service };
+	struct sample sample = { .value = 1 };
 	uint32_t frames[MAX_DEPTH];
 
 	for (size_t level = 0; level < depth; level++) {
@@ -78,14 +80,11 @@ static void add_sample(struct interval *interval)
 		frames[left] =
 			add_frame(interval, service, hash % FUNCTIONS, left ? 0 : skewed(OFFSETS));
 	}
-	profile_add_sample(profile,
-			   &(struct sample){
-				   .stack = profile_add_stack(profile, frames, depth),
-				   .labels = { .pid = 1000 + service,
-					       .comm = add_name(profile, "service", service),
-					       .unit = add_name(profile, "unit", service) },
-				   .value = 1,
-			   });
+	sample.stack = profile_add_stack(profile, frames, depth);
+	labels.of[LABEL_COMM] = add_name(profile, "service", service);
+	labels.of[LABEL_UNIT] = add_name(profile, "unit", service);
+	sample.labels = profile_add_labels(profile, &labels);
+	profile_add_sample(profile, &sample);
 }
 
 int main(int argc, char **argv)

@@ -7,6 +7,13 @@
 #include "format/input/input.h"
 #include "output/formats.h"
 
+#define GROUP_COMM (GROUP_LABEL + LABEL_COMM)
+#define GROUP_PID (GROUP_LABEL + LABEL_PID)
+#define GROUP_UNIT (GROUP_LABEL + LABEL_UNIT)
+#define GROUP_CONTAINER (GROUP_LABEL + LABEL_CONTAINER)
+
+#define LABELS(profile, ...) profile_add_labels(profile, &(struct labels){ { __VA_ARGS__ } })
+
 static inline uint32_t fixture_string(struct profile *profile, const char *text)
 {
 	return profile_add_string(profile, text, strlen(text));

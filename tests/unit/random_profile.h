@@ -57,6 +57,7 @@ static inline void random_add_sample(struct profile *profile, uint64_t *state)
 	uint32_t frames[12];
 	size_t depth = random_below(state, ARRAY_SIZE(frames) + 1);
 	struct sample sample = { .value = 1 + random_below(state, 100000) };
+	struct labels labels = {};
 
 	for (size_t i = depth; i--;) {
 		struct frame frame =
@@ -66,10 +67,11 @@ static inline void random_add_sample(struct profile *profile, uint64_t *state)
 		frames[i] = profile_add_frame(profile, &frame);
 	}
 	sample.stack = profile_add_stack(profile, frames, depth);
-	sample.labels.pid = random_below(state, 3) * 2000000;
-	sample.labels.comm = random_string(profile, state, 3);
-	sample.labels.unit = random_string(profile, state, 1);
-	sample.labels.container = random_string(profile, state, 1);
+	labels.of[LABEL_PID] = random_below(state, 3) * 2000000;
+	labels.of[LABEL_COMM] = random_string(profile, state, 3);
+	labels.of[LABEL_UNIT] = random_string(profile, state, 1);
+	labels.of[LABEL_CONTAINER] = random_string(profile, state, 1);
+	sample.labels = profile_add_labels(profile, &labels);
 	sample.waits = profile_info(profile)->mode == PROFILE_CPU ? 0 : random_below(state, 300);
 	profile_add_sample(profile, &sample);
 }
@@ -99,11 +101,12 @@ static inline char *describe_sample(const struct profile *profile, const struct 
 	struct buffer text = {};
 	size_t depth;
 	const uint32_t *frames = profile_stack(profile, sample->stack, &depth);
+	const uint32_t *labels = profile_labels(profile, sample->labels)->of;
 
 	buffer_printf(&text, "%" PRIu64 " %" PRIu64 " %u|%s|%s|%s", sample->value, sample->waits,
-		      sample->labels.pid, profile_string(profile, sample->labels.comm),
-		      profile_string(profile, sample->labels.unit),
-		      profile_string(profile, sample->labels.container));
+		      labels[LABEL_PID], profile_string(profile, labels[LABEL_COMM]),
+		      profile_string(profile, labels[LABEL_UNIT]),
+		      profile_string(profile, labels[LABEL_CONTAINER]));
 	for (size_t i = 0; i < depth; i++) {
 		const struct frame *frame = profile_frame(profile, frames[i]);
 

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/options/suggest.h"
 #include "cli/commands.h"
+#include "cli/query.h"
 
 static const struct option_command *const commands[] = {
 	&record_command, &report_command, &diff_command, &doctor_command, NULL,
@@ -64,6 +65,8 @@ int main(int argc, char **argv)
 {
 	if (fill_standard_descriptors())
 		return EXIT_FAILURE;
+	view_options_init();
+	query_options_init();
 	if (argc < 2 || argv[1][0] == '-')
 		return run_without_verb(argc, argv);
 	if (!strcmp(argv[1], "version"))

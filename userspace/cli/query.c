@@ -16,25 +16,40 @@
 #define FIELD(name) offsetof(struct query, name)
 #define CURE_FOR_NO_SAMPLES "profile something that is busy, or for longer"
 
-const struct option_spec query_options[] = {
+/* query_options_init() fills the gap. */
+struct option_spec query_options[] = {
 	{ "store", 0, OPTION_TEXT, FIELD(store_dir), "DIR", .once = true,
 	  .help = "The history to read. Default " STORE_DEFAULT_DIR "." },
-	{ "pid", 'p', OPTION_CUSTOM, FIELD(pid_list), "PID[,PID...]", .parse = pid_list_parse,
-	  .help = "Keep the samples of these processes. Repeatable." },
-	{ "comm", 0, OPTION_TEXT, FIELD(filter.comm), "NAME", .once = true,
-	  .help = "Keep the samples of threads with this name, of which the kernel keeps 15 bytes." },
-	{ "unit", 0, OPTION_TEXT, FIELD(filter.unit), "NAME", .once = true,
-	  .help = "Keep the samples of this systemd unit." },
-	{ "container", 0, OPTION_TEXT, FIELD(filter.container), "ID", .once = true,
-	  .help = "Keep the samples of the container whose id starts so." },
-	{ "grep", 0, OPTION_TEXT, FIELD(grep), "REGEX", .once = true,
-	  .help = "Keep the samples with a frame that matches this extended regular expression." },
+	[1 + LABEL_COUNT] = { "grep", 0, OPTION_TEXT, FIELD(grep), "REGEX", .once = true,
+			      .help = "Keep the samples with a frame that matches this extended regular expression." },
 	{},
 };
+
+void query_options_init(void)
+{
+	for (enum label label = 0; label < LABEL_COUNT; label++) {
+		const struct label_spec *spec = &label_specs[label];
+		struct option_spec *option = &query_options[1 + label];
+
+		*option = (struct option_spec){ spec->name,
+						spec->letter,
+						OPTION_TEXT,
+						FIELD(filter.by[label].text),
+						spec->argument,
+						spec->help,
+						.once = !spec->is_number };
+		if (spec->is_number) {
+			option->type = OPTION_CUSTOM;
+			option->offset = FIELD(ids[label]);
+			option->parse = pid_list_parse;
+		}
+	}
+}
 
 int query_prepare(struct query *query, const struct option_result *given,
 		  const struct format *default_format)
 {
+	const char *comm = query->filter.by[LABEL_COMM].text;
 	int err;
 
 	view_settle(&query->view, given, default_format);
@@ -43,12 +58,14 @@ int query_prepare(struct query *query, const struct option_result *given,
 		query->mode_source = "the query";
 	if (!query->store_dir)
 		query->store_dir = STORE_DEFAULT_DIR;
-	query->filter.pids = (const uint32_t *)query->pid_list.pids.items;
-	query->filter.pid_count = query->pid_list.pids.count;
-	if (query->filter.comm && strlen(query->filter.comm) > COMM_MAX_LENGTH)
+	for (enum label label = 0; label < LABEL_COUNT; label++) {
+		query->filter.by[label].numbers = (const uint32_t *)query->ids[label].pids.items;
+		query->filter.by[label].count = query->ids[label].pids.count;
+	}
+	if (comm && strlen(comm) > COMM_MAX_LENGTH)
 		log_warning(
 			"the kernel keeps only %d bytes of a thread's name, so --comm matches every thread whose name starts with '%.*s'",
-			COMM_MAX_LENGTH, COMM_MAX_LENGTH, query->filter.comm);
+			COMM_MAX_LENGTH, COMM_MAX_LENGTH, comm);
 	err = query->grep ? filter_set_grep(&query->filter, query->grep) : 0;
 	if (err)
 		return err == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
@@ -113,14 +130,19 @@ static int settle_mode(struct query *query, const char *name, enum profile_mode 
 		profile_mode_name(query->view.mode));
 }
 
-static bool filters_labels(const struct filter *filter)
+/* Text files hold none of these. */
+static bool filters_labels_but_comm(const struct filter *filter)
 {
-	return filter->pid_count || filter->unit || filter->container;
+	for (enum label label = 0; label < LABEL_COUNT; label++)
+		if (label != LABEL_COMM && (filter->by[label].text || filter->by[label].count))
+			return true;
+	return false;
 }
 
 static bool filters(const struct filter *filter)
 {
-	return filters_labels(filter) || filter->comm || filter_greps(filter);
+	return filters_labels_but_comm(filter) || filter->by[LABEL_COMM].text ||
+	       filter_greps(filter);
 }
 
 static const char *name_of(const char *path)
@@ -175,7 +197,7 @@ static int refuse_empty_files(const struct query *query, const char *name)
 		return log_error(EXIT_FAILURE, "there are no samples in %s: " CURE_FOR_NO_SAMPLES,
 				 name);
 	return log_error(EXIT_FAILURE, "no samples in %s match: loosen the filters%s", name,
-			 filters_labels(&query->filter) ?
+			 filters_labels_but_comm(&query->filter) ?
 				 " (only pprof files hold pids, units and containers)" :
 				 "");
 }
@@ -302,5 +324,6 @@ void query_free(struct query *query)
 {
 	output_sink_close(query->sink);
 	filter_free(&query->filter);
-	array_free(&query->pid_list.pids);
+	for (enum label label = 0; label < LABEL_COUNT; label++)
+		array_free(&query->ids[label].pids);
 }

@@ -12,7 +12,7 @@
 struct query {
 	struct view view;
 	const char *store_dir, *grep;
-	struct pid_list pid_list;
+	struct pid_list ids[LABEL_COUNT]; /* for the labels that are numbers */
 	struct filter filter;
 
 	enum profile_mode text_mode; /* of files that do not tell their own */
@@ -20,7 +20,10 @@ struct query {
 	struct output_sink *sink;
 };
 
-extern const struct option_spec query_options[];
+extern struct option_spec query_options[];
+
+/* Adds an option for each label. Call it before any command is parsed. */
+void query_options_init(void);
 
 /* All functions that return a number give 0, or the exit status after a logged error. */
 

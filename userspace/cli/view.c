@@ -8,8 +8,15 @@
 #define FIELD(name) offsetof(struct view, name)
 #define TABLE_FORMAT "top"
 
-/* In the order of enum format_group, from GROUP_COMM on. */
-OPTION_CHOICES(group_name, "comm", "pid", "unit", "container", "site", "object")
+static char by_help[512];
+
+/* In the order of enum format_group, from GROUP_LABEL on. */
+static const char *group_name(size_t index)
+{
+	static const char *const of_locks[] = { "site", "object", NULL };
+
+	return index < LABEL_COUNT ? label_specs[index].name : of_locks[index - LABEL_COUNT];
+}
 
 static const char *mode_name(size_t index)
 {
@@ -30,12 +37,21 @@ const struct option_spec view_options[] = {
 	  .help = "bpftrace, folded, pprof, html or top. The endings .folded, .pb.gz, .pprof and .html choose it too." },
 	{ "mode", 0, OPTION_CHOICE, FIELD(mode), "MODE", .choice = mode_name,
 	  .help = "cpu (default), in samples; offcpu, the time that threads wait, or lock, the time that they wait for locks, in microseconds." },
-	{ "by", 0, OPTION_CHOICE, FIELD(by_index), "KEY", .choice = group_name,
-	  .help = "The root frame: comm (default), pid, unit or container. In a table of locks, site or object merges the other column." },
+	{ "by", 0, OPTION_CHOICE, FIELD(by_index), "KEY", .choice = group_name, .help = by_help },
 	{ "no-offsets", 0, OPTION_FLAG, FIELD(no_offsets),
 	  .help = "No +N after names, so that each function is one box in a flame graph." },
 	{},
 };
+
+void view_options_init(void)
+{
+	char *end = stpcpy(by_help, "The root frame: comm (default)");
+
+	for (enum label label = LABEL_COMM + 1; label < LABEL_COUNT; label++)
+		end = stpcpy(stpcpy(end, label + 1 < LABEL_COUNT ? ", " : " or "),
+			     label_specs[label].name);
+	stpcpy(end, ". In a table of locks, site or object merges the other column.");
+}
 
 static bool groups_locks(const struct view *view)
 {
@@ -53,7 +69,7 @@ void view_settle(struct view *view, const struct option_result *given,
 		view->path = "-";
 	view->options.no_offsets = view->no_offsets;
 	if (option_source(given, "by"))
-		view->options.by = GROUP_COMM + view->by_index;
+		view->options.by = GROUP_LABEL + view->by_index;
 	/* An ending on the command line wins over a format in the file of settings. */
 	if (by_ending && named < option_source(given, "output"))
 		view->format = by_ending;

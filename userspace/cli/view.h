@@ -17,6 +17,9 @@ struct view {
 
 extern const struct option_spec view_options[];
 
+/* Lists the labels in the help of --by. Call it before any command is parsed. */
+void view_options_init(void);
+
 /* Chooses the format: that of -f, else of the file's ending, else `fallback`. */
 void view_settle(struct view *view, const struct option_result *given,
 		 const struct format *fallback);

@@ -90,12 +90,5 @@ void columns_append_omitted(struct buffer *cells, size_t omitted)
 
 const char *columns_group_heading(enum format_group by)
 {
-	static const char *const headings[] = {
-		[GROUP_COMM] = "COMM",
-		[GROUP_PID] = "PROCESS",
-		[GROUP_UNIT] = "UNIT",
-		[GROUP_CONTAINER] = "CONTAINER",
-	};
-
-	return by < ARRAY_SIZE(headings) ? headings[by] : NULL;
+	return group_is_label(by) ? label_specs[by - GROUP_LABEL].heading : NULL;
 }

@@ -9,13 +9,15 @@
 /* The root frame of each stack; in a table of locks, the column that is kept. */
 enum format_group {
 	GROUP_DEFAULT, /* the comm; stacks of other tools that have none get no root frame */
-	GROUP_COMM,
-	GROUP_PID,
-	GROUP_UNIT,
-	GROUP_CONTAINER,
-	GROUP_SITE,
+	GROUP_LABEL, /* plus an enum label */
+	GROUP_SITE = GROUP_LABEL + LABEL_COUNT,
 	GROUP_OBJECT,
 };
+
+static inline bool group_is_label(enum format_group by)
+{
+	return by >= GROUP_LABEL && by < GROUP_SITE;
+}
 
 struct format_options {
 	enum format_group by;

@@ -5,8 +5,6 @@
 
 #include "base/text.h"
 
-#define SHORT_CONTAINER_ID 12
-
 /* flamegraph.pl reads its input as UTF-8, so its \s is any of these. */
 static bool is_perl_space(uint32_t character)
 {
@@ -92,13 +90,13 @@ void spelling_append_frame(struct buffer *out, const struct profile *profile,
 		escape(out, start, spelling->escaping);
 }
 
-/* Whether this is a stack of a tool that records no process, which is then left as it came. */
+/* Whether a sample with no process is of a tool that records none. It is left as it came. */
 static bool stands_alone(const struct profile *profile, const struct sample *sample)
 {
 	size_t depth;
 	const uint32_t *frames = profile_stack(profile, sample->stack, &depth);
 
-	if (sample->labels.comm || sample->labels.pid || !depth)
+	if (!depth)
 		return false;
 	return strcmp(profile_string(profile, profile_frame(profile, frames[0])->name),
 		      PROFILE_LOST) != 0;
@@ -110,7 +108,7 @@ static void append_label(struct buffer *out, const char *label, size_t limit,
 	size_t start = out->size;
 
 	if (*label)
-		buffer_append(out, label, strnlen(label, limit));
+		buffer_append(out, label, limit ? strnlen(label, limit) : strlen(label));
 	else
 		buffer_append_string(out, SPELLING_NONE);
 	escape(out, start, escaping);
@@ -119,19 +117,18 @@ static void append_label(struct buffer *out, const char *label, size_t limit,
 void spelling_append_root(struct buffer *out, const struct profile *profile,
 			  const struct sample *sample, const struct spelling *spelling)
 {
-	const struct labels *labels = &sample->labels;
-	const char *comm = profile_string(profile, labels->comm);
+	const struct labels *labels = profile_labels(profile, sample->labels);
+	enum label by = group_is_label(spelling->by) ? spelling->by - GROUP_LABEL : LABEL_COMM;
+	const struct label_spec *spec = &label_specs[by];
 
-	if (spelling->by == GROUP_UNIT) {
-		append_label(out, profile_string(profile, labels->unit), SIZE_MAX / 2,
+	if (by != LABEL_COMM && !spec->is_number) {
+		append_label(out, profile_string(profile, labels->of[by]), spec->shown_size,
 			     spelling->escaping);
-	} else if (spelling->by == GROUP_CONTAINER) {
-		append_label(out, profile_string(profile, labels->container), SHORT_CONTAINER_ID,
-			     spelling->escaping);
-	} else if (labels->pid || labels->comm) {
-		spelling_append_name(out, comm, spelling->escaping);
-		if (spelling->by == GROUP_PID && labels->pid)
-			buffer_printf(out, "-%u", labels->pid);
+	} else if (labels->of[LABEL_PID] || labels->of[LABEL_COMM]) {
+		spelling_append_name(out, profile_string(profile, labels->of[LABEL_COMM]),
+				     spelling->escaping);
+		if (spec->is_number && labels->of[by])
+			buffer_printf(out, "-%u", labels->of[by]);
 	} else if (spelling->by != GROUP_DEFAULT || !stands_alone(profile, sample)) {
 		buffer_append_string(out, SPELLING_NONE);
 	}

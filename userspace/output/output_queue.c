@@ -12,7 +12,7 @@
 #define QUEUE_LENGTH 8
 #define MAX_BACKLOG 300000 /* samples with distinct stacks or labels, in the merged interval */
 
-struct batch {
+struct queued_profile {
 	struct profile *profile;
 	uint64_t intervals;
 };
@@ -24,12 +24,12 @@ struct output_queue {
 
 	pthread_mutex_t lock; /* of what follows */
 	pthread_cond_t changed;
-	struct batch batches[QUEUE_LENGTH];
+	struct queued_profile items[QUEUE_LENGTH];
 	size_t first, count;
 	bool stopping;
 };
 
-static bool take(struct output_queue *queue, struct batch *batch)
+static bool take(struct output_queue *queue, struct queued_profile *item)
 {
 	bool found;
 
@@ -38,7 +38,7 @@ static bool take(struct output_queue *queue, struct batch *batch)
 		pthread_cond_wait(&queue->changed, &queue->lock);
 	found = queue->count > 0;
 	if (found) {
-		*batch = queue->batches[queue->first];
+		*item = queue->items[queue->first];
 		queue->first = (queue->first + 1) % QUEUE_LENGTH;
 		queue->count--;
 	}
@@ -49,11 +49,11 @@ static bool take(struct output_queue *queue, struct batch *batch)
 static void *run(void *context)
 {
 	struct output_queue *queue = context;
-	struct batch batch;
+	struct queued_profile item;
 
-	while (take(queue, &batch)) {
-		queue->consumer.consume(queue->consumer.context, batch.profile, batch.intervals);
-		profile_free(batch.profile);
+	while (take(queue, &item)) {
+		queue->consumer.consume(queue->consumer.context, item.profile, item.intervals);
+		profile_free(item.profile);
 	}
 	return NULL;
 }
@@ -94,9 +94,11 @@ static int merge_as_lost(struct profile *into, const struct profile *from)
 	const struct sample *samples = profile_samples(from, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		const char *comm = profile_string(from, samples[i].labels.comm);
+		uint32_t comm = profile_labels(from, samples[i].labels)->of[LABEL_COMM];
+		struct labels labels = { .of[LABEL_COMM] = profile_add_text(
+						 into, profile_string(from, comm)) };
 		struct sample lost = { .stack = stack,
-				       .labels.comm = profile_add_text(into, comm),
+				       .labels = profile_add_labels(into, &labels),
 				       .value = samples[i].value,
 				       .waits = samples[i].waits };
 
@@ -110,7 +112,8 @@ static int merge_as_lost(struct profile *into, const struct profile *from)
 
 static int merge_into_last(struct output_queue *queue, const struct profile *profile, bool *lost)
 {
-	struct batch *last = &queue->batches[(queue->first + queue->count - 1) % QUEUE_LENGTH];
+	struct queued_profile *last =
+		&queue->items[(queue->first + queue->count - 1) % QUEUE_LENGTH];
 	size_t backlog;
 
 	profile_samples(last->profile, &backlog);
@@ -139,8 +142,8 @@ int output_queue_add(struct output_queue *queue, struct profile *profile)
 	if (full)
 		err = merge_into_last(queue, profile, &lost);
 	else
-		queue->batches[(queue->first + queue->count++) % QUEUE_LENGTH] =
-			(struct batch){ profile, 1 };
+		queue->items[(queue->first + queue->count++) % QUEUE_LENGTH] =
+			(struct queued_profile){ profile, 1 };
 	pthread_cond_signal(&queue->changed);
 	pthread_mutex_unlock(&queue->lock);
 	if (!full)

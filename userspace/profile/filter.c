@@ -1,10 +1,8 @@
 #include "profile/filter.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "base/log.h"
-#include "base/text.h"
 
 int filter_set_grep(struct filter *filter, const char *pattern)
 {
@@ -32,45 +30,28 @@ void filter_free(struct filter *filter)
 	filter->greps = false;
 }
 
-static bool pid_matches(const struct filter *filter, uint32_t pid)
+static bool has_number(const struct label_filter *wanted, uint32_t number)
 {
-	for (size_t i = 0; i < filter->pid_count; i++)
-		if (filter->pids[i] == pid)
+	for (size_t i = 0; i < wanted->count; i++)
+		if (wanted->numbers[i] == number)
 			return true;
-	return !filter->pid_count;
+	return false;
 }
 
-/* People copy "Worker_1" from a flame graph, and type names longer than the kernel keeps. */
-static bool comm_matches(const char *wanted, const char *comm)
+bool filter_keeps_labels(const struct filter *filter, const struct profile *profile,
+			 const struct labels *labels)
 {
-	size_t i = 0;
+	for (enum label label = 0; filter && label < LABEL_COUNT; label++) {
+		const struct label_filter *wanted = &filter->by[label];
+		uint32_t value = labels->of[label];
 
-	for (; comm[i]; i++)
-		if (wanted[i] != comm[i] && !(wanted[i] == '_' && comm[i] == ' ') &&
-		    !(wanted[i] == ':' && comm[i] == ';'))
+		if (wanted->count && !has_number(wanted, value))
 			return false;
-	return !wanted[i] || i == COMM_MAX_LENGTH;
-}
-
-static bool unit_matches(const char *wanted, const char *unit)
-{
-	const char *rest;
-
-	if (!text_starts_with(unit, wanted))
-		return false;
-	rest = unit + strlen(wanted);
-	return !*rest || strcmp(rest, ".service") == 0;
-}
-
-bool filter_keeps_labels(const struct filter *filter, uint32_t pid, const char *comm,
-			 const char *unit, const char *container)
-{
-	if (!filter)
-		return true;
-	return pid_matches(filter, pid) && (!filter->comm || comm_matches(filter->comm, comm)) &&
-	       (!filter->unit || unit_matches(filter->unit, unit)) &&
-	       (!filter->container ||
-		(*container && text_starts_with(container, filter->container)));
+		if (wanted->text &&
+		    !label_specs[label].matches(wanted->text, profile_string(profile, value)))
+			return false;
+	}
+	return true;
 }
 
 bool filter_greps(const struct filter *filter)

@@ -2,20 +2,19 @@
 #pragma once
 
 #include <regex.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
-/* What the kernel keeps of a thread's name. */
-#define COMM_MAX_LENGTH 15
+#include "profile/profile.h"
 
-/* A sample must pass every part that is set. The filter does not own the pids and strings. */
+/* Text for a label of text, or else numbers, of which one must match. */
+struct label_filter {
+	const char *text;
+	const uint32_t *numbers;
+	size_t count;
+};
+
+/* A sample must pass every part that is set. The filter does not own the numbers and strings. */
 struct filter {
-	const uint32_t *pids;
-	size_t pid_count;
-	const char *comm; /* as it is, as text formats spell it, or before the kernel cut it */
-	const char *unit; /* ".service" may be left out */
-	const char *container; /* the id or its start */
+	struct label_filter by[LABEL_COUNT];
 	bool greps;
 	regex_t grep;
 };
@@ -27,9 +26,8 @@ struct filter {
 int filter_set_grep(struct filter *filter, const char *pattern);
 void filter_free(struct filter *filter);
 
-/* A label that the sample lacks is 0 or "". */
-bool filter_keeps_labels(const struct filter *filter, uint32_t pid, const char *comm,
-			 const char *unit, const char *container);
+bool filter_keeps_labels(const struct filter *filter, const struct profile *profile,
+			 const struct labels *labels);
 
 /* Whether a sample needs a frame that filter_matches_frame() takes. */
 bool filter_greps(const struct filter *filter);

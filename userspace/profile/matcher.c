@@ -28,11 +28,9 @@ bool matcher_keeps(struct matcher *matcher, const struct labels *labels, const u
 		   size_t depth)
 {
 	const struct profile *profile = matcher->profile;
+	uint32_t comm = labels->of[LABEL_COMM];
 
-	if (!filter_keeps_labels(matcher->filter, labels->pid,
-				 profile_string(profile, labels->comm),
-				 profile_string(profile, labels->unit),
-				 profile_string(profile, labels->container)))
+	if (!filter_keeps_labels(matcher->filter, profile, labels))
 		return false;
 	if (!filter_greps(matcher->filter))
 		return true;
@@ -40,7 +38,7 @@ bool matcher_keeps(struct matcher *matcher, const struct labels *labels, const u
 		if (name_matches(matcher, profile_frame(profile, frames[i])->name))
 			return true;
 	/* Text has no pids, and does not say whether its root frame is a comm or a function. */
-	return !labels->pid && labels->comm && name_matches(matcher, labels->comm);
+	return !labels->of[LABEL_PID] && comm && name_matches(matcher, comm);
 }
 
 void matcher_free(struct matcher *matcher)

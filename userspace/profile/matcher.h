@@ -13,7 +13,7 @@ struct matcher {
 	int error; /* -ENOMEM once a sample may have been refused for lack of memory */
 };
 
-/* The ids are the profile's, but neither the sample nor its stack need have been added. */
+/* The ids are the profile's, but the sample, its labels and its stack need not have been added. */
 bool matcher_keeps(struct matcher *matcher, const struct labels *labels, const uint32_t *frames,
 		   size_t depth);
 

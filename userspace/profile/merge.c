@@ -44,8 +44,9 @@ static int copy_sample(struct merge *merge, struct sample sample)
 {
 	size_t depth;
 	const uint32_t *frames = profile_stack(merge->from, sample.stack, &depth);
+	struct labels labels = *profile_labels(merge->from, sample.labels);
 
-	if (!matcher_keeps(&merge->matcher, &sample.labels, frames, depth))
+	if (!matcher_keeps(&merge->matcher, &labels, frames, depth))
 		return merge->matcher.error;
 	if (!merge->stacks[sample.stack]) {
 		if (array_reserve(&merge->stack, depth))
@@ -56,9 +57,10 @@ static int copy_sample(struct merge *merge, struct sample sample)
 			profile_add_stack(merge->into, merge->stack.items, depth) + 1;
 	}
 	sample.stack = merge->stacks[sample.stack] - 1;
-	sample.labels.comm = copy_string(merge, sample.labels.comm);
-	sample.labels.unit = copy_string(merge, sample.labels.unit);
-	sample.labels.container = copy_string(merge, sample.labels.container);
+	for (enum label label = 0; label < LABEL_COUNT; label++)
+		if (!label_specs[label].is_number)
+			labels.of[label] = copy_string(merge, labels.of[label]);
+	sample.labels = profile_add_labels(merge->into, &labels);
 	profile_add_sample(merge->into, &sample);
 	return profile_error(merge->into);
 }

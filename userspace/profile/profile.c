@@ -16,7 +16,8 @@ struct stack {
 
 struct profile {
 	struct profile_info info;
-	struct intern strings, frames;
+	struct intern strings, frames, labels;
+	uint32_t last_labels; /* as most samples have those of the one before */
 
 	/*
 	 * As in the BPF maps, a seeded hash of 64 bits stands for a stack. A long query waits
@@ -30,11 +31,6 @@ struct profile {
 	ARRAY(uint32_t) later_places;
 	uint64_t total;
 	int error;
-};
-
-struct sample_key {
-	uint32_t stack;
-	struct labels labels;
 };
 
 static uint32_t add(struct profile *profile, struct intern *set, const void *data, size_t size)
@@ -54,6 +50,7 @@ struct profile *profile_new(enum profile_mode mode)
 		return NULL;
 	profile->info.mode = mode;
 	profile_add_string(profile, "", 0);
+	add(profile, &profile->labels, &(struct labels){ 0 }, sizeof(struct labels));
 	profile_add_stack(profile, NULL, 0);
 	if (profile->error) {
 		profile_free(profile);
@@ -68,6 +65,7 @@ void profile_free(struct profile *profile)
 		return;
 	intern_free(&profile->strings);
 	intern_free(&profile->frames);
+	intern_free(&profile->labels);
 	table_free(&profile->stack_ids);
 	array_for_each(stack, &profile->stacks)
 		free(stack->frames);
@@ -108,6 +106,13 @@ uint32_t profile_add_frame(struct profile *profile, const struct frame *frame)
 	return add(profile, &profile->frames, frame, sizeof(*frame));
 }
 
+uint32_t profile_add_labels(struct profile *profile, const struct labels *labels)
+{
+	if (memcmp(labels, profile_labels(profile, profile->last_labels), sizeof(*labels)) != 0)
+		profile->last_labels = add(profile, &profile->labels, labels, sizeof(*labels));
+	return profile->last_labels;
+}
+
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth)
 {
 	size_t size = depth * sizeof(*frames);
@@ -132,13 +137,12 @@ uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size
 /* Where the place of such a sample is kept: it is 0 for a new one. NULL after an error. */
 static uint32_t *find_place(struct profile *profile, const struct sample *sample)
 {
-	struct sample_key key = { sample->stack, sample->labels };
+	const uint32_t key[] = { sample->stack, sample->labels };
 	uint32_t *first = &profile->stacks.items[sample->stack].first_place, id;
 
-	if (!*first ||
-	    !memcmp(&profile->samples.items[*first - 1].labels, &key.labels, sizeof(key.labels)))
+	if (!*first || profile->samples.items[*first - 1].labels == sample->labels)
 		return first;
-	id = add(profile, &profile->later_keys, &key, sizeof(key));
+	id = add(profile, &profile->later_keys, key, sizeof(key));
 	if (!profile->error && id == profile->later_places.count)
 		profile->error = array_push(&profile->later_places, 0);
 	return profile->error ? NULL : &profile->later_places.items[id];
@@ -171,6 +175,11 @@ const char *profile_string(const struct profile *profile, uint32_t id)
 const struct frame *profile_frame(const struct profile *profile, uint32_t id)
 {
 	return intern_data(&profile->frames, id);
+}
+
+const struct labels *profile_labels(const struct profile *profile, uint32_t id)
+{
+	return intern_data(&profile->labels, id);
 }
 
 const uint32_t *profile_stack(const struct profile *profile, uint32_t id, size_t *depth)

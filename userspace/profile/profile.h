@@ -1,6 +1,7 @@
 /*
- * The one model of a profile in memory: values by stack and labels. Strings, frames and stacks are
- * interned, and known by ids that hold within their profile. String 0 is "", and stack 0 is empty.
+ * The one model of a profile in memory: values by stack and labels. Strings, frames, stacks and
+ * sets of labels are interned, and known by ids that hold within their profile. String 0 is "",
+ * and stack 0 and labels 0 are empty.
  *
  * A failed allocation is remembered: the call gives id 0, and profile_error() tells from then on.
  */
@@ -9,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "profile/label.h"
 #include "profile/mode.h"
 
 /* Frames that stand for no code. */
@@ -39,14 +41,8 @@ struct frame {
 	uint32_t lock_kind; /* a string: of a [lock] frame, if its callers' names don't tell it */
 };
 
-/* Strings but for the pid. 0 stands for none. */
-struct labels {
-	uint32_t pid, comm, unit, container;
-};
-
 struct sample {
-	uint32_t stack;
-	struct labels labels;
+	uint32_t stack, labels;
 	uint64_t value;
 	uint64_t waits; /* how many waits the value is the sum of; 0 unless it is a time */
 };
@@ -77,6 +73,7 @@ void profile_set_info(struct profile *profile, const struct profile_info *info);
 uint32_t profile_add_string(struct profile *profile, const char *text, size_t size);
 uint32_t profile_add_text(struct profile *profile, const char *text);
 uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
+uint32_t profile_add_labels(struct profile *profile, const struct labels *labels);
 
 /* Frames come leaf first: the kernel's, then the user's. */
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth);
@@ -87,6 +84,7 @@ void profile_add_sample(struct profile *profile, const struct sample *sample);
 /* What these return stays in place until the profile is freed. */
 const char *profile_string(const struct profile *profile, uint32_t id);
 const struct frame *profile_frame(const struct profile *profile, uint32_t id);
+const struct labels *profile_labels(const struct profile *profile, uint32_t id);
 const uint32_t *profile_stack(const struct profile *profile, uint32_t id, size_t *depth);
 
 /* Ids run from 0 to the count less one. */

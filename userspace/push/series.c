@@ -9,17 +9,24 @@
 #define MAX_DEPTH 1000
 
 #define MAX_SERVICE_NAME 255
-#define CONTAINER_DIGITS 12
 #define NO_SERVICE "unknown_service"
 
 static const char *service_of(struct profile *interval, const struct labels *labels)
 {
-	uint32_t label = labels->unit ?: labels->container ?: labels->comm;
-	const char *text = label ? profile_string(interval, label) : NO_SERVICE;
-	size_t size = strnlen(text, !labels->unit && labels->container ? CONTAINER_DIGITS :
-									 MAX_SERVICE_NAME);
+	const char *text = NO_SERVICE;
 	char name[MAX_SERVICE_NAME];
+	size_t size = strlen(text);
+	unsigned int rank = 0;
 
+	for (enum label label = 0; label < LABEL_COUNT; label++) {
+		const struct label_spec *spec = &label_specs[label];
+
+		if (!labels->of[label] || spec->service_rank <= rank)
+			continue;
+		rank = spec->service_rank;
+		text = profile_string(interval, labels->of[label]);
+		size = strnlen(text, MIN(spec->shown_size ?: sizeof(name), sizeof(name)));
+	}
 	memcpy(name, text, size);
 	return profile_string(interval,
 			      profile_add_string(interval, name, text_make_printable(name, size)));
@@ -83,7 +90,8 @@ int series_list_make(struct series_list *list, struct profile *interval)
 		return -ENOMEM;
 	for (size_t i = 0; i < count; i++)
 		list->stacks.items[list->stacks.count++] = (struct series_stack){
-			.service = service_of(interval, &samples[i].labels),
+			.service =
+				service_of(interval, profile_labels(interval, samples[i].labels)),
 			.sample = { .stack = plain_stack(interval, samples[i].stack),
 				    .value = samples[i].value,
 				    .waits = samples[i].waits },

@@ -242,12 +242,14 @@ static uint64_t scale(const struct builder *builder, uint64_t value)
 	return (value + unit / 2) / unit;
 }
 
-static struct labels make_labels(struct profile *profile, pid_t pid, const char *comm,
-				 const char *unit, const char *container)
+static uint32_t make_labels(struct profile *profile, pid_t pid, const char *comm, const char *unit,
+			    const char *container)
 {
-	return (struct labels){ pid, profile_add_text(profile, comm),
-				profile_add_text(profile, unit),
-				profile_add_text(profile, container) };
+	struct labels labels = { { profile_add_text(profile, comm), pid,
+				   profile_add_text(profile, unit),
+				   profile_add_text(profile, container) } };
+
+	return profile_add_labels(profile, &labels);
 }
 
 static int add_entry(struct builder *builder, const struct batch_entry *entry)

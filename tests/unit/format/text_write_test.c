@@ -30,9 +30,12 @@ static uint32_t frame_at(const char *name, uint32_t offset)
 static void add(const char *comm, uint32_t pid, const uint32_t *frames, size_t depth,
 		uint64_t value)
 {
-	struct sample sample = { .stack = profile_add_stack(profile, frames, depth),
-				 .labels = { .pid = pid, .comm = fixture_string(profile, comm) },
-				 .value = value };
+	struct sample sample = {
+		.stack = profile_add_stack(profile, frames, depth),
+		.labels = LABELS(
+			profile, [LABEL_PID] = pid, [LABEL_COMM] = fixture_string(profile, comm)),
+		.value = value
+	};
 
 	profile_add_sample(profile, &sample);
 }
@@ -135,10 +138,13 @@ Test(text_write, lines_and_inlined_frames_are_spelled_and_escaped_as_a_whole)
 
 Test(text_write, by_chooses_the_root_frame)
 {
-	struct sample sample = { .labels = { 812, fixture_string(profile, "nginx"),
-					     fixture_string(profile, "nginx.service"),
-					     fixture_string(profile, "0123456789abcdef") },
-				 .value = 2 };
+	struct sample sample = {
+		.labels = LABELS(
+			profile, [LABEL_PID] = 812, [LABEL_COMM] = fixture_string(profile, "nginx"),
+			[LABEL_UNIT] = fixture_string(profile, "nginx.service"),
+			[LABEL_CONTAINER] = fixture_string(profile, "0123456789abcdef")),
+		.value = 2
+	};
 
 	profile_add_sample(profile, &sample);
 	add("sh", 9, NULL, 0, 1);

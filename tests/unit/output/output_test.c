@@ -53,7 +53,8 @@ static struct profile *interval(unsigned int number, unsigned int functions)
 	profile_set_info(profile, &(struct profile_info){ .start = NOON + 10 * SECOND * number,
 							  .duration = 10 * SECOND });
 	for (unsigned int i = 0; i < functions; i++) {
-		struct sample sample = { .labels.comm = profile_add_string(profile, "app", 3),
+		struct labels labels = { .of[LABEL_COMM] = profile_add_string(profile, "app", 3) };
+		struct sample sample = { .labels = profile_add_labels(profile, &labels),
 					 .value = 1 };
 		uint32_t frame;
 		char name[16];

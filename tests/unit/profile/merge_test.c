@@ -23,9 +23,11 @@ static struct profile *labelled_profile(void)
 		uint32_t id = profile_add_frame(profile, &frame);
 		struct sample sample = {
 			.stack = profile_add_stack(profile, &id, 1),
-			.labels = { rows[i].pid, fixture_string(profile, rows[i].comm),
-				    fixture_string(profile, rows[i].unit),
-				    fixture_string(profile, rows[i].container) },
+			.labels = LABELS(profile, [LABEL_PID] = rows[i].pid,
+					 [LABEL_COMM] = fixture_string(profile, rows[i].comm),
+					 [LABEL_UNIT] = fixture_string(profile, rows[i].unit),
+					 [LABEL_CONTAINER] =
+						 fixture_string(profile, rows[i].container)),
 			.value = 1 << i,
 		};
 
@@ -52,7 +54,8 @@ static uint64_t kept(struct filter filter, const char *grep)
 
 Test(merge, a_sample_must_pass_every_part_of_the_filter)
 {
-	const struct filter pids = { .pids = (uint32_t[]){ 1, 3 }, .pid_count = 2 };
+	const struct filter pids = { .by[LABEL_PID] = { .numbers = (uint32_t[]){ 1, 3 },
+							.count = 2 } };
 
 	cr_expect_eq(kept((struct filter){ 0 }, NULL), 7);
 	cr_expect_eq(kept(pids, NULL), 5);
@@ -63,14 +66,14 @@ Test(merge, a_sample_must_pass_every_part_of_the_filter)
 
 Test(merge, labels_match_as_people_write_them)
 {
-	cr_expect_eq(kept((struct filter){ .comm = "Worker 1" }, NULL), 2);
-	cr_expect_eq(kept((struct filter){ .comm = "Worker_1" }, NULL), 2);
-	cr_expect_eq(kept((struct filter){ .comm = "systemd-journald" }, NULL), 4);
-	cr_expect_eq(kept((struct filter){ .comm = "ngin" }, NULL), 0);
-	cr_expect_eq(kept((struct filter){ .comm = "nginx2" }, NULL), 0);
-	cr_expect_eq(kept((struct filter){ .unit = "nginx" }, NULL), 1);
-	cr_expect_eq(kept((struct filter){ .unit = "a.scope" }, NULL), 4);
-	cr_expect_eq(kept((struct filter){ .container = "0123" }, NULL), 2);
+	cr_expect_eq(kept((struct filter){ .by[LABEL_COMM].text = "Worker 1" }, NULL), 2);
+	cr_expect_eq(kept((struct filter){ .by[LABEL_COMM].text = "Worker_1" }, NULL), 2);
+	cr_expect_eq(kept((struct filter){ .by[LABEL_COMM].text = "systemd-journald" }, NULL), 4);
+	cr_expect_eq(kept((struct filter){ .by[LABEL_COMM].text = "ngin" }, NULL), 0);
+	cr_expect_eq(kept((struct filter){ .by[LABEL_COMM].text = "nginx2" }, NULL), 0);
+	cr_expect_eq(kept((struct filter){ .by[LABEL_UNIT].text = "nginx" }, NULL), 1);
+	cr_expect_eq(kept((struct filter){ .by[LABEL_UNIT].text = "a.scope" }, NULL), 4);
+	cr_expect_eq(kept((struct filter){ .by[LABEL_CONTAINER].text = "0123" }, NULL), 2);
 }
 
 Test(merge, a_bad_expression_is_refused, .init = cr_redirect_stderr)

@@ -165,7 +165,8 @@ Test(store, ranges_that_touch_share_no_interval_and_miss_none)
 
 Test(store, a_filter_applies_to_the_profile_and_the_timeline_alike)
 {
-	struct filter filter = { .pids = &(uint32_t){ 2000000 }, .pid_count = 1 };
+	struct filter filter = { .by[LABEL_PID] = { .numbers = &(uint32_t){ 2000000 },
+						    .count = 1 } };
 	struct profile *expected = profile_new(PROFILE_CPU);
 	struct store_result result;
 	uint64_t total = 0;

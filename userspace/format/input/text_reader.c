@@ -149,14 +149,12 @@ static uint32_t add_stack(struct text_reader *reader)
 int text_reader_add_sample(struct text_reader *reader, struct span root, struct span count)
 {
 	struct profile *profile = reader->profile;
-	struct sample sample = {
-		.stack = add_stack(reader),
-		.labels.comm = root.size ? add_string(reader, root) : 0,
-		.value = span_number(count),
-	};
+	struct sample sample = { .stack = add_stack(reader), .value = span_number(count) };
+	struct labels labels = { .of[LABEL_COMM] = root.size ? add_string(reader, root) : 0 };
 	size_t sample_count;
 
 	reader->stack.count = 0;
+	sample.labels = profile_add_labels(profile, &labels);
 	if (sample.value)
 		profile_add_sample(profile, &sample);
 	if (profile_error(profile) == -EOVERFLOW)

@@ -13,10 +13,6 @@
 #define FRAMES_PER_BYTE 8
 #define FREE_FRAMES (16 * MIB)
 
-struct label_keys {
-	uint32_t pid, comm, unit, container;
-};
-
 struct pprof_decoder {
 	struct gzip_totals totals;
 	struct buffer unpacked;
@@ -27,10 +23,11 @@ struct pprof_decoder {
 	struct pprof_header header;
 	struct pprof_tables tables;
 	struct profile *own;
-	struct label_keys keys;
+	uint32_t keys[LABEL_COUNT]; /* the labels' names, as strings of the profile */
 	ARRAY(struct sample) samples;
 	struct reader last_rest; /* of the sample before, after its first list of locations */
 	struct sample last_sample;
+	struct labels labels; /* of that sample: a set is added only once a filter has kept it */
 	uint64_t remainder; /* of the last change of unit, so that totals stay true */
 	uint64_t frame_budget;
 	uint32_t stack[PPROF_MAX_DEPTH];
@@ -161,31 +158,28 @@ void pprof_decoder_time(const struct pprof_decoder *decoder, uint64_t *start, ui
 static void use_profile(struct pprof_decoder *decoder, struct profile *profile)
 {
 	pprof_tables_use(&decoder->tables, profile);
-	decoder->keys = (struct label_keys){
-		.pid = profile_add_text(profile, PPROF_PID_LABEL),
-		.comm = profile_add_text(profile, PPROF_COMM_LABEL),
-		.unit = profile_add_text(profile, PPROF_UNIT_LABEL),
-		.container = profile_add_text(profile, PPROF_CONTAINER_LABEL),
-	};
+	for (enum label label = 0; label < LABEL_COUNT; label++)
+		decoder->keys[label] = profile_add_text(profile, label_specs[label].name);
 }
 
-static void read_label(struct pprof_decoder *decoder, struct reader bytes, struct labels *labels)
+static void read_label(struct pprof_decoder *decoder, struct reader bytes)
 {
 	struct pprof_tables *tables = &decoder->tables;
-	uint64_t label[LABEL_FIELDS];
+	uint64_t fields[PPROF_LABEL_FIELDS];
+	enum label label = 0;
 	uint32_t key;
 
-	if (!protobuf_numbers(bytes, label, LABEL_FIELDS))
+	if (!protobuf_numbers(bytes, fields, PPROF_LABEL_FIELDS))
 		pprof_tables_fail(tables, -EBADMSG);
-	key = pprof_tables_string(tables, label[LABEL_KEY]);
-	if (key == decoder->keys.comm)
-		labels->comm = pprof_tables_string(tables, label[LABEL_STRING]);
-	else if (key == decoder->keys.unit)
-		labels->unit = pprof_tables_string(tables, label[LABEL_STRING]);
-	else if (key == decoder->keys.container)
-		labels->container = pprof_tables_string(tables, label[LABEL_STRING]);
-	else if (key == decoder->keys.pid && label[LABEL_NUMBER] <= UINT32_MAX)
-		labels->pid = label[LABEL_NUMBER];
+	key = pprof_tables_string(tables, fields[PPROF_LABEL_KEY]);
+	while (label < LABEL_COUNT && key != decoder->keys[label])
+		label++;
+	if (label == LABEL_COUNT)
+		return;
+	if (!label_specs[label].is_number)
+		decoder->labels.of[label] = pprof_tables_string(tables, fields[PPROF_LABEL_STRING]);
+	else if (fields[PPROF_LABEL_NUMBER] <= UINT32_MAX)
+		decoder->labels.of[label] = fields[PPROF_LABEL_NUMBER];
 }
 
 static uint64_t convert_value(struct pprof_decoder *decoder, uint64_t value)
@@ -236,6 +230,7 @@ static int read_fields(struct pprof_decoder *decoder, struct reader bytes, struc
 	struct protobuf_field field;
 	size_t column = 0;
 
+	decoder->labels = (struct labels){ 0 };
 	while (protobuf_next(&bytes, &field)) {
 		if (field.number == SAMPLE_LOCATION) {
 			pprof_tables_stack(&decoder->tables, field.bytes, decoder->stack, depth);
@@ -243,7 +238,7 @@ static int read_fields(struct pprof_decoder *decoder, struct reader bytes, struc
 		} else if (field.number == SAMPLE_VALUE) {
 			read_values(decoder, field.bytes, &column, sample);
 		} else if (field.number == SAMPLE_LABEL) {
-			read_label(decoder, field.bytes, &sample->labels);
+			read_label(decoder, field.bytes);
 		}
 	}
 	decoder->last_rest = reader_slice(&rest, can_repeat ? reader_left(&rest) : 0);
@@ -272,9 +267,10 @@ static int read_sample(struct pprof_decoder *decoder, struct reader bytes, struc
 	/* After an error of the profile, the stack holds ids of frames that it lacks. */
 	if (tables->error || profile_error(tables->profile) || (!sample.value && !sample.waits))
 		return 0;
-	if (matcher && !matcher_keeps(matcher, &sample.labels, decoder->stack, depth))
+	if (matcher && !matcher_keeps(matcher, &decoder->labels, decoder->stack, depth))
 		return matcher->error;
 	sample.stack = profile_add_stack(tables->profile, decoder->stack, depth);
+	sample.labels = profile_add_labels(tables->profile, &decoder->labels);
 	return array_push(&decoder->samples, sample);
 }
 

@@ -25,13 +25,13 @@ struct member {
 	uint64_t time; /* of the time label; 0 for none */
 	uint32_t *locations; /* by frame, for those that are a location by themselves */
 	struct buffer out, sample, part, labels;
-	struct labels encoded_labels;
+	uint32_t encoded_labels;
 };
 
 struct sorted_sample {
 	const struct sample *sample;
 	const uint32_t *frames;
-	size_t depth;
+	uint32_t depth, comm;
 };
 
 static void put_string(struct member *member, struct buffer *out, unsigned int field,
@@ -143,22 +143,27 @@ static void put_label(struct member *member, const char *key, uint32_t text, uin
 {
 	if (!text && !number)
 		return;
-	put_string(member, &member->part, LABEL_KEY, key);
-	put_string(member, &member->part, LABEL_STRING, profile_string(member->profile, text));
-	protobuf_put_number(&member->part, LABEL_NUMBER, number);
+	put_string(member, &member->part, PPROF_LABEL_KEY, key);
+	put_string(member, &member->part, PPROF_LABEL_STRING,
+		   profile_string(member->profile, text));
+	protobuf_put_number(&member->part, PPROF_LABEL_NUMBER, number);
 	protobuf_put_message(&member->labels, SAMPLE_LABEL, &member->part);
 }
 
-static void put_labels(struct member *member, const struct labels *labels)
+static void put_labels(struct member *member, uint32_t id)
 {
-	if (!member->labels.size || memcmp(labels, &member->encoded_labels, sizeof(*labels)) != 0) {
-		member->encoded_labels = *labels;
+	const uint32_t *values = profile_labels(member->profile, id)->of;
+
+	if (!member->labels.size || id != member->encoded_labels) {
+		member->encoded_labels = id;
 		buffer_resize(&member->labels, 0);
-		put_label(member, PPROF_COMM_LABEL, labels->comm, 0);
-		put_label(member, PPROF_UNIT_LABEL, labels->unit, 0);
-		put_label(member, PPROF_CONTAINER_LABEL, labels->container, 0);
+		for (enum label label = 0; label < LABEL_COUNT; label++)
+			if (!label_specs[label].is_number)
+				put_label(member, label_specs[label].name, values[label], 0);
 		put_label(member, PPROF_TIME_LABEL, 0, member->time);
-		put_label(member, PPROF_PID_LABEL, 0, labels->pid);
+		for (enum label label = 0; label < LABEL_COUNT; label++)
+			if (label_specs[label].is_number)
+				put_label(member, label_specs[label].name, 0, values[label]);
 	}
 	buffer_append(&member->sample, member->labels.data, member->labels.size);
 }
@@ -196,7 +201,7 @@ static void put_stack(struct member *member, const uint32_t *frames, size_t dept
 static int compare_samples(const void *a, const void *b)
 {
 	const struct sorted_sample *left = a, *right = b;
-	int order = COMPARE(left->sample->labels.comm, right->sample->labels.comm);
+	int order = COMPARE(left->comm, right->comm);
 
 	for (size_t i = 1; !order && i <= MIN(left->depth, right->depth); i++)
 		order = COMPARE(left->frames[left->depth - i], right->frames[right->depth - i]);
@@ -208,7 +213,7 @@ static void put_samples(struct member *member, const struct sorted_sample *sampl
 {
 	for (const struct sorted_sample *sample = samples; sample < samples + count; sample++) {
 		put_stack(member, sample->frames, sample->depth);
-		put_labels(member, &sample->sample->labels);
+		put_labels(member, sample->sample->labels);
 		put_values(member, sample->sample);
 		protobuf_put_message(&member->out, PPROF_SAMPLE, &member->sample);
 		if (member->out.size >= FLUSH_SIZE)
@@ -228,9 +233,12 @@ static int put_body(struct member *member, struct gzip_writer *writer)
 	if (!sorted)
 		return -ENOMEM;
 	for (size_t i = 0; i < count; i++) {
+		size_t depth;
+
 		sorted[i].sample = &samples[i];
-		sorted[i].frames =
-			profile_stack(member->profile, samples[i].stack, &sorted[i].depth);
+		sorted[i].frames = profile_stack(member->profile, samples[i].stack, &depth);
+		sorted[i].depth = depth;
+		sorted[i].comm = profile_labels(member->profile, samples[i].labels)->of[LABEL_COMM];
 	}
 	qsort(sorted, count, sizeof(*sorted), compare_samples);
 	err = add_locations(member, sorted, count);

@@ -52,10 +52,10 @@ enum {
 	SAMPLE_LABEL
 };
 enum {
-	LABEL_KEY = 1,
-	LABEL_STRING,
-	LABEL_NUMBER,
-	LABEL_FIELDS
+	PPROF_LABEL_KEY = 1,
+	PPROF_LABEL_STRING,
+	PPROF_LABEL_NUMBER,
+	PPROF_LABEL_FIELDS
 };
 
 /* Of mappings, locations and functions alike. */
@@ -94,10 +94,7 @@ enum {
 	FUNCTION_FIELDS,
 };
 
-#define PPROF_PID_LABEL "pid"
-#define PPROF_COMM_LABEL "comm"
-#define PPROF_UNIT_LABEL "unit"
-#define PPROF_CONTAINER_LABEL "container"
+/* In a segment, beside those of label_specs. */
 #define PPROF_TIME_LABEL "time"
 
 /* Each kind of frame, and the file of its mapping when the frame is in none. */

@@ -226,8 +226,9 @@ static struct profile *random_profile(unsigned int seed)
 	for (int left = 1 + rand_r(&seed) % 30; left; left--) {
 		uint32_t frames[6];
 		size_t depth = rand_r(&seed) % ARRAY_SIZE(frames);
-		struct sample sample = { .labels = { .pid = 1,
-						     .comm = random_name(profile, &seed) },
+		struct sample sample = { .labels =
+						 LABELS(profile, [LABEL_PID] = 1,
+							[LABEL_COMM] = random_name(profile, &seed)),
 					 .value = 1 + rand_r(&seed) % 1000 };
 
 		for (size_t i = 0; i < depth; i++)
