@@ -68,19 +68,19 @@ static const struct cause unnamed[UNNAMED_COUNT] = {
 			     "seccomp filters have none, and older BPF programs need CAP_SYS_ADMIN" },
 };
 
-struct cause_list causes_of_loss(const struct tally *tally)
+struct cause_list causes_of_loss(const struct quality *quality)
 {
-	return (struct cause_list){ losses, tally->lost, LOSS_COUNT };
+	return (struct cause_list){ losses, quality->lost, LOSS_COUNT };
 }
 
-struct cause_list causes_of_truncation(const struct tally *tally)
+struct cause_list causes_of_truncation(const struct quality *quality)
 {
-	return (struct cause_list){ truncations, tally->ends, STACK_END_COUNT };
+	return (struct cause_list){ truncations, quality->ends, STACK_END_COUNT };
 }
 
-struct cause_list causes_of_unnamed(const struct tally *tally)
+struct cause_list causes_of_unnamed(const struct quality *quality)
 {
-	return (struct cause_list){ unnamed, tally->frames, UNNAMED_COUNT };
+	return (struct cause_list){ unnamed, quality->frames, UNNAMED_COUNT };
 }
 
 uint64_t cause_list_total(const struct cause_list *list)

@@ -11,16 +11,16 @@ struct cause {
 	const char *cure;
 };
 
-/* A table, and the tally's counts in the same order. */
+/* A table, and the quality's counts in the same order. */
 struct cause_list {
 	const struct cause *causes;
 	const uint64_t *counts;
 	size_t size;
 };
 
-struct cause_list causes_of_loss(const struct tally *tally);
-struct cause_list causes_of_truncation(const struct tally *tally);
-struct cause_list causes_of_unnamed(const struct tally *tally);
+struct cause_list causes_of_loss(const struct quality *quality);
+struct cause_list causes_of_truncation(const struct quality *quality);
+struct cause_list causes_of_unnamed(const struct quality *quality);
 
 /* The sum of the faults. */
 uint64_t cause_list_total(const struct cause_list *list);

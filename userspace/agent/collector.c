@@ -44,7 +44,7 @@ static void on_code_replaced(void *context, struct process *process, uint64_t ti
 
 static void on_leader_exited(void *context, const struct process *process)
 {
-	intake_end_process(((struct collector *)context)->resolver->intake, process);
+	aggregator_end_process(((struct collector *)context)->resolver->aggregator, process);
 }
 
 static void on_process_ended(void *context, const struct process *process)
@@ -52,7 +52,7 @@ static void on_process_ended(void *context, const struct process *process)
 	struct collector *collector = context;
 
 	unwind_maps_remove_process(collector->unwind_maps, process->pid);
-	intake_end_process(collector->resolver->intake, process);
+	aggregator_end_process(collector->resolver->aggregator, process);
 }
 
 /* Gives BPF the mapping and the rows that a walk in user space has needed. */
@@ -87,7 +87,7 @@ static void on_kernel_code(void *context, const struct kernel_code_event *event)
 {
 	struct collector *collector = context;
 
-	kernel_symbols_note(collector->resolver->namer.kernel, event->time, event->start,
+	kernel_symbols_note(collector->resolver->symbolizer.kernel, event->time, event->start,
 			    event->size, event->name, event->removed);
 	if (event->removed)
 		sampler_renew_kernel_stacks(collector->sampler);
@@ -102,7 +102,8 @@ static void deliver_sideband(struct collector *collector, uint64_t until)
 
 static void add_stack(struct collector *collector, const struct stack_record *record)
 {
-	const struct process *process = intake_add_stack(collector->resolver->intake, record);
+	const struct process *process =
+		aggregator_add_stack(collector->resolver->aggregator, record);
 
 	collector->counted_stacks += !!(record->flags & STACK_COUNTED);
 	collector->snapshots += record->end == STACK_PENDING;
@@ -117,10 +118,10 @@ static void on_record(void *context, const void *data, size_t size)
 	const struct count_record *count = data;
 
 	if (stack->type == RECORD_PAGE) {
-		finisher_add_page(collector->resolver->finisher, data);
+		deferred_unwind_add_page(collector->resolver->unwinder, data);
 	} else if (stack->type == RECORD_COUNT) {
-		intake_add_count(collector->resolver->intake, count->key, &count->count);
-	} else if (intake_record_size(data, size)) {
+		aggregator_add_count(collector->resolver->aggregator, count->key, &count->count);
+	} else if (aggregator_record_size(data, size)) {
 		deliver_sideband(collector, stack->time);
 		add_stack(collector, stack);
 	}
@@ -156,12 +157,12 @@ static bool take_in(struct collector *collector)
 
 static void on_count(void *context, uint64_t key, const struct count *count)
 {
-	intake_add_count(context, key, count);
+	aggregator_add_count(context, key, count);
 }
 
 static void on_loss(void *context, const struct loss_key *key, uint64_t value)
 {
-	intake_add_loss(context, key, value);
+	aggregator_add_loss(context, key, value);
 }
 
 static void on_spoiled(void *context, uint64_t key)
@@ -183,12 +184,12 @@ static int sweep_waits(struct collector *collector, bool is_last)
 	take_in(collector);
 	spoiled.count = 0;
 	if (is_last || now >= collector->resend_at) {
-		intake_for_each_spoiled(collector->resolver->intake, on_spoiled, &spoiled);
+		aggregator_for_each_spoiled(collector->resolver->aggregator, on_spoiled, &spoiled);
 		collector->resend_at = now + spoiled.count * RESEND_PAUSE;
 	}
 	err = sampler_sweep_waits(collector->sampler, &spoiled, &records);
 	for (size_t at = 0; at < records.size; at += size) {
-		size = intake_record_size(records.data + at, records.size - at);
+		size = aggregator_record_size(records.data + at, records.size - at);
 		if (!size)
 			break;
 		add_stack(collector, (const struct stack_record *)(records.data + at));
@@ -199,7 +200,7 @@ static int sweep_waits(struct collector *collector, bool is_last)
 
 static int drain(struct collector *collector, bool is_last)
 {
-	struct intake *intake = collector->resolver->intake;
+	struct aggregator *aggregator = collector->resolver->aggregator;
 	int err = times_waits(collector) ? sweep_waits(collector, is_last) : 0;
 
 	if (is_last) {
@@ -215,13 +216,13 @@ static int drain(struct collector *collector, bool is_last)
 		while (!take_in(collector) && ring_position(sampler_ring(collector->sampler)) < end)
 			continue;
 		err = sampler_collect(collector->sampler,
-				      &(struct drain_listener){ on_count, on_loss, intake });
+				      &(struct drain_listener){ on_count, on_loss, aggregator });
 	}
 	if (err)
 		return log_error(err, "can't read the counts from the kernel (%s): %s",
 				 strerror(-err), shortage_cure(err, "see `cprof doctor`"));
 	collector->counted_stacks = 0;
-	intake_end_drain(intake);
+	aggregator_end_drain(aggregator);
 	return 0;
 }
 
@@ -236,7 +237,7 @@ int collector_pump(struct collector *collector)
 
 void collector_advance(struct collector *collector)
 {
-	finisher_advance(collector->resolver->finisher);
+	deferred_unwind_advance(collector->resolver->unwinder);
 	unwind_maps_flush(collector->unwind_maps);
 }
 

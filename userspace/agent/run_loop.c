@@ -52,14 +52,15 @@ bool run_take_signals(struct run *run)
 
 static void report_interval(struct run *run)
 {
-	const struct tally *tally = &run->collector.resolver->tally;
-	struct cause_list lost = causes_of_loss(tally);
+	const struct quality *quality = &run->collector.resolver->quality;
+	struct cause_list lost = causes_of_loss(quality);
 	struct output_counts counts;
 
 	output_counts(run->output, &counts);
 	run_metrics_save(run, &counts);
-	notify_send("STATUS=%" PRIu64 " %s, %" PRIu64 " lost, %" PRIu64 " not stored", tally->total,
-		    run->collector.mode->unit, cause_list_total(&lost), counts.unstored_value);
+	notify_send("STATUS=%" PRIu64 " %s, %" PRIu64 " lost, %" PRIu64 " not stored",
+		    quality->total, run->collector.mode->unit, cause_list_total(&lost),
+		    counts.unstored_value);
 }
 
 static int submit_profiles(struct run *run)
@@ -89,7 +90,7 @@ static void show_progress(const struct run *run, uint64_t now)
 	unsigned long long seconds = (now - run->start) / SECOND;
 	uint64_t counted, lost;
 
-	intake_totals(run->collector.resolver->intake, &counted, &lost);
+	aggregator_totals(run->collector.resolver->aggregator, &counted, &lost);
 	if (run->end)
 		log_progress("reading symbols; Ctrl-C writes what there is");
 	else if (run->collector.mode->source == MODE_FROM_TIMER)
@@ -123,7 +124,7 @@ static void wait_for_work(struct run *run, struct pollfd *watches)
 	bool sampling = !run->end;
 	uint64_t deadline = MIN(run->next_tick, worker_pool_deadline(run->pool));
 
-	deadline = MIN(deadline, batch_queue_deadline(&collector->resolver->queue));
+	deadline = MIN(deadline, interval_queue_deadline(&collector->resolver->queue));
 	if (sampling) {
 		deadline = MIN(deadline, MIN(run->next_interval, end_of_duration(run)));
 		deadline = MIN(deadline, plan.deadline);
@@ -164,13 +165,13 @@ static int sample(struct run *run, const struct pollfd *watches, uint64_t now)
 
 int run_loop(struct run *run)
 {
-	struct batch_queue *queue = &run->collector.resolver->queue;
+	struct interval_queue *queue = &run->collector.resolver->queue;
 	struct pollfd watches[WATCHES];
 	int err = 0;
 
 	run->next_interval = run->config->interval ? run->start + run->config->interval : NEVER;
 	tick(run, run->start);
-	while (!err && !(run->end && batch_queue_is_empty(queue))) {
+	while (!err && !(run->end && interval_queue_is_empty(queue))) {
 		uint64_t now;
 
 		wait_for_work(run, watches);

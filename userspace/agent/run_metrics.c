@@ -20,19 +20,19 @@ static void add_causes(struct metrics *metrics, const char *name, const char *he
 static void add_samples(struct metrics *metrics, const struct collector *collector,
 			const struct output_counts *output)
 {
-	const struct tally *tally = &collector->resolver->tally;
-	struct cause_list unnamed = causes_of_unnamed(tally);
+	const struct quality *quality = &collector->resolver->quality;
+	struct cause_list unnamed = causes_of_unnamed(quality);
 
 	metrics_add(metrics, METRIC_COUNTER, "cprof_samples_total",
-		    "Samples in the profiles, the lost ones too.", (double)tally->total);
+		    "Samples in the profiles, the lost ones too.", (double)quality->total);
 	metrics_add(metrics, METRIC_COUNTER, "cprof_samples_taken_total",
 		    "Samples that BPF has taken, also those of intervals that are not yet written.",
 		    (double)sampler_shared(collector->sampler)->samples);
 	add_causes(metrics, "cprof_samples_lost_total", "Samples that could not be kept.",
-		   causes_of_loss(tally), 1);
+		   causes_of_loss(quality), 1);
 	add_causes(metrics, "cprof_samples_truncated_total",
-		   "Samples whose user stack did not reach its root.", causes_of_truncation(tally),
-		   1);
+		   "Samples whose user stack did not reach its root.",
+		   causes_of_truncation(quality), 1);
 	metrics_add(metrics, METRIC_COUNTER, "cprof_samples_unstored_total",
 		    "Samples that the history could not take.", (double)output->unstored_value);
 	metrics_add(metrics, METRIC_GAUGE, "cprof_timer_ticks_skipped",
@@ -43,24 +43,24 @@ static void add_samples(struct metrics *metrics, const struct collector *collect
 		"Times that the kernel paused a timer for passing its limit between two ticks, as on an idle CPU.",
 		(double)collector->sideband.throttles);
 	metrics_add(metrics, METRIC_COUNTER, "cprof_frames_total", "Frames in all samples.",
-		    (double)(tally->frames[NAMED] + cause_list_total(&unnamed)));
+		    (double)(quality->frames[NAMED] + cause_list_total(&unnamed)));
 	add_causes(metrics, "cprof_frames_unnamed_total", "Frames that have no name.", unnamed, 1);
 }
 
 static void add_waits(struct metrics *metrics, const struct collector *collector,
 		      const struct output_counts *output)
 {
-	const struct tally *tally = &collector->resolver->tally;
+	const struct quality *quality = &collector->resolver->quality;
 
 	metrics_add(metrics, METRIC_COUNTER, "cprof_wait_seconds_total",
 		    "Waiting time in the profiles, the lost time too.",
-		    (double)tally->total / MICROSECONDS_PER_SECOND);
+		    (double)quality->total / MICROSECONDS_PER_SECOND);
 	add_causes(metrics, "cprof_wait_lost_seconds_total",
-		   "Waiting time whose stack could not be kept.", causes_of_loss(tally),
+		   "Waiting time whose stack could not be kept.", causes_of_loss(quality),
 		   MICROSECONDS_PER_SECOND);
 	add_causes(metrics, "cprof_wait_truncated_seconds_total",
 		   "Waiting time whose user stack did not reach its root.",
-		   causes_of_truncation(tally), MICROSECONDS_PER_SECOND);
+		   causes_of_truncation(quality), MICROSECONDS_PER_SECOND);
 	metrics_add(metrics, METRIC_COUNTER, "cprof_wait_unstored_seconds_total",
 		    "Waiting time that the history could not take.",
 		    (double)output->unstored_value / MICROSECONDS_PER_SECOND);

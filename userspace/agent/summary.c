@@ -73,16 +73,17 @@ static const char *rate_cure(bool lacked_room, const struct mode_spec *mode)
 	return lacked_room && mode->source == MODE_FROM_TIMER ? ", or lower --frequency" : "";
 }
 
-static void log_losses(struct buffer *line, const struct tally *tally, const struct mode_spec *mode)
+static void log_losses(struct buffer *line, const struct quality *quality,
+		       const struct mode_spec *mode)
 {
-	struct cause_list list = causes_of_loss(tally);
+	struct cause_list list = causes_of_loss(quality);
 	uint64_t lost = cause_list_total(&list);
 	size_t cause;
 
 	if (!lost)
 		return;
-	cause = log_causes(line, "lost", &list, mode->short_unit, tally->total);
-	append_share(line, lost, tally->total);
+	cause = log_causes(line, "lost", &list, mode->short_unit, quality->total);
+	append_share(line, lost, quality->total);
 	/* A warning, so that -q does not hide it. */
 	if (!line->error)
 		log_warning("%s of the profile is [lost]: %s%s", line->data,
@@ -99,20 +100,20 @@ static const char *cure_for_jit_code(const struct culprit *culprit)
 	return "it is JIT code, so have its runtime keep frame pointers, if that has a flag for it";
 }
 
-static void log_truncations(struct buffer *line, const struct tally *tally,
+static void log_truncations(struct buffer *line, const struct quality *quality,
 			    const struct mode_spec *mode)
 {
-	struct cause_list list = causes_of_truncation(tally);
+	struct cause_list list = causes_of_truncation(quality);
 	const struct culprit *culprit;
 	const char *cure;
 	size_t cause;
 
 	if (!cause_list_total(&list))
 		return;
-	cause = log_causes(line, "truncated", &list, mode->short_unit, tally->total);
+	cause = log_causes(line, "truncated", &list, mode->short_unit, quality->total);
 	cure = list.causes[cause].cure;
-	culprit = culprits_largest(&tally->truncators, cause);
-	append_share(line, culprit ? culprit->value : list.counts[cause], tally->total);
+	culprit = culprits_largest(&quality->truncators, cause);
+	append_share(line, culprit ? culprit->value : list.counts[cause], quality->total);
 	buffer_printf(line, " of stacks end %s", list.causes[cause].phrase);
 	if (culprit) {
 		buffer_append_string(line, ", in ");
@@ -127,11 +128,11 @@ static void log_truncations(struct buffer *line, const struct tally *tally,
 }
 
 /* A frame counts for as much as its stack, which in microseconds makes sense only as a share. */
-static void log_unnamed(struct buffer *line, const struct tally *tally,
+static void log_unnamed(struct buffer *line, const struct quality *quality,
 			const struct mode_spec *mode)
 {
-	struct cause_list list = causes_of_unnamed(tally);
-	uint64_t frames = cause_list_total(&list) + tally->frames[NAMED];
+	struct cause_list list = causes_of_unnamed(quality);
+	uint64_t frames = cause_list_total(&list) + quality->frames[NAMED];
 	const struct culprit *culprit;
 	const char *cure;
 	size_t cause;
@@ -141,7 +142,7 @@ static void log_unnamed(struct buffer *line, const struct tally *tally,
 	cause = log_causes(line, "frames with no name", &list,
 			   mode->is_time ? NULL : mode->short_unit, frames);
 	cure = list.causes[cause].cure;
-	culprit = culprits_largest(&tally->unnamed, cause);
+	culprit = culprits_largest(&quality->unnamed, cause);
 	append_share(line, culprit ? culprit->value : list.counts[cause], frames);
 	if (culprit && culprit->runtime && culprit->runtime->has_no_map) {
 		buffer_append_string(line, " of frames have no name in ");
@@ -175,32 +176,32 @@ static void log_stale_map(const struct culprit *culprit)
 			culprit->name, culprit->pid, culprit->value / SECOND);
 }
 
-void summary_log(const struct tally *tally, const struct mode_spec *mode, uint64_t duration,
+void summary_log(const struct quality *quality, const struct mode_spec *mode, uint64_t duration,
 		 bool on_some_cpus)
 {
-	struct cause_list lost = causes_of_loss(tally), truncated = causes_of_truncation(tally);
-	struct cause_list unnamed = causes_of_unnamed(tally);
+	struct cause_list lost = causes_of_loss(quality), truncated = causes_of_truncation(quality);
+	struct cause_list unnamed = causes_of_unnamed(quality);
 	const char *unit = mode->short_unit;
 	uint64_t nameless = cause_list_total(&unnamed);
 	struct buffer line = { 0 };
 
 	buffer_printf(&line,
 		      "%" PRIu64 " %s in %.1f s, %" PRIu64 "%s lost, %" PRIu64 "%s truncated, ",
-		      tally->total, mode->in_summary, (double)duration / SECOND,
+		      quality->total, mode->in_summary, (double)duration / SECOND,
 		      cause_list_total(&lost), unit, cause_list_total(&truncated), unit);
 	if (nameless)
-		append_share(&line, nameless, nameless + tally->frames[NAMED]);
+		append_share(&line, nameless, nameless + quality->frames[NAMED]);
 	else
 		buffer_append_string(&line, "0%");
 	buffer_append_string(&line, " of frames with no name");
 	log_line(&line);
-	if (!tally->total && on_some_cpus)
+	if (!quality->total && on_some_cpus)
 		log_info("the target did not run on the CPUs of --cpus: add those that it may use");
-	else if (!tally->total && mode->advice_if_empty)
+	else if (!quality->total && mode->advice_if_empty)
 		log_info("%s", mode->advice_if_empty);
-	log_losses(&line, tally, mode);
-	log_truncations(&line, tally, mode);
-	log_unnamed(&line, tally, mode);
-	log_stale_map(&tally->stale_map);
+	log_losses(&line, quality, mode);
+	log_truncations(&line, quality, mode);
+	log_unnamed(&line, quality, mode);
+	log_stale_map(&quality->stale_map);
 	buffer_free(&line);
 }

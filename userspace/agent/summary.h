@@ -5,5 +5,5 @@
 #include "resolve/quality.h"
 
 /* `duration` is in nanoseconds. */
-void summary_log(const struct tally *tally, const struct mode_spec *mode, uint64_t duration,
+void summary_log(const struct quality *quality, const struct mode_spec *mode, uint64_t duration,
 		 bool on_some_cpus);

@@ -5,84 +5,85 @@
 /* Past this many, losses are counted without their comm. */
 #define MAX_LOSSES 4096
 
-struct batch *batch_new(uint64_t serial, uint64_t start)
+struct interval *interval_new(uint64_t serial, uint64_t start)
 {
-	struct batch *batch = calloc(1, sizeof(*batch));
+	struct interval *interval = calloc(1, sizeof(*interval));
 
-	if (batch)
-		*batch = (struct batch){ .serial = serial, .start = start };
-	return batch;
+	if (interval)
+		*interval = (struct interval){ .serial = serial, .start = start };
+	return interval;
 }
 
-void batch_free(struct batch *batch)
+void interval_free(struct interval *interval)
 {
-	if (!batch)
+	if (!interval)
 		return;
-	array_for_each(entry, &batch->entries)
+	array_for_each(entry, &interval->entries)
 		trace_drop(entry->trace);
-	array_for_each(loss, &batch->losses)
-		subject_drop(loss->subject);
-	array_free(&batch->entries);
-	array_free(&batch->losses);
-	free(batch);
+	array_for_each(loss, &interval->losses)
+		sampled_process_drop(loss->sampled);
+	array_free(&interval->entries);
+	array_free(&interval->losses);
+	free(interval);
 }
 
-void batch_add(struct batch *batch, struct trace *trace, const struct count *count, bool is_unsure)
+void interval_add(struct interval *interval, struct trace *trace, const struct count *count,
+		  bool is_unsure)
 {
-	struct batch_entry *entry;
+	struct interval_entry *entry;
 
 	if (!count->value && !count->waits)
 		return;
-	if (trace->batch != batch->serial) {
-		if (array_push(&batch->entries, (struct batch_entry){ .trace = trace })) {
-			batch->nameless_losses[LOSS_NO_MEMORY] += count->value;
+	if (trace->interval != interval->serial) {
+		if (array_push(&interval->entries, (struct interval_entry){ .trace = trace })) {
+			interval->nameless_losses[LOSS_NO_MEMORY] += count->value;
 			return;
 		}
-		trace_hold(trace)->batch = batch->serial;
-		trace->place = batch->entries.count - 1;
+		trace_hold(trace)->interval = interval->serial;
+		trace->place = interval->entries.count - 1;
 	}
-	entry = &batch->entries.items[trace->place];
+	entry = &interval->entries.items[trace->place];
 	entry->count.value += count->value;
 	entry->count.waits += count->waits;
 	entry->unsure += is_unsure ? count->value : 0;
 }
 
-void batch_add_loss(struct batch *batch, const struct batch_loss *loss)
+void interval_add_loss(struct interval *interval, const struct interval_loss *loss)
 {
 	if (!loss->value)
 		return;
-	array_for_each(known, &batch->losses) {
+	array_for_each(known, &interval->losses) {
 		if (known->pid == loss->pid && known->cause == loss->cause &&
 		    !strcmp(known->comm, loss->comm)) {
 			known->value += loss->value;
 			return;
 		}
 	}
-	if (batch->losses.count == MAX_LOSSES || array_push(&batch->losses, *loss))
-		batch->nameless_losses[loss->cause] += loss->value;
-	else if (loss->subject)
-		subject_hold(loss->subject);
+	if (interval->losses.count == MAX_LOSSES || array_push(&interval->losses, *loss))
+		interval->nameless_losses[loss->cause] += loss->value;
+	else if (loss->sampled)
+		sampled_process_hold(loss->sampled);
 }
 
-void batch_lose_doubtful(struct batch *batch, struct batch_entry *entry)
+void interval_lose_doubtful(struct interval *interval, struct interval_entry *entry)
 {
 	struct trace *trace = entry->trace;
-	struct batch_loss loss = { .subject = trace->subject,
-				   .pid = trace->subject->process->pid,
-				   .cause = LOSS_STALE_MAPPINGS,
-				   .value = entry->unsure };
+	struct interval_loss loss = { .sampled = trace->sampled,
+				      .pid = trace->sampled->process->pid,
+				      .cause = LOSS_STALE_MAPPINGS,
+				      .value = entry->unsure };
 
 	if (!trace_is_doubtful(trace))
 		return;
 	memcpy(loss.comm, trace->comm, sizeof(loss.comm));
-	batch_add_loss(batch, &loss);
+	interval_add_loss(interval, &loss);
 	entry->count.value -= entry->unsure;
 }
 
-bool batch_is_settled(struct batch *batch)
+bool interval_is_settled(struct interval *interval)
 {
-	while (batch->settled < batch->entries.count &&
-	       trace_is_settled(batch->entries.items[batch->settled].trace))
-		batch->settled++;
-	return batch->settled == batch->entries.count;
+	while (interval->settled < interval->entries.count &&
+	       trace_is_settled(interval->entries.items[interval->settled].trace))
+		interval->settled++;
+	return interval->settled == interval->entries.count;
 }

@@ -11,9 +11,9 @@
 /* The tracepoint's own frames are among this many innermost ones. */
 #define MAX_TRACEPOINT_FRAMES 6
 
-/* What decides a frame's name. Kernel frames have neither subject nor backing. */
+/* What decides a frame's name. Kernel frames have neither sampled nor backing. */
 struct site_key {
-	const struct subject *subject;
+	const struct sampled_process *sampled;
 	const struct backing *backing;
 	uint64_t frame, is_call;
 	const char *kernel_name; /* as a module or a BPF program may take another's address */
@@ -31,78 +31,79 @@ struct site {
 };
 
 struct builder {
-	const struct batch *batch;
-	const struct namer *namer;
+	const struct interval *interval;
+	const struct symbolizer *symbolizer;
 	struct profile *profile;
-	struct tally *tally;
+	struct quality *quality;
 	struct intern keys; /* a key's id is its site's place */
 	struct lock_objects locks;
 	ARRAY(struct site) sites;
 	ARRAY(uint32_t) site_frames, stack;
 };
 
-/* The kernel's code as it was when the trace was sent; a long wait's, as the batch began. */
-static uint64_t kernel_time(const struct batch *batch, const struct trace *trace)
+/* The kernel's code as it was when the trace was sent; a long wait's, as the interval began. */
+static uint64_t kernel_time(const struct interval *interval, const struct trace *trace)
 {
-	return MAX(trace->time, batch->start);
+	return MAX(trace->time, interval->start);
 }
 
-static struct site_key site_key(const struct batch *batch, const struct namer *namer,
-				const struct trace *trace, size_t depth)
+static struct site_key site_key(const struct interval *interval,
+				const struct symbolizer *symbolizer, const struct trace *trace,
+				size_t depth)
 {
 	const struct location *location = &trace->frames.items[depth];
 	struct site_key key = { .frame = location->frame };
 	struct kernel_symbol symbol;
 
 	if (depth >= trace->kernel_depth) {
-		key.subject = trace->subject;
+		key.sampled = trace->sampled;
 		key.backing = location->backing;
 		return key;
 	}
 	key.is_call = depth > 0;
-	if (kernel_symbols_find(namer->kernel, key.frame - key.is_call, kernel_time(batch, trace),
-				&symbol))
+	if (kernel_symbols_find(symbolizer->kernel, key.frame - key.is_call,
+				kernel_time(interval, trace), &symbol))
 		key.kernel_name = symbol.name;
 	return key;
 }
 
-void batch_request_names(const struct batch *batch, const struct namer *namer)
+void interval_request_names(const struct interval *interval, const struct symbolizer *symbolizer)
 {
 	struct intern seen = { 0 };
 	uint32_t id;
 
-	array_for_each(entry, &batch->entries) {
+	array_for_each(entry, &interval->entries) {
 		const struct trace *trace = entry->trace;
-		struct subject *subject = trace->subject;
+		struct sampled_process *sampled = trace->sampled;
 
 		/* They were asked for as they came, but that job may have failed. */
 		for (size_t depth = 0; depth < trace->kernel_depth; depth++)
-			kernel_symbols_want(namer->kernel,
+			kernel_symbols_want(symbolizer->kernel,
 					    trace->frames.items[depth].frame - (depth > 0),
-					    kernel_time(batch, trace));
+					    kernel_time(interval, trace));
 		for (size_t depth = trace->kernel_depth; depth < trace->frames.count; depth++) {
-			struct site_key key = site_key(batch, namer, trace, depth);
+			struct site_key key = site_key(interval, symbolizer, trace, depth);
 
 			if (intern_add(&seen, &key, sizeof(key), &id) &&
-			    namer_prepare_user(namer, &trace->frames.items[depth]) &&
-			    subject->refreshed_for != batch->serial) {
-				subject->refreshed_for = batch->serial;
-				subject_refresh_map(subject, namer->perf_maps);
+			    symbolizer_prepare_user(symbolizer, &trace->frames.items[depth]) &&
+			    sampled->refreshed_for != interval->serial) {
+				sampled->refreshed_for = interval->serial;
+				sampled_process_refresh_map(sampled, symbolizer->perf_maps);
 			}
 		}
-		lock_object_prepare(namer, trace);
+		lock_object_prepare(symbolizer, trace);
 	}
 	intern_free(&seen);
-	demangler_flush(namer->demangler);
+	demangler_flush(symbolizer->demangler);
 }
 
-bool batch_has_names(const struct batch *batch, const struct namer *namer)
+bool interval_has_names(const struct interval *interval, const struct symbolizer *symbolizer)
 {
-	if (kernel_symbols_is_busy(namer->kernel) || demangler_is_busy(namer->demangler))
+	if (kernel_symbols_is_busy(symbolizer->kernel) || demangler_is_busy(symbolizer->demangler))
 		return false;
 	/* Maps are read in this order, so one that is busy is soonest found from the end. */
-	for (size_t i = batch->entries.count; i-- > 0;) {
-		const struct perf_map *map = batch->entries.items[i].trace->subject->perf_map;
+	for (size_t i = interval->entries.count; i-- > 0;) {
+		const struct perf_map *map = interval->entries.items[i].trace->sampled->perf_map;
 
 		if (map && perf_map_is_busy(map))
 			return false;
@@ -112,7 +113,7 @@ bool batch_has_names(const struct batch *batch, const struct namer *namer)
 
 static struct site *find_site(struct builder *builder, const struct trace *trace, size_t depth)
 {
-	struct site_key key = site_key(builder->batch, builder->namer, trace, depth);
+	struct site_key key = site_key(builder->interval, builder->symbolizer, trace, depth);
 	struct site site = { .trace = trace,
 			     .location = &trace->frames.items[depth],
 			     .first = builder->site_frames.count };
@@ -122,12 +123,12 @@ static struct site *find_site(struct builder *builder, const struct trace *trace
 
 	if (added <= 0)
 		return added ? NULL : &builder->sites.items[id];
-	if (key.subject)
-		namer_name_user(builder->namer, builder->profile, key.subject,
-				&trace->frames.items[depth], &named);
+	if (key.sampled)
+		symbolizer_name_user(builder->symbolizer, builder->profile, key.sampled,
+				     &trace->frames.items[depth], &named);
 	else
-		namer_name_kernel(builder->namer, builder->profile, key.frame, key.is_call,
-				  kernel_time(builder->batch, trace), &named);
+		symbolizer_name_kernel(builder->symbolizer, builder->profile, key.frame,
+				       key.is_call, kernel_time(builder->interval, trace), &named);
 	site.count = named.count;
 	site.cause = named.cause;
 	site.from_perf_map = named.from_perf_map;
@@ -144,9 +145,9 @@ static size_t tracepoint_depth(const struct builder *builder, const struct trace
 	struct kernel_symbol symbol;
 
 	for (depth = MIN(depth, MAX_TRACEPOINT_FRAMES); depth; depth--)
-		if (kernel_symbols_find(builder->namer->kernel,
+		if (kernel_symbols_find(builder->symbolizer->kernel,
 					trace->frames.items[depth - 1].frame - 1,
-					kernel_time(builder->batch, trace), &symbol) &&
+					kernel_time(builder->interval, trace), &symbol) &&
 		    (strstr(symbol.name, "bpf_trace_") ||
 		     text_starts_with(symbol.name, "__traceiter_")))
 			break;
@@ -157,9 +158,9 @@ static struct culprit process_culprit(const struct trace *trace, unsigned int ca
 {
 	struct culprit culprit = { .value = value,
 				   .cause = cause,
-				   .pid = trace->subject->owner.pid,
-				   .inner_pid = trace->subject->owner.inner_pid,
-				   .has_stack_flag = trace->subject->has_stack_flag };
+				   .pid = trace->sampled->owner.pid,
+				   .inner_pid = trace->sampled->owner.inner_pid,
+				   .has_stack_flag = trace->sampled->has_stack_flag };
 
 	memcpy(culprit.name, trace->comm, sizeof(trace->comm));
 	return culprit;
@@ -187,22 +188,22 @@ static void blame(struct culprits *culprits, const struct trace *trace,
 		return;
 	entry->runtime = backing ? runtime_of_path(backing->path) : NULL;
 	if (!entry->runtime)
-		entry->runtime = subject_runtime(trace->subject);
+		entry->runtime = sampled_process_runtime(trace->sampled);
 }
 
-static void check_map_age(struct tally *tally, const struct trace *trace)
+static void check_map_age(struct quality *quality, const struct trace *trace)
 {
-	uint64_t written = perf_map_written_at(trace->subject->perf_map);
+	uint64_t written = perf_map_written_at(trace->sampled->perf_map);
 	uint64_t sampled = clock_wall_at(trace->time);
 	uint64_t distance = written > sampled ? written - sampled : sampled - written;
 	const struct runtime *runtime;
 
-	if (distance < tally->stale_map.value + SECOND)
+	if (distance < quality->stale_map.value + SECOND)
 		return;
-	runtime = subject_runtime(trace->subject);
+	runtime = sampled_process_runtime(trace->sampled);
 	if (runtime && runtime->map_is_snapshot) {
-		tally->stale_map = process_culprit(trace, 0, distance);
-		tally->stale_map.runtime = runtime;
+		quality->stale_map = process_culprit(trace, 0, distance);
+		quality->stale_map.runtime = runtime;
 	}
 }
 
@@ -227,12 +228,13 @@ static int collect_frames(struct builder *builder, const struct trace *trace, ui
 		used_perf_map |= site->from_perf_map;
 	}
 	if (used_perf_map)
-		check_map_age(builder->tally, trace);
+		check_map_age(builder->quality, trace);
 	if (trace->end == STACK_COMPLETE || trace->end == STACK_ABSENT)
 		return 0;
-	blame(&builder->tally->truncators, trace, &trace->frames.items[trace->frames.count - 1],
+	blame(&builder->quality->truncators, trace, &trace->frames.items[trace->frames.count - 1],
 	      trace->end, value);
-	return array_push(&builder->stack, namer_add_marker(builder->profile, PROFILE_TRUNCATED));
+	return array_push(&builder->stack,
+			  symbolizer_add_marker(builder->profile, PROFILE_TRUNCATED));
 }
 
 static uint64_t scale(const struct builder *builder, uint64_t value)
@@ -252,7 +254,7 @@ static uint32_t make_labels(struct profile *profile, pid_t pid, const char *comm
 	return profile_add_labels(profile, &labels);
 }
 
-static int add_entry(struct builder *builder, const struct batch_entry *entry)
+static int add_entry(struct builder *builder, const struct interval_entry *entry)
 {
 	const struct trace *trace = entry->trace;
 	struct profile *profile = builder->profile;
@@ -271,64 +273,66 @@ static int add_entry(struct builder *builder, const struct batch_entry *entry)
 			lock_objects_add_frame(&builder->locks, profile, trace,
 					       builder->stack.items + 1, builder->stack.count - 1);
 	else if (trace->flags & STACK_RUNNABLE)
-		builder->stack.items[0] = namer_add_marker(profile, PROFILE_RUNNABLE);
+		builder->stack.items[0] = symbolizer_add_marker(profile, PROFILE_RUNNABLE);
 	else
 		first = 1;
 	sample.stack = profile_add_stack(profile, builder->stack.items + first,
 					 builder->stack.count - first);
-	sample.labels = make_labels(profile, trace->subject->process->pid, trace->comm, trace->unit,
+	sample.labels = make_labels(profile, trace->sampled->process->pid, trace->comm, trace->unit,
 				    trace->container);
 	profile_add_sample(profile, &sample);
-	builder->tally->total += sample.value;
-	builder->tally->ends[trace->end] += sample.value;
+	builder->quality->total += sample.value;
+	builder->quality->ends[trace->end] += sample.value;
 	return profile_error(profile);
 }
 
-static void add_loss(struct builder *builder, const struct batch_loss *loss)
+static void add_loss(struct builder *builder, const struct interval_loss *loss)
 {
 	static const struct cgroup_labels none;
-	const struct cgroup_labels *labels = loss->subject ? &loss->subject->labels : &none;
+	const struct cgroup_labels *labels = loss->sampled ? &loss->sampled->labels : &none;
 	struct sample sample = { .value = scale(builder, loss->value) };
 	uint32_t frame;
 
 	if (!sample.value)
 		return;
-	frame = namer_add_marker(builder->profile, PROFILE_LOST);
+	frame = symbolizer_add_marker(builder->profile, PROFILE_LOST);
 	sample.stack = profile_add_stack(builder->profile, &frame, 1);
 	sample.labels = make_labels(builder->profile, loss->pid, loss->comm, labels->unit,
 				    labels->container);
 	profile_add_sample(builder->profile, &sample);
-	builder->tally->total += sample.value;
-	builder->tally->lost[loss->cause] += sample.value;
+	builder->quality->total += sample.value;
+	builder->quality->lost[loss->cause] += sample.value;
 }
 
-static void tally_sites(const struct builder *builder)
+static void count_sites(const struct builder *builder)
 {
 	for (uint32_t id = 0; id < builder->sites.count; id++) {
 		const struct site_key *key = intern_data(&builder->keys, id);
 		const struct site *site = &builder->sites.items[id];
 
-		builder->tally->frames[site->cause] += site->value;
-		if (site->cause && key->subject)
-			blame(&builder->tally->unnamed, site->trace, site->location, site->cause,
+		builder->quality->frames[site->cause] += site->value;
+		if (site->cause && key->sampled)
+			blame(&builder->quality->unnamed, site->trace, site->location, site->cause,
 			      site->value);
 	}
 }
 
-int batch_to_profile(const struct batch *batch, const struct namer *namer, struct profile *profile,
-		     struct tally *tally)
+int interval_to_profile(const struct interval *interval, const struct symbolizer *symbolizer,
+			struct profile *profile, struct quality *quality)
 {
-	struct builder builder = { batch, namer, profile, tally, .keys = { .room = NULL } };
-	int err = lock_objects_init(&builder.locks, namer, batch);
+	struct builder builder = { interval, symbolizer, profile, quality,
+				   .keys = { .room = NULL } };
+	int err = lock_objects_init(&builder.locks, symbolizer, interval);
 
-	array_for_each(entry, &batch->entries)
+	array_for_each(entry, &interval->entries)
 		err = err ? err : add_entry(&builder, entry);
-	array_for_each(loss, &batch->losses)
+	array_for_each(loss, &interval->losses)
 		add_loss(&builder, loss);
 	for (enum loss_cause cause = 0; cause < LOSS_COUNT; cause++)
-		add_loss(&builder, &(struct batch_loss){ .cause = cause,
-							 .value = batch->nameless_losses[cause] });
-	tally_sites(&builder);
+		add_loss(&builder,
+			 &(struct interval_loss){ .cause = cause,
+						  .value = interval->nameless_losses[cause] });
+	count_sites(&builder);
 	lock_objects_free(&builder.locks);
 	intern_free(&builder.keys);
 	array_free(&builder.sites);

@@ -1,14 +1,15 @@
-/* From a batch to a profile: first ask for the names, and when they have come, write them in. */
+/* From an interval to a profile: first ask for the names, and when they have come, write them in.
+ */
 #pragma once
 
 #include "resolve/interval.h"
 #include "resolve/symbolizer.h"
 
-/* Asks for all that the batch's frames need. Each distinct frame is looked at once. */
-void batch_request_names(const struct batch *batch, const struct namer *namer);
+/* Asks for all that the interval's frames need. Each distinct frame is looked at once. */
+void interval_request_names(const struct interval *interval, const struct symbolizer *symbolizer);
 
-bool batch_has_names(const struct batch *batch, const struct namer *namer);
+bool interval_has_names(const struct interval *interval, const struct symbolizer *symbolizer);
 
-/* Adds the batch to a profile and to the tally. Returns 0 or a negative errno. */
-int batch_to_profile(const struct batch *batch, const struct namer *namer, struct profile *profile,
-		     struct tally *tally);
+/* Adds the interval to a profile and to the quality. Returns 0 or a negative errno. */
+int interval_to_profile(const struct interval *interval, const struct symbolizer *symbolizer,
+			struct profile *profile, struct quality *quality);

@@ -9,68 +9,70 @@
 #define NAME_PATIENCE (2 * SECOND)
 #define LAST_PATIENCE (5 * MINUTE)
 
-void batch_queue_init(struct batch_queue *queue, const struct namer *namer,
-		      bool frame_pointers_only)
+void interval_queue_init(struct interval_queue *queue, const struct symbolizer *symbolizer,
+			 bool frame_pointers_only)
 {
-	*queue = (struct batch_queue){ .namer = namer, .frame_pointers_only = frame_pointers_only };
-	STAILQ_INIT(&queue->batches);
+	*queue = (struct interval_queue){ .symbolizer = symbolizer,
+					  .frame_pointers_only = frame_pointers_only };
+	STAILQ_INIT(&queue->intervals);
 }
 
-static void end_reviews(struct batch_queue *queue)
+static void end_rechecks(struct interval_queue *queue)
 {
-	array_for_each(module, &queue->reviewed)
+	array_for_each(module, &queue->rechecked)
 		module_drop(*module);
-	array_free(&queue->reviewed);
+	array_free(&queue->rechecked);
 }
 
-static struct batch *take_first(struct batch_queue *queue)
+static struct interval *take_first(struct interval_queue *queue)
 {
-	struct batch *batch = STAILQ_FIRST(&queue->batches);
+	struct interval *interval = STAILQ_FIRST(&queue->intervals);
 
-	STAILQ_REMOVE_HEAD(&queue->batches, link);
-	queue->stage = BATCH_AWAITS_FILES;
-	return batch;
+	STAILQ_REMOVE_HEAD(&queue->intervals, link);
+	queue->stage = INTERVAL_AWAITS_FILES;
+	return interval;
 }
 
-void batch_queue_free(struct batch_queue *queue)
+void interval_queue_free(struct interval_queue *queue)
 {
-	end_reviews(queue);
-	while (!batch_queue_is_empty(queue))
-		batch_free(take_first(queue));
+	end_rechecks(queue);
+	while (!interval_queue_is_empty(queue))
+		interval_free(take_first(queue));
 }
 
-void batch_queue_push(struct batch_queue *queue, struct batch *batch)
+void interval_queue_push(struct interval_queue *queue, struct interval *interval)
 {
-	STAILQ_INSERT_TAIL(&queue->batches, batch, link);
+	STAILQ_INSERT_TAIL(&queue->intervals, interval, link);
 }
 
-bool batch_queue_is_empty(const struct batch_queue *queue)
+bool interval_queue_is_empty(const struct interval_queue *queue)
 {
-	return STAILQ_EMPTY(&queue->batches);
+	return STAILQ_EMPTY(&queue->intervals);
 }
 
-uint64_t batch_queue_deadline(const struct batch_queue *queue)
+uint64_t interval_queue_deadline(const struct interval_queue *queue)
 {
-	const struct batch *batch = STAILQ_FIRST(&queue->batches);
+	const struct interval *interval = STAILQ_FIRST(&queue->intervals);
 
-	if (!batch || queue->pace == QUEUE_HURRIED)
-		return batch ? 0 : NEVER;
+	if (!interval || queue->pace == QUEUE_HURRIED)
+		return interval ? 0 : NEVER;
 	if (queue->pace == QUEUE_PATIENT)
-		return batch->end + LAST_PATIENCE;
-	/* A batch that is late already waits no longer than it lasted, or the queue would grow. */
-	if (queue->stage == BATCH_AWAITS_NAMES)
-		return MAX(batch->end + FILE_PATIENCE,
+		return interval->end + LAST_PATIENCE;
+	/* An interval that is late already waits no longer than it lasted, or the queue would grow.
+	 */
+	if (queue->stage == INTERVAL_AWAITS_NAMES)
+		return MAX(interval->end + FILE_PATIENCE,
 			   queue->stage_start +
-				   MIN(NAME_PATIENCE, (batch->end - batch->start) / 2));
-	return batch->end + FILE_PATIENCE;
+				   MIN(NAME_PATIENCE, (interval->end - interval->start) / 2));
+	return interval->end + FILE_PATIENCE;
 }
 
 /* Debug symbols may have been installed for a file since it was indexed. */
-static void start_reviews(struct batch_queue *queue, const struct batch *batch)
+static void start_rechecks(struct interval_queue *queue, const struct interval *interval)
 {
 	struct table seen = { 0 };
 
-	array_for_each(entry, &batch->entries) {
+	array_for_each(entry, &interval->entries) {
 		const struct module *previous = NULL;
 
 		array_for_each(location, &entry->trace->frames) {
@@ -81,47 +83,48 @@ static void start_reviews(struct batch_queue *queue, const struct batch *batch)
 				continue;
 			previous = module;
 			if (!table_put(&seen, (uintptr_t)module, module) &&
-			    !array_push(&queue->reviewed, module))
+			    !array_push(&queue->rechecked, module))
 				module_recheck_debug(module_hold(module));
 		}
 	}
 	table_free(&seen);
 }
 
-static bool reviews_are_done(const struct batch_queue *queue)
+static bool rechecks_are_done(const struct interval_queue *queue)
 {
-	array_for_each(module, &queue->reviewed)
+	array_for_each(module, &queue->rechecked)
 		if (module_is_busy(*module))
 			return false;
 	return true;
 }
 
-struct batch *batch_queue_pop(struct batch_queue *queue)
+struct interval *interval_queue_pop(struct interval_queue *queue)
 {
-	struct batch *batch = STAILQ_FIRST(&queue->batches);
-	uint64_t now = batch ? clock_monotonic() : 0;
+	struct interval *interval = STAILQ_FIRST(&queue->intervals);
+	uint64_t now = interval ? clock_monotonic() : 0;
 
-	if (!batch)
+	if (!interval)
 		return NULL;
-	if (queue->stage == BATCH_AWAITS_FILES &&
-	    (batch_is_settled(batch) || now >= batch_queue_deadline(queue))) {
-		array_for_each(entry, &batch->entries) {
-			batch_lose_doubtful(batch, entry);
-			finisher_give_up(entry->trace);
-			trace_judge(entry->trace, queue->frame_pointers_only);
+	if (queue->stage == INTERVAL_AWAITS_FILES &&
+	    (interval_is_settled(interval) || now >= interval_queue_deadline(queue))) {
+		array_for_each(entry, &interval->entries) {
+			interval_lose_doubtful(interval, entry);
+			deferred_unwind_give_up(entry->trace);
+			trace_trim(entry->trace, queue->frame_pointers_only);
 		}
-		start_reviews(queue, batch);
-		queue->stage = BATCH_AWAITS_REVIEWS;
+		start_rechecks(queue, interval);
+		queue->stage = INTERVAL_AWAITS_DEBUG_FILES;
 	}
-	if (queue->stage == BATCH_AWAITS_REVIEWS &&
-	    (reviews_are_done(queue) || now >= batch_queue_deadline(queue))) {
-		end_reviews(queue);
-		batch_request_names(batch, queue->namer);
-		queue->stage = BATCH_AWAITS_NAMES;
+	if (queue->stage == INTERVAL_AWAITS_DEBUG_FILES &&
+	    (rechecks_are_done(queue) || now >= interval_queue_deadline(queue))) {
+		end_rechecks(queue);
+		interval_request_names(interval, queue->symbolizer);
+		queue->stage = INTERVAL_AWAITS_NAMES;
 		queue->stage_start = now;
 	}
-	if (queue->stage == BATCH_AWAITS_NAMES &&
-	    (batch_has_names(batch, queue->namer) || now >= batch_queue_deadline(queue)))
+	if (queue->stage == INTERVAL_AWAITS_NAMES &&
+	    (interval_has_names(interval, queue->symbolizer) ||
+	     now >= interval_queue_deadline(queue)))
 		return take_first(queue);
 	return NULL;
 }

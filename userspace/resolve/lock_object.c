@@ -63,24 +63,24 @@ static bool find_symbol(const struct trace *trace, struct index_symbol *symbol)
 	return true;
 }
 
-void lock_object_prepare(const struct namer *namer, const struct trace *trace)
+void lock_object_prepare(const struct symbolizer *symbolizer, const struct trace *trace)
 {
 	struct index_symbol symbol;
 
 	if (find_symbol(trace, &symbol))
-		demangler_want(namer->demangler, symbol.name);
+		demangler_want(symbolizer->demangler, symbol.name);
 }
 
 static uint64_t key_of(const struct trace *trace, uint64_t offset)
 {
-	return hash_mix(hash_word((uintptr_t)trace->subject), trace->futex - offset);
+	return hash_mix(hash_word((uintptr_t)trace->sampled), trace->futex - offset);
 }
 
-int lock_objects_init(struct lock_objects *objects, const struct namer *namer,
-		      const struct batch *batch)
+int lock_objects_init(struct lock_objects *objects, const struct symbolizer *symbolizer,
+		      const struct interval *interval)
 {
-	*objects = (struct lock_objects){ .namer = namer };
-	array_for_each(entry, &batch->entries) {
+	*objects = (struct lock_objects){ .symbolizer = symbolizer };
+	array_for_each(entry, &interval->entries) {
 		struct trace *trace = entry->trace;
 
 		if (trace->condition_offset &&
@@ -177,7 +177,7 @@ uint32_t lock_objects_add_frame(const struct lock_objects *objects, struct profi
 	buffer_append_string(&name, PROFILE_LOCK_PREFIX);
 	if (symbol)
 		buffer_append_string(&name,
-				     demangler_find(objects->namer->demangler, symbol->name));
+				     demangler_find(objects->symbolizer->demangler, symbol->name));
 	else
 		buffer_printf(&name, "0x%" PRIx64, object);
 	if (symbol && object > symbol->start)

@@ -5,18 +5,18 @@
 #include "resolve/interval.h"
 #include "resolve/symbolizer.h"
 
-/* The objects of one batch. */
+/* The objects of one interval. */
 struct lock_objects {
-	const struct namer *namer;
+	const struct symbolizer *symbolizer;
 	struct table conditions; /* a waiter's trace, by its process and its condition variable */
 };
 
 /* Starts what it takes to name the object. */
-void lock_object_prepare(const struct namer *namer, const struct trace *trace);
+void lock_object_prepare(const struct symbolizer *symbolizer, const struct trace *trace);
 
 /* Returns 0 or -ENOMEM. Call lock_objects_free() in either case. */
-int lock_objects_init(struct lock_objects *objects, const struct namer *namer,
-		      const struct batch *batch);
+int lock_objects_init(struct lock_objects *objects, const struct symbolizer *symbolizer,
+		      const struct interval *interval);
 void lock_objects_free(struct lock_objects *objects);
 
 /* `frames` are the trace's own, leaf first: they tell what kind of object it is. */

@@ -52,7 +52,7 @@ struct culprits {
 	struct culprit items[MAX_CULPRITS];
 };
 
-struct tally {
+struct quality {
 	uint64_t total;
 	uint64_t lost[LOSS_COUNT];
 	uint64_t ends[STACK_END_COUNT];

@@ -15,11 +15,11 @@ struct resolver_config {
 struct resolver {
 	enum profile_mode mode;
 	struct module_set *modules;
-	struct namer namer;
-	struct finisher *finisher;
-	struct intake *intake;
-	struct batch_queue queue;
-	struct tally tally;
+	struct symbolizer symbolizer;
+	struct deferred_unwind *unwinder;
+	struct aggregator *aggregator;
+	struct interval_queue queue;
+	struct quality quality;
 };
 
 /* Returns NULL if memory ran out. */

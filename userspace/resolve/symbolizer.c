@@ -7,7 +7,7 @@
 
 #define DELETED " (deleted)"
 
-uint32_t namer_add_marker(struct profile *profile, const char *name)
+uint32_t symbolizer_add_marker(struct profile *profile, const char *name)
 {
 	struct frame frame = { .name = profile_add_text(profile, name), .kind = FRAME_MARKER };
 
@@ -33,25 +33,27 @@ static uint32_t add_address(struct profile *profile, const char *path, uint64_t 
 	return profile_add_text(profile, name);
 }
 
-void namer_name_kernel(const struct namer *namer, struct profile *profile, uint64_t address,
-		       bool is_call, uint64_t time, struct named_frames *frames)
+void symbolizer_name_kernel(const struct symbolizer *symbolizer, struct profile *profile,
+			    uint64_t address, bool is_call, uint64_t time,
+			    struct named_frames *frames)
 {
 	struct frame frame = { .kind = FRAME_KERNEL };
 	struct kernel_symbol symbol;
 
 	*frames = (struct named_frames){ .count = 1 };
-	if (kernel_symbols_find(namer->kernel, address - is_call, time, &symbol)) {
+	if (kernel_symbols_find(symbolizer->kernel, address - is_call, time, &symbol)) {
 		frame.name = profile_add_text(profile, symbol.name);
 		set_offset(&frame, address - symbol.start);
 	} else {
 		frame.name = add_address(profile, "", address);
-		frames->cause = kernel_symbols_are_hidden(namer->kernel) ? UNNAMED_KERNEL_HIDDEN :
-									   UNNAMED_KERNEL;
+		frames->cause = kernel_symbols_are_hidden(symbolizer->kernel) ?
+					UNNAMED_KERNEL_HIDDEN :
+					UNNAMED_KERNEL;
 	}
 	frames->ids[0] = profile_add_frame(profile, &frame);
 }
 
-bool namer_prepare_user(const struct namer *namer, const struct location *location)
+bool symbolizer_prepare_user(const struct symbolizer *symbolizer, const struct location *location)
 {
 	struct index_line lines[MAX_INLINE_DEPTH];
 	struct index_symbol symbol;
@@ -62,21 +64,21 @@ bool namer_prepare_user(const struct namer *namer, const struct location *locati
 		return true;
 	for (size_t i = index_find_lines(index, address, lines, MAX_INLINE_DEPTH); i-- > 0;)
 		if (lines[i].function)
-			demangler_want(namer->demangler, lines[i].function);
+			demangler_want(symbolizer->demangler, lines[i].function);
 	if (!index_find_function(index, address, &symbol))
 		return true;
-	demangler_want(namer->demangler, symbol.name);
+	demangler_want(symbolizer->demangler, symbol.name);
 	return false;
 }
 
-static bool name_from_perf_map(struct profile *profile, const struct subject *subject,
+static bool name_from_perf_map(struct profile *profile, const struct sampled_process *sampled,
 			       const struct location *location, struct named_frames *frames)
 {
 	struct frame frame = { .kind = FRAME_JIT };
 	struct perf_map_symbol symbol;
 
-	if (!subject->perf_map ||
-	    !perf_map_find(subject->perf_map, location_instruction(location), &symbol))
+	if (!sampled->perf_map ||
+	    !perf_map_find(sampled->perf_map, location_instruction(location), &symbol))
 		return false;
 	frame.name =
 		profile_add_string(profile, symbol.name, strnlen(symbol.name, symbol.name_size));
@@ -94,8 +96,9 @@ static uint32_t add_path(struct profile *profile, const char *path)
 }
 
 /* Adds the functions that are inlined at an address, and gives `frame` its own line. */
-static void add_lines(const struct namer *namer, struct profile *profile, const struct index *index,
-		      uint64_t address, struct frame *frame, struct named_frames *frames)
+static void add_lines(const struct symbolizer *symbolizer, struct profile *profile,
+		      const struct index *index, uint64_t address, struct frame *frame,
+		      struct named_frames *frames)
 {
 	struct index_line lines[MAX_INLINE_DEPTH];
 	size_t count = index_find_lines(index, address, lines, MAX_INLINE_DEPTH);
@@ -107,8 +110,8 @@ static void add_lines(const struct namer *namer, struct profile *profile, const 
 		target->line = line->line;
 		if (!line->function || frames->count == MAX_INLINE_DEPTH - 1)
 			continue;
-		inlined.name =
-			profile_add_text(profile, demangler_find(namer->demangler, line->function));
+		inlined.name = profile_add_text(
+			profile, demangler_find(symbolizer->demangler, line->function));
 		inlined.offset = 0;
 		inlined.flags = FRAME_INLINED;
 		frames->ids[frames->count++] = profile_add_frame(profile, &inlined);
@@ -116,7 +119,7 @@ static void add_lines(const struct namer *namer, struct profile *profile, const 
 }
 
 /* `address` is the instruction's, in the file. `symbol` is NULL if none covers it. */
-static void name_from_index(const struct namer *namer, struct profile *profile,
+static void name_from_index(const struct symbolizer *symbolizer, struct profile *profile,
 			    const struct location *location, const struct index *index,
 			    uint64_t address, const struct index_symbol *symbol,
 			    struct named_frames *frames)
@@ -130,15 +133,15 @@ static void name_from_index(const struct namer *namer, struct profile *profile,
 
 	if (symbol || index_find_entry(index, address, &start))
 		set_offset(&frame, frame.address - start);
-	frame.name =
-		symbol ? profile_add_text(profile, demangler_find(namer->demangler, symbol->name)) :
-			 add_address(profile, profile_string(profile, frame.path), start);
+	frame.name = symbol ? profile_add_text(profile, demangler_find(symbolizer->demangler,
+								       symbol->name)) :
+			      add_address(profile, profile_string(profile, frame.path), start);
 	frames->cause = symbol ? NAMED : UNNAMED_STRIPPED;
-	add_lines(namer, profile, index, address, &frame, frames);
+	add_lines(symbolizer, profile, index, address, &frame, frames);
 	frames->ids[frames->count++] = profile_add_frame(profile, &frame);
 }
 
-static enum unnamed_cause cause_without_index(const struct subject *subject,
+static enum unnamed_cause cause_without_index(const struct sampled_process *sampled,
 					      const struct backing *backing)
 {
 	static const enum unnamed_cause by_module[] = {
@@ -155,25 +158,25 @@ static enum unnamed_cause cause_without_index(const struct subject *subject,
 	};
 
 	if (!backing)
-		return subject->process->was_silent ? UNNAMED_MAPPINGS_SLOW : UNNAMED_NO_MAPPING;
+		return sampled->process->was_silent ? UNNAMED_MAPPINGS_SLOW : UNNAMED_NO_MAPPING;
 	if (backing->is_file && !backing->module)
 		return UNNAMED_FILE_SLOW;
 	if (backing->is_file && by_module[module_state(backing->module)])
 		return by_module[module_state(backing->module)];
 	if (!strcmp(backing->path, "[vdso]"))
 		return UNNAMED_32_BIT;
-	return by_map[subject_map_state(subject)];
+	return by_map[sampled_process_map_state(sampled)];
 }
 
 /* With no index, an ELF address can't be told: the offset in the file is the nearest thing. */
-static void name_by_address(struct profile *profile, const struct subject *subject,
+static void name_by_address(struct profile *profile, const struct sampled_process *sampled,
 			    const struct location *location, struct named_frames *frames)
 {
 	const struct backing *backing = location->backing;
 	uint64_t address = location_address(location);
 	struct frame frame = { .kind = backing ? FRAME_JIT : FRAME_NATIVE };
 
-	frames->cause = cause_without_index(subject, backing);
+	frames->cause = cause_without_index(sampled, backing);
 	if (backing && frames->cause >= UNNAMED_FILE_GONE) {
 		frame.kind = FRAME_NATIVE;
 		frame.path = add_path(profile, backing->path);
@@ -183,9 +186,9 @@ static void name_by_address(struct profile *profile, const struct subject *subje
 	frames->ids[frames->count++] = profile_add_frame(profile, &frame);
 }
 
-void namer_name_user(const struct namer *namer, struct profile *profile,
-		     const struct subject *subject, const struct location *location,
-		     struct named_frames *frames)
+void symbolizer_name_user(const struct symbolizer *symbolizer, struct profile *profile,
+			  const struct sampled_process *sampled, const struct location *location,
+			  struct named_frames *frames)
 {
 	uint64_t address = 0;
 	const struct index *index = location->backing ? location_index(location, &address) : NULL;
@@ -193,14 +196,14 @@ void namer_name_user(const struct namer *namer, struct profile *profile,
 
 	*frames = (struct named_frames){ 0 };
 	if (location->backing && location->backing->misdated)
-		name_by_address(profile, subject, &(struct location){ NULL, location->frame },
+		name_by_address(profile, sampled, &(struct location){ NULL, location->frame },
 				frames);
 	else if (index && index_find_function(index, address, &symbol))
-		name_from_index(namer, profile, location, index, address, &symbol, frames);
-	else if (name_from_perf_map(profile, subject, location, frames))
+		name_from_index(symbolizer, profile, location, index, address, &symbol, frames);
+	else if (name_from_perf_map(profile, sampled, location, frames))
 		return;
 	else if (index)
-		name_from_index(namer, profile, location, index, address, NULL, frames);
+		name_from_index(symbolizer, profile, location, index, address, NULL, frames);
 	else
-		name_by_address(profile, subject, location, frames);
+		name_by_address(profile, sampled, location, frames);
 }

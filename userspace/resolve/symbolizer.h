@@ -10,7 +10,7 @@
 /* The most frames that one address gives, with --lines. */
 #define MAX_INLINE_DEPTH 64
 
-struct namer {
+struct symbolizer {
 	struct kernel_symbols *kernel;
 	struct perf_map_set *perf_maps;
 	struct demangler *demangler;
@@ -25,14 +25,15 @@ struct named_frames {
 };
 
 /* Starts what it takes to name a user frame. Returns whether that includes the perf map. */
-bool namer_prepare_user(const struct namer *namer, const struct location *location);
+bool symbolizer_prepare_user(const struct symbolizer *symbolizer, const struct location *location);
 
-void namer_name_user(const struct namer *namer, struct profile *profile,
-		     const struct subject *subject, const struct location *location,
-		     struct named_frames *frames);
+void symbolizer_name_user(const struct symbolizer *symbolizer, struct profile *profile,
+			  const struct sampled_process *sampled, const struct location *location,
+			  struct named_frames *frames);
 
 /* `is_call`: the address is a return address. */
-void namer_name_kernel(const struct namer *namer, struct profile *profile, uint64_t address,
-		       bool is_call, uint64_t time, struct named_frames *frames);
+void symbolizer_name_kernel(const struct symbolizer *symbolizer, struct profile *profile,
+			    uint64_t address, bool is_call, uint64_t time,
+			    struct named_frames *frames);
 
-uint32_t namer_add_marker(struct profile *profile, const char *name);
+uint32_t symbolizer_add_marker(struct profile *profile, const char *name);

@@ -17,7 +17,7 @@
 
 struct snapshot {
 	LIST_ENTRY(snapshot) link;
-	struct finisher *finisher;
+	struct deferred_unwind *unwinder;
 	struct trace *trace; /* NULL once given up */
 	struct address_space *space; /* as it was at the sample */
 	struct unwind_state state; /* of the trace's last frame */
@@ -38,7 +38,7 @@ struct arrival {
 	struct stack_copy copy;
 };
 
-struct finisher {
+struct deferred_unwind {
 	struct worker_pool *pool;
 	struct module_set *modules;
 	struct code_listener listener;
@@ -49,16 +49,16 @@ struct finisher {
 	bool warned_of_denial;
 };
 
-struct finisher *finisher_new(struct worker_pool *pool, struct module_set *modules,
-			      const struct code_listener *listener)
+struct deferred_unwind *deferred_unwind_new(struct worker_pool *pool, struct module_set *modules,
+					    const struct code_listener *listener)
 {
-	struct finisher *finisher = calloc(1, sizeof(*finisher));
+	struct deferred_unwind *unwinder = calloc(1, sizeof(*unwinder));
 
-	if (finisher)
-		*finisher = (struct finisher){ .pool = pool,
-					       .modules = modules,
-					       .listener = *listener };
-	return finisher;
+	if (unwinder)
+		*unwinder = (struct deferred_unwind){ .pool = pool,
+						      .modules = modules,
+						      .listener = *listener };
+	return unwinder;
 }
 
 static void end_walk(struct snapshot *snapshot, enum stack_end end)
@@ -72,7 +72,7 @@ static void end_walk(struct snapshot *snapshot, enum stack_end end)
 	if (snapshot->copying)
 		return;
 	LIST_REMOVE(snapshot, link);
-	snapshot->finisher->held_pages -= stack_copy_free(&snapshot->copy);
+	snapshot->unwinder->held_pages -= stack_copy_free(&snapshot->copy);
 	address_space_drop(snapshot->space);
 	free(snapshot);
 }
@@ -85,27 +85,27 @@ static void end_walks(struct snapshot_list *list)
 	}
 }
 
-void finisher_free(struct finisher *finisher)
+void deferred_unwind_free(struct deferred_unwind *unwinder)
 {
-	if (!finisher)
+	if (!unwinder)
 		return;
-	end_walks(&finisher->waiting);
-	end_walks(&finisher->queued);
-	table_for_each(slot, &finisher->arrivals) {
+	end_walks(&unwinder->waiting);
+	end_walks(&unwinder->queued);
+	table_for_each(slot, &unwinder->arrivals) {
 		stack_copy_free(&((struct arrival *)slot->value)->copy);
 		free(slot->value);
 	}
-	table_free(&finisher->arrivals);
-	free(finisher);
+	table_free(&unwinder->arrivals);
+	free(unwinder);
 }
 
-void finisher_add_page(struct finisher *finisher, const struct page_record *page)
+void deferred_unwind_add_page(struct deferred_unwind *unwinder, const struct page_record *page)
 {
-	struct arrival *arrival = table_get(&finisher->arrivals, page->cpu);
+	struct arrival *arrival = table_get(&unwinder->arrivals, page->cpu);
 
 	if (!arrival) {
 		arrival = calloc(1, sizeof(*arrival));
-		if (!arrival || table_put(&finisher->arrivals, page->cpu, arrival)) {
+		if (!arrival || table_put(&unwinder->arrivals, page->cpu, arrival)) {
 			free(arrival);
 			return;
 		}
@@ -133,11 +133,11 @@ static bool is_python_trampoline(const struct trace *trace, const struct locatio
 }
 
 /* One step outwards from the trace's last frame, whose module has been found. */
-static enum stack_end step(struct finisher *finisher, struct snapshot *snapshot)
+static enum stack_end step(struct deferred_unwind *unwinder, struct snapshot *snapshot)
 {
 	struct trace *trace = snapshot->trace;
 	struct location *last = &trace->frames.items[trace->frames.count - 1];
-	const struct process *process = trace->subject->process;
+	const struct process *process = trace->sampled->process;
 	const struct unwind_rule *rule = location_rule(last);
 	const struct mapping *mapping;
 	enum stack_end end;
@@ -148,7 +148,7 @@ static enum stack_end step(struct finisher *finisher, struct snapshot *snapshot)
 		return STACK_NO_FILE;
 	}
 	if (last->backing)
-		finisher->listener.needed(finisher->listener.context, process, last);
+		unwinder->listener.needed(unwinder->listener.context, process, last);
 	/* A signal handler returns to the very start of the trampoline. */
 	if (rule->kind == UNWIND_SIGNAL && trace_user_depth(trace) > 1)
 		last->frame |= FRAME_EXACT;
@@ -168,24 +168,24 @@ static enum stack_end step(struct finisher *finisher, struct snapshot *snapshot)
 	last = trace_add_frame(trace, mapping, unwind_frame(&snapshot->state));
 	if (!last)
 		return STACK_NO_SNAPSHOT;
-	location_bind(last, finisher->modules, process);
+	location_bind(last, unwinder->modules, process);
 	return STACK_GOES_ON;
 }
 
 /* From one sample of a thread to the next, most pages of its stack stay as they are. */
-static void share_pages(struct finisher *finisher, struct snapshot *snapshot)
+static void share_pages(struct deferred_unwind *unwinder, struct snapshot *snapshot)
 {
 	struct snapshot *other = LIST_NEXT(snapshot, link);
 
 	for (int i = 0; other && i < MAX_SHARING_SEARCH; i++, other = LIST_NEXT(other, link)) {
 		if (other->tid == snapshot->tid) {
-			finisher->held_pages -= stack_copy_share(&snapshot->copy, &other->copy);
+			unwinder->held_pages -= stack_copy_share(&snapshot->copy, &other->copy);
 			return;
 		}
 	}
 }
 
-static void advance(struct finisher *finisher, struct snapshot *snapshot)
+static void advance(struct deferred_unwind *unwinder, struct snapshot *snapshot)
 {
 	const struct trace *trace = snapshot->trace;
 	enum stack_end end = STACK_GOES_ON;
@@ -194,10 +194,10 @@ static void advance(struct finisher *finisher, struct snapshot *snapshot)
 		return;
 	while (!end && snapshot->started &&
 	       location_is_bound(&trace->frames.items[trace->frames.count - 1]))
-		end = step(finisher, snapshot);
-	if (!end && snapshot == LIST_FIRST(&finisher->waiting))
-		share_pages(finisher, snapshot);
-	if (!end && finisher->held_pages > MAX_HELD_PAGES)
+		end = step(unwinder, snapshot);
+	if (!end && snapshot == LIST_FIRST(&unwinder->waiting))
+		share_pages(unwinder, snapshot);
+	if (!end && unwinder->held_pages > MAX_HELD_PAGES)
 		end = STACK_NO_SNAPSHOT;
 	if (end)
 		end_walk(snapshot, end);
@@ -208,18 +208,18 @@ static void take_blocked_stack(void *context, int status, struct worker_message 
 	struct snapshot *snapshot = context;
 
 	snapshot->copying = snapshot->unread = false;
-	snapshot->finisher->copies--;
-	if (status == -EPERM && !snapshot->finisher->warned_of_denial) {
-		snapshot->finisher->warned_of_denial = true;
+	snapshot->unwinder->copies--;
+	if (status == -EPERM && !snapshot->unwinder->warned_of_denial) {
+		snapshot->unwinder->warned_of_denial = true;
 		log_warning(
 			"may not read the memory of thread %u, so waits that had already begun can be [truncated]: run cprof as root, or give it CAP_SYS_PTRACE",
 			snapshot->tid);
 	}
 	if (status == -ETIMEDOUT && snapshot->trace)
-		snapshot->trace->subject->process->is_silent = true;
+		snapshot->trace->sampled->process->is_silent = true;
 	if (!status && snapshot->trace)
 		status = blocked_stack_take(reply, &snapshot->copy);
-	snapshot->finisher->held_pages += snapshot->copy.pages.count;
+	snapshot->unwinder->held_pages += snapshot->copy.pages.count;
 	if (status || !snapshot->trace) {
 		if (snapshot->trace)
 			snapshot->trace->spoiled = status != -EPERM;
@@ -230,46 +230,46 @@ static void take_blocked_stack(void *context, int status, struct worker_message 
 		snapshot->trace->condition_offset = stack_copy_find_condition(
 			&snapshot->copy, snapshot->state.regs[UNWIND_REG_SP],
 			snapshot->trace->futex);
-	advance(snapshot->finisher, snapshot);
+	advance(snapshot->unwinder, snapshot);
 }
 
 /*
  * A blocked thread's stack keeps, so it is read only when there is room for it. Thousands at once
  * would also stand in line before the jobs that open the files which their walks need.
  */
-static void request_blocked_stacks(struct finisher *finisher)
+static void request_blocked_stacks(struct deferred_unwind *unwinder)
 {
-	for (struct snapshot *snapshot = LIST_FIRST(&finisher->queued), *next;
-	     snapshot && finisher->copies < MAX_COPIES && finisher->held_pages < MAX_HELD_PAGES / 2;
+	for (struct snapshot *snapshot = LIST_FIRST(&unwinder->queued), *next;
+	     snapshot && unwinder->copies < MAX_COPIES && unwinder->held_pages < MAX_HELD_PAGES / 2;
 	     snapshot = next) {
 		struct stack_resume resume = { snapshot->state, snapshot->top, snapshot->switches };
 
 		next = LIST_NEXT(snapshot, link);
-		if (snapshot->trace->subject->process->is_silent ||
-		    blocked_stack_request(finisher->pool, (pid_t)snapshot->tid, &resume,
+		if (snapshot->trace->sampled->process->is_silent ||
+		    blocked_stack_request(unwinder->pool, (pid_t)snapshot->tid, &resume,
 					  take_blocked_stack, snapshot)) {
 			snapshot->trace->spoiled = true;
 			end_walk(snapshot, STACK_WAIT_NOT_UNWOUND);
 			continue;
 		}
 		LIST_REMOVE(snapshot, link);
-		LIST_INSERT_HEAD(&finisher->waiting, snapshot, link);
+		LIST_INSERT_HEAD(&unwinder->waiting, snapshot, link);
 		snapshot->copying = true;
-		finisher->copies++;
+		unwinder->copies++;
 	}
 }
 
-void finisher_add(struct finisher *finisher, struct trace *trace, const struct stack_record *record,
-		  const struct stack_resume *resume)
+void deferred_unwind_add(struct deferred_unwind *unwinder, struct trace *trace,
+			 const struct stack_record *record, const struct stack_resume *resume)
 {
-	struct arrival *arrival = table_get(&finisher->arrivals, record->cpu);
+	struct arrival *arrival = table_get(&unwinder->arrivals, record->cpu);
 	struct snapshot *snapshot = calloc(1, sizeof(*snapshot));
 
 	if (!snapshot) {
 		trace->end = STACK_NO_SNAPSHOT;
 		return;
 	}
-	snapshot->finisher = finisher;
+	snapshot->unwinder = unwinder;
 	snapshot->trace = trace_hold(trace);
 	snapshot->state = resume->state;
 	snapshot->time = record->time;
@@ -278,46 +278,46 @@ void finisher_add(struct finisher *finisher, struct trace *trace, const struct s
 	snapshot->top = resume->top;
 	snapshot->switches = resume->switches;
 	snapshot->unread = record->flags & STACK_BLOCKED;
-	LIST_INSERT_HEAD(&finisher->waiting, snapshot, link);
+	LIST_INSERT_HEAD(&unwinder->waiting, snapshot, link);
 	if (!snapshot->unread && arrival && arrival->time == record->time) {
 		snapshot->copy = arrival->copy;
 		arrival->copy = (struct stack_copy){ 0 };
-		finisher->held_pages += snapshot->copy.pages.count;
-		if (trace->subject->process->scan)
-			advance(finisher, snapshot);
+		unwinder->held_pages += snapshot->copy.pages.count;
+		if (trace->sampled->process->scan)
+			advance(unwinder, snapshot);
 	}
 }
 
-void finisher_start(struct trace *trace)
+void deferred_unwind_start(struct trace *trace)
 {
 	struct snapshot *snapshot = trace->snapshot;
 
 	if (!snapshot)
 		return;
 	snapshot->started = true;
-	snapshot->space = address_space_hold(trace->subject->process->space);
+	snapshot->space = address_space_hold(trace->sampled->process->space);
 	if (trace->end != STACK_PENDING) {
 		end_walk(snapshot, trace->end);
 	} else if (snapshot->unread) {
 		LIST_REMOVE(snapshot, link);
-		LIST_INSERT_HEAD(&snapshot->finisher->queued, snapshot, link);
-		request_blocked_stacks(snapshot->finisher);
+		LIST_INSERT_HEAD(&snapshot->unwinder->queued, snapshot, link);
+		request_blocked_stacks(snapshot->unwinder);
 	} else {
-		advance(snapshot->finisher, snapshot);
+		advance(snapshot->unwinder, snapshot);
 	}
 }
 
-void finisher_advance(struct finisher *finisher)
+void deferred_unwind_advance(struct deferred_unwind *unwinder)
 {
-	for (struct snapshot *snapshot = LIST_FIRST(&finisher->waiting), *next; snapshot;
+	for (struct snapshot *snapshot = LIST_FIRST(&unwinder->waiting), *next; snapshot;
 	     snapshot = next) {
 		next = LIST_NEXT(snapshot, link);
-		advance(finisher, snapshot);
+		advance(unwinder, snapshot);
 	}
-	request_blocked_stacks(finisher);
+	request_blocked_stacks(unwinder);
 }
 
-void finisher_give_up(struct trace *trace)
+void deferred_unwind_give_up(struct trace *trace)
 {
 	struct snapshot *snapshot = trace->snapshot;
 

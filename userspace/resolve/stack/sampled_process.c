@@ -12,36 +12,36 @@ struct flag_request {
 	pid_t tid;
 };
 
-struct subject *subject_new(struct process *process)
+struct sampled_process *sampled_process_new(struct process *process)
 {
-	struct subject *subject = calloc(1, sizeof(*subject));
+	struct sampled_process *sampled = calloc(1, sizeof(*sampled));
 
-	if (subject) {
-		subject->references = 1;
-		subject->process = process_hold(process);
+	if (sampled) {
+		sampled->references = 1;
+		sampled->process = process_hold(process);
 	}
-	return subject;
+	return sampled;
 }
 
-struct subject *subject_hold(struct subject *subject)
+struct sampled_process *sampled_process_hold(struct sampled_process *sampled)
 {
-	subject->references++;
-	return subject;
+	sampled->references++;
+	return sampled;
 }
 
-void subject_drop(struct subject *subject)
+void sampled_process_drop(struct sampled_process *sampled)
 {
-	if (!subject || --subject->references)
+	if (!sampled || --sampled->references)
 		return;
-	if (subject->perf_map)
-		perf_map_free(subject->perf_map);
-	process_drop(subject->process);
-	free(subject);
+	if (sampled->perf_map)
+		perf_map_free(sampled->perf_map);
+	process_drop(sampled->process);
+	free(sampled);
 }
 
-void subject_update(struct subject *subject, const struct task_facts *task)
+void sampled_process_update(struct sampled_process *sampled, const struct task_facts *task)
 {
-	struct perf_map_owner *owner = &subject->owner;
+	struct perf_map_owner *owner = &sampled->owner;
 
 	owner->pid = (pid_t)task->pid;
 	owner->tid = (pid_t)task->tid;
@@ -51,26 +51,26 @@ void subject_update(struct subject *subject, const struct task_facts *task)
 	owner->start_time = task->start_time;
 }
 
-void subject_refresh_map(struct subject *subject, struct perf_map_set *maps)
+void sampled_process_refresh_map(struct sampled_process *sampled, struct perf_map_set *maps)
 {
-	if (!subject->perf_map)
-		subject->perf_map = perf_map_new(maps);
-	subject->owner.exec_time = subject->process->exec_time;
-	subject->owner.leader_exited = subject->process->leader_exited;
-	subject->owner.end_time = subject->process->end_time;
-	if (subject->perf_map)
-		perf_map_refresh(subject->perf_map, &subject->owner);
+	if (!sampled->perf_map)
+		sampled->perf_map = perf_map_new(maps);
+	sampled->owner.exec_time = sampled->process->exec_time;
+	sampled->owner.leader_exited = sampled->process->leader_exited;
+	sampled->owner.end_time = sampled->process->end_time;
+	if (sampled->perf_map)
+		perf_map_refresh(sampled->perf_map, &sampled->owner);
 }
 
-enum perf_map_state subject_map_state(const struct subject *subject)
+enum perf_map_state sampled_process_map_state(const struct sampled_process *sampled)
 {
-	return subject->perf_map ? perf_map_state(subject->perf_map) : PERF_MAP_ABSENT;
+	return sampled->perf_map ? perf_map_state(sampled->perf_map) : PERF_MAP_ABSENT;
 }
 
-const struct runtime *subject_runtime(const struct subject *subject)
+const struct runtime *sampled_process_runtime(const struct sampled_process *sampled)
 {
 	size_t count;
-	const struct mapping *mappings = address_space_mappings(subject->process->space, &count);
+	const struct mapping *mappings = address_space_mappings(sampled->process->space, &count);
 	const struct runtime *runtime = NULL;
 
 	for (size_t i = 0; i < count && !runtime; i++)
@@ -90,27 +90,27 @@ static int find_flag(const struct worker_message *message,
 static void take_flag(void *context, int status,
 		      struct worker_message *reply __attribute__((unused)))
 {
-	struct subject *subject = context;
+	struct sampled_process *sampled = context;
 
-	subject->jit = status == RUNTIME_FLAG_MISSING ? JIT_SKIPS_CALLERS : JIT_TRUSTED;
+	sampled->jit = status == RUNTIME_FLAG_MISSING ? JIT_SKIPS_CALLERS : JIT_TRUSTED;
 	/* The process's next new stack asks again, unless the process hangs. */
 	if (status < 0 && status != -ETIMEDOUT)
-		subject->jit = JIT_UNCHECKED;
-	subject->has_stack_flag = status == RUNTIME_FLAG_GIVEN;
-	subject_drop(subject);
+		sampled->jit = JIT_UNCHECKED;
+	sampled->has_stack_flag = status == RUNTIME_FLAG_GIVEN;
+	sampled_process_drop(sampled);
 }
 
-void subject_check_jit(struct subject *subject, struct worker_pool *pool)
+void sampled_process_check_jit(struct sampled_process *sampled, struct worker_pool *pool)
 {
-	struct worker_job job = { find_flag, take_flag, subject, JIT_CHECK_TIMEOUT, false };
-	struct flag_request request = { .tid = subject->owner.tid };
+	struct worker_job job = { find_flag, take_flag, sampled, JIT_CHECK_TIMEOUT, false };
+	struct flag_request request = { .tid = sampled->owner.tid };
 	struct worker_message message = { .data = &request, .size = sizeof(request) };
 
-	if (subject->jit != JIT_UNCHECKED)
+	if (sampled->jit != JIT_UNCHECKED)
 		return;
-	request.runtime = subject_runtime(subject);
-	subject->jit = JIT_TRUSTED;
+	request.runtime = sampled_process_runtime(sampled);
+	sampled->jit = JIT_TRUSTED;
 	if (request.runtime && request.runtime->skips_callers &&
 	    !worker_submit(pool, &job, &message))
-		subject_hold(subject)->jit = JIT_BEING_CHECKED;
+		sampled_process_hold(sampled)->jit = JIT_BEING_CHECKED;
 }

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-struct trace *trace_new(struct subject *subject, const struct stack_record *record,
+struct trace *trace_new(struct sampled_process *sampled, const struct stack_record *record,
 			const uint64_t *frames)
 {
-	size_t unit_size = strlen(subject->labels.unit) + 1;
-	size_t container_size = strlen(subject->labels.container) + 1;
+	size_t unit_size = strlen(sampled->labels.unit) + 1;
+	size_t container_size = strlen(sampled->labels.container) + 1;
 	size_t depth = record->kernel_depth + record->user_depth;
 	struct trace *trace = calloc(1, sizeof(*trace) + unit_size + container_size);
 
@@ -22,7 +22,7 @@ struct trace *trace_new(struct subject *subject, const struct stack_record *reco
 		trace->frames.items[trace->frames.count].frame = frames[trace->frames.count];
 	trace->references = 1;
 	trace->generation = record->generation;
-	trace->subject = subject_hold(subject);
+	trace->sampled = sampled_process_hold(sampled);
 	trace->time = record->time;
 	trace->kernel_depth = record->kernel_depth;
 	trace->end = record->end;
@@ -30,9 +30,9 @@ struct trace *trace_new(struct subject *subject, const struct stack_record *reco
 	trace->futex = record->futex;
 	trace->condition_offset = record->condition_offset;
 	memcpy(trace->comm, record->task.comm, COMM_SIZE);
-	memcpy(trace->unit, subject->labels.unit, unit_size);
+	memcpy(trace->unit, sampled->labels.unit, unit_size);
 	trace->container =
-		memcpy(trace->unit + unit_size, subject->labels.container, container_size);
+		memcpy(trace->unit + unit_size, sampled->labels.container, container_size);
 	return trace;
 }
 
@@ -50,7 +50,7 @@ void trace_drop(struct trace *trace)
 		backing_drop(location->backing);
 	array_free(&trace->frames);
 	backing_drop(trace->futex_file.backing);
-	subject_drop(trace->subject);
+	sampled_process_drop(trace->sampled);
 	free(trace);
 }
 
@@ -71,7 +71,7 @@ size_t trace_user_depth(const struct trace *trace)
 
 bool trace_is_doubtful(const struct trace *trace)
 {
-	uint32_t doubtful = trace->subject->process->doubtful_generation;
+	uint32_t doubtful = trace->sampled->process->doubtful_generation;
 
 	return trace_user_depth(trace) && doubtful && trace->generation <= doubtful;
 }
@@ -84,7 +84,7 @@ size_t trace_size(const struct trace *trace)
 bool trace_is_settled(const struct trace *trace)
 {
 	if (trace->end == STACK_PENDING || !location_is_bound(&trace->futex_file) ||
-	    trace->subject->jit == JIT_BEING_CHECKED || trace->subject->process->scan)
+	    trace->sampled->jit == JIT_BEING_CHECKED || trace->sampled->process->scan)
 		return false;
 	array_for_each(location, &trace->frames)
 		if (!location_is_bound(location))
@@ -126,7 +126,7 @@ static enum stack_end doubt_of(const struct trace *trace, const struct backing *
 	/* They were found by the rows of code that came later. */
 	if (backing && backing->misdated)
 		return STACK_CODE_REPLACED;
-	if (backing && !backing->is_file && trace->subject->jit == JIT_SKIPS_CALLERS)
+	if (backing && !backing->is_file && trace->sampled->jit == JIT_SKIPS_CALLERS)
 		return STACK_NO_ROWS;
 	return STACK_GOES_ON;
 }
@@ -141,18 +141,18 @@ static void cut_at_first_doubt(struct trace *trace)
 		while (trace->frames.count > depth + 1)
 			backing_drop(trace->frames.items[--trace->frames.count].backing);
 		trace->end = doubt;
-		trace->judged = true;
+		trace->trimmed = true;
 	}
 }
 
-void trace_judge(struct trace *trace, bool frame_pointers_only)
+void trace_trim(struct trace *trace, bool frame_pointers_only)
 {
 	struct location *last;
 
 	cut_at_first_doubt(trace);
-	if (trace->judged || !went_astray(trace->end) || !trace_user_depth(trace))
+	if (trace->trimmed || !went_astray(trace->end) || !trace_user_depth(trace))
 		return;
-	trace->judged = true;
+	trace->trimmed = true;
 	last = &trace->frames.items[trace->frames.count - 1];
 	if (frame_pointers_only) {
 		trace->end = location_rule(last)->kind == UNWIND_ROOT ? STACK_COMPLETE :

@@ -11,19 +11,19 @@ struct snapshot;
 struct trace {
 	unsigned int references;
 	uint32_t generation;
-	struct subject *subject;
+	struct sampled_process *sampled;
 	uint64_t time; /* when it was last sent */
 	uint64_t drain; /* the last one that had word of it */
 
-	/* Where the open batch counts it. */
-	uint64_t batch;
+	/* Where the open interval counts it. */
+	uint64_t interval;
 	size_t place;
 
 	ARRAY(struct location) frames; /* leaf first: the kernel's, then the user's */
 	uint16_t kernel_depth;
 	uint8_t end; /* enum stack_end */
 	uint8_t flags; /* of enum stack_flag */
-	bool judged;
+	bool trimmed;
 	bool spoiled; /* its walk was cut short by something that may pass */
 	uint8_t condition_offset;
 	struct snapshot *snapshot; /* while its end is STACK_PENDING */
@@ -37,7 +37,7 @@ struct trace {
 };
 
 /* A trace with the record's frames, which have no backings yet. */
-struct trace *trace_new(struct subject *subject, const struct stack_record *record,
+struct trace *trace_new(struct sampled_process *sampled, const struct stack_record *record,
 			const uint64_t *frames);
 struct trace *trace_hold(struct trace *trace);
 void trace_drop(struct trace *trace);
@@ -61,4 +61,4 @@ bool trace_is_settled(const struct trace *trace);
  * Gives a settled trace its final frames and end, by what the indexes now tell. With
  * `frame_pointers_only`, BPF has walked it with no rows.
  */
-void trace_judge(struct trace *trace, bool frame_pointers_only);
+void trace_trim(struct trace *trace, bool frame_pointers_only);
