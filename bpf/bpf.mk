@@ -5,7 +5,8 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -DCPROF_ARCH_$(ARCH) -I. \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
 SKELETON := $(BUILD)/cprof.skel.h
 
-$(BUILD)/bpf/cprof.bpf.o: bpf/cprof.bpf.c $(wildcard bpf/*.h vmlinux/*.h) | $(BUILD)/have-build
+$(BUILD)/bpf/cprof.bpf.o: bpf/cprof.bpf.c $(wildcard bpf/*.h bpf/*/*.h vmlinux/*.h) \
+	| $(BUILD)/have-build
 	$(call step,BPF) $(CLANG) $(BPF_FLAGS) -g -fdebug-prefix-map=$(CURDIR)=. \
 		-Wall -Wextra $(WERROR) -c $< -o $@
 

@@ -78,9 +78,6 @@ enum stack_end {
 /* In a user frame: the address is the instruction itself, not the one after a call. */
 #define FRAME_EXACT (1ULL << 63)
 
-/* x86-64's `add $8,%rsp; ret`, where a call returns to a trampoline of `python -X perf`. */
-#define UNWIND_PYTHON_RETURN 0xc308c48348ULL
-
 struct unwind_state {
 	__u64 pc;
 	__u64 regs[UNWIND_REG_COUNT];
@@ -205,6 +202,22 @@ static inline __u64 stack_record_tail(const struct stack_record *record)
 	return 8 * ((__u64)record->kernel_depth + record->user_depth) +
 	       (record->end == STACK_PENDING ? sizeof(struct stack_resume) : 0) +
 	       record->cgroup_size;
+}
+
+static inline const __u64 *stack_record_frames(const struct stack_record *record)
+{
+	return (const __u64 *)(record + 1);
+}
+
+static inline const struct stack_resume *stack_record_resume(const struct stack_record *record)
+{
+	return (const void *)(stack_record_frames(record) + record->kernel_depth +
+			      record->user_depth);
+}
+
+static inline const char *stack_record_cgroup(const struct stack_record *record)
+{
+	return (const char *)(stack_record_resume(record) + (record->end == STACK_PENDING));
 }
 
 /* Padded, so that records may follow each other. */

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 #include "bpf/records.h"
+#include "bpf/runtime/runtime.h"
 
 #define UNWIND_INLINE static inline __attribute__((always_inline))
 #define UNWIND_BIT(reg) (1U << ((reg) & (UNWIND_REG_COUNT - 1)))
@@ -41,21 +42,15 @@ UNWIND_INLINE bool unwind_rule_at_edge(__u64 code, bool exact, struct unwind_rul
 
 	rule->ra_place = UNWIND_AT_CFA;
 	rule->ra_offset = -8;
+	rule->cfa_offset = runtime_edge_frame_size(code, exact);
+	if (rule->cfa_offset || !exact)
+		return rule->cfa_offset;
 	rule->cfa_offset = 16;
-	if ((code & 0xffffffffff) == UNWIND_PYTHON_RETURN)
-		return true;
-	if (!exact)
-		return false;
-	if (three == 0xe58948 || three == 0xec8b48 || /* mov %rsp,%rbp */
-	    (code & 0xffffffffffffff) == (UNWIND_PYTHON_RETURN << 16 | 0xd1ff)) /* call *%rcx */
+	if (three == 0xe58948 || three == 0xec8b48) /* mov %rsp,%rbp */
 		return true;
 	rule->cfa_offset = 8;
 	return four == 0xe5894855 || four == 0xec8b4855 || /* push %rbp; mov %rsp,%rbp */
-	       one == 0xc3 || one == 0xc2 || /* ret */
-	       code == 0x8348d1ff08ec8348 || /* the start of Python's trampoline */
-	       (four == 0x00248489 &&
-		(code >> 55 & 1)) || /* HotSpot's stack bang, before the push */
-	       three == 0xa73b49; /* HotSpot's safepoint poll, after the pop */
+	       one == 0xc3 || one == 0xc2; /* ret */
 }
 
 #else

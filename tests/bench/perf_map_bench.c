@@ -14,7 +14,7 @@
 struct bench {
 	struct worker_pool *pool;
 	struct perf_map_set *set;
-	struct perf_map_owner owner;
+	struct runtime_target owner;
 	char path[64];
 };
 
@@ -47,7 +47,7 @@ static void measure(const struct bench *bench, uint32_t lines, uint32_t steps)
 {
 	struct perf_map *map = perf_map_new(bench->set);
 	double total = 0, longest = 0, start;
-	struct perf_map_symbol symbol;
+	struct runtime_symbol symbol;
 
 	for (uint32_t step = 0; step < steps; step++) {
 		double own;

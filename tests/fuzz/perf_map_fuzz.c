@@ -8,7 +8,7 @@
 
 static void look_up(const struct memory_file *layer, const uint8_t *text, size_t size)
 {
-	struct perf_map_symbol symbol;
+	struct runtime_symbol symbol;
 
 	for (uint64_t address = 0; address < ADDRESSES; address += 3)
 		if (perf_map_layer_find(layer, address, &symbol) &&

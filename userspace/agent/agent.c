@@ -120,7 +120,7 @@ static int profile(struct run *run)
 	run_metrics_save(run, &counts);
 	if (!err && !output_err) {
 		warn_of_missed(&run->collector);
-		summary_log(&run->collector.resolver->quality, run->collector.mode,
+		summary_log(resolver_quality(run->collector.resolver), run->collector.mode,
 			    run->end - run->start, cpu_list_count(&run->config->cpus) > 0);
 	}
 	return err || (output_err && output_err != -EPIPE) ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -11,7 +11,7 @@ struct cause {
 	const char *cure;
 };
 
-/* A table, and the quality's counts in the same order. */
+/* A table, and the counts of its causes in the same order. */
 struct cause_list {
 	const struct cause *causes;
 	const uint64_t *counts;

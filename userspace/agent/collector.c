@@ -34,17 +34,14 @@ static void on_code_replaced(void *context, struct process *process, uint64_t ti
 	uint32_t generation = unwind_maps_renew_process(collector->unwind_maps, process->pid);
 	uint64_t now = clock_monotonic();
 
-	process->retired_generation = generation;
-	if (time == NEVER)
-		return;
-	pacing_note_replaced_code(&collector->pacing, now);
-	if (now > time + LATE)
-		process->doubtful_generation = generation;
+	process_retire_generation(process, generation, time != NEVER && now > time + LATE);
+	if (time != NEVER)
+		pacing_note_replaced_code(&collector->pacing, now);
 }
 
 static void on_leader_exited(void *context, const struct process *process)
 {
-	aggregator_end_process(((struct collector *)context)->resolver->aggregator, process);
+	resolver_note_exit(((struct collector *)context)->resolver, process);
 }
 
 static void on_process_ended(void *context, const struct process *process)
@@ -52,30 +49,26 @@ static void on_process_ended(void *context, const struct process *process)
 	struct collector *collector = context;
 
 	unwind_maps_remove_process(collector->unwind_maps, process->pid);
-	aggregator_end_process(collector->resolver->aggregator, process);
+	resolver_note_exit(collector->resolver, process);
 }
 
-/* Gives BPF the mapping and the rows that a walk in user space has needed. */
-static void on_code_needed(void *context, const struct process *process,
-			   const struct location *location)
+/* Gives BPF the mappings and the rows that walks in user space have needed. */
+static void upload_code(struct collector *collector)
 {
-	struct collector *collector = context;
-	uint64_t instruction = location_instruction(location), address = 0, start, end;
-	const struct mapping *mapping = address_space_find(process->space, instruction, NEVER);
-	const struct index *index = location_index(location, &address);
-	struct code_range range = { 0 };
+	struct needed_code code;
 
-	if (!process_table_is_current(collector->processes, process) || !mapping ||
-	    mapping->backing != location->backing)
-		return;
-	address_space_span(process->space, mapping, &start, &end);
-	range.start = start;
-	range.pages = MIN((end - start) >> CHUNK_PAGE_SHIFT, UINT32_MAX);
-	if (index) {
-		range.bias = instruction - address;
-		range.module = module_id(location->backing->module);
-	}
-	unwind_maps_add_code(collector->unwind_maps, process, &range, index, address);
+	while (resolver_take_needed_code(collector->resolver, &code))
+		unwind_maps_add_code(collector->unwind_maps, code.process, &code.range, code.index,
+				     code.address);
+	unwind_maps_flush(collector->unwind_maps);
+}
+
+/* The size of the stack record at `data` with all that follows it, or 0 if it is cut short. */
+static size_t record_size(const void *data, size_t size)
+{
+	size_t whole = size < sizeof(struct stack_record) ? SIZE_MAX : stack_record_size(data);
+
+	return whole <= size ? whole : 0;
 }
 
 static void on_process_event(void *context, const struct process_event *event)
@@ -87,8 +80,8 @@ static void on_kernel_code(void *context, const struct kernel_code_event *event)
 {
 	struct collector *collector = context;
 
-	kernel_symbols_note(collector->resolver->symbolizer.kernel, event->time, event->start,
-			    event->size, event->name, event->removed);
+	resolver_note_kernel_code(collector->resolver, event->time, event->start, event->size,
+				  event->name, event->removed);
 	if (event->removed)
 		sampler_renew_kernel_stacks(collector->sampler);
 }
@@ -102,8 +95,7 @@ static void deliver_sideband(struct collector *collector, uint64_t until)
 
 static void add_stack(struct collector *collector, const struct stack_record *record)
 {
-	const struct process *process =
-		aggregator_add_stack(collector->resolver->aggregator, record);
+	const struct process *process = resolver_add_stack(collector->resolver, record);
 
 	collector->counted_stacks += !!(record->flags & STACK_COUNTED);
 	collector->snapshots += record->end == STACK_PENDING;
@@ -118,10 +110,10 @@ static void on_record(void *context, const void *data, size_t size)
 	const struct count_record *count = data;
 
 	if (stack->type == RECORD_PAGE) {
-		deferred_unwind_add_page(collector->resolver->unwinder, data);
+		resolver_add_page(collector->resolver, data);
 	} else if (stack->type == RECORD_COUNT) {
-		aggregator_add_count(collector->resolver->aggregator, count->key, &count->count);
-	} else if (aggregator_record_size(data, size)) {
+		resolver_add_count(collector->resolver, count->key, &count->count);
+	} else if (record_size(data, size)) {
 		deliver_sideband(collector, stack->time);
 		add_stack(collector, stack);
 	}
@@ -145,7 +137,7 @@ static bool take_in(struct collector *collector)
 		deliver_sideband(collector, now);
 		collector->horizon = now;
 	}
-	unwind_maps_flush(collector->unwind_maps);
+	upload_code(collector);
 	if (had_sideband)
 		pacing_pause(&collector->pacing, now, fill, elapsed);
 	if (collector->snapshots != snapshots)
@@ -157,20 +149,12 @@ static bool take_in(struct collector *collector)
 
 static void on_count(void *context, uint64_t key, const struct count *count)
 {
-	aggregator_add_count(context, key, count);
+	resolver_add_count(context, key, count);
 }
 
 static void on_loss(void *context, const struct loss_key *key, uint64_t value)
 {
-	aggregator_add_loss(context, key, value);
-}
-
-static void on_spoiled(void *context, uint64_t key)
-{
-	struct spoiled_keys *spoiled = context;
-
-	if (spoiled->count < MAX_SPOILED_KEYS)
-		spoiled->keys[spoiled->count++] = key;
+	resolver_add_loss(context, key, value);
 }
 
 static int sweep_waits(struct collector *collector, bool is_last)
@@ -184,12 +168,13 @@ static int sweep_waits(struct collector *collector, bool is_last)
 	take_in(collector);
 	spoiled.count = 0;
 	if (is_last || now >= collector->resend_at) {
-		aggregator_for_each_spoiled(collector->resolver->aggregator, on_spoiled, &spoiled);
+		spoiled.count =
+			resolver_list_spoiled(collector->resolver, spoiled.keys, MAX_SPOILED_KEYS);
 		collector->resend_at = now + spoiled.count * RESEND_PAUSE;
 	}
 	err = sampler_sweep_waits(collector->sampler, &spoiled, &records);
 	for (size_t at = 0; at < records.size; at += size) {
-		size = aggregator_record_size(records.data + at, records.size - at);
+		size = record_size(records.data + at, records.size - at);
 		if (!size)
 			break;
 		add_stack(collector, (const struct stack_record *)(records.data + at));
@@ -200,7 +185,6 @@ static int sweep_waits(struct collector *collector, bool is_last)
 
 static int drain(struct collector *collector, bool is_last)
 {
-	struct aggregator *aggregator = collector->resolver->aggregator;
 	int err = times_waits(collector) ? sweep_waits(collector, is_last) : 0;
 
 	if (is_last) {
@@ -215,14 +199,15 @@ static int drain(struct collector *collector, bool is_last)
 
 		while (!take_in(collector) && ring_position(sampler_ring(collector->sampler)) < end)
 			continue;
-		err = sampler_collect(collector->sampler,
-				      &(struct drain_listener){ on_count, on_loss, aggregator });
+		err = sampler_collect(
+			collector->sampler,
+			&(struct drain_listener){ on_count, on_loss, collector->resolver });
 	}
 	if (err)
 		return log_error(err, "can't read the counts from the kernel (%s): %s",
 				 strerror(-err), shortage_cure(err, "see `cprof doctor`"));
 	collector->counted_stacks = 0;
-	aggregator_end_drain(aggregator);
+	resolver_end_drain(collector->resolver);
 	return 0;
 }
 
@@ -237,8 +222,8 @@ int collector_pump(struct collector *collector)
 
 void collector_advance(struct collector *collector)
 {
-	deferred_unwind_advance(collector->resolver->unwinder);
-	unwind_maps_flush(collector->unwind_maps);
+	resolver_advance(collector->resolver);
+	upload_code(collector);
 }
 
 /*
@@ -343,11 +328,10 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 {
 	struct process_listener listener = { on_code_replaced, on_process_ended, on_leader_exited,
 					     collector };
-	struct resolver_config resolving = { .modules = { .cache_dir = cache_dir,
-							  .lines = config->lines },
-					     .mode = config->output.mode,
-					     .frame_pointers_only = config->frame_pointers_only,
-					     .listener = { on_code_needed, collector } };
+	struct resolver_config resolving = { .mode = config->output.mode,
+					     .cache_dir = cache_dir,
+					     .lines = config->lines,
+					     .frame_pointers_only = config->frame_pointers_only };
 	struct unwind_map_handles handles;
 	int err;
 

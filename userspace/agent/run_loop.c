@@ -52,7 +52,7 @@ bool run_take_signals(struct run *run)
 
 static void report_interval(struct run *run)
 {
-	const struct quality *quality = &run->collector.resolver->quality;
+	const struct quality *quality = resolver_quality(run->collector.resolver);
 	struct cause_list lost = causes_of_loss(quality);
 	struct output_counts counts;
 
@@ -88,9 +88,8 @@ static int submit_profiles(struct run *run)
 static void show_progress(const struct run *run, uint64_t now)
 {
 	unsigned long long seconds = (now - run->start) / SECOND;
-	uint64_t counted, lost;
+	uint64_t lost = resolver_counts(run->collector.resolver).lost;
 
-	aggregator_totals(run->collector.resolver->aggregator, &counted, &lost);
 	if (run->end)
 		log_progress("reading symbols; Ctrl-C writes what there is");
 	else if (run->collector.mode->source == MODE_FROM_TIMER)
@@ -124,7 +123,7 @@ static void wait_for_work(struct run *run, struct pollfd *watches)
 	bool sampling = !run->end;
 	uint64_t deadline = MIN(run->next_tick, worker_pool_deadline(run->pool));
 
-	deadline = MIN(deadline, interval_queue_deadline(&collector->resolver->queue));
+	deadline = MIN(deadline, resolver_deadline(collector->resolver));
 	if (sampling) {
 		deadline = MIN(deadline, MIN(run->next_interval, end_of_duration(run)));
 		deadline = MIN(deadline, plan.deadline);
@@ -152,7 +151,7 @@ static int sample(struct run *run, const struct pollfd *watches, uint64_t now)
 	    worker_pool_is_broken(run->pool) ||
 	    (watches[WATCH_TARGET].revents && target_has_ended(&run->target))) {
 		run->end = now;
-		collector->resolver->queue.pace = QUEUE_PATIENT;
+		resolver_set_pace(collector->resolver, RESOLVER_PATIENT);
 		notify_send("STOPPING=1");
 		return collector_end_interval(collector, true);
 	}
@@ -165,13 +164,13 @@ static int sample(struct run *run, const struct pollfd *watches, uint64_t now)
 
 int run_loop(struct run *run)
 {
-	struct interval_queue *queue = &run->collector.resolver->queue;
+	struct resolver *resolver = run->collector.resolver;
 	struct pollfd watches[WATCHES];
 	int err = 0;
 
 	run->next_interval = run->config->interval ? run->start + run->config->interval : NEVER;
 	tick(run, run->start);
-	while (!err && !(run->end && interval_queue_is_empty(queue))) {
+	while (!err && !(run->end && resolver_deadline(resolver) == NEVER)) {
 		uint64_t now;
 
 		wait_for_work(run, watches);
@@ -182,7 +181,7 @@ int run_loop(struct run *run)
 			break;
 		if (watches[WATCH_SIGNALS].revents && run_take_signals(run) && run->end &&
 		    now > run->end + SIGNAL_ECHO)
-			queue->pace = QUEUE_HURRIED;
+			resolver_set_pace(resolver, RESOLVER_HURRIED);
 		if (now >= run->next_tick)
 			tick(run, now);
 		if (!run->end)

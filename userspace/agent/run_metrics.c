@@ -20,7 +20,7 @@ static void add_causes(struct metrics *metrics, const char *name, const char *he
 static void add_samples(struct metrics *metrics, const struct collector *collector,
 			const struct output_counts *output)
 {
-	const struct quality *quality = &collector->resolver->quality;
+	const struct quality *quality = resolver_quality(collector->resolver);
 	struct cause_list unnamed = causes_of_unnamed(quality);
 
 	metrics_add(metrics, METRIC_COUNTER, "cprof_samples_total",
@@ -50,7 +50,7 @@ static void add_samples(struct metrics *metrics, const struct collector *collect
 static void add_waits(struct metrics *metrics, const struct collector *collector,
 		      const struct output_counts *output)
 {
-	const struct quality *quality = &collector->resolver->quality;
+	const struct quality *quality = resolver_quality(collector->resolver);
 
 	metrics_add(metrics, METRIC_COUNTER, "cprof_wait_seconds_total",
 		    "Waiting time in the profiles, the lost time too.",
@@ -86,11 +86,10 @@ static void add_history(struct metrics *metrics, const struct store_state *histo
 
 static void add_tables(struct metrics *metrics, const struct collector *collector)
 {
+	struct resolver_counts resolved = resolver_counts(collector->resolver);
 	struct unwind_map_counts maps;
-	struct module_counts modules;
 
 	unwind_maps_counts(collector->unwind_maps, &maps);
-	module_set_counts(collector->resolver->modules, &modules);
 	metrics_add(metrics, METRIC_GAUGE, "cprof_processes",
 		    "Processes whose mappings are followed.",
 		    (double)process_table_count(collector->processes));
@@ -111,13 +110,14 @@ static void add_tables(struct metrics *metrics, const struct collector *collecto
 	metrics_add(metrics, METRIC_COUNTER, "cprof_unwind_evictions_total",
 		    "Chunks that made room for others.", (double)maps.evictions);
 	metrics_add(metrics, METRIC_COUNTER, "cprof_files_indexed_total",
-		    "ELF files that were parsed.", (double)modules.indexed);
+		    "ELF files that were parsed.", (double)resolved.files_indexed);
 	metrics_add(metrics, METRIC_COUNTER, "cprof_files_cached_total",
-		    "ELF files whose index was in the cache folder.", (double)modules.from_cache);
+		    "ELF files whose index was in the cache folder.",
+		    (double)resolved.files_from_cache);
 	metrics_add(metrics, METRIC_GAUGE, "cprof_files", "ELF files that are held.",
-		    (double)modules.held);
+		    (double)resolved.files);
 	metrics_add(metrics, METRIC_GAUGE, "cprof_index_bytes",
-		    "Size of the indexes that are mapped.", (double)modules.held_bytes);
+		    "Size of the indexes that are mapped.", (double)resolved.index_bytes);
 }
 
 static void add_cost(struct metrics *metrics)

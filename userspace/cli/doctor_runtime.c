@@ -10,7 +10,7 @@
 #include "proc/proc_file.h"
 #include "resolve/runtime/perf_map.h"
 
-static int describe_owner(struct perf_map_owner *owner)
+static int describe_owner(struct runtime_target *owner)
 {
 	uint64_t now = clock_monotonic(), age;
 	struct proc_status status;
@@ -56,7 +56,7 @@ static void judge_map(struct doctor_sheet *sheet, const struct perf_map *map, pi
 				     inner_pid);
 }
 
-static int examine_map(struct doctor_sheet *sheet, const struct perf_map_owner *owner,
+static int examine_map(struct doctor_sheet *sheet, const struct runtime_target *owner,
 		       const struct runtime *runtime)
 {
 	struct perf_map_set *set;
@@ -101,7 +101,7 @@ static void judge_runtime(struct doctor_sheet *sheet, pid_t tid, const struct ru
 int doctor_runtime_examine(struct doctor_sheet *sheet, pid_t pid, pid_t tid,
 			   const struct runtime *runtime)
 {
-	struct perf_map_owner owner = { .pid = pid, .tid = tid, .runs_jit_code = true };
+	struct runtime_target owner = { .pid = pid, .tid = tid, .runs_jit_code = true };
 	int err = describe_owner(&owner);
 
 	if (runtime && runtime->has_no_map) {

@@ -36,6 +36,16 @@ static struct backing *backing_new(const struct map_entry *entry, uint64_t time)
 	return backing;
 }
 
+void backing_note_sample(struct backing *backing)
+{
+	backing->sampled = true;
+}
+
+void backing_note_comparison(struct backing *backing, bool has_verdict)
+{
+	backing->may_be_copy = !has_verdict;
+}
+
 int backing_set_original(struct backing *backing, const struct map_entry *file, uint64_t bias)
 {
 	size_t path_size = strlen(file->path) + 1;
@@ -62,8 +72,6 @@ void backing_drop(struct backing *backing)
 {
 	if (!backing || --backing->references)
 		return;
-	if (backing->module)
-		backing->drop_module(backing->module);
 	free(backing->original);
 	free(backing);
 }

@@ -13,7 +13,6 @@
 #include "proc/proc_maps.h"
 
 struct address_space;
-struct module;
 
 struct original {
 	struct map_entry entry; /* a mapping that is left of the file */
@@ -34,14 +33,6 @@ struct backing {
 	bool may_be_copy; /* it lies where a file's text did, and has not been compared with that */
 	struct original *original; /* the file of which it has proved to be a copy, or NULL */
 	const char *path; /* the original's, or else the entry's */
-
-	/* Left to whoever finds its module. */
-	bool finding_module;
-	pid_t found_through;
-	uint64_t retry_at; /* not 0 after a failure that may pass */
-	struct module *module;
-	void (*drop_module)(struct module *module);
-
 	char own_path[];
 };
 
@@ -53,6 +44,11 @@ struct mapping {
 
 struct backing *backing_hold(struct backing *backing);
 void backing_drop(struct backing *backing);
+
+void backing_note_sample(struct backing *backing);
+
+/* It was compared with the file whose place it has. With no verdict, it may still be a copy. */
+void backing_note_comparison(struct backing *backing, bool has_verdict);
 
 /* From now on it counts as the file of which it is a copy. Returns 0 or -ENOMEM. */
 int backing_set_original(struct backing *backing, const struct map_entry *file, uint64_t bias);

@@ -26,3 +26,15 @@ void process_drop(struct process *process)
 	address_space_drop(process->space);
 	free(process);
 }
+
+void process_note_silence(struct process *process)
+{
+	process->is_silent = true;
+}
+
+void process_retire_generation(struct process *process, uint32_t generation, bool is_late)
+{
+	process->retired_generation = generation;
+	if (is_late)
+		process->doubtful_generation = generation;
+}

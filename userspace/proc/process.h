@@ -33,3 +33,9 @@ struct process {
 struct process *process_new(pid_t pid, uint64_t time);
 struct process *process_hold(struct process *process);
 void process_drop(struct process *process);
+
+/* Reading its memory has hung, as reading its /proc files would. */
+void process_note_silence(struct process *process);
+
+/* BPF has stopped using a generation, whose counts are in doubt if that came late. */
+void process_retire_generation(struct process *process, uint32_t generation, bool is_late);

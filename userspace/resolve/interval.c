@@ -2,15 +2,23 @@
 
 #include <string.h>
 
+#include "base/clock.h"
+
 /* Past this many, losses are counted without their comm. */
 #define MAX_LOSSES 4096
 
-struct interval *interval_new(uint64_t serial, uint64_t start)
+struct interval *interval_begin(struct interval *previous, uint64_t time)
 {
-	struct interval *interval = calloc(1, sizeof(*interval));
+	struct interval *interval = malloc(sizeof(*interval));
 
-	if (interval)
-		*interval = (struct interval){ .serial = serial, .start = start };
+	if (!interval)
+		return NULL;
+	*interval =
+		(struct interval){ .serial = previous ? previous->serial + 1 : 1, .start = time };
+	if (previous) {
+		previous->end = time;
+		previous->wall_start = clock_wall_at(previous->start);
+	}
 	return interval;
 }
 
@@ -27,56 +35,57 @@ void interval_free(struct interval *interval)
 	free(interval);
 }
 
-void interval_add(struct interval *interval, struct trace *trace, const struct count *count,
-		  bool is_unsure)
+void interval_add(struct interval *interval, struct trace *trace, struct interval_place *place,
+		  const struct count *count, bool is_unsure)
 {
 	struct interval_entry *entry;
 
 	if (!count->value && !count->waits)
 		return;
-	if (trace->interval != interval->serial) {
+	if (place->serial != interval->serial) {
 		if (array_push(&interval->entries, (struct interval_entry){ .trace = trace })) {
 			interval->nameless_losses[LOSS_NO_MEMORY] += count->value;
 			return;
 		}
-		trace_hold(trace)->interval = interval->serial;
-		trace->place = interval->entries.count - 1;
+		trace_hold(trace);
+		*place = (struct interval_place){ interval->serial, interval->entries.count - 1 };
 	}
-	entry = &interval->entries.items[trace->place];
+	entry = &interval->entries.items[place->entry];
 	entry->count.value += count->value;
 	entry->count.waits += count->waits;
 	entry->unsure += is_unsure ? count->value : 0;
 }
 
-void interval_add_loss(struct interval *interval, const struct interval_loss *loss)
+void interval_add_loss(struct interval *interval, struct sampled_process *sampled, pid_t pid,
+		       const char *comm, enum loss_cause cause, uint64_t value)
 {
-	if (!loss->value)
+	struct interval_loss loss = { sampled, pid, "", cause, value };
+
+	if (!value)
 		return;
+	memcpy(loss.comm, comm, strnlen(comm, COMM_SIZE));
 	array_for_each(known, &interval->losses) {
-		if (known->pid == loss->pid && known->cause == loss->cause &&
-		    !strcmp(known->comm, loss->comm)) {
-			known->value += loss->value;
+		if (known->pid == pid && known->cause == cause &&
+		    !memcmp(known->comm, loss.comm, COMM_SIZE)) {
+			known->value += value;
 			return;
 		}
 	}
-	if (interval->losses.count == MAX_LOSSES || array_push(&interval->losses, *loss))
-		interval->nameless_losses[loss->cause] += loss->value;
-	else if (loss->sampled)
-		sampled_process_hold(loss->sampled);
+	if (interval->losses.count == MAX_LOSSES || array_push(&interval->losses, loss))
+		interval->nameless_losses[cause] += value;
+	else if (sampled)
+		sampled_process_hold(sampled);
 }
 
 void interval_lose_doubtful(struct interval *interval, struct interval_entry *entry)
 {
-	struct trace *trace = entry->trace;
-	struct interval_loss loss = { .sampled = trace->sampled,
-				      .pid = trace->sampled->process->pid,
-				      .cause = LOSS_STALE_MAPPINGS,
-				      .value = entry->unsure };
+	const struct trace *trace = entry->trace;
 
 	if (!trace_is_doubtful(trace))
 		return;
-	memcpy(loss.comm, trace->comm, sizeof(loss.comm));
-	interval_add_loss(interval, &loss);
+	interval_add_loss(interval, trace->sampled, trace_process(trace)->pid,
+			  sample_labels_text(trace->labels, LABEL_COMM), LOSS_STALE_MAPPINGS,
+			  entry->unsure);
 	entry->count.value -= entry->unsure;
 }
 

@@ -11,10 +11,10 @@
 /* The tracepoint's own frames are among this many innermost ones. */
 #define MAX_TRACEPOINT_FRAMES 6
 
-/* What decides a frame's name. Kernel frames have neither sampled nor backing. */
+/* What decides a frame's name. Kernel frames have neither a process nor a binding. */
 struct site_key {
 	const struct sampled_process *sampled;
-	const struct backing *backing;
+	const struct binding *binding;
 	uint64_t frame, is_call;
 	const char *kernel_name; /* as a module or a BPF program may take another's address */
 };
@@ -26,7 +26,7 @@ struct site {
 	size_t first; /* in builder.site_frames */
 	uint32_t count;
 	enum unnamed_cause cause;
-	bool from_perf_map;
+	uint64_t written_at;
 	uint64_t value;
 };
 
@@ -57,7 +57,7 @@ static struct site_key site_key(const struct interval *interval,
 
 	if (depth >= trace->kernel_depth) {
 		key.sampled = trace->sampled;
-		key.backing = location->backing;
+		key.binding = location->binding;
 		return key;
 	}
 	key.is_call = depth > 0;
@@ -74,22 +74,16 @@ void interval_request_names(const struct interval *interval, const struct symbol
 
 	array_for_each(entry, &interval->entries) {
 		const struct trace *trace = entry->trace;
-		struct sampled_process *sampled = trace->sampled;
 
 		/* They were asked for as they came, but that job may have failed. */
-		for (size_t depth = 0; depth < trace->kernel_depth; depth++)
-			kernel_symbols_want(symbolizer->kernel,
-					    trace->frames.items[depth].frame - (depth > 0),
-					    kernel_time(interval, trace));
+		symbolizer_prepare_kernel(symbolizer, trace, kernel_time(interval, trace));
 		for (size_t depth = trace->kernel_depth; depth < trace->frames.count; depth++) {
 			struct site_key key = site_key(interval, symbolizer, trace, depth);
 
 			if (intern_add(&seen, &key, sizeof(key), &id) &&
-			    symbolizer_prepare_user(symbolizer, &trace->frames.items[depth]) &&
-			    sampled->refreshed_for != interval->serial) {
-				sampled->refreshed_for = interval->serial;
-				sampled_process_refresh_map(sampled, symbolizer->perf_maps);
-			}
+			    symbolizer_prepare_user(symbolizer, &trace->frames.items[depth]))
+				process_runtimes_want_names(trace_runtimes(trace),
+							    interval->serial);
 		}
 		lock_object_prepare(symbolizer, trace);
 	}
@@ -101,13 +95,11 @@ bool interval_has_names(const struct interval *interval, const struct symbolizer
 {
 	if (kernel_symbols_is_busy(symbolizer->kernel) || demangler_is_busy(symbolizer->demangler))
 		return false;
-	/* Maps are read in this order, so one that is busy is soonest found from the end. */
-	for (size_t i = interval->entries.count; i-- > 0;) {
-		const struct perf_map *map = interval->entries.items[i].trace->sampled->perf_map;
-
-		if (map && perf_map_is_busy(map))
+	/* Names are fetched in this order, so a process that is busy is soonest found from the end.
+	 */
+	for (size_t i = interval->entries.count; i-- > 0;)
+		if (process_runtimes_are_busy(trace_runtimes(interval->entries.items[i].trace)))
 			return false;
-	}
 	return true;
 }
 
@@ -124,14 +116,14 @@ static struct site *find_site(struct builder *builder, const struct trace *trace
 	if (added <= 0)
 		return added ? NULL : &builder->sites.items[id];
 	if (key.sampled)
-		symbolizer_name_user(builder->symbolizer, builder->profile, key.sampled,
+		symbolizer_name_user(builder->symbolizer, builder->profile, trace,
 				     &trace->frames.items[depth], &named);
 	else
 		symbolizer_name_kernel(builder->symbolizer, builder->profile, key.frame,
 				       key.is_call, kernel_time(builder->interval, trace), &named);
 	site.count = named.count;
 	site.cause = named.cause;
-	site.from_perf_map = named.from_perf_map;
+	site.written_at = named.written_at;
 	for (uint32_t i = 0; i < named.count; i++)
 		if (array_push(&builder->site_frames, named.ids[i]))
 			return NULL;
@@ -156,13 +148,16 @@ static size_t tracepoint_depth(const struct builder *builder, const struct trace
 
 static struct culprit process_culprit(const struct trace *trace, unsigned int cause, uint64_t value)
 {
+	const struct process_runtimes *runtimes = trace_runtimes(trace);
 	struct culprit culprit = { .value = value,
 				   .cause = cause,
-				   .pid = trace->sampled->owner.pid,
-				   .inner_pid = trace->sampled->owner.inner_pid,
-				   .has_stack_flag = trace->sampled->has_stack_flag };
+				   .pid = process_runtimes_target(runtimes)->pid,
+				   .inner_pid = process_runtimes_target(runtimes)->inner_pid,
+				   .has_stack_flag = process_runtimes_jit_callers(runtimes) ==
+						     JIT_TRUSTED_BY_FLAG };
 
-	memcpy(culprit.name, trace->comm, sizeof(trace->comm));
+	(void)text_format(culprit.name, sizeof(culprit.name), "%s",
+			  sample_labels_text(trace->labels, LABEL_COMM));
 	return culprit;
 }
 
@@ -171,8 +166,8 @@ static void blame(struct culprits *culprits, const struct trace *trace,
 		  const struct location *location, unsigned int cause, uint64_t value)
 {
 	struct culprit culprit = process_culprit(trace, cause, value), *entry;
-	const struct backing *backing = location->backing;
-	const struct module *module = backing ? backing->module : NULL;
+	const struct backing *backing = location_backing(location);
+	const struct module *module = binding_module(location->binding);
 	const struct module_failure *failure = module ? module_failure(module) : NULL;
 	uint64_t address;
 
@@ -188,19 +183,18 @@ static void blame(struct culprits *culprits, const struct trace *trace,
 		return;
 	entry->runtime = backing ? runtime_of_path(backing->path) : NULL;
 	if (!entry->runtime)
-		entry->runtime = sampled_process_runtime(trace->sampled);
+		entry->runtime = process_runtimes_recognise(trace_runtimes(trace));
 }
 
-static void check_map_age(struct quality *quality, const struct trace *trace)
+static void check_map_age(struct quality *quality, const struct trace *trace, uint64_t written)
 {
-	uint64_t written = perf_map_written_at(trace->sampled->perf_map);
 	uint64_t sampled = clock_wall_at(trace->time);
 	uint64_t distance = written > sampled ? written - sampled : sampled - written;
 	const struct runtime *runtime;
 
 	if (distance < quality->stale_map.value + SECOND)
 		return;
-	runtime = sampled_process_runtime(trace->sampled);
+	runtime = process_runtimes_recognise(trace_runtimes(trace));
 	if (runtime && runtime->map_is_snapshot) {
 		quality->stale_map = process_culprit(trace, 0, distance);
 		quality->stale_map.runtime = runtime;
@@ -210,7 +204,7 @@ static void check_map_age(struct quality *quality, const struct trace *trace)
 /* Puts the trace's frames in builder->stack, after one place that is left for a leaf marker. */
 static int collect_frames(struct builder *builder, const struct trace *trace, uint64_t value)
 {
-	bool used_perf_map = false;
+	uint64_t written_at = 0;
 
 	builder->stack.count = 0;
 	if (array_push(&builder->stack, 0))
@@ -225,14 +219,13 @@ static int collect_frames(struct builder *builder, const struct trace *trace, ui
 			builder->stack.items[builder->stack.count++] =
 				builder->site_frames.items[i];
 		site->value += value;
-		used_perf_map |= site->from_perf_map;
+		written_at = site->written_at ?: written_at;
 	}
-	if (used_perf_map)
-		check_map_age(builder->quality, trace);
+	if (written_at)
+		check_map_age(builder->quality, trace, written_at);
 	if (trace->end == STACK_COMPLETE || trace->end == STACK_ABSENT)
 		return 0;
-	blame(&builder->quality->truncators, trace, &trace->frames.items[trace->frames.count - 1],
-	      trace->end, value);
+	blame(&builder->quality->truncators, trace, trace_last(trace), trace->end, value);
 	return array_push(&builder->stack,
 			  symbolizer_add_marker(builder->profile, PROFILE_TRUNCATED));
 }
@@ -242,16 +235,6 @@ static uint64_t scale(const struct builder *builder, uint64_t value)
 	uint64_t unit = mode_specs[profile_info(builder->profile)->mode].scale;
 
 	return (value + unit / 2) / unit;
-}
-
-static uint32_t make_labels(struct profile *profile, pid_t pid, const char *comm, const char *unit,
-			    const char *container)
-{
-	struct labels labels = { { profile_add_text(profile, comm), pid,
-				   profile_add_text(profile, unit),
-				   profile_add_text(profile, container) } };
-
-	return profile_add_labels(profile, &labels);
 }
 
 static int add_entry(struct builder *builder, const struct interval_entry *entry)
@@ -278,30 +261,34 @@ static int add_entry(struct builder *builder, const struct interval_entry *entry
 		first = 1;
 	sample.stack = profile_add_stack(profile, builder->stack.items + first,
 					 builder->stack.count - first);
-	sample.labels = make_labels(profile, trace->sampled->process->pid, trace->comm, trace->unit,
-				    trace->container);
+	sample.labels = sample_labels_add(trace->labels, profile);
 	profile_add_sample(profile, &sample);
 	builder->quality->total += sample.value;
 	builder->quality->ends[trace->end] += sample.value;
 	return profile_error(profile);
 }
 
-static void add_loss(struct builder *builder, const struct interval_loss *loss)
+static int add_loss(struct builder *builder, const struct interval_loss *loss)
 {
-	static const struct cgroup_labels none;
-	const struct cgroup_labels *labels = loss->sampled ? &loss->sampled->labels : &none;
+	struct task_facts task = { .pid = loss->pid };
 	struct sample sample = { .value = scale(builder, loss->value) };
+	struct sample_labels *labels;
 	uint32_t frame;
 
 	if (!sample.value)
-		return;
+		return 0;
+	memcpy(task.comm, loss->comm, COMM_SIZE);
+	labels = sample_labels_new(&task, loss->sampled);
+	if (!labels)
+		return -ENOMEM;
 	frame = symbolizer_add_marker(builder->profile, PROFILE_LOST);
 	sample.stack = profile_add_stack(builder->profile, &frame, 1);
-	sample.labels = make_labels(builder->profile, loss->pid, loss->comm, labels->unit,
-				    labels->container);
+	sample.labels = sample_labels_add(labels, builder->profile);
+	free(labels);
 	profile_add_sample(builder->profile, &sample);
 	builder->quality->total += sample.value;
 	builder->quality->lost[loss->cause] += sample.value;
+	return 0;
 }
 
 static void count_sites(const struct builder *builder)
@@ -317,26 +304,45 @@ static void count_sites(const struct builder *builder)
 	}
 }
 
-int interval_to_profile(const struct interval *interval, const struct symbolizer *symbolizer,
-			struct profile *profile, struct quality *quality)
+static int build(struct builder *builder)
 {
-	struct builder builder = { interval, symbolizer, profile, quality,
-				   .keys = { .room = NULL } };
-	int err = lock_objects_init(&builder.locks, symbolizer, interval);
+	const struct interval *interval = builder->interval;
+	int err = lock_objects_init(&builder->locks, builder->symbolizer, interval);
 
 	array_for_each(entry, &interval->entries)
-		err = err ? err : add_entry(&builder, entry);
+		err = err ?: add_entry(builder, entry);
 	array_for_each(loss, &interval->losses)
-		add_loss(&builder, loss);
-	for (enum loss_cause cause = 0; cause < LOSS_COUNT; cause++)
-		add_loss(&builder,
-			 &(struct interval_loss){ .cause = cause,
-						  .value = interval->nameless_losses[cause] });
-	count_sites(&builder);
+		err = err ?: add_loss(builder, loss);
+	for (enum loss_cause cause = 0; !err && cause < LOSS_COUNT; cause++)
+		err = add_loss(builder,
+			       &(struct interval_loss){
+				       .cause = cause, .value = interval->nameless_losses[cause] });
+	count_sites(builder);
+	return err ?: profile_error(builder->profile);
+}
+
+int interval_to_profile(const struct interval *interval, const struct symbolizer *symbolizer,
+			enum profile_mode mode, struct profile **profile, struct quality *quality)
+{
+	struct builder builder = { interval, symbolizer, profile_new(mode), quality,
+				   .keys = { .room = NULL } };
+	struct profile_info info = { .mode = mode,
+				     .start = interval->wall_start,
+				     .duration = interval->end - interval->start };
+	int err;
+
+	if (!builder.profile)
+		return -ENOMEM;
+	profile_set_info(builder.profile, &info);
+	err = build(&builder);
 	lock_objects_free(&builder.locks);
 	intern_free(&builder.keys);
 	array_free(&builder.sites);
 	array_free(&builder.site_frames);
 	array_free(&builder.stack);
-	return err ? err : profile_error(profile);
+	if (err)
+		profile_free(builder.profile);
+	else
+		*profile = builder.profile;
+	return err;
 }

@@ -10,6 +10,6 @@ void interval_request_names(const struct interval *interval, const struct symbol
 
 bool interval_has_names(const struct interval *interval, const struct symbolizer *symbolizer);
 
-/* Adds the interval to a profile and to the quality. Returns 0 or a negative errno. */
+/* Makes its profile, and adds its figures to `quality`. Returns 0 or a negative errno. */
 int interval_to_profile(const struct interval *interval, const struct symbolizer *symbolizer,
-			struct profile *profile, struct quality *quality);
+			enum profile_mode mode, struct profile **profile, struct quality *quality);

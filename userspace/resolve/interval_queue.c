@@ -2,19 +2,42 @@
 
 #include "base/clock.h"
 #include "base/table.h"
-#include "resolve/stack/deferred_unwind.h"
 
 /* From an interval's end, and from asking for its names. The last interval waits for its jobs. */
 #define FILE_PATIENCE (10 * SECOND)
 #define NAME_PATIENCE (2 * SECOND)
 #define LAST_PATIENCE (5 * MINUTE)
 
-void interval_queue_init(struct interval_queue *queue, const struct symbolizer *symbolizer,
-			 bool frame_pointers_only)
+struct interval_queue {
+	STAILQ_HEAD(, interval) intervals;
+	const struct symbolizer *symbolizer;
+	struct deferred_unwind *unwinder;
+	bool frame_pointers_only;
+	enum resolver_pace pace;
+
+	/* Of the first interval. */
+	enum {
+		INTERVAL_AWAITS_FILES,
+		INTERVAL_AWAITS_DEBUG_FILES,
+		INTERVAL_AWAITS_NAMES,
+	} stage;
+	uint64_t stage_start;
+	ARRAY(struct module *) rechecked;
+};
+
+struct interval_queue *interval_queue_new(const struct symbolizer *symbolizer,
+					  struct deferred_unwind *unwinder,
+					  bool frame_pointers_only)
 {
-	*queue = (struct interval_queue){ .symbolizer = symbolizer,
-					  .frame_pointers_only = frame_pointers_only };
-	STAILQ_INIT(&queue->intervals);
+	struct interval_queue *queue = malloc(sizeof(*queue));
+
+	if (queue)
+		*queue = (struct interval_queue){ .intervals =
+							  STAILQ_HEAD_INITIALIZER(queue->intervals),
+						  .symbolizer = symbolizer,
+						  .unwinder = unwinder,
+						  .frame_pointers_only = frame_pointers_only };
+	return queue;
 }
 
 static void end_rechecks(struct interval_queue *queue)
@@ -35,9 +58,12 @@ static struct interval *take_first(struct interval_queue *queue)
 
 void interval_queue_free(struct interval_queue *queue)
 {
+	if (!queue)
+		return;
 	end_rechecks(queue);
-	while (!interval_queue_is_empty(queue))
+	while (!STAILQ_EMPTY(&queue->intervals))
 		interval_free(take_first(queue));
+	free(queue);
 }
 
 void interval_queue_push(struct interval_queue *queue, struct interval *interval)
@@ -45,18 +71,18 @@ void interval_queue_push(struct interval_queue *queue, struct interval *interval
 	STAILQ_INSERT_TAIL(&queue->intervals, interval, link);
 }
 
-bool interval_queue_is_empty(const struct interval_queue *queue)
+void interval_queue_set_pace(struct interval_queue *queue, enum resolver_pace pace)
 {
-	return STAILQ_EMPTY(&queue->intervals);
+	queue->pace = pace;
 }
 
 uint64_t interval_queue_deadline(const struct interval_queue *queue)
 {
 	const struct interval *interval = STAILQ_FIRST(&queue->intervals);
 
-	if (!interval || queue->pace == QUEUE_HURRIED)
+	if (!interval || queue->pace == RESOLVER_HURRIED)
 		return interval ? 0 : NEVER;
-	if (queue->pace == QUEUE_PATIENT)
+	if (queue->pace == RESOLVER_PATIENT)
 		return interval->end + LAST_PATIENCE;
 	/* An interval that is late already waits no longer than it lasted, or the queue would grow.
 	 */
@@ -76,8 +102,7 @@ static void start_rechecks(struct interval_queue *queue, const struct interval *
 		const struct module *previous = NULL;
 
 		array_for_each(location, &entry->trace->frames) {
-			struct module *module =
-				location->backing ? location->backing->module : NULL;
+			struct module *module = binding_module(location->binding);
 
 			if (!module || module == previous || table_get(&seen, (uintptr_t)module))
 				continue;
@@ -109,7 +134,7 @@ struct interval *interval_queue_pop(struct interval_queue *queue)
 	    (interval_is_settled(interval) || now >= interval_queue_deadline(queue))) {
 		array_for_each(entry, &interval->entries) {
 			interval_lose_doubtful(interval, entry);
-			deferred_unwind_give_up(entry->trace);
+			deferred_unwind_give_up(queue->unwinder, entry->trace);
 			trace_trim(entry->trace, queue->frame_pointers_only);
 		}
 		start_rechecks(queue, interval);

@@ -5,40 +5,21 @@
 #pragma once
 
 #include "resolve/interval_profile.h"
+#include "resolve/resolver.h"
+#include "resolve/stack/deferred_unwind.h"
 
-enum interval_stage {
-	INTERVAL_AWAITS_FILES,
-	INTERVAL_AWAITS_DEBUG_FILES,
-	INTERVAL_AWAITS_NAMES,
-};
+struct interval_queue;
 
-struct interval_queue {
-	STAILQ_HEAD(, interval) intervals;
-	const struct symbolizer *symbolizer;
-	bool frame_pointers_only;
-
-	/* Of the first interval. */
-	enum interval_stage stage;
-	uint64_t stage_start;
-	ARRAY(struct module *) rechecked;
-
-	enum {
-		QUEUE_STEADY,
-		QUEUE_PATIENT,
-		QUEUE_HURRIED
-	} pace;
-};
-
-void interval_queue_init(struct interval_queue *queue, const struct symbolizer *symbolizer,
-			 bool frame_pointers_only);
+struct interval_queue *interval_queue_new(const struct symbolizer *symbolizer,
+					  struct deferred_unwind *unwinder,
+					  bool frame_pointers_only);
 void interval_queue_free(struct interval_queue *queue);
 
 void interval_queue_push(struct interval_queue *queue, struct interval *interval);
-bool interval_queue_is_empty(const struct interval_queue *queue);
+void interval_queue_set_pace(struct interval_queue *queue, enum resolver_pace pace);
 
-/* The first interval if it is ready for interval_to_profile(), for the caller to free; else NULL.
- */
+/* The first one if it is ready for interval_to_profile(), for the caller to free; else NULL. */
 struct interval *interval_queue_pop(struct interval_queue *queue);
 
-/* When interval_queue_pop() stops waiting. */
+/* When interval_queue_pop() stops waiting; NEVER if the queue is empty. */
 uint64_t interval_queue_deadline(const struct interval_queue *queue);

@@ -32,11 +32,11 @@ static bool is_code(const struct location *location)
 /* Some byte of the file's code: the pages at the ends of a mapping hold other segments too. */
 static bool find_code(const struct trace *trace, struct location *code)
 {
-	struct backing *backing = trace->futex_file.backing;
+	const struct backing *backing = binding_backing(trace->futex_file);
 
 	if (!backing)
 		return false;
-	*code = (struct location){ backing, backing->entry.start + getpagesize() };
+	*code = (struct location){ trace->futex_file, backing->entry.start + getpagesize() };
 	if (code->frame < backing->entry.end)
 		return true;
 	for (code->frame = backing->entry.start + 1; code->frame < backing->entry.end;

@@ -1,25 +1,20 @@
-/* All that it takes to get from stacks of addresses to profiles of names, joined up. */
+/* Takes stacks of addresses and their counts, and gives a profile of names for each interval. */
 #pragma once
 
-#include "resolve/aggregator.h"
-#include "resolve/interval_queue.h"
+#include "base/worker/worker.h"
+#include "bpf/records.h"
+#include "proc/process_table.h"
+#include "profile/profile.h"
+#include "resolve/quality.h"
+
+struct index;
+struct resolver;
 
 struct resolver_config {
-	struct module_config modules;
 	enum profile_mode mode;
-	bool frame_pointers_only;
+	const char *cache_dir; /* ready for use, or NULL */
+	bool lines, frame_pointers_only;
 	struct process_table *processes;
-	struct code_listener listener;
-};
-
-struct resolver {
-	enum profile_mode mode;
-	struct module_set *modules;
-	struct symbolizer symbolizer;
-	struct deferred_unwind *unwinder;
-	struct aggregator *aggregator;
-	struct interval_queue queue;
-	struct quality quality;
 };
 
 /* Returns NULL if memory ran out. */
@@ -28,8 +23,80 @@ struct resolver *resolver_new(struct worker_pool *pool, const struct resolver_co
 /* Stop the pool and free the process table first. */
 void resolver_free(struct resolver *resolver);
 
+/* ---- What comes from the kernel, in order of time ---- */
+
+/* Keeps a page of a snapshot until the stack that it belongs to comes. */
+void resolver_add_page(struct resolver *resolver, const struct page_record *page);
+
+/* Returns the process, if the stack has user frames and could be kept. */
+const struct process *resolver_add_stack(struct resolver *resolver,
+					 const struct stack_record *record);
+
+/* Adds to a stack that was sent before. */
+void resolver_add_count(struct resolver *resolver, uint64_t key, const struct count *count);
+void resolver_add_loss(struct resolver *resolver, const struct loss_key *key, uint64_t value);
+
+/* A kernel module or a BPF program came or went. */
+void resolver_note_kernel_code(struct resolver *resolver, uint64_t time, uint64_t start,
+			       uint32_t size, const char *name, bool removed);
+
+/* The process has ended, or its leader has. */
+void resolver_note_exit(struct resolver *resolver, const struct process *process);
+
+/* Call it after each drain: it tells which stacks no count can refer to any more. */
+void resolver_end_drain(struct resolver *resolver);
+
+/* Call it when the worker pool has dispatched. */
+void resolver_advance(struct resolver *resolver);
+
+/* ---- What the kernel should be told ---- */
+
+/* Code that a walk in user space went through. Given its rows, BPF can do so next time. */
+struct needed_code {
+	const struct process *process;
+	struct code_range range;
+	const struct index *index; /* NULL for code with no rows */
+	uint64_t address; /* in the index */
+};
+
+/* Call it until it returns false. What it gives is valid until the next call. */
+bool resolver_take_needed_code(struct resolver *resolver, struct needed_code *code);
+
+/*
+ * Lists the keys of waits whose stacks were spoiled by something that may have passed. BPF should
+ * send those anew. Returns how many, at most `room`.
+ */
+size_t resolver_list_spoiled(struct resolver *resolver, uint64_t *keys, size_t room);
+
+/* ---- Intervals ---- */
+
 /* Ends the interval in progress, if there is one, and begins the next. Returns 0 or -ENOMEM. */
 int resolver_next_interval(struct resolver *resolver, uint64_t time);
 
+/* How long intervals that have ended wait for their files and names. */
+enum resolver_pace {
+	RESOLVER_STEADY,
+	RESOLVER_PATIENT, /* at the end of a run */
+	RESOLVER_HURRIED, /* not at all */
+};
+
+void resolver_set_pace(struct resolver *resolver, enum resolver_pace pace);
+
+/* When resolver_take_profile() stops waiting; NEVER if no interval waits. */
+uint64_t resolver_deadline(const struct resolver *resolver);
+
 /* The next interval that is ready, else NULL. Its info has the time. Returns 0 or an errno. */
 int resolver_take_profile(struct resolver *resolver, struct profile **profile);
+
+/* ---- Figures ---- */
+
+/* Of the profiles that were taken. */
+const struct quality *resolver_quality(const struct resolver *resolver);
+
+struct resolver_counts {
+	uint64_t lost; /* as BPF counts, and in the open interval too */
+	uint64_t files_indexed, files_from_cache; /* since the start */
+	uint64_t files, index_bytes; /* now */
+};
+
+struct resolver_counts resolver_counts(const struct resolver *resolver);

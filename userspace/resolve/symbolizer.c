@@ -33,6 +33,14 @@ static uint32_t add_address(struct profile *profile, const char *path, uint64_t 
 	return profile_add_text(profile, name);
 }
 
+void symbolizer_prepare_kernel(const struct symbolizer *symbolizer, const struct trace *trace,
+			       uint64_t time)
+{
+	for (size_t depth = 0; depth < trace->kernel_depth; depth++)
+		kernel_symbols_want(symbolizer->kernel,
+				    trace->frames.items[depth].frame - (depth > 0), time);
+}
+
 void symbolizer_name_kernel(const struct symbolizer *symbolizer, struct profile *profile,
 			    uint64_t address, bool is_call, uint64_t time,
 			    struct named_frames *frames)
@@ -71,20 +79,19 @@ bool symbolizer_prepare_user(const struct symbolizer *symbolizer, const struct l
 	return false;
 }
 
-static bool name_from_perf_map(struct profile *profile, const struct sampled_process *sampled,
-			       const struct location *location, struct named_frames *frames)
+static bool name_from_runtime(struct profile *profile, const struct trace *trace,
+			      const struct location *location, struct named_frames *frames)
 {
 	struct frame frame = { .kind = FRAME_JIT };
-	struct perf_map_symbol symbol;
+	struct runtime_symbol symbol;
 
-	if (!sampled->perf_map ||
-	    !perf_map_find(sampled->perf_map, location_instruction(location), &symbol))
+	if (!process_runtimes_find(trace_runtimes(trace), location_instruction(location), &symbol))
 		return false;
 	frame.name =
 		profile_add_string(profile, symbol.name, strnlen(symbol.name, symbol.name_size));
 	set_offset(&frame, location_address(location) - symbol.start);
 	frames->ids[frames->count++] = profile_add_frame(profile, &frame);
-	frames->from_perf_map = true;
+	frames->written_at = symbol.written_at;
 	return true;
 }
 
@@ -126,7 +133,7 @@ static void name_from_index(const struct symbolizer *symbolizer, struct profile 
 {
 	struct frame frame = {
 		.address = address + location_address(location) - location_instruction(location),
-		.path = add_path(profile, location->backing->path),
+		.path = add_path(profile, location_backing(location)->path),
 		.build_id = profile_add_text(profile, index_build_id(index)),
 	};
 	uint64_t start = symbol ? symbol->start : frame.address;
@@ -141,8 +148,8 @@ static void name_from_index(const struct symbolizer *symbolizer, struct profile 
 	frames->ids[frames->count++] = profile_add_frame(profile, &frame);
 }
 
-static enum unnamed_cause cause_without_index(const struct sampled_process *sampled,
-					      const struct backing *backing)
+static enum unnamed_cause cause_without_index(const struct trace *trace,
+					      const struct binding *binding)
 {
 	static const enum unnamed_cause by_module[] = {
 		[MODULE_GONE] = UNNAMED_FILE_GONE,
@@ -151,32 +158,35 @@ static enum unnamed_cause cause_without_index(const struct sampled_process *samp
 		[MODULE_TIMED_OUT] = UNNAMED_FILE_SLOW,
 		[MODULE_INTERRUPTED] = UNNAMED_FILE_INTERRUPTED,
 	};
-	static const enum unnamed_cause by_map[] = {
-		[PERF_MAP_ABSENT] = UNNAMED_JIT_NO_MAP,
-		[PERF_MAP_REFUSED] = UNNAMED_JIT_MAP_REFUSED,
-		[PERF_MAP_READ] = UNNAMED_JIT_NOT_IN_MAP,
+	static const enum unnamed_cause by_names[] = {
+		[RUNTIME_NAMES_ABSENT] = UNNAMED_JIT_NO_MAP,
+		[RUNTIME_NAMES_REFUSED] = UNNAMED_JIT_MAP_REFUSED,
+		[RUNTIME_NAMES_READ] = UNNAMED_JIT_NOT_IN_MAP,
 	};
+	const struct backing *backing = binding_backing(binding);
+	const struct module *module = binding_module(binding);
 
 	if (!backing)
-		return sampled->process->was_silent ? UNNAMED_MAPPINGS_SLOW : UNNAMED_NO_MAPPING;
-	if (backing->is_file && !backing->module)
+		return trace_process(trace)->was_silent ? UNNAMED_MAPPINGS_SLOW :
+							  UNNAMED_NO_MAPPING;
+	if (backing->is_file && !module)
 		return UNNAMED_FILE_SLOW;
-	if (backing->is_file && by_module[module_state(backing->module)])
-		return by_module[module_state(backing->module)];
+	if (backing->is_file && by_module[module_state(module)])
+		return by_module[module_state(module)];
 	if (!strcmp(backing->path, "[vdso]"))
 		return UNNAMED_32_BIT;
-	return by_map[sampled_process_map_state(sampled)];
+	return by_names[process_runtimes_names_state(trace_runtimes(trace))];
 }
 
 /* With no index, an ELF address can't be told: the offset in the file is the nearest thing. */
-static void name_by_address(struct profile *profile, const struct sampled_process *sampled,
+static void name_by_address(struct profile *profile, const struct trace *trace,
 			    const struct location *location, struct named_frames *frames)
 {
-	const struct backing *backing = location->backing;
+	const struct backing *backing = location_backing(location);
 	uint64_t address = location_address(location);
 	struct frame frame = { .kind = backing ? FRAME_JIT : FRAME_NATIVE };
 
-	frames->cause = cause_without_index(sampled, backing);
+	frames->cause = cause_without_index(trace, location->binding);
 	if (backing && frames->cause >= UNNAMED_FILE_GONE) {
 		frame.kind = FRAME_NATIVE;
 		frame.path = add_path(profile, backing->path);
@@ -187,23 +197,23 @@ static void name_by_address(struct profile *profile, const struct sampled_proces
 }
 
 void symbolizer_name_user(const struct symbolizer *symbolizer, struct profile *profile,
-			  const struct sampled_process *sampled, const struct location *location,
+			  const struct trace *trace, const struct location *location,
 			  struct named_frames *frames)
 {
 	uint64_t address = 0;
-	const struct index *index = location->backing ? location_index(location, &address) : NULL;
+	const struct index *index = location_index(location, &address);
 	struct index_symbol symbol;
 
 	*frames = (struct named_frames){ 0 };
-	if (location->backing && location->backing->misdated)
-		name_by_address(profile, sampled, &(struct location){ NULL, location->frame },
+	if (location->binding && location_backing(location)->misdated)
+		name_by_address(profile, trace, &(struct location){ NULL, location->frame },
 				frames);
 	else if (index && index_find_function(index, address, &symbol))
 		name_from_index(symbolizer, profile, location, index, address, &symbol, frames);
-	else if (name_from_perf_map(profile, sampled, location, frames))
+	else if (name_from_runtime(profile, trace, location, frames))
 		return;
 	else if (index)
 		name_from_index(symbolizer, profile, location, index, address, NULL, frames);
 	else
-		name_by_address(profile, sampled, location, frames);
+		name_by_address(profile, trace, location, frames);
 }

@@ -12,7 +12,6 @@
 
 struct symbolizer {
 	struct kernel_symbols *kernel;
-	struct perf_map_set *perf_maps;
 	struct demangler *demangler;
 };
 
@@ -21,14 +20,18 @@ struct named_frames {
 	uint32_t ids[MAX_INLINE_DEPTH];
 	uint32_t count;
 	enum unnamed_cause cause;
-	bool from_perf_map;
+	uint64_t written_at; /* as in struct runtime_symbol; 0 if no runtime named it */
 };
 
-/* Starts what it takes to name a user frame. Returns whether that includes the perf map. */
+/* Starts what it takes to name the trace's kernel frames, as the kernel was at that time. */
+void symbolizer_prepare_kernel(const struct symbolizer *symbolizer, const struct trace *trace,
+			       uint64_t time);
+
+/* Starts what it takes to name a user frame. Returns whether only a runtime may know it. */
 bool symbolizer_prepare_user(const struct symbolizer *symbolizer, const struct location *location);
 
 void symbolizer_name_user(const struct symbolizer *symbolizer, struct profile *profile,
-			  const struct sampled_process *sampled, const struct location *location,
+			  const struct trace *trace, const struct location *location,
 			  struct named_frames *frames);
 
 /* `is_call`: the address is a return address. */

@@ -36,7 +36,7 @@ static struct demangler *demangler;
 static struct kernel_symbols *kernel;
 static struct perf_map_set *maps;
 static struct perf_map *map;
-static struct perf_map_owner owner;
+static struct runtime_target owner;
 static char map_path[64];
 static uint64_t kernel_address;
 static const char *kernel_name;
@@ -270,14 +270,14 @@ static void ask_map(void)
 
 static bool has_jit_name(void)
 {
-	return perf_map_find(map, 0x1000, &(struct perf_map_symbol){ 0 });
+	return perf_map_find(map, 0x1000, &(struct runtime_symbol){ 0 });
 }
 
 static const struct client naming_jit = { renew_map, ask_map, has_jit_name };
 
 static void write_map(void)
 {
-	owner = (struct perf_map_owner){ .pid = getpid(),
+	owner = (struct runtime_target){ .pid = getpid(),
 					 .tid = getpid(),
 					 .inner_pid = 100000000 + getpid(),
 					 .uid = getuid(),

@@ -37,7 +37,7 @@ struct contents {
 
 struct perf_map {
 	struct perf_map_set *set;
-	struct perf_map_owner owner;
+	struct runtime_target owner;
 	struct perf_map_place place;
 	struct device_turn turn;
 	struct contents *contents;
@@ -364,7 +364,7 @@ static void start_reading(struct perf_map *map, enum device_lane lane)
 	device_gate_enter(&map->set->gate, &map->turn);
 }
 
-void perf_map_refresh(struct perf_map *map, const struct perf_map_owner *owner)
+void perf_map_refresh(struct perf_map *map, const struct runtime_target *owner)
 {
 	map->owner = *owner;
 	map->wanted_again = true;
@@ -392,7 +392,7 @@ uint64_t perf_map_written_at(const struct perf_map *map)
 	return map->contents ? map->contents->progress.written_at : 0;
 }
 
-bool perf_map_find(const struct perf_map *map, uint64_t address, struct perf_map_symbol *symbol)
+bool perf_map_find(const struct perf_map *map, uint64_t address, struct runtime_symbol *symbol)
 {
 	for (uint32_t i = map->contents ? map->contents->progress.layer_count : 0; i-- > 0;)
 		if (perf_map_layer_find(&map->contents->layers[i], address, symbol))

@@ -53,7 +53,7 @@ enum perf_map_fd {
 
 /* Both the request and the reply. */
 struct perf_map_job {
-	struct perf_map_owner owner;
+	struct runtime_target owner;
 	struct perf_map_place place;
 	struct perf_map_progress progress; /* a new layer is its last */
 	bool is_heavy;

@@ -227,7 +227,7 @@ static int locate_address(const void *key, const void *item)
 }
 
 bool perf_map_layer_find(const struct memory_file *layer, uint64_t address,
-			 struct perf_map_symbol *symbol)
+			 struct runtime_symbol *symbol)
 {
 	struct reader reader = reader_of(layer->data, layer->size);
 	uint64_t count, ranges_end = layer->size - sizeof(count);
@@ -242,7 +242,7 @@ bool perf_map_layer_find(const struct memory_file *layer, uint64_t address,
 	if (!range)
 		return false;
 	reader_seek(&reader, range->name);
-	*symbol = (struct perf_map_symbol){ reader_bytes(&reader, range->name_size),
-					    range->name_size, range->symbol_start };
+	*symbol = (struct runtime_symbol){ reader_bytes(&reader, range->name_size),
+					   range->name_size, range->symbol_start, 0 };
 	return !reader.failed;
 }

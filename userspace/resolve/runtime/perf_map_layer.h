@@ -24,4 +24,4 @@ int perf_map_layer_write(FILE *out, const char *text, size_t size, struct perf_m
 
 /* Safe on any bytes that are aligned to 8. */
 bool perf_map_layer_find(const struct memory_file *layer, uint64_t address,
-			 struct perf_map_symbol *symbol);
+			 struct runtime_symbol *symbol);

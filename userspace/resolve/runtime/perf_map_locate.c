@@ -138,7 +138,7 @@ static void visit_process(struct perf_map_job *job, struct lifetime *life, int *
 /* That of a process in the same mount namespace: cprof, or init if cprof runs as a service. */
 static int open_shared_root(struct perf_map_job *job)
 {
-	const struct perf_map_owner *owner = &job->owner;
+	const struct runtime_target *owner = &job->owner;
 	int root = -1;
 
 	if (has_mount_namespace("1", owner->mount_namespace))
@@ -262,7 +262,7 @@ static void choose_what_to_hold(const struct perf_map_job *job, int tmp, int *fd
 
 int perf_map_locate(struct perf_map_job *job, int fds[PERF_MAP_FD_KINDS])
 {
-	const struct perf_map_owner *owner = &job->owner;
+	const struct runtime_target *owner = &job->owner;
 	struct lifetime life = { .start = clock_wall_at(owner->start_time),
 				 .exec = owner->exec_time ? clock_wall_at(owner->exec_time) : 0,
 				 .end = owner->end_time ? clock_wall_at(owner->end_time) : NEVER };

@@ -1,25 +1,103 @@
-/* The runtimes that make code as they run, and what each needs to be profiled well. */
+/*
+ * What a runtime contributes to a profile. Each is a struct runtime in the list in runtime.c, and
+ * sets only the parts that it needs. No folder but this one and bpf/runtime/ knows one by name.
+ */
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
+
+#define RUNTIME_MAX_FILES 6
+
+struct unwind_state;
+struct worker_pool;
+
+/* A process that runs user code. Times are of clock_monotonic(). */
+struct runtime_target {
+	pid_t pid, tid; /* in cprof's namespace; they may be gone, and reused */
+	pid_t inner_pid; /* in the process's own namespace */
+	uid_t uid;
+	uint32_t mount_namespace; /* its inode number */
+	uint64_t start_time; /* of the process */
+	uint64_t exec_time; /* of its program, or 0 if not known */
+	uint64_t end_time; /* when it was found gone or replaced by an exec, or 0 */
+	bool leader_exited; /* so it has most likely ended, and nothing is held for it */
+	bool runs_jit_code; /* it was sampled in code of no file */
+};
+
+enum runtime_event {
+	RUNTIME_NEW_STACK,
+	RUNTIME_FIRST_JIT_STACK, /* in place of the above, once */
+	RUNTIME_NAMES_WANTED, /* an interval has frames that no ELF file names */
+	RUNTIME_EXITED,
+};
+
+enum runtime_names_state {
+	RUNTIME_NAMES_ABSENT,
+	RUNTIME_NAMES_REFUSED, /* a warning has said why */
+	RUNTIME_NAMES_READ,
+};
+
+struct runtime_symbol {
+	const char *name; /* not NUL-terminated */
+	size_t name_size;
+	uint64_t start;
+	uint64_t written_at; /* when the runtime last wrote out its names, by clock_wall(); or 0 */
+};
+
+/* A source of names. None of these may block: whatever touches a process happens in a worker. */
+struct runtime_names {
+	/* What its processes share. NULL if memory ran out. */
+	void *(*open)(struct worker_pool *pool);
+	void (*close)(void *shared);
+
+	/* It hears of every process, and sets `*state`, at first NULL, for those that concern it.
+	 */
+	void (*notify)(void *shared, void **state, const struct runtime_target *target,
+		       enum runtime_event event);
+
+	/* These are called only for a state that was set. */
+	void (*forget)(void *state);
+	bool (*is_busy)(const void *state);
+	enum runtime_names_state (*state_of)(const void *state);
+	bool (*find)(const void *state, uint64_t address, struct runtime_symbol *symbol);
+};
 
 struct runtime {
 	const char *name; /* "the JVM", "node" */
+	const char *files[RUNTIME_MAX_FILES]; /* patterns of the base names that it is known by */
 
 	/* Each is an order that can follow a colon: "start it with --perf-basic-prof". */
 	const char *map_advice; /* gets a perf map written */
 	const char *stack_advice; /* gets whole stacks; NULL if it needs nothing for them */
-
-	const char *stack_flag; /* what following stack_advice puts in its arguments */
-
-	bool skips_callers; /* without that flag, its frame pointers lead past them */
 	bool has_no_map; /* no flag brings one, and map_advice tells what else to do */
 	bool map_is_snapshot; /* written on request, so it does not follow recompilation */
+
+	const char *stack_flag; /* what following stack_advice puts in its arguments */
+	bool skips_callers; /* without that flag, its frame pointers lead past them */
+
+	/* Whether a flag that is not in these arguments and variables is surely not set. */
+	bool (*shows_all_options)(const char *arguments, size_t program_size);
+
+	/* A snapshot holds no code. This may supply that of a JIT frame which has called `callee`.
+	 */
+	void (*guess_code)(const char *callee, struct unwind_state *state);
+
+	const struct runtime_names *names;
 };
+
+/* Those that have a file of their own. */
+extern const struct runtime cpython_runtime, hotspot_runtime, perf_map_runtime;
+
+/* The runtimes in turn, then NULL. */
+const struct runtime *runtime_at(size_t index);
 
 /* The runtime that a mapped file belongs to, or NULL. The path may end in " (deleted)". */
 const struct runtime *runtime_of_path(const char *path);
+
+/* Calls each runtime's guess_code. */
+void runtime_guess_code(const char *callee, struct unwind_state *state);
 
 enum runtime_flag {
 	RUNTIME_FLAG_UNKNOWN, /* it is not seen, but may be in a file of options */

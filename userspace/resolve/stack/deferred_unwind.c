@@ -1,9 +1,9 @@
 #include "resolve/stack/deferred_unwind.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/queue.h>
 
+#include "base/intern.h"
 #include "base/log.h"
 #include "base/table.h"
 #include "resolve/stack/blocked_stack.h"
@@ -27,6 +27,7 @@ struct snapshot {
 	uint32_t tid;
 	bool started; /* its trace has its backings */
 	bool unread; /* its thread is blocked, and its pages have not come yet */
+	bool spoiled; /* its walk ends by something that may pass */
 	bool copying; /* a worker is reading its pages */
 };
 
@@ -40,8 +41,10 @@ struct arrival {
 
 struct deferred_unwind {
 	struct worker_pool *pool;
-	struct module_set *modules;
-	struct code_listener listener;
+	struct binding_set *bindings;
+	struct table snapshots; /* by the address of their trace */
+	struct intern walked; /* of struct walked_frame, each with its references */
+	uint32_t walked_taken;
 	struct table arrivals; /* by CPU */
 	struct snapshot_list waiting;
 	struct snapshot_list queued; /* unread, and not yet with a worker */
@@ -49,23 +52,53 @@ struct deferred_unwind {
 	bool warned_of_denial;
 };
 
-struct deferred_unwind *deferred_unwind_new(struct worker_pool *pool, struct module_set *modules,
-					    const struct code_listener *listener)
+struct deferred_unwind *deferred_unwind_new(struct worker_pool *pool, struct binding_set *bindings)
 {
-	struct deferred_unwind *unwinder = calloc(1, sizeof(*unwinder));
+	struct deferred_unwind *unwinder = malloc(sizeof(*unwinder));
 
 	if (unwinder)
-		*unwinder = (struct deferred_unwind){ .pool = pool,
-						      .modules = modules,
-						      .listener = *listener };
+		*unwinder = (struct deferred_unwind){ .pool = pool, .bindings = bindings };
 	return unwinder;
+}
+
+/* With no memory for it, the next sample in that code costs another snapshot. */
+static void note_walked(struct deferred_unwind *unwinder, const struct trace *trace)
+{
+	struct walked_frame frame = { trace_process(trace), *trace_last(trace) };
+	uint32_t id;
+
+	if (frame.location.binding &&
+	    intern_add(&unwinder->walked, &frame, sizeof(frame), &id) > 0) {
+		process_hold(frame.process);
+		binding_hold(frame.location.binding);
+	}
+}
+
+static void forget_walked(struct deferred_unwind *unwinder)
+{
+	for (uint32_t id = 0; id < intern_count(&unwinder->walked); id++) {
+		const struct walked_frame *frame = intern_data(&unwinder->walked, id);
+
+		process_drop(frame->process);
+		binding_drop(frame->location.binding);
+	}
+	intern_free(&unwinder->walked);
+	unwinder->walked_taken = 0;
+}
+
+const struct walked_frame *deferred_unwind_take_walked(struct deferred_unwind *unwinder)
+{
+	if (unwinder->walked_taken < intern_count(&unwinder->walked))
+		return intern_data(&unwinder->walked, unwinder->walked_taken++);
+	forget_walked(unwinder);
+	return NULL;
 }
 
 static void end_walk(struct snapshot *snapshot, enum stack_end end)
 {
 	if (snapshot->trace) {
-		snapshot->trace->end = end;
-		snapshot->trace->snapshot = NULL;
+		trace_end_walk(snapshot->trace, end, snapshot->spoiled);
+		table_remove(&snapshot->unwinder->snapshots, (uintptr_t)snapshot->trace);
 		trace_drop(snapshot->trace);
 		snapshot->trace = NULL;
 	}
@@ -96,6 +129,8 @@ void deferred_unwind_free(struct deferred_unwind *unwinder)
 		free(slot->value);
 	}
 	table_free(&unwinder->arrivals);
+	table_free(&unwinder->snapshots);
+	forget_walked(unwinder);
 	free(unwinder);
 }
 
@@ -117,45 +152,39 @@ void deferred_unwind_add_page(struct deferred_unwind *unwinder, const struct pag
 	(void)stack_copy_add(&arrival->copy, page->address, page->data);
 }
 
-/* A snapshot holds no code. But the only JIT code that calls CPython's loop is its trampolines. */
-static bool is_python_trampoline(const struct trace *trace, const struct location *last)
+/* A snapshot holds no code, but a runtime may know its own by what that calls. */
+static void guess_code(const struct trace *trace, struct unwind_state *state)
 {
-	static const char loop[] = "_PyEval_EvalFrameDefault";
-	struct index_symbol symbol;
+	const struct backing *backing = location_backing(trace_last(trace));
+	struct index_symbol callee;
 	const struct index *index;
 	uint64_t address;
 
-	if (trace_user_depth(trace) < 2 || !last->backing || last->backing->is_file)
-		return false;
-	index = location_index(last - 1, &address);
-	return index && index_find_function(index, address, &symbol) &&
-	       !strncmp(symbol.name, loop, strlen(loop));
+	if (state->code || trace_user_depth(trace) < 2 || !backing || backing->is_file)
+		return;
+	index = location_index(trace_last(trace) - 1, &address);
+	if (index && index_find_function(index, address, &callee))
+		runtime_guess_code(callee.name, state);
 }
 
 /* One step outwards from the trace's last frame, whose module has been found. */
 static enum stack_end step(struct deferred_unwind *unwinder, struct snapshot *snapshot)
 {
 	struct trace *trace = snapshot->trace;
-	struct location *last = &trace->frames.items[trace->frames.count - 1];
-	const struct process *process = trace->sampled->process;
-	const struct unwind_rule *rule = location_rule(last);
+	const struct unwind_rule *rule = location_rule(trace_last(trace));
 	const struct mapping *mapping;
 	enum stack_end end;
 
 	/* BPF is told nothing, so that the next sample comes here too. */
-	if (location_may_improve(last)) {
-		trace->spoiled = true;
+	if (binding_may_improve(trace_last(trace)->binding)) {
+		snapshot->spoiled = true;
 		return STACK_NO_FILE;
 	}
-	if (last->backing)
-		unwinder->listener.needed(unwinder->listener.context, process, last);
+	note_walked(unwinder, trace);
 	/* A signal handler returns to the very start of the trampoline. */
 	if (rule->kind == UNWIND_SIGNAL && trace_user_depth(trace) > 1)
-		last->frame |= FRAME_EXACT;
-	/* Those of later versions make a frame for the frame pointer. */
-	if (!snapshot->state.code && is_python_trampoline(trace, last) &&
-	    snapshot->state.regs[UNWIND_REG_FP] != snapshot->state.regs[UNWIND_REG_SP])
-		snapshot->state.code = UNWIND_PYTHON_RETURN;
+		trace_mark_last_exact(trace);
+	guess_code(trace, &snapshot->state);
 	end = stack_copy_step(&snapshot->copy, &snapshot->state, rule);
 	if (end)
 		return end;
@@ -165,10 +194,9 @@ static enum stack_end step(struct deferred_unwind *unwinder, struct snapshot *sn
 				     snapshot->time);
 	if (!mapping)
 		return STACK_NOT_CODE;
-	last = trace_add_frame(trace, mapping, unwind_frame(&snapshot->state));
-	if (!last)
+	if (trace_add_frame(trace, unwinder->bindings, mapping->backing,
+			    unwind_frame(&snapshot->state)))
 		return STACK_NO_SNAPSHOT;
-	location_bind(last, unwinder->modules, process);
 	return STACK_GOES_ON;
 }
 
@@ -192,8 +220,7 @@ static void advance(struct deferred_unwind *unwinder, struct snapshot *snapshot)
 
 	if (snapshot->unread)
 		return;
-	while (!end && snapshot->started &&
-	       location_is_bound(&trace->frames.items[trace->frames.count - 1]))
+	while (!end && snapshot->started && binding_is_settled(trace_last(trace)->binding))
 		end = step(unwinder, snapshot);
 	if (!end && snapshot == LIST_FIRST(&unwinder->waiting))
 		share_pages(unwinder, snapshot);
@@ -216,20 +243,21 @@ static void take_blocked_stack(void *context, int status, struct worker_message 
 			snapshot->tid);
 	}
 	if (status == -ETIMEDOUT && snapshot->trace)
-		snapshot->trace->sampled->process->is_silent = true;
+		process_note_silence(trace_process(snapshot->trace));
 	if (!status && snapshot->trace)
 		status = blocked_stack_take(reply, &snapshot->copy);
 	snapshot->unwinder->held_pages += snapshot->copy.pages.count;
 	if (status || !snapshot->trace) {
-		if (snapshot->trace)
-			snapshot->trace->spoiled = status != -EPERM;
+		snapshot->spoiled = status != -EPERM;
 		end_walk(snapshot, STACK_WAIT_NOT_UNWOUND);
 		return;
 	}
 	if (snapshot->trace->flags & STACK_FUTEX_BITSET)
-		snapshot->trace->condition_offset = stack_copy_find_condition(
-			&snapshot->copy, snapshot->state.regs[UNWIND_REG_SP],
-			snapshot->trace->futex);
+		trace_set_condition_offset(
+			snapshot->trace,
+			stack_copy_find_condition(&snapshot->copy,
+						  snapshot->state.regs[UNWIND_REG_SP],
+						  snapshot->trace->futex));
 	advance(snapshot->unwinder, snapshot);
 }
 
@@ -245,10 +273,10 @@ static void request_blocked_stacks(struct deferred_unwind *unwinder)
 		struct stack_resume resume = { snapshot->state, snapshot->top, snapshot->switches };
 
 		next = LIST_NEXT(snapshot, link);
-		if (snapshot->trace->sampled->process->is_silent ||
+		if (trace_process(snapshot->trace)->is_silent ||
 		    blocked_stack_request(unwinder->pool, (pid_t)snapshot->tid, &resume,
 					  take_blocked_stack, snapshot)) {
-			snapshot->trace->spoiled = true;
+			snapshot->spoiled = true;
 			end_walk(snapshot, STACK_WAIT_NOT_UNWOUND);
 			continue;
 		}
@@ -260,13 +288,15 @@ static void request_blocked_stacks(struct deferred_unwind *unwinder)
 }
 
 void deferred_unwind_add(struct deferred_unwind *unwinder, struct trace *trace,
-			 const struct stack_record *record, const struct stack_resume *resume)
+			 const struct stack_record *record)
 {
+	const struct stack_resume *resume = stack_record_resume(record);
 	struct arrival *arrival = table_get(&unwinder->arrivals, record->cpu);
 	struct snapshot *snapshot = calloc(1, sizeof(*snapshot));
 
-	if (!snapshot) {
-		trace->end = STACK_NO_SNAPSHOT;
+	if (!snapshot || table_put(&unwinder->snapshots, (uintptr_t)trace, snapshot)) {
+		free(snapshot);
+		trace_end_walk(trace, STACK_NO_SNAPSHOT, true);
 		return;
 	}
 	snapshot->unwinder = unwinder;
@@ -274,7 +304,6 @@ void deferred_unwind_add(struct deferred_unwind *unwinder, struct trace *trace,
 	snapshot->state = resume->state;
 	snapshot->time = record->time;
 	snapshot->tid = record->task.tid;
-	trace->snapshot = snapshot;
 	snapshot->top = resume->top;
 	snapshot->switches = resume->switches;
 	snapshot->unread = record->flags & STACK_BLOCKED;
@@ -283,27 +312,27 @@ void deferred_unwind_add(struct deferred_unwind *unwinder, struct trace *trace,
 		snapshot->copy = arrival->copy;
 		arrival->copy = (struct stack_copy){ 0 };
 		unwinder->held_pages += snapshot->copy.pages.count;
-		if (trace->sampled->process->scan)
+		if (trace_process(trace)->scan)
 			advance(unwinder, snapshot);
 	}
 }
 
-void deferred_unwind_start(struct trace *trace)
+void deferred_unwind_start(struct deferred_unwind *unwinder, struct trace *trace)
 {
-	struct snapshot *snapshot = trace->snapshot;
+	struct snapshot *snapshot = table_get(&unwinder->snapshots, (uintptr_t)trace);
 
 	if (!snapshot)
 		return;
 	snapshot->started = true;
-	snapshot->space = address_space_hold(trace->sampled->process->space);
+	snapshot->space = address_space_hold(trace_process(trace)->space);
 	if (trace->end != STACK_PENDING) {
 		end_walk(snapshot, trace->end);
 	} else if (snapshot->unread) {
 		LIST_REMOVE(snapshot, link);
-		LIST_INSERT_HEAD(&snapshot->unwinder->queued, snapshot, link);
-		request_blocked_stacks(snapshot->unwinder);
+		LIST_INSERT_HEAD(&unwinder->queued, snapshot, link);
+		request_blocked_stacks(unwinder);
 	} else {
-		advance(snapshot->unwinder, snapshot);
+		advance(unwinder, snapshot);
 	}
 }
 
@@ -317,12 +346,12 @@ void deferred_unwind_advance(struct deferred_unwind *unwinder)
 	request_blocked_stacks(unwinder);
 }
 
-void deferred_unwind_give_up(struct trace *trace)
+void deferred_unwind_give_up(struct deferred_unwind *unwinder, struct trace *trace)
 {
-	struct snapshot *snapshot = trace->snapshot;
+	struct snapshot *snapshot = table_get(&unwinder->snapshots, (uintptr_t)trace);
 
 	if (!snapshot)
 		return;
-	trace->spoiled = true;
+	snapshot->spoiled = true;
 	end_walk(snapshot, snapshot->unread ? STACK_WAIT_NOT_UNWOUND : STACK_NO_FILE);
 }

@@ -6,15 +6,12 @@
 
 struct deferred_unwind;
 
-/* Hears of each frame that a walk here went through, so that BPF can do so next time. */
-struct code_listener {
-	void (*needed)(void *context, const struct process *process,
-		       const struct location *location);
-	void *context;
+struct walked_frame {
+	struct process *process;
+	struct location location;
 };
 
-struct deferred_unwind *deferred_unwind_new(struct worker_pool *pool, struct module_set *modules,
-					    const struct code_listener *listener);
+struct deferred_unwind *deferred_unwind_new(struct worker_pool *pool, struct binding_set *bindings);
 
 /* Stop the pool first. */
 void deferred_unwind_free(struct deferred_unwind *unwinder);
@@ -24,13 +21,16 @@ void deferred_unwind_add_page(struct deferred_unwind *unwinder, const struct pag
 
 /* Keeps the snapshot of a trace whose end is STACK_PENDING. */
 void deferred_unwind_add(struct deferred_unwind *unwinder, struct trace *trace,
-			 const struct stack_record *record, const struct stack_resume *resume);
+			 const struct stack_record *record);
 
-/* Goes on with the walk, now or later, if there is one. The trace's frames have their backings. */
-void deferred_unwind_start(struct trace *trace);
+/* Goes on with the walk, now or later, if there is one. Call trace_bind() first. */
+void deferred_unwind_start(struct deferred_unwind *unwinder, struct trace *trace);
 
 /* Call it when modules may have been found. */
 void deferred_unwind_advance(struct deferred_unwind *unwinder);
 
 /* Ends a trace's walk where it stands, if it has not ended. */
-void deferred_unwind_give_up(struct trace *trace);
+void deferred_unwind_give_up(struct deferred_unwind *unwinder, struct trace *trace);
+
+/* Each distinct frame that walks have gone through, then NULL. Valid until the next call. */
+const struct walked_frame *deferred_unwind_take_walked(struct deferred_unwind *unwinder);

@@ -1,41 +1,22 @@
-/* What naming keeps of a sampled process: its perf map and its latest labels. */
+/* What the stacks of one process share: its latest cgroup, and its runtimes. */
 #pragma once
 
 #include "proc/cgroup_labels.h"
-#include "proc/process.h"
-#include "resolve/runtime/perf_map.h"
-#include "resolve/runtime/runtime.h"
+#include "resolve/runtime/process_runtimes.h"
 
-struct sampled_process {
-	unsigned int references;
-	struct process *process;
-	struct cgroup_labels labels;
-	struct perf_map_owner owner;
-	struct perf_map *perf_map; /* NULL until a frame may need it */
-	uint64_t refreshed_for; /* an interval's serial number */
+struct sampled_process;
 
-	/* Whether the frame pointers of its JIT code can be followed. */
-	enum {
-		JIT_UNCHECKED,
-		JIT_BEING_CHECKED,
-		JIT_TRUSTED,
-		JIT_SKIPS_CALLERS
-	} jit;
-	bool has_stack_flag; /* its runtime's flag for whole stacks was seen */
-};
-
-struct sampled_process *sampled_process_new(struct process *process);
+/* Returns NULL if memory ran out. */
+struct sampled_process *sampled_process_new(struct process *process, struct runtime_set *runtimes);
 struct sampled_process *sampled_process_hold(struct sampled_process *sampled);
 void sampled_process_drop(struct sampled_process *sampled);
 
-/* Takes the facts of a sample that has a user stack. */
-void sampled_process_update(struct sampled_process *sampled, const struct task_facts *task);
+/* Takes what a new stack tells of its process. */
+void sampled_process_update(struct sampled_process *sampled, const struct stack_record *record);
 
-void sampled_process_refresh_map(struct sampled_process *sampled, struct perf_map_set *maps);
-enum perf_map_state sampled_process_map_state(const struct sampled_process *sampled);
+struct process *sampled_process_get(const struct sampled_process *sampled);
+struct process_runtimes *sampled_process_runtimes(const struct sampled_process *sampled);
+const struct cgroup_labels *sampled_process_cgroup(const struct sampled_process *sampled);
 
-/* Finds that out, once, in a worker. */
-void sampled_process_check_jit(struct sampled_process *sampled, struct worker_pool *pool);
-
-/* By the files that it has mapped, or NULL. */
-const struct runtime *sampled_process_runtime(const struct sampled_process *sampled);
+/* Whether one reference is left, and there are no names that would have to be read again. */
+bool sampled_process_is_idle(const struct sampled_process *sampled);

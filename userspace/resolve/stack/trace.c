@@ -1,39 +1,42 @@
 #include "resolve/stack/trace.h"
 
-#include <string.h>
+#include <errno.h>
 
-struct trace *trace_new(struct sampled_process *sampled, const struct stack_record *record,
-			const uint64_t *frames)
+struct trace *trace_new(struct sampled_process *sampled, const struct stack_record *record)
 {
-	size_t unit_size = strlen(sampled->labels.unit) + 1;
-	size_t container_size = strlen(sampled->labels.container) + 1;
 	size_t depth = record->kernel_depth + record->user_depth;
-	struct trace *trace = calloc(1, sizeof(*trace) + unit_size + container_size);
+	struct trace *trace = malloc(sizeof(*trace));
 
 	if (!trace)
 		return NULL;
-	trace->frames.items = calloc(depth + !depth, sizeof(*trace->frames.items));
-	if (!trace->frames.items) {
-		free(trace);
+	*trace = (struct trace){
+		.references = 1,
+		.generation = record->generation,
+		.sampled = sampled_process_hold(sampled),
+		.labels = sample_labels_new(&record->task, sampled),
+		.time = record->time,
+		.frames = { .items = calloc(depth + !depth, sizeof(struct location)),
+			    .capacity = depth },
+		.kernel_depth = record->kernel_depth,
+		.end = record->end,
+		.flags = record->flags,
+		.condition_offset = record->condition_offset,
+		.futex = record->futex,
+	};
+	if (!trace->labels || !trace->frames.items) {
+		trace_drop(trace);
 		return NULL;
 	}
-	trace->frames.capacity = depth;
-	for (; trace->frames.count < depth; trace->frames.count++)
-		trace->frames.items[trace->frames.count].frame = frames[trace->frames.count];
-	trace->references = 1;
-	trace->generation = record->generation;
-	trace->sampled = sampled_process_hold(sampled);
-	trace->time = record->time;
-	trace->kernel_depth = record->kernel_depth;
-	trace->end = record->end;
-	trace->flags = record->flags;
-	trace->futex = record->futex;
-	trace->condition_offset = record->condition_offset;
-	memcpy(trace->comm, record->task.comm, COMM_SIZE);
-	memcpy(trace->unit, sampled->labels.unit, unit_size);
-	trace->container =
-		memcpy(trace->unit + unit_size, sampled->labels.container, container_size);
+	for (size_t i = 0; i < depth; i++)
+		trace->frames.items[trace->frames.count++].frame = stack_record_frames(record)[i];
 	return trace;
+}
+
+static void cut(struct trace *trace, size_t depth, enum stack_end end)
+{
+	while (trace->frames.count > depth)
+		binding_drop(trace->frames.items[--trace->frames.count].binding);
+	trace->end = end;
 }
 
 struct trace *trace_hold(struct trace *trace)
@@ -46,32 +49,96 @@ void trace_drop(struct trace *trace)
 {
 	if (!trace || --trace->references)
 		return;
-	array_for_each(location, &trace->frames)
-		backing_drop(location->backing);
+	cut(trace, 0, STACK_ABSENT);
 	array_free(&trace->frames);
-	backing_drop(trace->futex_file.backing);
+	binding_drop(trace->futex_file);
+	free(trace->labels);
 	sampled_process_drop(trace->sampled);
 	free(trace);
 }
 
-struct location *trace_add_frame(struct trace *trace, const struct mapping *mapping, uint64_t frame)
+void trace_note_sent(struct trace *trace, uint64_t time)
 {
-	struct location location = { mapping ? mapping->backing : NULL, frame };
-
-	if (array_push(&trace->frames, location))
-		return NULL;
-	backing_hold(location.backing);
-	return &trace->frames.items[trace->frames.count - 1];
+	trace->time = time;
 }
 
-size_t trace_user_depth(const struct trace *trace)
+/* Whether BPF may have walked through a frame by the rows of the code that was there before. */
+static bool is_walked_stale(const struct trace *trace, const struct backing *backing)
 {
-	return trace->frames.count - trace->kernel_depth;
+	return backing->replaced_sampled && trace->generation &&
+	       trace->generation <= trace_process(trace)->retired_generation;
+}
+
+static bool bind_frames(struct trace *trace, struct binding_set *bindings, uint64_t time)
+{
+	struct process *process = trace_process(trace);
+	bool has_jit_code = false;
+
+	for (size_t depth = trace->kernel_depth; depth < trace->frames.count; depth++) {
+		struct location *place = &trace->frames.items[depth];
+		const struct mapping *mapping = binding_set_find_mapping(
+			bindings, process, location_instruction(place), time);
+
+		/* A walk that did not reach the root has left the stack where it left the code. */
+		if (!mapping && depth > trace->kernel_depth && trace->end != STACK_COMPLETE)
+			cut(trace, depth, STACK_NOT_CODE);
+		if (!mapping)
+			continue;
+		place->binding = binding_get(bindings, mapping->backing, process);
+		has_jit_code |= !mapping->backing->is_file;
+		if (!place->binding)
+			cut(trace, depth + 1, STACK_NO_SNAPSHOT);
+		else if ((place != trace_last(trace) || trace->end != STACK_PENDING) &&
+			 is_walked_stale(trace, mapping->backing))
+			cut(trace, depth + 1, STACK_CODE_REPLACED);
+	}
+	return has_jit_code;
+}
+
+bool trace_bind(struct trace *trace, struct binding_set *bindings, uint64_t time)
+{
+	const struct process *process = trace_process(trace);
+	bool has_jit_code = bind_frames(trace, bindings, time);
+	const struct mapping *below =
+		trace->futex ? address_space_file_below(process->space, trace->futex) : NULL;
+
+	trace->spoiled |= process->is_silent;
+	binding_set_open_program(bindings, process, time);
+	if (below)
+		trace->futex_file = binding_get(bindings, below->backing, process);
+	return has_jit_code;
+}
+
+int trace_add_frame(struct trace *trace, struct binding_set *bindings, struct backing *backing,
+		    uint64_t frame)
+{
+	struct location location = { binding_get(bindings, backing, trace_process(trace)), frame };
+
+	if (location.binding && !array_push(&trace->frames, location))
+		return 0;
+	binding_drop(location.binding);
+	return -ENOMEM;
+}
+
+void trace_mark_last_exact(struct trace *trace)
+{
+	trace->frames.items[trace->frames.count - 1].frame |= FRAME_EXACT;
+}
+
+void trace_set_condition_offset(struct trace *trace, uint8_t offset)
+{
+	trace->condition_offset = offset;
+}
+
+void trace_end_walk(struct trace *trace, enum stack_end end, bool is_spoiled)
+{
+	trace->end = end;
+	trace->spoiled |= is_spoiled;
 }
 
 bool trace_is_doubtful(const struct trace *trace)
 {
-	uint32_t doubtful = trace->sampled->process->doubtful_generation;
+	uint32_t doubtful = trace_process(trace)->doubtful_generation;
 
 	return trace_user_depth(trace) && doubtful && trace->generation <= doubtful;
 }
@@ -83,11 +150,12 @@ size_t trace_size(const struct trace *trace)
 
 bool trace_is_settled(const struct trace *trace)
 {
-	if (trace->end == STACK_PENDING || !location_is_bound(&trace->futex_file) ||
-	    trace->sampled->jit == JIT_BEING_CHECKED || trace->sampled->process->scan)
+	if (trace->end == STACK_PENDING || !binding_is_settled(trace->futex_file) ||
+	    process_runtimes_jit_callers(trace_runtimes(trace)) == JIT_BEING_CHECKED ||
+	    trace_process(trace)->scan)
 		return false;
 	array_for_each(location, &trace->frames)
-		if (!location_is_bound(location))
+		if (!binding_is_settled(location->binding))
 			return false;
 	return true;
 }
@@ -100,12 +168,13 @@ static bool went_astray(enum stack_end end)
 
 static bool lacks_file(const struct location *location)
 {
-	const struct backing *backing = location->backing;
+	const struct backing *backing = location_backing(location);
+	const struct module *module = binding_module(location->binding);
 
 	if (!backing || !backing->is_file)
 		return !backing;
-	return !backing->module || (module_state(backing->module) != MODULE_INDEXED &&
-				    module_state(backing->module) != MODULE_NOT_ELF);
+	return !module ||
+	       (module_state(module) != MODULE_INDEXED && module_state(module) != MODULE_NOT_ELF);
 }
 
 /*
@@ -126,7 +195,8 @@ static enum stack_end doubt_of(const struct trace *trace, const struct backing *
 	/* They were found by the rows of code that came later. */
 	if (backing && backing->misdated)
 		return STACK_CODE_REPLACED;
-	if (backing && !backing->is_file && trace->sampled->jit == JIT_SKIPS_CALLERS)
+	if (backing && !backing->is_file &&
+	    process_runtimes_jit_callers(trace_runtimes(trace)) == JIT_SKIPS_CALLERS)
 		return STACK_NO_ROWS;
 	return STACK_GOES_ON;
 }
@@ -134,34 +204,32 @@ static enum stack_end doubt_of(const struct trace *trace, const struct backing *
 static void cut_at_first_doubt(struct trace *trace)
 {
 	for (size_t depth = trace->kernel_depth; depth < trace->frames.count; depth++) {
-		enum stack_end doubt = doubt_of(trace, trace->frames.items[depth].backing);
+		enum stack_end doubt =
+			doubt_of(trace, location_backing(&trace->frames.items[depth]));
 
 		if (!doubt)
 			continue;
-		while (trace->frames.count > depth + 1)
-			backing_drop(trace->frames.items[--trace->frames.count].backing);
-		trace->end = doubt;
+		cut(trace, depth + 1, doubt);
 		trace->trimmed = true;
 	}
 }
 
 void trace_trim(struct trace *trace, bool frame_pointers_only)
 {
-	struct location *last;
+	const struct location *last;
 
 	cut_at_first_doubt(trace);
 	if (trace->trimmed || !went_astray(trace->end) || !trace_user_depth(trace))
 		return;
 	trace->trimmed = true;
-	last = &trace->frames.items[trace->frames.count - 1];
+	last = trace_last(trace);
 	if (frame_pointers_only) {
 		trace->end = location_rule(last)->kind == UNWIND_ROOT ? STACK_COMPLETE :
 									STACK_FRAME_POINTERS_ONLY;
 		return;
 	}
 	if (is_lone_guess(trace, last)) {
-		backing_drop(last->backing);
-		trace->frames.count--;
+		cut(trace, trace->frames.count - 1, trace->end);
 		last--;
 	}
 	if (lacks_file(last))

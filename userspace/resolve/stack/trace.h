@@ -2,22 +2,16 @@
 #pragma once
 
 #include "base/array.h"
-#include "bpf/records.h"
 #include "resolve/stack/location.h"
-#include "resolve/stack/sampled_process.h"
+#include "resolve/stack/sample_labels.h"
 
-struct snapshot;
-
+/* Anybody may read it. Only trace.c writes it. */
 struct trace {
 	unsigned int references;
 	uint32_t generation;
 	struct sampled_process *sampled;
+	struct sample_labels *labels;
 	uint64_t time; /* when it was last sent */
-	uint64_t drain; /* the last one that had word of it */
-
-	/* Where the open interval counts it. */
-	uint64_t interval;
-	size_t place;
 
 	ARRAY(struct location) frames; /* leaf first: the kernel's, then the user's */
 	uint16_t kernel_depth;
@@ -25,28 +19,48 @@ struct trace {
 	uint8_t flags; /* of enum stack_flag */
 	bool trimmed;
 	bool spoiled; /* its walk was cut short by something that may pass */
+
 	uint8_t condition_offset;
-	struct snapshot *snapshot; /* while its end is STACK_PENDING */
-
 	uint64_t futex;
-	struct location futex_file; /* with no frame: the file whose data may hold the futex */
-
-	char comm[COMM_SIZE + 1];
-	const char *container;
-	char unit[];
+	struct binding *futex_file; /* the file whose data may hold the futex, or NULL */
 };
 
-/* A trace with the record's frames, which have no backings yet. */
-struct trace *trace_new(struct sampled_process *sampled, const struct stack_record *record,
-			const uint64_t *frames);
+/* A trace with the record's frames, which are not bound yet. NULL if memory ran out. */
+struct trace *trace_new(struct sampled_process *sampled, const struct stack_record *record);
 struct trace *trace_hold(struct trace *trace);
 void trace_drop(struct trace *trace);
 
-/* Returns the new frame, or NULL if memory ran out. `mapping` may be NULL. */
-struct location *trace_add_frame(struct trace *trace, const struct mapping *mapping,
-				 uint64_t frame);
+void trace_note_sent(struct trace *trace, uint64_t time);
 
-size_t trace_user_depth(const struct trace *trace);
+/* Binds the user frames, once the process has the mappings of `time`. Tells if any is JIT code. */
+bool trace_bind(struct trace *trace, struct binding_set *bindings, uint64_t time);
+
+/* These go on with a walk that BPF left at STACK_PENDING. The first returns 0 or -ENOMEM. */
+int trace_add_frame(struct trace *trace, struct binding_set *bindings, struct backing *backing,
+		    uint64_t frame);
+void trace_mark_last_exact(struct trace *trace);
+void trace_set_condition_offset(struct trace *trace, uint8_t offset);
+void trace_end_walk(struct trace *trace, enum stack_end end, bool is_spoiled);
+
+static inline struct process *trace_process(const struct trace *trace)
+{
+	return sampled_process_get(trace->sampled);
+}
+
+static inline struct process_runtimes *trace_runtimes(const struct trace *trace)
+{
+	return sampled_process_runtimes(trace->sampled);
+}
+
+static inline const struct location *trace_last(const struct trace *trace)
+{
+	return &trace->frames.items[trace->frames.count - 1];
+}
+
+static inline size_t trace_user_depth(const struct trace *trace)
+{
+	return trace->frames.count - trace->kernel_depth;
+}
 
 /* Whether the kernel may have counted samples of other code under it. */
 bool trace_is_doubtful(const struct trace *trace);

@@ -17,7 +17,7 @@
 static struct worker_pool *pool;
 static struct perf_map_set *set;
 static struct perf_map *map;
-static struct perf_map_owner owner;
+static struct runtime_target owner;
 static char path[64];
 static int warnings, real_stderr;
 
@@ -29,7 +29,7 @@ static void start(void)
 	cr_assert_eq(stat("/proc/self/ns/mnt", &namespace), 0);
 	set = perf_map_set_new(pool);
 	map = perf_map_new(set);
-	owner = (struct perf_map_owner){ .pid = getpid(),
+	owner = (struct runtime_target){ .pid = getpid(),
 					 .tid = getpid(),
 					 .inner_pid = 100000000 + getpid(),
 					 .uid = getuid(),
@@ -84,7 +84,7 @@ static void rewrite(const char *text)
 static const char *name_at(uint64_t address)
 {
 	static char text[PERF_MAP_MAX_NAME + 32];
-	struct perf_map_symbol symbol;
+	struct runtime_symbol symbol;
 
 	if (!perf_map_find(map, address, &symbol))
 		return "";

@@ -1,0 +1,75 @@
+/* Perf maps as a source of names. Any process may write one, whatever its runtime. */
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "resolve/runtime/perf_map.h"
+
+struct maps {
+	struct perf_map_set *set;
+	uint32_t own_mount_namespace;
+};
+
+static void *open_maps(struct worker_pool *pool)
+{
+	struct maps *maps = calloc(1, sizeof(*maps));
+	struct stat namespace;
+
+	if (!maps || !(maps->set = perf_map_set_new(pool))) {
+		free(maps);
+		return NULL;
+	}
+	if (!stat("/proc/self/ns/mnt", &namespace))
+		maps->own_mount_namespace = namespace.st_ino;
+	return maps;
+}
+
+static void close_maps(void *maps)
+{
+	perf_map_set_free(((struct maps *)maps)->set);
+	free(maps);
+}
+
+static void notify(void *shared, void **map, const struct runtime_target *target,
+		   enum runtime_event event)
+{
+	const struct maps *maps = shared;
+
+	/* A /tmp that is not ours can be reached only while its process lives. */
+	if (event == RUNTIME_NEW_STACK &&
+	    (*map || target->mount_namespace == maps->own_mount_namespace))
+		return;
+	/* Once the rest of the map is read, what was held for that can be let go. */
+	if (event == RUNTIME_EXITED && !(*map && perf_map_holds_mounts(*map)))
+		return;
+	if (*map || (*map = perf_map_new(maps->set)))
+		perf_map_refresh(*map, target);
+}
+
+static void forget(void *map)
+{
+	perf_map_free(map);
+}
+
+static bool is_busy(const void *map)
+{
+	return perf_map_is_busy(map);
+}
+
+static enum runtime_names_state state_of(const void *map)
+{
+	return (enum runtime_names_state)perf_map_state(map);
+}
+
+static bool find(const void *map, uint64_t address, struct runtime_symbol *symbol)
+{
+	bool found = perf_map_find(map, address, symbol);
+
+	symbol->written_at = perf_map_written_at(map);
+	return found;
+}
+
+const struct runtime perf_map_runtime = {
+	.name = "perf maps",
+	.names = &(const struct runtime_names){ open_maps, close_maps, notify, forget, is_busy,
+						state_of, find },
+};

@@ -1,0 +1,20 @@
+/* The source of labels: here alone a live sample gets their values, before any profile has it. */
+#pragma once
+
+#include "profile/profile.h"
+#include "resolve/stack/sampled_process.h"
+
+struct sample_labels;
+
+/*
+ * For a sample that was lost, `task` has at most a pid and a comm, and `sampled` may be NULL.
+ * Returns one block to free(), or NULL if memory ran out.
+ */
+struct sample_labels *sample_labels_new(const struct task_facts *task,
+					const struct sampled_process *sampled);
+
+/* "" for none. */
+const char *sample_labels_text(const struct sample_labels *labels, enum label label);
+
+/* Returns the id of the set in the profile. */
+uint32_t sample_labels_add(const struct sample_labels *labels, struct profile *profile);
