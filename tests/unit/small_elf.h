@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "binary/unwind/unwind_build.h"
+#include "binary/unwind/unwind_table.h"
 
 #define SMALL_ELF_CODE 0x1000
 #define SMALL_ELF_DATA 0x100000

@@ -1,7 +1,6 @@
 #include "agent/summary.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "agent/causes.h"
 #include "base/buffer.h"

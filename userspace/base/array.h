@@ -36,6 +36,21 @@
 			qsort((array)->items, (array)->count, sizeof(*(array)->items), compare); \
 	} while (0)
 
+/* Bisects a sorted array: the number of its first items for which `test`, of `item`, holds. */
+#define array_count_while(item, array, test)                                               \
+	({                                                                                 \
+		size_t low = 0, high = (array)->count;                                     \
+		while (low < high) {                                                       \
+			size_t middle = low + (high - low) / 2;                            \
+			const __typeof__(*(array)->items) *item = &(array)->items[middle]; \
+			if (test)                                                          \
+				low = middle + 1;                                          \
+			else                                                               \
+				high = middle;                                             \
+		}                                                                          \
+		low;                                                                       \
+	})
+
 #define array_free(array)                               \
 	do {                                            \
 		free((array)->items);                   \

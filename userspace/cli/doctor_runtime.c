@@ -1,7 +1,6 @@
 #include "cli/doctor_runtime.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"

@@ -1,6 +1,5 @@
 #include "format/columns.h"
 
-#include <string.h>
 #include <sys/ioctl.h>
 
 #include "format/span.h"

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
-#include "base/log.h"
 #include "base/shortage.h"
 #include "base/text.h"
 #include "kernel/preflight.h"

@@ -1,7 +1,6 @@
 /* Where finished intervals go: a stream, files, a history. Other threads do the writing. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "output/formats.h"

@@ -83,11 +83,8 @@ int output_queue_start(const struct output_consumer *consumer, struct output_que
 /* Keeps the totals by comm and the time range, and nothing that could grow without bound. */
 static int merge_as_lost(struct profile *into, const struct profile *from)
 {
-	struct frame marker = { .name = profile_add_string(into, PROFILE_LOST,
-							   strlen(PROFILE_LOST)),
-				.kind = FRAME_MARKER };
-	uint32_t frame = profile_add_frame(into, &marker),
-		 stack = profile_add_stack(into, &frame, 1);
+	uint32_t frame = profile_add_marker(into, PROFILE_LOST);
+	uint32_t stack = profile_add_stack(into, &frame, 1);
 	uint64_t end = profile_info(from)->start + profile_info(from)->duration;
 	struct profile_info info = *profile_info(into);
 	size_t count;

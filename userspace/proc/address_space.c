@@ -102,17 +102,7 @@ const struct mapping *address_space_mappings(const struct address_space *space, 
 /* The place of the first mapping that starts at or below the address. */
 static size_t first_at_or_below(const struct address_space *space, uint64_t address)
 {
-	size_t low = 0, high = space->mappings.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->mappings.items[middle].start > address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_count_while(mapping, &space->mappings, mapping->start > address);
 }
 
 /* Makes *space one that nobody else holds, with room for two more mappings. */

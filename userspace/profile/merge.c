@@ -1,7 +1,6 @@
 #include "profile/merge.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "base/array.h"
 #include "base/macros.h"

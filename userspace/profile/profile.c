@@ -5,7 +5,6 @@
 
 #include "base/hash.h"
 #include "base/intern.h"
-#include "base/macros.h"
 #include "base/table.h"
 
 struct stack {
@@ -104,6 +103,13 @@ uint32_t profile_add_text(struct profile *profile, const char *text)
 uint32_t profile_add_frame(struct profile *profile, const struct frame *frame)
 {
 	return add(profile, &profile->frames, frame, sizeof(*frame));
+}
+
+uint32_t profile_add_marker(struct profile *profile, const char *name)
+{
+	struct frame frame = { .name = profile_add_text(profile, name), .kind = FRAME_MARKER };
+
+	return profile_add_frame(profile, &frame);
 }
 
 uint32_t profile_add_labels(struct profile *profile, const struct labels *labels)

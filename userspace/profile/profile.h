@@ -73,6 +73,7 @@ void profile_set_info(struct profile *profile, const struct profile_info *info);
 uint32_t profile_add_string(struct profile *profile, const char *text, size_t size);
 uint32_t profile_add_text(struct profile *profile, const char *text);
 uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
+uint32_t profile_add_marker(struct profile *profile, const char *name); /* a frame of no code */
 uint32_t profile_add_labels(struct profile *profile, const struct labels *labels);
 
 /* Frames come leaf first: the kernel's, then the user's. */

@@ -46,12 +46,8 @@ static uint32_t plain_stack(struct profile *interval, uint32_t stack)
 		frame.flags &= ~FRAME_HAS_OFFSET;
 		plain[i] = profile_add_frame(interval, &frame);
 	}
-	if (depth > MAX_DEPTH) {
-		uint32_t name = profile_add_text(interval, PROFILE_TRUNCATED);
-
-		plain[MAX_DEPTH - 1] = profile_add_frame(
-			interval, &(struct frame){ .name = name, .kind = FRAME_MARKER });
-	}
+	if (depth > MAX_DEPTH)
+		plain[MAX_DEPTH - 1] = profile_add_marker(interval, PROFILE_TRUNCATED);
 	return profile_add_stack(interval, plain, MIN(depth, MAX_DEPTH));
 }
 

@@ -1,40 +1,16 @@
-#include "resolve/aggregator.h"
-
+/* The stacks by BPF's key. Their counts go into the open interval. */
 #include <errno.h>
 
-#include "base/table.h"
+#include "resolve/resolver_private.h"
 
 /* What the new stacks of an interval may take. More are counted as lost. */
 #define MAX_TRACE_BYTES (256 * MIB)
-
-/* More are left for a later drain, at which a wait that goes on is counted again. */
-#define MAX_UNKNOWN_KEYS 1024
 
 struct known_stack {
 	struct trace *trace;
 	uint64_t drain; /* the last one that had word of it */
 	struct interval_place place;
 };
-
-struct aggregator {
-	struct aggregator_parts parts;
-	struct table stacks; /* by BPF's key */
-	struct table sampled; /* struct sampled_process, by the address of its process */
-	struct interval *interval;
-	size_t trace_bytes;
-	uint64_t drain, lost;
-	size_t unknown_count;
-	uint64_t unknown_keys[MAX_UNKNOWN_KEYS]; /* in place: they come of a lack of memory */
-};
-
-struct aggregator *aggregator_new(const struct aggregator_parts *parts)
-{
-	struct aggregator *aggregator = calloc(1, sizeof(*aggregator));
-
-	if (aggregator)
-		aggregator->parts = *parts;
-	return aggregator;
-}
 
 static void free_stack(struct known_stack *stack)
 {
@@ -44,8 +20,6 @@ static void free_stack(struct known_stack *stack)
 
 void aggregator_free(struct aggregator *aggregator)
 {
-	if (!aggregator)
-		return;
 	interval_free(aggregator->interval);
 	table_for_each(slot, &aggregator->stacks)
 		free_stack(slot->value);
@@ -53,31 +27,32 @@ void aggregator_free(struct aggregator *aggregator)
 		sampled_process_drop(slot->value);
 	table_free(&aggregator->stacks);
 	table_free(&aggregator->sampled);
-	free(aggregator);
 }
 
-static struct sampled_process *find_process(struct aggregator *aggregator, struct process *process)
+static struct sampled_process *find_process(struct resolver *resolver, struct process *process)
 {
-	struct sampled_process *sampled = table_get(&aggregator->sampled, (uintptr_t)process);
+	struct sampled_process *sampled =
+		table_get(&resolver->aggregator.sampled, (uintptr_t)process);
 
 	if (sampled)
 		return sampled;
-	sampled = sampled_process_new(process, aggregator->parts.runtimes);
-	if (sampled && table_put(&aggregator->sampled, (uintptr_t)process, sampled)) {
+	sampled = sampled_process_new(process, &resolver->runtimes);
+	if (sampled && table_put(&resolver->aggregator.sampled, (uintptr_t)process, sampled)) {
 		sampled_process_drop(sampled);
 		return NULL;
 	}
 	return sampled;
 }
 
-static void lose(struct aggregator *aggregator, pid_t pid, const char *comm, enum loss_cause cause,
+static void lose(struct resolver *resolver, pid_t pid, const char *comm, enum loss_cause cause,
 		 uint64_t value)
 {
-	struct process *process = process_table_find(aggregator->parts.processes, pid);
+	struct process *process = process_table_find(resolver->config.processes, pid);
 
-	interval_add_loss(aggregator->interval, table_get(&aggregator->sampled, (uintptr_t)process),
-			  pid, comm, cause, value);
-	aggregator->lost += value;
+	interval_add_loss(resolver->aggregator.interval,
+			  table_get(&resolver->aggregator.sampled, (uintptr_t)process), pid, comm,
+			  cause, value);
+	resolver->aggregator.lost += value;
 }
 
 static void count(struct aggregator *aggregator, struct known_stack *stack,
@@ -88,103 +63,106 @@ static void count(struct aggregator *aggregator, struct known_stack *stack,
 }
 
 /* The process has the mappings of the sample's time. Takes over a reference to the trace. */
-static void take_mappings(void *context, void *trace, uint64_t time)
+static void take_mappings(void *context, void *item, uint64_t time)
 {
-	const struct aggregator *aggregator = context;
-	bool has_jit_code = trace_bind(trace, aggregator->parts.bindings, time);
+	const struct resolver *resolver = context;
+	struct trace *trace = item;
+	bool has_jit_code = trace_bind(trace, resolver->bindings, time);
 
-	deferred_unwind_start(aggregator->parts.unwinder, trace);
-	process_runtimes_note_stack(trace_runtimes(trace), has_jit_code);
+	deferred_unwind_start(resolver->unwinder, trace);
+	sampled_process_note_stack(trace->sampled, has_jit_code);
 	trace_drop(trace);
 }
 
-void aggregator_note_exit(struct aggregator *aggregator, const struct process *process)
+void resolver_note_exit(struct resolver *resolver, const struct process *process)
 {
-	struct sampled_process *sampled = table_get(&aggregator->sampled, (uintptr_t)process);
+	struct sampled_process *sampled =
+		table_get(&resolver->aggregator.sampled, (uintptr_t)process);
 
 	if (sampled)
-		process_runtimes_note_exit(sampled_process_runtimes(sampled));
+		sampled_process_note_exit(sampled);
 }
 
-static void await_mappings(struct aggregator *aggregator, struct trace *trace,
+static void await_mappings(struct resolver *resolver, struct trace *trace,
 			   const struct stack_record *record)
 {
-	struct process_waiter waiter = { take_mappings, aggregator, trace_hold(trace),
-					 record->time };
+	struct process_waiter waiter = { take_mappings, resolver, trace_hold(trace), record->time };
 
 	if (trace->end == STACK_PENDING)
-		deferred_unwind_add(aggregator->parts.unwinder, trace, record);
+		deferred_unwind_add(resolver->unwinder, trace, record);
 	if (process_table_await(trace_process(trace), &waiter)) {
-		deferred_unwind_give_up(aggregator->parts.unwinder, trace);
+		deferred_unwind_give_up(resolver->unwinder, trace);
 		trace_drop(trace);
 	}
 }
 
-static struct known_stack *add_stack(struct aggregator *aggregator, struct process *process,
+static struct known_stack *add_stack(struct resolver *resolver, struct process *process,
 				     const struct stack_record *record)
 {
-	struct sampled_process *sampled = find_process(aggregator, process);
+	struct sampled_process *sampled = find_process(resolver, process);
 	struct known_stack *stack;
 
-	if (!sampled || aggregator->trace_bytes > MAX_TRACE_BYTES ||
+	if (!sampled || resolver->aggregator.trace_bytes > MAX_TRACE_BYTES ||
 	    !(stack = calloc(1, sizeof(*stack))))
 		return NULL;
 	sampled_process_update(sampled, record);
 	stack->trace = trace_new(sampled, record);
-	if (!stack->trace || table_put(&aggregator->stacks, record->key, stack)) {
+	if (!stack->trace || table_put(&resolver->aggregator.stacks, record->key, stack)) {
 		free_stack(stack);
 		return NULL;
 	}
 	if (record->user_depth)
-		await_mappings(aggregator, stack->trace, record);
-	aggregator->trace_bytes += sizeof(*stack) + trace_size(stack->trace);
+		await_mappings(resolver, stack->trace, record);
+	resolver->aggregator.trace_bytes += sizeof(*stack) + trace_size(stack->trace);
 	return stack;
 }
 
-struct process *aggregator_add_stack(struct aggregator *aggregator,
-				     const struct stack_record *record)
+const struct process *resolver_add_stack(struct resolver *resolver,
+					 const struct stack_record *record)
 {
 	const __u64 *user_frames = stack_record_frames(record) + record->kernel_depth;
 	struct location leaf = { NULL, record->user_depth ? user_frames[0] : 0 };
 	uint64_t address = location_instruction(&leaf);
 	struct process *process =
-		process_table_sampled(aggregator->parts.processes, &record->task,
+		process_table_sampled(resolver->config.processes, &record->task,
 				      record->user_depth ? &address : NULL, record->time);
-	struct known_stack *stack = table_get(&aggregator->stacks, record->key);
+	struct known_stack *stack = table_get(&resolver->aggregator.stacks, record->key);
 
 	if (!stack && process)
-		stack = add_stack(aggregator, process, record);
+		stack = add_stack(resolver, process, record);
 	if (!stack) {
-		lose(aggregator, (pid_t)record->task.pid, record->task.comm, LOSS_NO_MEMORY,
+		lose(resolver, (pid_t)record->task.pid, record->task.comm, LOSS_NO_MEMORY,
 		     record->samples);
 		return NULL;
 	}
 	trace_note_sent(stack->trace, record->time);
-	symbolizer_prepare_kernel(aggregator->parts.symbolizer, stack->trace, record->time);
-	count(aggregator, stack, &(struct count){ .value = record->samples }, false);
+	symbolizer_prepare_kernel(&resolver->symbolizer, stack->trace, record->time);
+	count(&resolver->aggregator, stack, &(struct count){ .value = record->samples }, false);
 	return record->user_depth ? process : NULL;
 }
 
-void aggregator_add_count(struct aggregator *aggregator, uint64_t key, const struct count *amount)
+void resolver_add_count(struct resolver *resolver, uint64_t key, const struct count *amount)
 {
+	struct aggregator *aggregator = &resolver->aggregator;
 	struct known_stack *stack = table_get(&aggregator->stacks, key);
 	const struct process *process = stack ? trace_process(stack->trace) : NULL;
+	bool counts_waits = mode_specs[resolver->config.mode].source == MODE_FROM_SCHEDULER;
 
 	if (!stack && aggregator->unknown_count < MAX_UNKNOWN_KEYS)
 		aggregator->unknown_keys[aggregator->unknown_count++] = key;
 	/* A wait keeps its key for as long as it lasts, with the stack that it began with. */
 	if (!stack)
-		lose(aggregator, 0, "", LOSS_NO_MEMORY, amount->value);
-	else if (!aggregator->parts.counts_waits && trace_is_doubtful(stack->trace))
-		lose(aggregator, process->pid, sample_labels_text(stack->trace->labels, LABEL_COMM),
+		lose(resolver, 0, "", LOSS_NO_MEMORY, amount->value);
+	else if (!counts_waits && trace_is_doubtful(stack->trace))
+		lose(resolver, process->pid, sample_labels_text(stack->trace->labels, LABEL_COMM),
 		     LOSS_STALE_MAPPINGS, amount->value);
 	else
-		count(aggregator, stack, amount, !aggregator->parts.counts_waits && process->scan);
+		count(aggregator, stack, amount, !counts_waits && process->scan);
 }
 
-void aggregator_add_loss(struct aggregator *aggregator, const struct loss_key *key, uint64_t value)
+void resolver_add_loss(struct resolver *resolver, const struct loss_key *key, uint64_t value)
 {
-	lose(aggregator, (pid_t)key->pid, key->comm, LOSS_BUFFER_FULL, value);
+	lose(resolver, (pid_t)key->pid, key->comm, LOSS_BUFFER_FULL, value);
 }
 
 static bool is_heard_of(const struct aggregator *aggregator, const struct known_stack *stack)
@@ -198,8 +176,9 @@ static bool is_spoiled(const struct known_stack *stack)
 	       !trace_process(stack->trace)->is_silent;
 }
 
-size_t aggregator_list_spoiled(struct aggregator *aggregator, uint64_t *keys, size_t room)
+size_t resolver_list_spoiled(struct resolver *resolver, uint64_t *keys, size_t room)
 {
+	struct aggregator *aggregator = &resolver->aggregator;
 	size_t listed = 0;
 
 	while (listed < room && aggregator->unknown_count)
@@ -211,9 +190,9 @@ size_t aggregator_list_spoiled(struct aggregator *aggregator, uint64_t *keys, si
 	return listed;
 }
 
-void aggregator_end_drain(struct aggregator *aggregator)
+void resolver_end_drain(struct resolver *resolver)
 {
-	aggregator->drain++;
+	resolver->aggregator.drain++;
 }
 
 static bool drop_if_unheard_of(void *stack, void *aggregator)
@@ -244,9 +223,4 @@ int aggregator_next_interval(struct aggregator *aggregator, uint64_t time, struc
 	table_remove_if(&aggregator->stacks, drop_if_unheard_of, aggregator);
 	table_remove_if(&aggregator->sampled, drop_if_idle, NULL);
 	return 0;
-}
-
-uint64_t aggregator_lost(const struct aggregator *aggregator)
-{
-	return aggregator->lost;
 }

@@ -82,8 +82,7 @@ void interval_request_names(const struct interval *interval, const struct symbol
 
 			if (intern_add(&seen, &key, sizeof(key), &id) &&
 			    symbolizer_prepare_user(symbolizer, &trace->frames.items[depth]))
-				process_runtimes_want_names(trace_runtimes(trace),
-							    interval->serial);
+				sampled_process_want_names(trace->sampled, interval->serial);
 		}
 		lock_object_prepare(symbolizer, trace);
 	}
@@ -95,10 +94,9 @@ bool interval_has_names(const struct interval *interval, const struct symbolizer
 {
 	if (kernel_symbols_is_busy(symbolizer->kernel) || demangler_is_busy(symbolizer->demangler))
 		return false;
-	/* Names are fetched in this order, so a process that is busy is soonest found from the end.
-	 */
+	/* Names are fetched in this order, so a busy process is soonest found from the end. */
 	for (size_t i = interval->entries.count; i-- > 0;)
-		if (process_runtimes_are_busy(trace_runtimes(interval->entries.items[i].trace)))
+		if (sampled_process_names(interval->entries.items[i].trace->sampled).is_busy)
 			return false;
 	return true;
 }
@@ -148,12 +146,12 @@ static size_t tracepoint_depth(const struct builder *builder, const struct trace
 
 static struct culprit process_culprit(const struct trace *trace, unsigned int cause, uint64_t value)
 {
-	const struct process_runtimes *runtimes = trace_runtimes(trace);
+	const struct runtime_target *target = sampled_process_target(trace->sampled);
 	struct culprit culprit = { .value = value,
 				   .cause = cause,
-				   .pid = process_runtimes_target(runtimes)->pid,
-				   .inner_pid = process_runtimes_target(runtimes)->inner_pid,
-				   .has_stack_flag = process_runtimes_jit_callers(runtimes) ==
+				   .pid = target->pid,
+				   .inner_pid = target->inner_pid,
+				   .has_stack_flag = sampled_process_jit(trace->sampled) ==
 						     JIT_TRUSTED_BY_FLAG };
 
 	(void)text_format(culprit.name, sizeof(culprit.name), "%s",
@@ -183,7 +181,7 @@ static void blame(struct culprits *culprits, const struct trace *trace,
 		return;
 	entry->runtime = backing ? runtime_of_path(backing->path) : NULL;
 	if (!entry->runtime)
-		entry->runtime = process_runtimes_recognise(trace_runtimes(trace));
+		entry->runtime = sampled_process_runtime(trace->sampled);
 }
 
 static void check_map_age(struct quality *quality, const struct trace *trace, uint64_t written)
@@ -194,7 +192,7 @@ static void check_map_age(struct quality *quality, const struct trace *trace, ui
 
 	if (distance < quality->stale_map.value + SECOND)
 		return;
-	runtime = process_runtimes_recognise(trace_runtimes(trace));
+	runtime = sampled_process_runtime(trace->sampled);
 	if (runtime && runtime->map_is_snapshot) {
 		quality->stale_map = process_culprit(trace, 0, distance);
 		quality->stale_map.runtime = runtime;
@@ -226,8 +224,7 @@ static int collect_frames(struct builder *builder, const struct trace *trace, ui
 	if (trace->end == STACK_COMPLETE || trace->end == STACK_ABSENT)
 		return 0;
 	blame(&builder->quality->truncators, trace, trace_last(trace), trace->end, value);
-	return array_push(&builder->stack,
-			  symbolizer_add_marker(builder->profile, PROFILE_TRUNCATED));
+	return array_push(&builder->stack, profile_add_marker(builder->profile, PROFILE_TRUNCATED));
 }
 
 static uint64_t scale(const struct builder *builder, uint64_t value)
@@ -256,7 +253,7 @@ static int add_entry(struct builder *builder, const struct interval_entry *entry
 			lock_objects_add_frame(&builder->locks, profile, trace,
 					       builder->stack.items + 1, builder->stack.count - 1);
 	else if (trace->flags & STACK_RUNNABLE)
-		builder->stack.items[0] = symbolizer_add_marker(profile, PROFILE_RUNNABLE);
+		builder->stack.items[0] = profile_add_marker(profile, PROFILE_RUNNABLE);
 	else
 		first = 1;
 	sample.stack = profile_add_stack(profile, builder->stack.items + first,
@@ -281,7 +278,7 @@ static int add_loss(struct builder *builder, const struct interval_loss *loss)
 	labels = sample_labels_new(&task, loss->sampled);
 	if (!labels)
 		return -ENOMEM;
-	frame = symbolizer_add_marker(builder->profile, PROFILE_LOST);
+	frame = profile_add_marker(builder->profile, PROFILE_LOST);
 	sample.stack = profile_add_stack(builder->profile, &frame, 1);
 	sample.labels = sample_labels_add(labels, builder->profile);
 	free(labels);

@@ -1,43 +1,18 @@
-#include "resolve/interval_queue.h"
-
+/*
+ * Intervals that are closed, on their way to being profiles. They wait here for their files and
+ * names, in order and for a bounded time, while sampling goes on.
+ */
 #include "base/clock.h"
-#include "base/table.h"
+#include "resolve/resolver_private.h"
 
 /* From an interval's end, and from asking for its names. The last interval waits for its jobs. */
 #define FILE_PATIENCE (10 * SECOND)
 #define NAME_PATIENCE (2 * SECOND)
 #define LAST_PATIENCE (5 * MINUTE)
 
-struct interval_queue {
-	STAILQ_HEAD(, interval) intervals;
-	const struct symbolizer *symbolizer;
-	struct deferred_unwind *unwinder;
-	bool frame_pointers_only;
-	enum resolver_pace pace;
-
-	/* Of the first interval. */
-	enum {
-		INTERVAL_AWAITS_FILES,
-		INTERVAL_AWAITS_DEBUG_FILES,
-		INTERVAL_AWAITS_NAMES,
-	} stage;
-	uint64_t stage_start;
-	ARRAY(struct module *) rechecked;
-};
-
-struct interval_queue *interval_queue_new(const struct symbolizer *symbolizer,
-					  struct deferred_unwind *unwinder,
-					  bool frame_pointers_only)
+void interval_queue_init(struct interval_queue *queue)
 {
-	struct interval_queue *queue = malloc(sizeof(*queue));
-
-	if (queue)
-		*queue = (struct interval_queue){ .intervals =
-							  STAILQ_HEAD_INITIALIZER(queue->intervals),
-						  .symbolizer = symbolizer,
-						  .unwinder = unwinder,
-						  .frame_pointers_only = frame_pointers_only };
-	return queue;
+	STAILQ_INIT(&queue->intervals);
 }
 
 static void end_rechecks(struct interval_queue *queue)
@@ -58,34 +33,36 @@ static struct interval *take_first(struct interval_queue *queue)
 
 void interval_queue_free(struct interval_queue *queue)
 {
-	if (!queue)
-		return;
 	end_rechecks(queue);
 	while (!STAILQ_EMPTY(&queue->intervals))
 		interval_free(take_first(queue));
-	free(queue);
 }
 
-void interval_queue_push(struct interval_queue *queue, struct interval *interval)
+int resolver_next_interval(struct resolver *resolver, uint64_t time)
 {
-	STAILQ_INSERT_TAIL(&queue->intervals, interval, link);
+	struct interval *closed = NULL;
+	int err = aggregator_next_interval(&resolver->aggregator, time, &closed);
+
+	if (closed)
+		STAILQ_INSERT_TAIL(&resolver->queue.intervals, closed, link);
+	return err;
 }
 
-void interval_queue_set_pace(struct interval_queue *queue, enum resolver_pace pace)
+void resolver_set_pace(struct resolver *resolver, enum resolver_pace pace)
 {
-	queue->pace = pace;
+	resolver->queue.pace = pace;
 }
 
-uint64_t interval_queue_deadline(const struct interval_queue *queue)
+uint64_t resolver_deadline(const struct resolver *resolver)
 {
+	const struct interval_queue *queue = &resolver->queue;
 	const struct interval *interval = STAILQ_FIRST(&queue->intervals);
 
 	if (!interval || queue->pace == RESOLVER_HURRIED)
 		return interval ? 0 : NEVER;
 	if (queue->pace == RESOLVER_PATIENT)
 		return interval->end + LAST_PATIENCE;
-	/* An interval that is late already waits no longer than it lasted, or the queue would grow.
-	 */
+	/* One that is late already waits no longer than it lasted, or the queue would grow. */
 	if (queue->stage == INTERVAL_AWAITS_NAMES)
 		return MAX(interval->end + FILE_PATIENCE,
 			   queue->stage_start +
@@ -123,33 +100,52 @@ static bool rechecks_are_done(const struct interval_queue *queue)
 	return true;
 }
 
-struct interval *interval_queue_pop(struct interval_queue *queue)
+/* The first interval if it is ready, for the caller to free; else NULL. */
+static struct interval *pop(struct resolver *resolver)
 {
+	struct interval_queue *queue = &resolver->queue;
 	struct interval *interval = STAILQ_FIRST(&queue->intervals);
 	uint64_t now = interval ? clock_monotonic() : 0;
 
 	if (!interval)
 		return NULL;
 	if (queue->stage == INTERVAL_AWAITS_FILES &&
-	    (interval_is_settled(interval) || now >= interval_queue_deadline(queue))) {
+	    (interval_is_settled(interval) || now >= resolver_deadline(resolver))) {
 		array_for_each(entry, &interval->entries) {
 			interval_lose_doubtful(interval, entry);
-			deferred_unwind_give_up(queue->unwinder, entry->trace);
-			trace_trim(entry->trace, queue->frame_pointers_only);
+			deferred_unwind_give_up(resolver->unwinder, entry->trace);
+			trace_trim(entry->trace, resolver->config.frame_pointers_only);
 		}
 		start_rechecks(queue, interval);
 		queue->stage = INTERVAL_AWAITS_DEBUG_FILES;
 	}
 	if (queue->stage == INTERVAL_AWAITS_DEBUG_FILES &&
-	    (rechecks_are_done(queue) || now >= interval_queue_deadline(queue))) {
+	    (rechecks_are_done(queue) || now >= resolver_deadline(resolver))) {
 		end_rechecks(queue);
-		interval_request_names(interval, queue->symbolizer);
+		interval_request_names(interval, &resolver->symbolizer);
 		queue->stage = INTERVAL_AWAITS_NAMES;
 		queue->stage_start = now;
 	}
 	if (queue->stage == INTERVAL_AWAITS_NAMES &&
-	    (interval_has_names(interval, queue->symbolizer) ||
-	     now >= interval_queue_deadline(queue)))
+	    (interval_has_names(interval, &resolver->symbolizer) ||
+	     now >= resolver_deadline(resolver)))
 		return take_first(queue);
 	return NULL;
+}
+
+int resolver_take_profile(struct resolver *resolver, struct profile **out)
+{
+	struct interval *interval = pop(resolver);
+	int err;
+
+	*out = NULL;
+	if (!interval)
+		return 0;
+	err = interval_to_profile(interval, &resolver->symbolizer, resolver->config.mode, out,
+				  &resolver->queue.quality);
+	kernel_symbols_forget_before(resolver->symbolizer.kernel, interval->end);
+	demangler_trim(resolver->symbolizer.demangler);
+	interval_free(interval);
+	binding_set_sweep(resolver->bindings);
+	return err;
 }

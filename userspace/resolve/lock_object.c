@@ -8,7 +8,6 @@
 
 #include "base/buffer.h"
 #include "base/hash.h"
-#include "base/text.h"
 #include "profile/lock_site.h"
 
 /* The frames that tell a wait's kind are among this many innermost ones. */

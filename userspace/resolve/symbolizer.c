@@ -7,13 +7,6 @@
 
 #define DELETED " (deleted)"
 
-uint32_t symbolizer_add_marker(struct profile *profile, const char *name)
-{
-	struct frame frame = { .name = profile_add_text(profile, name), .kind = FRAME_MARKER };
-
-	return profile_add_frame(profile, &frame);
-}
-
 static void set_offset(struct frame *frame, uint64_t offset)
 {
 	if (offset <= UINT32_MAX) {
@@ -85,7 +78,7 @@ static bool name_from_runtime(struct profile *profile, const struct trace *trace
 	struct frame frame = { .kind = FRAME_JIT };
 	struct runtime_symbol symbol;
 
-	if (!process_runtimes_find(trace_runtimes(trace), location_instruction(location), &symbol))
+	if (!sampled_process_find_name(trace->sampled, location_instruction(location), &symbol))
 		return false;
 	frame.name =
 		profile_add_string(profile, symbol.name, strnlen(symbol.name, symbol.name_size));
@@ -175,7 +168,7 @@ static enum unnamed_cause cause_without_index(const struct trace *trace,
 		return by_module[module_state(module)];
 	if (!strcmp(backing->path, "[vdso]"))
 		return UNNAMED_32_BIT;
-	return by_names[process_runtimes_names_state(trace_runtimes(trace))];
+	return by_names[sampled_process_names(trace->sampled).state];
 }
 
 /* With no index, an ELF address can't be told: the offset in the file is the nearest thing. */

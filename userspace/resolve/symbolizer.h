@@ -38,5 +38,3 @@ void symbolizer_name_user(const struct symbolizer *symbolizer, struct profile *p
 void symbolizer_name_kernel(const struct symbolizer *symbolizer, struct profile *profile,
 			    uint64_t address, bool is_call, uint64_t time,
 			    struct named_frames *frames);
-
-uint32_t symbolizer_add_marker(struct profile *profile, const char *name);

@@ -1,5 +1,4 @@
 /* The script of --bash-completion. It works with or without the package bash-completion. */
-#include <string.h>
 
 #include "base/options/option_internal.h"
 #include "base/text.h"

@@ -10,7 +10,7 @@
 #include "binary/elf/tail_jumps.h"
 #include "binary/index/index.h"
 #include "binary/unwind/go_table.h"
-#include "binary/unwind/unwind_build.h"
+#include "binary/unwind/unwind_table.h"
 
 struct build {
 	const struct index_inputs *inputs;

@@ -1,8 +1,5 @@
 #include "binary/unwind/code_flow.h"
 
-#include <errno.h>
-
-#include "base/macros.h"
 #include "binary/unwind/code_regions.h"
 #include "binary/unwind/unwind_roots.h"
 

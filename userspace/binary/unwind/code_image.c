@@ -151,20 +151,9 @@ const GElf_Phdr *code_image_segment(const struct code_image *image, uint32_t typ
 
 const struct code_range *code_ranges_find(const code_ranges *ranges, uint64_t address)
 {
-	size_t low = 0, high = ranges->count;
+	size_t at = array_count_while(range, ranges, range->end <= address);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		const struct code_range *range = &ranges->items[middle];
-
-		if (address < range->start)
-			high = middle;
-		else if (address >= range->end)
-			low = middle + 1;
-		else
-			return range;
-	}
-	return NULL;
+	return at < ranges->count && ranges->items[at].start <= address ? &ranges->items[at] : NULL;
 }
 
 static struct reader reader_of_data(const Elf_Data *data)

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <gelf.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/array.h"

@@ -1,5 +1,4 @@
-#include "binary/unwind/unwind_build.h"
-
+/* Fills a table of unwind rows from every source that the ELF file has. */
 #include <errno.h>
 
 #include "binary/unwind/cfi.h"

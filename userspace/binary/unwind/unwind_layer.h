@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 #include "binary/unwind/unwind_table.h"
 
 #define UNWIND_RECENT_RULES 1024

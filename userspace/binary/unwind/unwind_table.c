@@ -9,32 +9,12 @@ void unwind_table_free(struct unwind_table *table)
 
 size_t unwind_table_rows_up_to(const struct unwind_table *table, uint64_t address)
 {
-	size_t low = 0, high = table->rows.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (table->base + table->rows.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_count_while(row, &table->rows, table->base + row->address <= address);
 }
 
 size_t unwind_table_entries_below(const struct unwind_table *table, uint64_t address)
 {
-	size_t low = 0, high = table->entries.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (table->base + table->entries.items[middle].start < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_count_while(entry, &table->entries, table->base + entry->start < address);
 }
 
 uint32_t unwind_table_entry_size(const struct unwind_table *table, uint64_t start)

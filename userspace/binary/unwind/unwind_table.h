@@ -1,6 +1,7 @@
 /* The unwind rows of one ELF file. */
 #pragma once
 
+#include <libelf.h>
 #include <stdint.h>
 
 #include "base/array.h"
@@ -30,6 +31,8 @@ struct unwind_table {
 	unsigned int damaged; /* how many entries could not be read */
 };
 
+/* From every source. `debug` is the separate debug file, or NULL. Returns 0 or a negative errno. */
+int unwind_table_build(struct unwind_table *table, Elf *elf, Elf *debug);
 void unwind_table_free(struct unwind_table *table);
 
 /* How many rows start at or below the address: the last of them is in force there. */

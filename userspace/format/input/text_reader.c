@@ -1,7 +1,6 @@
 #include "format/input/text_reader.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "format/read_error.h"

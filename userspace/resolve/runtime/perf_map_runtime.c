@@ -50,14 +50,9 @@ static void forget(void *map)
 	perf_map_free(map);
 }
 
-static bool is_busy(const void *map)
+static struct runtime_status status(const void *map)
 {
-	return perf_map_is_busy(map);
-}
-
-static enum runtime_names_state state_of(const void *map)
-{
-	return (enum runtime_names_state)perf_map_state(map);
+	return (struct runtime_status){ perf_map_is_busy(map), (int)perf_map_state(map) };
 }
 
 static bool find(const void *map, uint64_t address, struct runtime_symbol *symbol)
@@ -70,6 +65,6 @@ static bool find(const void *map, uint64_t address, struct runtime_symbol *symbo
 
 const struct runtime perf_map_runtime = {
 	.name = "perf maps",
-	.names = &(const struct runtime_names){ open_maps, close_maps, notify, forget, is_busy,
-						state_of, find },
+	.names = &(const struct runtime_names){ open_maps, close_maps, notify, forget, status,
+						find },
 };

@@ -1,5 +1,6 @@
 #include "resolve/runtime/runtime.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
@@ -12,33 +13,52 @@
 #define MAX_ARGUMENTS_SIZE (4 * MIB)
 #define GVISOR_ADVICE "gVisor hides the programs that it runs, so profile this one outside it"
 
-/* A runtime for which cprof has nothing but advice needs no file of its own. */
-#define ADVICE(...)             \
-	&(const struct runtime) \
-	{                       \
-		__VA_ARGS__     \
-	}
-
+/* Those for which cprof has nothing but advice need no file of their own. */
 static const struct runtime *const runtimes[] = {
 	&hotspot_runtime,
 	&cpython_runtime,
 	&perf_map_runtime,
-	ADVICE("node", { "node", "nodejs", "node[0-9][0-9]", "node-[0-9][0-9]", "libnode.so*" },
-	       .map_advice = "start it with --perf-basic-prof"),
-	ADVICE("Ruby", { "ruby", "ruby[0-9].[0-9]", "libruby*.so*" },
-	       .map_advice =
-		       "start it with --yjit-perf (Ruby 3.3 or later), which also gives whole "
-		       "stacks"),
-	ADVICE(".NET", { "libcoreclr.so" }, .map_advice = "start it with DOTNET_PerfMapEnabled=1"),
-	ADVICE("Erlang", { "beam.smp", "beam.*.smp" }, .map_advice = "start it with +JPperf true",
-	       .stack_advice = "start it with +JPperf true", .stack_flag = "JPperf true"),
-	ADVICE("gVisor", { "memfd:runsc-memory" }, .map_advice = GVISOR_ADVICE,
-	       .stack_advice = GVISOR_ADVICE, .has_no_map = true),
+	&(const struct runtime){
+		"node",
+		{ "node", "nodejs", "node[0-9][0-9]", "node-[0-9][0-9]", "libnode.so*" },
+		.map_advice = "start it with --perf-basic-prof" },
+	&(const struct runtime){ "Ruby",
+				 { "ruby", "ruby[0-9].[0-9]", "libruby*.so*" },
+				 .map_advice = "start it with --yjit-perf (Ruby 3.3 or later), "
+					       "which also gives whole stacks" },
+	&(const struct runtime){ ".NET",
+				 { "libcoreclr.so" },
+				 .map_advice = "start it with DOTNET_PerfMapEnabled=1" },
+	&(const struct runtime){ "Erlang",
+				 { "beam.smp", "beam.*.smp" },
+				 .map_advice = "start it with +JPperf true",
+				 .stack_advice = "start it with +JPperf true",
+				 .stack_flag = "JPperf true" },
+	&(const struct runtime){ "gVisor",
+				 { "memfd:runsc-memory" },
+				 .map_advice = GVISOR_ADVICE,
+				 .stack_advice = GVISOR_ADVICE,
+				 .has_no_map = true },
 };
 
-const struct runtime *runtime_at(size_t index)
+int runtime_set_open(struct runtime_set *set, struct worker_pool *pool)
 {
-	return index < ARRAY_SIZE(runtimes) ? runtimes[index] : NULL;
+	*set = (struct runtime_set){ .pool = pool };
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
+		if (!runtimes[i]->names)
+			continue;
+		if (set->count == RUNTIME_MAX_SOURCES ||
+		    !(set->shared[set->count] = runtimes[i]->names->open(pool)))
+			return -ENOMEM;
+		set->names[set->count++] = runtimes[i]->names;
+	}
+	return 0;
+}
+
+void runtime_set_close(struct runtime_set *set)
+{
+	for (size_t i = 0; i < set->count; i++)
+		set->names[i]->close(set->shared[i]);
 }
 
 const struct runtime *runtime_of_path(const char *path)

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #define RUNTIME_MAX_FILES 6
+#define RUNTIME_MAX_SOURCES 8
 
 struct unwind_state;
 struct worker_pool;
@@ -33,10 +34,13 @@ enum runtime_event {
 	RUNTIME_EXITED,
 };
 
-enum runtime_names_state {
-	RUNTIME_NAMES_ABSENT,
-	RUNTIME_NAMES_REFUSED, /* a warning has said why */
-	RUNTIME_NAMES_READ,
+struct runtime_status {
+	bool is_busy;
+	enum runtime_names_state {
+		RUNTIME_NAMES_ABSENT,
+		RUNTIME_NAMES_REFUSED, /* a warning has said why */
+		RUNTIME_NAMES_READ,
+	} state;
 };
 
 struct runtime_symbol {
@@ -59,8 +63,7 @@ struct runtime_names {
 
 	/* These are called only for a state that was set. */
 	void (*forget)(void *state);
-	bool (*is_busy)(const void *state);
-	enum runtime_names_state (*state_of)(const void *state);
+	struct runtime_status (*status)(const void *state);
 	bool (*find)(const void *state, uint64_t address, struct runtime_symbol *symbol);
 };
 
@@ -90,8 +93,17 @@ struct runtime {
 /* Those that have a file of their own. */
 extern const struct runtime cpython_runtime, hotspot_runtime, perf_map_runtime;
 
-/* The runtimes in turn, then NULL. */
-const struct runtime *runtime_at(size_t index);
+/* The sources of names, opened. Only sampled_process.c calls them. */
+struct runtime_set {
+	struct worker_pool *pool;
+	size_t count;
+	const struct runtime_names *names[RUNTIME_MAX_SOURCES];
+	void *shared[RUNTIME_MAX_SOURCES];
+};
+
+/* Returns 0 or -ENOMEM. Close it in either case, once the pool has stopped. */
+int runtime_set_open(struct runtime_set *set, struct worker_pool *pool);
+void runtime_set_close(struct runtime_set *set);
 
 /* The runtime that a mapped file belongs to, or NULL. The path may end in " (deleted)". */
 const struct runtime *runtime_of_path(const char *path);

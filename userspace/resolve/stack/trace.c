@@ -151,8 +151,7 @@ size_t trace_size(const struct trace *trace)
 bool trace_is_settled(const struct trace *trace)
 {
 	if (trace->end == STACK_PENDING || !binding_is_settled(trace->futex_file) ||
-	    process_runtimes_jit_callers(trace_runtimes(trace)) == JIT_BEING_CHECKED ||
-	    trace_process(trace)->scan)
+	    sampled_process_jit(trace->sampled) == JIT_BEING_CHECKED || trace_process(trace)->scan)
 		return false;
 	array_for_each(location, &trace->frames)
 		if (!binding_is_settled(location->binding))
@@ -196,7 +195,7 @@ static enum stack_end doubt_of(const struct trace *trace, const struct backing *
 	if (backing && backing->misdated)
 		return STACK_CODE_REPLACED;
 	if (backing && !backing->is_file &&
-	    process_runtimes_jit_callers(trace_runtimes(trace)) == JIT_SKIPS_CALLERS)
+	    sampled_process_jit(trace->sampled) == JIT_SKIPS_CALLERS)
 		return STACK_NO_ROWS;
 	return STACK_GOES_ON;
 }

@@ -47,11 +47,6 @@ static inline struct process *trace_process(const struct trace *trace)
 	return sampled_process_get(trace->sampled);
 }
 
-static inline struct process_runtimes *trace_runtimes(const struct trace *trace)
-{
-	return sampled_process_runtimes(trace->sampled);
-}
-
 static inline const struct location *trace_last(const struct trace *trace)
 {
 	return &trace->frames.items[trace->frames.count - 1];

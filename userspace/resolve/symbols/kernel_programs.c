@@ -10,17 +10,7 @@
 /* The number of programs that start at or below the address. */
 static size_t count_up_to(const struct kernel_programs *programs, uint64_t address)
 {
-	size_t low = 0, high = programs->by_start.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (programs->by_start.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return array_count_while(program, &programs->by_start, program->start <= address);
 }
 
 /* The next program, of any time, below *cursor that reaches past `start`. */

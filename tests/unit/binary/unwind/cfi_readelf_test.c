@@ -1,6 +1,6 @@
 /* Every row that readelf prints for some large libraries, against the table. */
 #include "base/macros.h"
-#include "binary/unwind/unwind_build.h"
+#include "binary/unwind/unwind_table.h"
 #include "tests/unit/system_library.h"
 
 #define MOST_COLUMNS 128

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
-#include "binary/unwind/unwind_build.h"
+#include "binary/unwind/unwind_table.h"
 #include "resolve/stack/stack_copy.h"
 
 #define MOST_FRAMES 128
