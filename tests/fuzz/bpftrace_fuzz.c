@@ -1,4 +1,4 @@
-#include "format/input/text_formats.h"
+#include "format/input/text_reader.h"
 #include "text_fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -76,8 +76,7 @@ static int examine_map(struct doctor_sheet *sheet, const struct runtime_target *
 		err = -ENOMEM;
 	}
 	worker_pool_stop(pool);
-	if (set)
-		perf_map_set_free(set);
+	perf_map_set_free(set);
 	return err;
 }
 

@@ -86,8 +86,3 @@ void columns_append_omitted(struct buffer *cells, size_t omitted)
 		buffer_printf(cells, "(and %zu more: pipe into less, or use -o FILE, to see all)\n",
 			      omitted);
 }
-
-const char *columns_group_heading(enum format_group by)
-{
-	return group_is_label(by) ? label_specs[by - GROUP_LABEL].heading : NULL;
-}

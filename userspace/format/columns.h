@@ -15,6 +15,3 @@ size_t columns_row_limit(FILE *out, size_t count);
 
 /* Says that rows were left out, if any were, and how to see them. */
 void columns_append_omitted(struct buffer *cells, size_t omitted);
-
-/* The heading of the column of root frames, or NULL if the options ask for none. */
-const char *columns_group_heading(enum format_group by);

@@ -14,9 +14,10 @@ enum format_group {
 	GROUP_OBJECT,
 };
 
-static inline bool group_is_label(enum format_group by)
+/* The label that was asked for, or NULL. */
+static inline const struct label_spec *group_label(enum format_group by)
 {
-	return by >= GROUP_LABEL && by < GROUP_SITE;
+	return by >= GROUP_LABEL && by < GROUP_SITE ? &label_specs[by - GROUP_LABEL] : NULL;
 }
 
 struct format_options {

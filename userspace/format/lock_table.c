@@ -280,7 +280,8 @@ int lock_table_write(FILE *out, const struct profile *before, const struct profi
 	struct lock_table table = {
 		.profiles = { [SIDE_BEFORE] = before, [SIDE_AFTER] = after },
 		.options = options,
-		.group_heading = columns_group_heading(options->by),
+		.group_heading =
+			group_label(options->by) ? group_label(options->by)->heading : NULL,
 	};
 	struct printer printer = { .file = out };
 	int err = add_profile(&table, SIDE_AFTER);

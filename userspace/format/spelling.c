@@ -118,7 +118,7 @@ void spelling_append_root(struct buffer *out, const struct profile *profile,
 			  const struct sample *sample, const struct spelling *spelling)
 {
 	const struct labels *labels = profile_labels(profile, sample->labels);
-	enum label by = group_is_label(spelling->by) ? spelling->by - GROUP_LABEL : LABEL_COMM;
+	enum label by = group_label(spelling->by) ? spelling->by - GROUP_LABEL : LABEL_COMM;
 	const struct label_spec *spec = &label_specs[by];
 
 	if (by != LABEL_COMM && !spec->is_number) {

@@ -179,7 +179,8 @@ static int write_table(FILE *out, const struct profile *before, const struct pro
 		.set = { .spelling = { ESCAPE_TERMINAL, false, options->by },
 			 .marks_no_root = true },
 		.mode = profile_info(after)->mode,
-		.group_heading = columns_group_heading(options->by),
+		.group_heading =
+			group_label(options->by) ? group_label(options->by)->heading : NULL,
 	};
 	struct printer printer = { .file = out };
 	int err = stack_set_fill(&top.set, before, after);

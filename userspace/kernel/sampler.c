@@ -68,16 +68,6 @@ static uint8_t count_signature_bits(void)
 #endif
 }
 
-static bool has_timers(const struct sampler_config *config)
-{
-	return config->mode->source == MODE_FROM_TIMER;
-}
-
-static bool times_waits(const struct sampler_config *config)
-{
-	return config->mode->source == MODE_FROM_SCHEDULER;
-}
-
 static int fill_settings(struct cprof_bpf *bpf, const struct sampler_config *config)
 {
 	struct bpf_settings settings = config->settings;
@@ -86,7 +76,8 @@ static int fill_settings(struct cprof_bpf *bpf, const struct sampler_config *con
 	settings.idle = settings.idle && !settings.pid_namespace && settings.target == TARGET_ALL;
 	settings.seed = hash_word(clock_monotonic());
 	settings.locks_only = config->mode->locks_only;
-	settings.period = has_timers(config) ? MAX(SECOND / config->frequency, SHORTEST_PERIOD) : 0;
+	if (config->mode->source == MODE_FROM_TIMER)
+		settings.period = MAX(SECOND / config->frequency, SHORTEST_PERIOD);
 	settings.some_cpus = cpu_list_count(&config->cpus) > 0;
 	settings.signature_bits = count_signature_bits();
 	bpf->rodata->settings = settings;
@@ -98,8 +89,8 @@ static int fill_settings(struct cprof_bpf *bpf, const struct sampler_config *con
 static int size_maps(struct sampler *sampler, const struct sampler_config *config)
 {
 	const struct bpf_settings *settings = &config->settings;
-	uint64_t rate = (uint64_t)get_nprocs() *
-			(has_timers(config) ? config->frequency : WAITS_AS_FREQUENCY);
+	bool waits = config->mode->source == MODE_FROM_SCHEDULER;
+	uint64_t rate = (uint64_t)get_nprocs() * (waits ? WAITS_AS_FREQUENCY : config->frequency);
 	uint64_t memory = config->unwind_memory ? config->unwind_memory : DEFAULT_UNWIND_MEMORY;
 	bool rows = settings->user_stacks && !settings->frame_pointers_only;
 	struct cprof_bpf *bpf = sampler->bpf;
@@ -110,8 +101,8 @@ static int size_maps(struct sampler *sampler, const struct sampler_config *confi
 		{ bpf->maps.ring, ring_size(config, rate) },
 		{ bpf->maps.members,
 		  config->follow_children ? MAX_MEMBERS : MAX(config->pid_count, 1) },
-		{ bpf->maps.threads, times_waits(config) ? MAX_THREADS : 1 },
-		{ bpf->maps.spoiled_keys, times_waits(config) ? MAX_SPOILED_KEYS : 1 },
+		{ bpf->maps.threads, waits ? MAX_THREADS : 1 },
+		{ bpf->maps.spoiled_keys, waits ? MAX_SPOILED_KEYS : 1 },
 		{ bpf->maps.processes, MAX_PROCESSES },
 		{ bpf->maps.chunks, rows ? clamp(memory / CHUNK_MEMORY, 2, 2 * MIB) : 1 },
 		{ bpf->maps.rules, rows ? MAX_RULES : 1 },
@@ -134,12 +125,13 @@ static int size_maps(struct sampler *sampler, const struct sampler_config *confi
 static int load(struct sampler *sampler, const struct sampler_config *config)
 {
 	struct cprof_bpf *bpf = sampler->bpf;
+	enum mode_source source = config->mode->source;
 	uint32_t zero = 0;
 	int err = fill_settings(bpf, config);
 
-	bpf_program__set_autoload(bpf->progs.cprof_sample, has_timers(config));
-	bpf_program__set_autoload(bpf->progs.cprof_switch, times_waits(config));
-	bpf_program__set_autoload(bpf->progs.cprof_sweep, times_waits(config));
+	bpf_program__set_autoload(bpf->progs.cprof_sample, source == MODE_FROM_TIMER);
+	bpf_program__set_autoload(bpf->progs.cprof_switch, source == MODE_FROM_SCHEDULER);
+	bpf_program__set_autoload(bpf->progs.cprof_sweep, source == MODE_FROM_SCHEDULER);
 	bpf_program__set_autoload(bpf->progs.cprof_fork, config->follow_children);
 	if (!err)
 		err = size_maps(sampler, config);

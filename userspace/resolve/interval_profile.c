@@ -285,7 +285,7 @@ static int add_loss(struct builder *builder, const struct interval_loss *loss)
 	profile_add_sample(builder->profile, &sample);
 	builder->quality->total += sample.value;
 	builder->quality->lost[loss->cause] += sample.value;
-	return 0;
+	return profile_error(builder->profile);
 }
 
 static void count_sites(const struct builder *builder)
@@ -301,23 +301,6 @@ static void count_sites(const struct builder *builder)
 	}
 }
 
-static int build(struct builder *builder)
-{
-	const struct interval *interval = builder->interval;
-	int err = lock_objects_init(&builder->locks, builder->symbolizer, interval);
-
-	array_for_each(entry, &interval->entries)
-		err = err ?: add_entry(builder, entry);
-	array_for_each(loss, &interval->losses)
-		err = err ?: add_loss(builder, loss);
-	for (enum loss_cause cause = 0; !err && cause < LOSS_COUNT; cause++)
-		err = add_loss(builder,
-			       &(struct interval_loss){
-				       .cause = cause, .value = interval->nameless_losses[cause] });
-	count_sites(builder);
-	return err ?: profile_error(builder->profile);
-}
-
 int interval_to_profile(const struct interval *interval, const struct symbolizer *symbolizer,
 			enum profile_mode mode, struct profile **profile, struct quality *quality)
 {
@@ -331,7 +314,16 @@ int interval_to_profile(const struct interval *interval, const struct symbolizer
 	if (!builder.profile)
 		return -ENOMEM;
 	profile_set_info(builder.profile, &info);
-	err = build(&builder);
+	err = lock_objects_init(&builder.locks, symbolizer, interval);
+	array_for_each(entry, &interval->entries)
+		err = err ?: add_entry(&builder, entry);
+	array_for_each(loss, &interval->losses)
+		err = err ?: add_loss(&builder, loss);
+	for (struct interval_loss loss = { 0 }; !err && loss.cause < LOSS_COUNT; loss.cause++) {
+		loss.value = interval->nameless_losses[loss.cause];
+		err = add_loss(&builder, &loss);
+	}
+	count_sites(&builder);
 	lock_objects_free(&builder.locks);
 	intern_free(&builder.keys);
 	array_free(&builder.sites);

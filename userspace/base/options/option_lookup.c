@@ -25,10 +25,10 @@ struct option_slot *option_find(struct option_result *result, const char *name, 
 
 static struct option_slot slot_named(const struct option_result *result, const char *name)
 {
-	for (size_t i = 0; i < result->slot_count; i++)
-		if (!strcmp(result->slots[i].spec->name, name))
-			return result->slots[i];
-	return (struct option_slot){ .source = OPTION_UNSET };
+	const struct option_slot *slot =
+		option_find((struct option_result *)result, name, strlen(name));
+
+	return slot ? *slot : (struct option_slot){ .source = OPTION_UNSET };
 }
 
 enum option_source option_source(const struct option_result *result, const char *name)

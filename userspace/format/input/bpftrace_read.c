@@ -3,7 +3,7 @@
  * then a line for each frame, or nothing at all when it is empty. So an entry is lines of frames
  * between lines of other keys, and which of them are there differs from one entry to the next.
  */
-#include "format/input/text_formats.h"
+#include "format/input/text_reader.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "format/input/text_formats.h"
+#include "format/input/text_reader.h"
 
 #include "base/log.h"
 

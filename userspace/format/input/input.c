@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "format/input/text_formats.h"
+#include "format/input/text_reader.h"
 #include "format/pprof/gzip.h"
 #include "format/pprof/pprof.h"
 #include "format/read_error.h"

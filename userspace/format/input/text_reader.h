@@ -1,4 +1,4 @@
-/* What the readers of folded and bpftrace text share: lines, frames, samples and errors. */
+/* The readers of folded and bpftrace text, and what they share: lines, frames, samples, errors. */
 #pragma once
 
 #include "base/intern.h"
@@ -43,3 +43,12 @@ int text_reader_add_sample(struct text_reader *reader, struct span root, struct 
 
 /* Reverses the frames that were pushed from place `start` up to `end`. */
 void text_reader_reverse(struct text_reader *reader, size_t start, size_t end);
+
+/* Whether the lines ahead, which it leaves in place, are bpftrace's rather than folded stacks. */
+bool bpftrace_recognize(const struct text_reader *reader);
+
+/* Reads all entries of all maps. The keys that are no stacks become the comm. Logs an error. */
+int bpftrace_read(struct text_reader *reader);
+
+/* Reads all lines. The first frame of each becomes its comm. Logs an error. */
+int folded_read(struct text_reader *reader);

@@ -14,31 +14,40 @@
 #define GVISOR_ADVICE "gVisor hides the programs that it runs, so profile this one outside it"
 
 /* Those for which cprof has nothing but advice need no file of their own. */
+static const struct runtime node = {
+	.name = "node",
+	.files = { "node", "nodejs", "node[0-9][0-9]", "node-[0-9][0-9]", "libnode.so*" },
+	.map_advice = "start it with --perf-basic-prof",
+};
+static const struct runtime ruby = {
+	.name = "Ruby",
+	.files = { "ruby", "ruby[0-9].[0-9]", "libruby*.so*" },
+	.map_advice =
+		"start it with --yjit-perf (Ruby 3.3 or later), which also gives whole stacks",
+};
+static const struct runtime dotnet = {
+	.name = ".NET",
+	.files = { "libcoreclr.so" },
+	.map_advice = "start it with DOTNET_PerfMapEnabled=1",
+};
+static const struct runtime erlang = {
+	.name = "Erlang",
+	.files = { "beam.smp", "beam.*.smp" },
+	.map_advice = "start it with +JPperf true",
+	.stack_advice = "start it with +JPperf true",
+	.stack_flag = "JPperf true",
+};
+static const struct runtime gvisor = {
+	.name = "gVisor",
+	.files = { "memfd:runsc-memory" },
+	.map_advice = GVISOR_ADVICE,
+	.stack_advice = GVISOR_ADVICE,
+	.has_no_map = true,
+};
+
 static const struct runtime *const runtimes[] = {
-	&hotspot_runtime,
-	&cpython_runtime,
-	&perf_map_runtime,
-	&(const struct runtime){
-		"node",
-		{ "node", "nodejs", "node[0-9][0-9]", "node-[0-9][0-9]", "libnode.so*" },
-		.map_advice = "start it with --perf-basic-prof" },
-	&(const struct runtime){ "Ruby",
-				 { "ruby", "ruby[0-9].[0-9]", "libruby*.so*" },
-				 .map_advice = "start it with --yjit-perf (Ruby 3.3 or later), "
-					       "which also gives whole stacks" },
-	&(const struct runtime){ ".NET",
-				 { "libcoreclr.so" },
-				 .map_advice = "start it with DOTNET_PerfMapEnabled=1" },
-	&(const struct runtime){ "Erlang",
-				 { "beam.smp", "beam.*.smp" },
-				 .map_advice = "start it with +JPperf true",
-				 .stack_advice = "start it with +JPperf true",
-				 .stack_flag = "JPperf true" },
-	&(const struct runtime){ "gVisor",
-				 { "memfd:runsc-memory" },
-				 .map_advice = GVISOR_ADVICE,
-				 .stack_advice = GVISOR_ADVICE,
-				 .has_no_map = true },
+	&hotspot_runtime, &cpython_runtime, &perf_map_runtime, &node, &ruby, &dotnet,
+	&erlang,	  &gvisor
 };
 
 int runtime_set_open(struct runtime_set *set, struct worker_pool *pool)

@@ -25,7 +25,7 @@ struct snapshot {
 	uint64_t time;
 	uint64_t top, switches; /* as in struct stack_resume */
 	uint32_t tid;
-	bool started; /* its trace has its backings */
+	bool started; /* its trace is bound */
 	bool unread; /* its thread is blocked, and its pages have not come yet */
 	bool spoiled; /* its walk ends by something that may pass */
 	bool copying; /* a worker is reading its pages */
@@ -74,23 +74,19 @@ static void note_walked(struct deferred_unwind *unwinder, const struct trace *tr
 	}
 }
 
-static void forget_walked(struct deferred_unwind *unwinder)
+const struct walked_frame *deferred_unwind_take_walked(struct deferred_unwind *unwinder)
 {
-	for (uint32_t id = 0; id < intern_count(&unwinder->walked); id++) {
-		const struct walked_frame *frame = intern_data(&unwinder->walked, id);
+	const struct walked_frame *frame;
 
+	if (unwinder->walked_taken) {
+		frame = intern_data(&unwinder->walked, unwinder->walked_taken - 1);
 		process_drop(frame->process);
 		binding_drop(frame->location.binding);
 	}
-	intern_free(&unwinder->walked);
-	unwinder->walked_taken = 0;
-}
-
-const struct walked_frame *deferred_unwind_take_walked(struct deferred_unwind *unwinder)
-{
 	if (unwinder->walked_taken < intern_count(&unwinder->walked))
 		return intern_data(&unwinder->walked, unwinder->walked_taken++);
-	forget_walked(unwinder);
+	intern_free(&unwinder->walked);
+	unwinder->walked_taken = 0;
 	return NULL;
 }
 
@@ -130,7 +126,8 @@ void deferred_unwind_free(struct deferred_unwind *unwinder)
 	}
 	table_free(&unwinder->arrivals);
 	table_free(&unwinder->snapshots);
-	forget_walked(unwinder);
+	while (deferred_unwind_take_walked(unwinder))
+		continue;
 	free(unwinder);
 }
 
