@@ -85,20 +85,6 @@ static int set_up(struct run *run)
 	return err ? err : check_metrics(run);
 }
 
-static void warn_of_missed(const struct collector *collector)
-{
-	const volatile struct bpf_shared *shared = sampler_shared(collector->sampler);
-
-	if (shared->missed_children)
-		log_warning(
-			"%llu descendants were not profiled, as there were too many at once: use --cgroup",
-			shared->missed_children);
-	if (shared->missed_threads)
-		log_warning(
-			"%llu waits were not timed, as there were too many threads: narrow the target",
-			shared->missed_threads);
-}
-
 /* Returns an exit status. */
 static int profile(struct run *run)
 {
@@ -119,7 +105,7 @@ static int profile(struct run *run)
 	run->output = NULL;
 	run_metrics_save(run, &counts);
 	if (!err && !output_err) {
-		warn_of_missed(&run->collector);
+		summary_warn_of_missed(sampler_shared(run->collector.sampler));
 		summary_log(resolver_quality(run->collector.resolver), run->collector.mode,
 			    run->end - run->start, cpu_list_count(&run->config->cpus) > 0);
 	}

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/sysinfo.h>
 
-#include "agent/missed_ticks.h"
+#include "agent/summary.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/shortage.h"
@@ -272,7 +272,7 @@ int collector_end_interval(struct collector *collector, bool is_last)
 
 	collector->skipped_ticks = sampler_shared(collector->sampler)->skipped_ticks;
 	if (is_last)
-		missed_ticks_warn(sampler_shared(collector->sampler));
+		summary_warn_of_ticks(sampler_shared(collector->sampler));
 	warn_of_throttling(collector);
 	if (!err && resolver_next_interval(collector->resolver, now))
 		err = out_of_memory();

@@ -10,6 +10,9 @@
 /* A JVM can recompile much in this time. */
 #define FAR_APART (30 * SECOND)
 
+/* One hiccup of the machine in a short run is no news. */
+#define FEWEST_TICKS 100
+
 /* Never 0% of something, and never 100% of less than all. */
 static void append_share(struct buffer *line, uint64_t part, uint64_t whole)
 {
@@ -203,4 +206,35 @@ void summary_log(const struct quality *quality, const struct mode_spec *mode, ui
 	log_unnamed(&line, quality, mode);
 	log_stale_map(&quality->stale_map);
 	buffer_free(&line);
+}
+
+static bool matter(__u64 ticks, __u64 all)
+{
+	return ticks >= FEWEST_TICKS && ticks >= all / 10;
+}
+
+void summary_warn_of_ticks(const volatile struct bpf_shared *shared)
+{
+	__u64 all = shared->samples + shared->skipped_target_ticks;
+
+	if (matter(shared->weighed_ticks, all))
+		log_warning(
+			"%llu of %llu ticks were missed because stacks took so long to walk, and are added to those stacks, so the profile shows the target as cprof slowed it: lower --frequency",
+			shared->weighed_ticks, all);
+	if (matter(shared->skipped_target_ticks, all))
+		log_warning(
+			"%llu of %llu ticks were missed while the target ran, so shares may be off: the timer was throttled or blocked, or the machine was paused; a lower --frequency may help",
+			shared->skipped_target_ticks, all);
+}
+
+void summary_warn_of_missed(const volatile struct bpf_shared *shared)
+{
+	if (shared->missed_children)
+		log_warning(
+			"%llu descendants were not profiled, as there were too many at once: use --cgroup",
+			shared->missed_children);
+	if (shared->missed_threads)
+		log_warning(
+			"%llu waits were not timed, as there were too many threads: narrow the target",
+			shared->missed_threads);
 }

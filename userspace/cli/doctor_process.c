@@ -202,8 +202,7 @@ static int examine_files(struct doctor_sheet *sheet, struct patient *patient)
 	if (!modules)
 		return -ENOMEM;
 	array_for_each(file, &patient->files)
-		if (file->module)
-			module_drop(file->module);
+		module_drop(file->module);
 	module_set_free(modules);
 	return 0;
 }

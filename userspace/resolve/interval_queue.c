@@ -10,11 +10,6 @@
 #define NAME_PATIENCE (2 * SECOND)
 #define LAST_PATIENCE (5 * MINUTE)
 
-void interval_queue_init(struct interval_queue *queue)
-{
-	STAILQ_INIT(&queue->intervals);
-}
-
 static void end_rechecks(struct interval_queue *queue)
 {
 	array_for_each(module, &queue->rechecked)

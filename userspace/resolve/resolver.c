@@ -8,7 +8,7 @@ struct resolver *resolver_new(struct worker_pool *pool, const struct resolver_co
 	if (!resolver)
 		return NULL;
 	resolver->config = *config;
-	interval_queue_init(&resolver->queue);
+	STAILQ_INIT(&resolver->queue.intervals);
 	resolver->modules = module_set_new(pool, &modules);
 	resolver->bindings = binding_set_new(resolver->modules, config->processes);
 	resolver->symbolizer.kernel = kernel_symbols_new(pool, config->cache_dir);

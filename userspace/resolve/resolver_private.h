@@ -49,5 +49,4 @@ struct resolver {
 int aggregator_next_interval(struct aggregator *aggregator, uint64_t time,
 			     struct interval **closed);
 void aggregator_free(struct aggregator *aggregator);
-void interval_queue_init(struct interval_queue *queue);
 void interval_queue_free(struct interval_queue *queue);

@@ -10,13 +10,14 @@
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
-#include "resolve/module/vdso.h"
+#include "base/worker/memory_file.h"
 
 #define PROC_PATH_SIZE 96
 
@@ -62,6 +63,16 @@ static int open_located(struct module_file *file, int path_fd)
 }
 
 /* Each copy is a new file, so it goes by its contents alone. */
+/* A memfd with our own vDSO, which every 64-bit process shares. Its section headers come last. */
+static int vdso_copy(void)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	const Elf64_Ehdr *image = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	return image ? memory_file_of(image, image->e_shoff + image->e_shnum * sizeof(Elf64_Shdr)) :
+		       -ENOENT;
+}
+
 static int open_vdso(struct module_file *file, int copy)
 {
 	int err = open_located(file, copy);
