@@ -27,22 +27,27 @@ struct option_spec query_options[] = {
 
 void query_options_init(void)
 {
-	for (enum label label = 0; label < LABEL_COUNT; label++) {
-		const struct label_spec *spec = &label_specs[label];
-		struct option_spec *option = &query_options[1 + label];
+	struct option_spec *option = &query_options[1];
 
-		*option = (struct option_spec){ spec->name,
-						spec->letter,
-						OPTION_TEXT,
-						FIELD(filter.by[label].text),
-						spec->argument,
-						spec->help,
-						.once = !spec->is_number };
-		if (spec->is_number) {
-			option->type = OPTION_CUSTOM;
-			option->offset = FIELD(ids[label]);
-			option->parse = pid_list_parse;
-		}
+	/* The ids come first. */
+	for (size_t turn = 0; turn < 2 * LABEL_COUNT; turn++) {
+		enum label label = turn % LABEL_COUNT;
+		const struct label_spec *spec = &label_specs[label];
+
+		if (spec->is_number && turn < LABEL_COUNT)
+			*option++ = (struct option_spec){ spec->name,
+							  spec->letter,
+							  OPTION_CUSTOM,
+							  FIELD(ids[label]),
+							  spec->argument,
+							  spec->help,
+							  .parse = pid_list_parse };
+		else if (!spec->is_number && turn >= LABEL_COUNT)
+			*option++ =
+				(struct option_spec){ spec->name,     spec->letter,
+						      OPTION_TEXT,    FIELD(filter.by[label].text),
+						      spec->argument, spec->help,
+						      .once = true };
 	}
 }
 

@@ -1,6 +1,7 @@
 #include "profile/filter.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/log.h"
 
@@ -43,12 +44,13 @@ bool filter_keeps_labels(const struct filter *filter, const struct profile *prof
 {
 	for (enum label label = 0; filter && label < LABEL_COUNT; label++) {
 		const struct label_filter *wanted = &filter->by[label];
-		uint32_t value = labels->of[label];
+		const struct label_spec *spec = &label_specs[label];
+		const char *text = wanted->text ? profile_string(profile, labels->of[label]) : NULL;
 
-		if (wanted->count && !has_number(wanted, value))
+		if (wanted->count && !has_number(wanted, labels->of[label]))
 			return false;
-		if (wanted->text &&
-		    !label_specs[label].matches(wanted->text, profile_string(profile, value)))
+		if (wanted->text && strcmp(wanted->text, text) != 0 &&
+		    !(spec->matches && spec->matches(wanted->text, text)))
 			return false;
 	}
 	return true;

@@ -24,14 +24,14 @@ struct labels {
 struct label_spec {
 	const char *name; /* for --by, of the option that filters by it, and in pprof */
 	const char *heading; /* of its column in a table */
-	bool is_number; /* an id: its root frame is "COMM-ID", and its filter takes a list */
+	bool is_number; /* an id like a pid: its root frame is "COMM-ID", its filter a list */
 	size_t shown_size; /* root frames and service names keep this many bytes; 0 for all */
 	unsigned int service_rank; /* a sample's highest above 0 names its service in Pyroscope */
 
 	/* The option that filters by it. */
 	char letter;
 	const char *argument, *help;
-	bool (*matches)(const char *wanted, const char *value); /* of text; "" stands for none */
+	bool (*matches)(const char *wanted, const char *value); /* beside equal text; or NULL */
 };
 
 extern const struct label_spec label_specs[LABEL_COUNT];

@@ -1,4 +1,4 @@
-/* What a profile measures. All that differs between the modes is a column of one table. */
+/* What a profile measures. One table describes the modes. */
 #pragma once
 
 #include <stdbool.h>

@@ -18,19 +18,17 @@ struct resolver {
 	struct symbolizer symbolizer;
 	struct deferred_unwind *unwinder;
 
-	/* aggregator.c alone writes this. */
+	/* aggregator.c owns this. */
 	struct aggregator {
 		struct table stacks; /* by BPF's key */
 		struct table sampled; /* by the address of their process */
 		struct interval *interval; /* the open one */
 		size_t trace_bytes, unknown_count;
 		uint64_t drain, lost;
-		uint64_t unknown_keys[MAX_UNKNOWN_KEYS]; /* in place: they come of a lack of memory
-							  */
+		uint64_t unknown_keys[MAX_UNKNOWN_KEYS]; /* in place: memory was short */
 	} aggregator;
 
-	/* interval_queue.c alone writes this. The stage and what follows are of the first interval.
-	 */
+	/* interval_queue.c owns this. The stage and what follows are of the first interval. */
 	struct interval_queue {
 		STAILQ_HEAD(, interval) intervals;
 		struct quality quality;

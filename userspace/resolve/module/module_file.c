@@ -62,7 +62,6 @@ static int open_located(struct module_file *file, int path_fd)
 	return 0;
 }
 
-/* Each copy is a new file, so it goes by its contents alone. */
 /* A memfd with our own vDSO, which every 64-bit process shares. Its section headers come last. */
 static int vdso_copy(void)
 {
@@ -73,6 +72,7 @@ static int vdso_copy(void)
 		       -ENOENT;
 }
 
+/* Each copy is a new file, so it goes by its contents alone. */
 static int open_vdso(struct module_file *file, int copy)
 {
 	int err = open_located(file, copy);

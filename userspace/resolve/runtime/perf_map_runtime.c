@@ -1,47 +1,34 @@
 /* Perf maps as a source of names. Any process may write one, whatever its runtime. */
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "resolve/runtime/perf_map.h"
 
-struct maps {
-	struct perf_map_set *set;
-	uint32_t own_mount_namespace;
-};
+static uint32_t own_mount_namespace;
 
 static void *open_maps(struct worker_pool *pool)
 {
-	struct maps *maps = calloc(1, sizeof(*maps));
 	struct stat namespace;
 
-	if (!maps || !(maps->set = perf_map_set_new(pool))) {
-		free(maps);
-		return NULL;
-	}
 	if (!stat("/proc/self/ns/mnt", &namespace))
-		maps->own_mount_namespace = namespace.st_ino;
-	return maps;
+		own_mount_namespace = namespace.st_ino;
+	return perf_map_set_new(pool);
 }
 
-static void close_maps(void *maps)
+static void close_maps(void *set)
 {
-	perf_map_set_free(((struct maps *)maps)->set);
-	free(maps);
+	perf_map_set_free(set);
 }
 
-static void notify(void *shared, void **map, const struct runtime_target *target,
+static void notify(void *set, void **map, const struct runtime_target *target,
 		   enum runtime_event event)
 {
-	const struct maps *maps = shared;
-
 	/* A /tmp that is not ours can be reached only while its process lives. */
-	if (event == RUNTIME_NEW_STACK &&
-	    (*map || target->mount_namespace == maps->own_mount_namespace))
+	if (event == RUNTIME_NEW_STACK && (*map || target->mount_namespace == own_mount_namespace))
 		return;
 	/* Once the rest of the map is read, what was held for that can be let go. */
 	if (event == RUNTIME_EXITED && !(*map && perf_map_holds_mounts(*map)))
 		return;
-	if (*map || (*map = perf_map_new(maps->set)))
+	if (*map || (*map = perf_map_new(set)))
 		perf_map_refresh(*map, target);
 }
 

@@ -1,5 +1,6 @@
 #include "resolve/runtime/runtime.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -56,8 +57,9 @@ int runtime_set_open(struct runtime_set *set, struct worker_pool *pool)
 	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
 		if (!runtimes[i]->names)
 			continue;
-		if (set->count == RUNTIME_MAX_SOURCES ||
-		    !(set->shared[set->count] = runtimes[i]->names->open(pool)))
+		assert(set->count < RUNTIME_MAX_SOURCES);
+		set->shared[set->count] = runtimes[i]->names->open(pool);
+		if (!set->shared[set->count])
 			return -ENOMEM;
 		set->names[set->count++] = runtimes[i]->names;
 	}

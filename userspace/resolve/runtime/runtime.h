@@ -1,6 +1,6 @@
 /*
  * What a runtime contributes to a profile. Each is a struct runtime in the list in runtime.c, and
- * sets only the parts that it needs. No folder but this one and bpf/runtime/ knows one by name.
+ * sets only the parts that it needs. Only this folder and bpf/runtime/ know a language by name.
  */
 #pragma once
 
@@ -56,8 +56,7 @@ struct runtime_names {
 	void *(*open)(struct worker_pool *pool);
 	void (*close)(void *shared);
 
-	/* It hears of every process, and sets `*state`, at first NULL, for those that concern it.
-	 */
+	/* It hears of every process. It sets `*state`, at first NULL, if that concerns it. */
 	void (*notify)(void *shared, void **state, const struct runtime_target *target,
 		       enum runtime_event event);
 
@@ -83,8 +82,7 @@ struct runtime {
 	/* Whether a flag that is not in these arguments and variables is surely not set. */
 	bool (*shows_all_options)(const char *arguments, size_t program_size);
 
-	/* A snapshot holds no code. This may supply that of a JIT frame which has called `callee`.
-	 */
+	/* A snapshot holds no code. This may supply it for a JIT frame that called `callee`. */
 	void (*guess_code)(const char *callee, struct unwind_state *state);
 
 	const struct runtime_names *names;

@@ -142,6 +142,7 @@ struct binding *binding_get(struct binding_set *set, struct backing *backing,
 {
 	struct binding *binding = table_get(&set->bindings, (uintptr_t)backing);
 
+	backing_note_sample(backing);
 	if (!binding) {
 		binding = malloc(sizeof(*binding));
 		if (!binding || table_put(&set->bindings, (uintptr_t)backing, binding)) {
@@ -149,7 +150,6 @@ struct binding *binding_get(struct binding_set *set, struct backing *backing,
 			return NULL;
 		}
 		*binding = (struct binding){ .set = set, .backing = backing_hold(backing) };
-		backing_note_sample(backing);
 	}
 	if (is_worth_finding(binding, process)) {
 		binding->is_searching = true;

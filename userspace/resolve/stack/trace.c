@@ -1,6 +1,7 @@
 #include "resolve/stack/trace.h"
 
 #include <errno.h>
+#include <malloc.h>
 
 struct trace *trace_new(struct sampled_process *sampled, const struct stack_record *record)
 {
@@ -145,7 +146,8 @@ bool trace_is_doubtful(const struct trace *trace)
 
 size_t trace_size(const struct trace *trace)
 {
-	return sizeof(*trace) + trace->frames.capacity * sizeof(*trace->frames.items);
+	return sizeof(*trace) + malloc_usable_size(trace->labels) +
+	       trace->frames.capacity * sizeof(*trace->frames.items);
 }
 
 bool trace_is_settled(const struct trace *trace)
