@@ -59,8 +59,12 @@ def test_nothing_stays_attached_or_running_after_kill_9(mode, spawn, record):
 
 @pytest.mark.host_only
 def test_a_run_that_has_lost_its_helpers_fails(spawn, record):
-    target = spawn("sh", "-c", 'read line; "$0" 0.3; read line', workload("split"))
+    script = 'read line; "$0" 0.3; read line; while :; do cat "$0" >/dev/null; done'
+    target = spawn("sh", "-c", script, workload("split"))
     recording = record("-F", RATE, "--children", "--pid", target.pid)
+    # The run ends at once if a worker is busy as it dies, so the samples have to come first.
+    say(target)
+    assert target.stdout.readline()
     spawner, *workers = children_of(recording.process.pid)
     os.kill(int(spawner), signal.SIGKILL)
     wait_until(lambda: all(map(is_gone, [spawner, *workers])), "the helpers to end")
