@@ -1,4 +1,4 @@
-/* From an interval to a profile: first ask for the names, and when they have come, write them in.
+/* From an interval to a profile: ask for the names, and once they have come, write them in.
  */
 #pragma once
 

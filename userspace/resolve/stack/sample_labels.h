@@ -7,7 +7,7 @@
 struct sample_labels;
 
 /*
- * For a sample that was lost, `task` has at most a pid and a comm, and `sampled` may be NULL.
+ * For a lost sample, all of `task` but the pid and the comm is 0, and `sampled` may be NULL.
  * Returns one block to free(), or NULL if memory ran out.
  */
 struct sample_labels *sample_labels_new(const struct task_facts *task,
