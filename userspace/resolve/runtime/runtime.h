@@ -71,7 +71,7 @@ struct runtime {
 	const char *files[RUNTIME_MAX_FILES]; /* patterns of the base names that it is known by */
 
 	/* Each is an order that can follow a colon: "start it with --perf-basic-prof". */
-	const char *map_advice; /* gets a perf map written */
+	const char *map_advice; /* gets a perf map written; required with `files` */
 	const char *stack_advice; /* gets whole stacks; NULL if it needs nothing for them */
 	bool has_no_map; /* no flag brings one, and map_advice tells what else to do */
 	bool map_is_snapshot; /* written on request, so it does not follow recompilation */
