@@ -85,14 +85,25 @@ def test_sampled_waits_keep_their_total_and_their_callers_shares(tmp_path):
     assert long / (long + short) == pytest.approx(measured[0] / sum(measured), abs=0.15)
 
 
+def stolen_from_first_cpu():
+    """In microseconds."""
+    cpu = min(os.sched_getaffinity(0))
+    line = re.search(rf"^cpu{cpu} .*", Path("/proc/stat").read_text(), re.M)
+    return int(line[0].split()[8]) * 1e6 / os.sysconf("SC_CLK_TCK")
+
+
 @pytest.mark.host_only
 @pytest.mark.parametrize("exact", [[], ["--exact-waits"]], ids=["sampled", "exact"])
 @pytest.mark.parametrize("how", ["ping-together", "ping-apart"])
 def test_a_ping_pong_has_an_unbiased_total(how, exact):
+    before = stolen_from_first_cpu()
     result, measured = wait(how, 1.5, *exact)
+    # Short turns are measured by CPU time, to which a hypervisor's share looks like waiting.
+    stolen = stolen_from_first_cpu() - before if how == "ping-together" else 0
     assert printed(result.err, "rounds") > (1000 if how == "ping-together" else 100)
     # The waits of both threads, as those that were not unwound do not tell whose they are.
-    assert result.profile.total == pytest.approx(sum(measured), rel=0.3 if GUEST else 0.05)
+    error = (0.3 if GUEST else 0.05) * sum(measured)
+    assert -error - stolen <= result.profile.total - sum(measured) <= error
 
 
 @pytest.mark.host_only

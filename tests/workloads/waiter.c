@@ -2,23 +2,47 @@
  * waiter HOW SECONDS: waits in some way for that long, then prints the seconds that it measured in
  * each of two functions.
  */
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "workload.h"
 
 static double until, measured[2], work_in_turn;
 static long rounds;
+static int has_long_turns;
 static int there[2], back[2];
+
+/*
+ * The time that this thread has had a CPU. Its CPU time leaves out what a hypervisor steals, which
+ * would pass for waiting. The task clock leaves out the switches, so it suits only long turns.
+ */
+static double seconds_on_cpu(void)
+{
+	static __thread int counter;
+	struct perf_event_attr task_clock = { .type = PERF_TYPE_SOFTWARE,
+					      .size = sizeof(task_clock),
+					      .config = PERF_COUNT_SW_TASK_CLOCK };
+	unsigned long long nanoseconds;
+
+	if (!has_long_turns)
+		return seconds_of(CLOCK_THREAD_CPUTIME_ID);
+	if (!counter)
+		counter = (int)syscall(SYS_perf_event_open, &task_clock, 0, -1, -1, 0);
+	if (read(counter, &nanoseconds, sizeof(nanoseconds)) != sizeof(nanoseconds))
+		exit(1);
+	return (double)nanoseconds / 1e9;
+}
 
 #define TIMED(slot, statement)                                               \
 	do {                                                                 \
 		double start = seconds_of(CLOCK_MONOTONIC);                  \
-		double cpu = seconds_of(CLOCK_THREAD_CPUTIME_ID);            \
+		double cpu = seconds_on_cpu();                               \
 		statement;                                                   \
-		cpu = seconds_of(CLOCK_THREAD_CPUTIME_ID) - cpu;             \
+		cpu = seconds_on_cpu() - cpu;                                \
 		measured[slot] += seconds_of(CLOCK_MONOTONIC) - start - cpu; \
 	} while (0)
 
@@ -124,9 +148,8 @@ static pthread_t start(void *(*function)(void *), void *argument)
 }
 
 /*
- * "ping-together" puts both threads on one CPU, and "ping-apart" each on its own. There, a thread's
- * CPU time begins at its wake-up, some microseconds before the idle CPU switches to it. So they
- * work between turns, which makes the waits long enough to be measured by CPU time.
+ * "ping-together" puts both threads on one CPU, and "ping-apart" each on its own. There they work
+ * between turns, which makes the waits long enough to be measured by the task clock.
  */
 static void ping_pong(const char *how)
 {
@@ -153,6 +176,7 @@ int main(int argc, char **argv)
 	pthread_t self = pthread_self();
 
 	until = seconds_of(CLOCK_MONOTONIC) + number_argument(argc, argv, 2, 1);
+	has_long_turns = !strcmp(how, "compete") || !strcmp(how, "ping-apart");
 	if (!strcmp(how, "wander"))
 		start(move_about, &self);
 	if (!strcmp(how, "nap") || !strcmp(how, "wander"))
