@@ -51,10 +51,25 @@ def await_restart(old_pid):
                "the service to come back")
 
 
-def run_workload(unit, seconds=4):
+def await_calm():
+    """Under emulation, the work after a start uses up the service's CPUQuota for seconds."""
+    def throttled():
+        statistics = Path("/sys/fs/cgroup/system.slice/cprof.service/cpu.stat").read_text()
+        return re.search(r"nr_throttled (\d+)", statistics)[1]
+
+    def is_calm():
+        before = throttled()
+        time.sleep(1)
+        return throttled() == before
+
+    wait_until(is_calm, "a second in which the service is not throttled")
+
+
+def run_workload(unit):
     """Under another user, from a file that exists only in the unit's private /tmp."""
+    await_calm()
     run("systemd-run", "--wait", "--unit", unit, "--uid=daemon", "-p", "PrivateTmp=yes",
-        "sh", "-c", f"cp {SPLIT} /tmp/split && exec /tmp/split {seconds}")
+        "sh", "-c", f"cp {SPLIT} /tmp/split && exec /tmp/split 4")
 
 
 def stored(unit):
@@ -201,10 +216,10 @@ def test_settings_change_the_rate_and_a_stop_stores_the_last_interval(reconfigur
     run("sysctl", "kernel.perf_event_paranoid=2")
     reconfigure(unit="AmbientCapabilities=~CAP_SYS_ADMIN\nCapabilityBoundingSet=~CAP_SYS_ADMIN",
                 settings="frequency = 99\ninterval = 1h\nmetrics = /run/cprof/cprof.prom\n")
-    run_workload("last", seconds=2)
+    run_workload("last")
     run("systemctl", "stop", "cprof")
     assert show("Result") == "success"
-    assert stored("last").total > 3 * 19
+    assert stored("last").total > 6 * 19
     assert_whole_and_named(stored("last"))
 
 
