@@ -16,6 +16,7 @@ static void capture_begin(struct scratch *scratch, struct task_struct *task, __u
 					 .time = now,
 					 .end = STACK_ABSENT };
 	task_identify(task, pid, &record->task);
+	scratch->runtime_depth = 0;
 	scratch->table_version = shared.table_version;
 	barrier();
 	code = bpf_map_lookup_elem(&processes, &pid);
@@ -72,6 +73,7 @@ static void capture_resume(struct scratch *scratch, struct task_struct *task)
 	__u64 place = (__u64)record->kernel_depth + record->user_depth;
 
 	scratch->resume.top = task_stack_top(task, scratch->resume.state.regs[UNWIND_REG_SP]);
+	scratch->resume.thread_pointer = task_thread_pointer(task);
 	scratch->resume.switches = task->nvcsw + task->nivcsw;
 	record->end = STACK_PENDING;
 	OPAQUE(place);
@@ -100,8 +102,11 @@ static void capture_current(void *context, struct scratch *scratch, struct task_
 	if (settings.kernel_stacks)
 		capture_kernel_frames(
 			scratch, bpf_get_stack(context, scratch->tail, 8 * MAX_KERNEL_FRAMES, 0));
-	if (capture_user_leaf(scratch, task))
+	if (capture_user_leaf(scratch, task)) {
+		if (settings.runtimes)
+			interpreter_capture(scratch);
 		walk_user_stack(scratch);
+	}
 	if (scratch->record.end == STACK_PENDING) {
 		capture_resume(scratch, task);
 		if (!snapshot_take(scratch))
@@ -167,7 +172,8 @@ static bool capture_count(struct scratch *scratch, struct task_struct *task, __u
 	if (record->end != STACK_PENDING || !samples)
 		record->flags |= STACK_COUNTED;
 	size = capture_complete(scratch, task);
-	if (bpf_ringbuf_output(&ring, record, size, capture_wakeup(record)))
+	if ((settings.runtimes && !interpreter_send(scratch)) ||
+	    bpf_ringbuf_output(&ring, record, size, capture_wakeup(record)))
 		return false;
 	if (record->flags & STACK_COUNTED)
 		bpf_map_update_elem(counts, &key, &none, BPF_NOEXIST);

@@ -52,8 +52,8 @@ static __always_inline void *map_first(void *map)
 	return bpf_map_lookup_elem(map, &zero);
 }
 
-static __always_inline __u64 hash_add(__u64 hash, __u64 word)
+static __always_inline bool ring_is_filled(__u64 quarters)
 {
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 32;
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
+	       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4 * quarters;
 }

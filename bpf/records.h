@@ -26,6 +26,7 @@ struct bpf_settings {
 	__u32 pid_namespace; /* its inode number, or 0 for the initial one */
 	__u32 command_pid; /* not sampled before its exec */
 	__u8 kernel_stacks, user_stacks, idle, frame_pointers_only, locks_only, exact_waits;
+	__u8 runtimes, lines; /* whether interpreters' frames are walked, and with positions */
 	__u8 some_cpus; /* only those in `target_cpus` are profiled */
 	__u8 signature_bits; /* as in struct unwind_state */
 };
@@ -41,6 +42,8 @@ struct bpf_shared {
 	__u32 side; /* 0 or 1; changes at each drain */
 	__u32 table_version; /* raised before each change of the unwind maps */
 	__u32 kernel_generation; /* raised when a BPF program is unloaded */
+	__u32 drains;
+	__u32 has_runtimes; /* the map `runtimes` has had an entry */
 };
 
 /* Samples, or nanoseconds and waits. */
@@ -147,7 +150,15 @@ enum record_type {
 	RECORD_STACK,
 	RECORD_PAGE,
 	RECORD_COUNT,
+	RECORD_RUNTIME, /* these two are in runtime/records.h */
+	RECORD_FUNCTION,
 };
+
+static inline __attribute__((always_inline)) __u64 hash_add(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
+}
 
 /* Tells programs apart by what both BPF and /proc/PID/stat show, which the exec id is not. */
 static inline __u64 program_layout(__u64 stack_start, __u64 code_end, __u64 data_end)
@@ -159,6 +170,7 @@ static inline __u64 program_layout(__u64 stack_start, __u64 code_end, __u64 data
 struct task_facts {
 	__u64 start_time, exec_id;
 	__u64 layout; /* of program_layout() */
+	__u64 executable; /* a hash that stands for that file */
 	__u32 pid, tid, parent;
 	__u32 inner_pid, uid, mount_namespace;
 	char comm[COMM_SIZE];
@@ -170,12 +182,14 @@ enum stack_flag {
 	STACK_BLOCKED = 4, /* pending, with no pages: they can be read while the thread waits */
 	STACK_COUNTED = 8, /* it took a place in the count map */
 	STACK_FUTEX_BITSET = 16, /* the futex command is WAIT_BITSET */
+	STACK_INTERPRETER_LOCK = 32, /* the futex is part of an interpreter's global lock */
 };
 
 /* What STACK_PENDING goes on from. Its pc is the last user frame's. */
 struct stack_resume {
 	struct unwind_state state;
 	__u64 top; /* of the thread's own stack */
+	__u64 thread_pointer;
 	__u64 switches; /* of a blocked thread: as long as they stay, so does its stack */
 };
 
@@ -194,6 +208,7 @@ struct stack_record {
 	__u16 kernel_depth, user_depth, cgroup_size;
 	__u8 end, flags;
 	__u8 condition_offset; /* of the futex, if it seems to be in a condition variable */
+	__u8 runtime_fault; /* an enum runtime_fault */
 };
 
 /* The bytes that follow a stack record. */

@@ -32,6 +32,7 @@ struct scratch {
 	__u64 wait_window;
 	__u32 cpu_waits, cpu_waits_before;
 	__u32 table_version;
+	__u32 runtime_depth; /* how many frames the interpreter's own scratch has for this record */
 	struct unwind_memory memory;
 
 	/* What goes into the ring. The tail has room for one more cgroup name past its limit. */

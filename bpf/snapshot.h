@@ -9,12 +9,6 @@
 #define SNAPSHOT_MAX_LINKS 32
 #define SNAPSHOT_OTHER_PAGES 4
 
-static __always_inline bool ring_is_filled(__u64 quarters)
-{
-	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
-	       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4 * quarters;
-}
-
 /* A page that was never touched, or is swapped out, can't be read. */
 static bool snapshot_page(struct scratch *scratch, __u64 address)
 {

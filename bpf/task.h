@@ -89,6 +89,20 @@ static void task_identify(struct task_struct *task, __u32 pid, struct task_facts
 	bpf_probe_read_kernel_str(facts->comm, COMM_SIZE, task->comm);
 }
 
+static __u64 task_layout(struct task_struct *task)
+{
+	return program_layout(task->mm->start_stack, task->mm->end_code, task->mm->end_data);
+}
+
+/* Another file may get the same inode's address later, but seldom with code of the same size. */
+static __u64 task_executable(struct task_struct *task)
+{
+	struct mm_struct *mm = task->mm;
+
+	return hash_add(hash_add(settings.seed, (__u64)BPF_CORE_READ(mm, exe_file, f_inode)),
+			mm->end_data - mm->end_code);
+}
+
 /* What user space needs of a process that may be gone before it looks. */
 static void task_describe(struct task_struct *task, struct task_facts *facts)
 {
@@ -100,8 +114,8 @@ static void task_describe(struct task_struct *task, struct task_facts *facts)
 	facts->inner_pid = BPF_CORE_READ(innermost, nr);
 	facts->uid = task->cred->euid.val;
 	facts->mount_namespace = task->nsproxy->mnt_ns->ns.inum;
-	facts->layout =
-		program_layout(task->mm->start_stack, task->mm->end_code, task->mm->end_data);
+	facts->layout = task_layout(task);
+	facts->executable = task_executable(task);
 }
 
 /* The C libraries put a thread's own data just above its stack. */

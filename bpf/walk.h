@@ -1,7 +1,7 @@
 /* The walk of a user stack, by the rows that user space has loaded. */
 #pragma once
 
-#include "bpf/scratch.h"
+#include "bpf/interpreter.h"
 
 /* An address that no window has, as windows are aligned. */
 #define NO_WINDOW 1
@@ -125,6 +125,8 @@ static long walk_one_frame(__u32 depth, struct loop *loop)
 	scratch->tail[place] = frame;
 	scratch->hash = hash_add(scratch->hash, frame);
 	record->user_depth = depth + 1;
+	if (scratch->runtime_depth)
+		interpreter_note_native_frame(depth, state->regs[UNWIND_REG_SP]);
 	if (follows_row && (!found || scratch->rule.kind == UNWIND_NONE))
 		walk_read_code(state);
 	record->end = found ? walk_step(scratch) : STACK_PENDING;

@@ -62,8 +62,45 @@ struct cred {
 	kuid_t euid;
 };
 
+struct file {
+	struct inode *f_inode;
+};
+
 struct mm_struct {
 	unsigned long start_stack, end_code, end_data;
+	struct file *exe_file;
+};
+
+struct qstr {
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct dentry *d_parent;
+	struct qstr d_name;
+};
+
+struct vfsmount {
+	struct dentry *mnt_root;
+};
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+};
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
+struct fs_struct {
+	struct path root, pwd;
+};
+
+struct signal_struct {
+	int nr_threads;
 };
 
 struct kernfs_node {
@@ -112,6 +149,8 @@ struct task_struct {
 	__u64 self_exec_id;
 	const struct cred *cred;
 	char comm[16];
+	struct fs_struct *fs;
+	struct signal_struct *signal;
 	struct nsproxy *nsproxy;
 	struct css_set *cgroups;
 	struct thread_struct thread;

@@ -38,7 +38,7 @@ static inline struct frame random_frame(struct profile *profile, uint64_t *state
 	frame.path = random_string(profile, state, 2);
 	frame.build_id = random_string(profile, state, 1);
 	frame.source = random_string(profile, state, 1);
-	frame.lock_kind = random_string(profile, state, frame.kind == FRAME_MARKER);
+	frame.note = random_string(profile, state, frame.kind == FRAME_MARKER);
 	frame.line = frame.source ? random_below(state, 3) : 0;
 	frame.address = random_below(state, 3) << (random_below(state, 3) * 31);
 	frame.flags = random_below(state, 4) ? FRAME_HAS_OFFSET : 0;
@@ -115,7 +115,7 @@ static inline char *describe_sample(const struct profile *profile, const struct 
 			      profile_string(profile, frame->source), frame->line,
 			      profile_string(profile, frame->path),
 			      profile_string(profile, frame->build_id), frame->address, frame->kind,
-			      frame->flags, profile_string(profile, frame->lock_kind));
+			      frame->flags, profile_string(profile, frame->note));
 	}
 	return text.data;
 }

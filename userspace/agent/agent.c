@@ -141,6 +141,7 @@ int agent_run(const struct agent_config *config)
 	collector_close(&run.collector);
 	metrics_file_close(run.metrics);
 	free(run.cache_dir);
+	intern_free(&run.told);
 	log_flush();
 	if (run.command.pid) {
 		int command_status = outlast_command(&run);

@@ -22,6 +22,7 @@ struct agent_config {
 	uint64_t duration, interval; /* nanoseconds; 0 for none */
 	bool user_only, kernel_only, idle;
 	bool frame_pointers_only, lines, exact_waits;
+	unsigned int runtimes; /* a bit for each enum runtime_kind whose frames are wanted */
 
 	/* 0 for the default. */
 	uint64_t buffer_size; /* bytes of the ring that carries new stacks */

@@ -52,11 +52,15 @@ static void on_process_ended(void *context, const struct process *process)
 	resolver_note_exit(collector->resolver, process);
 }
 
-/* Gives BPF the mappings and the rows that walks in user space have needed. */
+/* Gives BPF the tables of interpreters, and the rows that walks in user space have needed. */
 static void upload_code(struct collector *collector)
 {
+	const struct runtime_table *table;
 	struct needed_code code;
+	uint64_t key;
 
+	while (resolver_take_runtime_table(collector->resolver, &key, &table))
+		sampler_set_runtime(collector->sampler, key, table);
 	while (resolver_take_needed_code(collector->resolver, &code))
 		unwind_maps_add_code(collector->unwind_maps, code.process, &code.range, code.index,
 				     code.address);
@@ -113,6 +117,8 @@ static void on_record(void *context, const void *data, size_t size)
 		resolver_add_page(collector->resolver, data);
 	} else if (stack->type == RECORD_COUNT) {
 		resolver_add_count(collector->resolver, count->key, &count->count);
+	} else if (stack->type != RECORD_STACK) {
+		resolver_add_runtime_record(collector->resolver, data, size);
 	} else if (record_size(data, size)) {
 		deliver_sideband(collector, stack->time);
 		add_stack(collector, stack);
@@ -137,6 +143,7 @@ static bool take_in(struct collector *collector)
 		deliver_sideband(collector, now);
 		collector->horizon = now;
 	}
+	resolver_end_round(collector->resolver);
 	upload_code(collector);
 	if (had_sideband)
 		pacing_pause(&collector->pacing, now, fill, elapsed);
@@ -307,6 +314,11 @@ static enum process_scope scope_of(const struct sampler_config *sampling)
 	return sampling->follow_children ? SCOPE_KNOWN_AND_CHILDREN : SCOPE_KNOWN;
 }
 
+static unsigned int runtimes_of(const struct agent_config *config)
+{
+	return config->kernel_only ? 0 : config->runtimes;
+}
+
 static void fill_sampling(struct sampler_config *sampling, const struct agent_config *config)
 {
 	struct bpf_settings *settings = &sampling->settings;
@@ -316,6 +328,8 @@ static void fill_sampling(struct sampler_config *sampling, const struct agent_co
 	settings->idle = config->idle;
 	settings->frame_pointers_only = config->frame_pointers_only;
 	settings->exact_waits = config->exact_waits;
+	settings->runtimes = runtimes_of(config) != 0;
+	settings->lines = config->lines;
 	sampling->frequency = config->frequency;
 	sampling->cpus = config->cpus;
 	sampling->buffer_size = config->buffer_size;
@@ -331,6 +345,7 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 	struct resolver_config resolving = { .mode = config->output.mode,
 					     .cache_dir = cache_dir,
 					     .lines = config->lines,
+					     .runtimes = runtimes_of(config),
 					     .frame_pointers_only = config->frame_pointers_only };
 	struct unwind_map_handles handles;
 	int err;

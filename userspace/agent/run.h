@@ -3,6 +3,7 @@
 
 #include "agent/command.h"
 #include "agent/target.h"
+#include "base/intern.h"
 #include "base/worker/metrics_file.h"
 
 struct run {
@@ -19,6 +20,7 @@ struct run {
 	uint64_t start, end; /* of sampling; `end` is 0 until then */
 	uint64_t next_interval, next_tick;
 	bool signalled, output_failed;
+	struct intern told; /* for summary_log_news() */
 };
 
 /* Samples until the end, and submits every interval. Returns 0 or a negative errno, logged. */

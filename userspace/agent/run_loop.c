@@ -7,12 +7,13 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "agent/causes.h"
 #include "agent/notify.h"
 #include "agent/run.h"
 #include "agent/run_metrics.h"
+#include "agent/summary.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "resolve/causes.h"
 
 #define TICK SECOND
 
@@ -58,6 +59,8 @@ static void report_interval(struct run *run)
 
 	output_counts(run->output, &counts);
 	run_metrics_save(run, &counts);
+	if (!run->end)
+		summary_log_news(quality, run->collector.mode, &run->told);
 	notify_send("STATUS=%" PRIu64 " %s, %" PRIu64 " lost, %" PRIu64 " not stored",
 		    quality->total, run->collector.mode->unit, cause_list_total(&lost),
 		    counts.unstored_value);

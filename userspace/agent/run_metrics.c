@@ -2,8 +2,8 @@
 
 #include <sys/resource.h>
 
-#include "agent/causes.h"
 #include "base/clock.h"
+#include "resolve/causes.h"
 
 #define MICROSECONDS_PER_SECOND 1e6
 
@@ -45,6 +45,9 @@ static void add_samples(struct metrics *metrics, const struct collector *collect
 	metrics_add(metrics, METRIC_COUNTER, "cprof_frames_total", "Frames in all samples.",
 		    (double)(quality->frames[NAMED] + cause_list_total(&unnamed)));
 	add_causes(metrics, "cprof_frames_unnamed_total", "Frames that have no name.", unnamed, 1);
+	add_causes(metrics, "cprof_samples_runtime_missing_total",
+		   "Samples that lack the frames of their interpreter, or the name of one.",
+		   causes_of_missing_runtime(quality), 1);
 }
 
 static void add_waits(struct metrics *metrics, const struct collector *collector,
@@ -61,6 +64,9 @@ static void add_waits(struct metrics *metrics, const struct collector *collector
 	add_causes(metrics, "cprof_wait_truncated_seconds_total",
 		   "Waiting time whose user stack did not reach its root.",
 		   causes_of_truncation(quality), MICROSECONDS_PER_SECOND);
+	add_causes(metrics, "cprof_wait_runtime_missing_seconds_total",
+		   "Waiting time that lacks the frames of its interpreter, or the name of one.",
+		   causes_of_missing_runtime(quality), MICROSECONDS_PER_SECOND);
 	metrics_add(metrics, METRIC_COUNTER, "cprof_wait_unstored_seconds_total",
 		    "Waiting time that the history could not take.",
 		    (double)output->unstored_value / MICROSECONDS_PER_SECOND);

@@ -1,17 +1,23 @@
 #include "agent/summary.h"
 
 #include <inttypes.h>
+#include <string.h>
 
-#include "agent/causes.h"
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
+#include "resolve/causes.h"
 
 /* A JVM can recompile much in this time. */
 #define FAR_APART (30 * SECOND)
 
 /* One hiccup of the machine in a short run is no news. */
 #define FEWEST_TICKS 100
+
+/* What a run tells while it goes on: samples of one program, and programs. */
+#define FEWEST_FOR_NEWS 20
+#define MAX_NEWS 256
 
 /* Never 0% of something, and never 100% of less than all. */
 static void append_share(struct buffer *line, uint64_t part, uint64_t whole)
@@ -170,6 +176,68 @@ static void log_unnamed(struct buffer *line, const struct quality *quality,
 	log_line(line);
 }
 
+static void log_missing_runtime(struct buffer *line, const struct quality *quality,
+				const struct culprit *culprit)
+{
+	const struct cause *cause = cause_of_runtime_fault(culprit->cause);
+
+	append_share(line, culprit->value, quality->total);
+	buffer_printf(line, " of stacks lack %s's frames %s, in ", culprit->runtime->name,
+		      cause->phrase);
+	append_culprit(line, culprit);
+	buffer_printf(line, ": %s", cause->cure);
+	log_line(line);
+}
+
+static void log_missing_runtimes(struct buffer *line, const struct quality *quality,
+				 const struct mode_spec *mode)
+{
+	struct cause_list list = causes_of_missing_runtime(quality);
+	const struct culprit *culprit;
+
+	if (!cause_list_total(&list))
+		return;
+	culprit = culprits_largest(&quality->interpreters,
+				   log_causes(line, "stacks that lack an interpreter's frames",
+					      &list, mode->short_unit, quality->total));
+	if (culprit &&
+	    (culprit->value >= quality->total / 100 || culprit->cause > RUNTIME_NO_THREAD))
+		log_missing_runtime(line, quality, culprit);
+}
+
+/* Whether it is large, and neither it nor too many others were told of yet. */
+static bool is_news(struct intern *told, const struct culprit *culprit, uint64_t least)
+{
+	char key[CULPRIT_NAME_SIZE + 64];
+	uint32_t id;
+
+	return culprit->value >= least && intern_count(told) < MAX_NEWS &&
+	       !text_format(key, sizeof(key), "%u %s %s", culprit->cause,
+			    culprit->runtime ? culprit->runtime->name : "", culprit->name) &&
+	       intern_add(told, key, strlen(key), &id) > 0;
+}
+
+void summary_log_news(const struct quality *quality, const struct mode_spec *mode,
+		      struct intern *told)
+{
+	uint64_t least = mode->is_time ? SECOND / MICROSECOND : FEWEST_FOR_NEWS;
+	struct buffer line = { 0 };
+
+	for (size_t i = 0; i < MAX_CULPRITS; i++) {
+		const struct culprit *lacking = &quality->interpreters.items[i];
+		const struct culprit *unnamed = &quality->unnamed.items[i];
+
+		if (lacking->cause > RUNTIME_NO_THREAD && is_news(told, lacking, least))
+			log_missing_runtime(&line, quality, lacking);
+		if (unnamed->cause == UNNAMED_JIT_NO_MAP && is_news(told, unnamed, least))
+			log_info("%s (pid %d) has frames with no name %s: %s", unnamed->name,
+				 unnamed->pid, cause_of_unnamed(unnamed->cause)->phrase,
+				 unnamed->runtime ? unnamed->runtime->map_advice :
+						    cause_of_unnamed(unnamed->cause)->cure);
+	}
+	buffer_free(&line);
+}
+
 static void log_stale_map(const struct culprit *culprit)
 {
 	if (culprit->value >= FAR_APART)
@@ -204,6 +272,7 @@ void summary_log(const struct quality *quality, const struct mode_spec *mode, ui
 	log_losses(&line, quality, mode);
 	log_truncations(&line, quality, mode);
 	log_unnamed(&line, quality, mode);
+	log_missing_runtimes(&line, quality, mode);
 	log_stale_map(&quality->stale_map);
 	buffer_free(&line);
 }

@@ -115,6 +115,8 @@ static int enrol(struct collector *collector, pid_t pid)
 
 	if (!result)
 		result = process_table_add(collector->processes, pid);
+	if (!result)
+		resolver_expect(collector->resolver, process_table_find(collector->processes, pid));
 	if (result < 0)
 		return log_error(result, "can't follow process %d (%s): %s", pid, strerror(-result),
 				 shortage_cure(result, "use --cgroup for so many"));

@@ -1,9 +1,12 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <iconv.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "base/reader.h"
 
 size_t text_decode(const char *text, size_t size, uint32_t *character)
 {
@@ -100,4 +103,23 @@ const char *text_basename(const char *path)
 	const char *slash = strrchr(path, '/');
 
 	return slash ? slash + 1 : path;
+}
+
+void text_append_characters(struct buffer *out, const void *data, size_t size, size_t width)
+{
+	static iconv_t to_utf8;
+	struct reader characters = reader_of(data, size);
+
+	to_utf8 = to_utf8 && to_utf8 != (iconv_t)-1 ? to_utf8 : iconv_open("UTF-8", "WCHAR_T");
+	while (width && reader_left(&characters) >= width) {
+		uint32_t character = reader_uint(&characters, width);
+		char bytes[4], *in = (char *)&character, *end = bytes;
+		size_t in_left = sizeof(character), room = sizeof(bytes);
+
+		if (character && character < 0x80)
+			*end++ = (char)character;
+		else if (!character || iconv(to_utf8, &in, &in_left, &end, &room))
+			*end++ = '?';
+		buffer_append(out, bytes, end - bytes);
+	}
 }

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
 #include "base/macros.h"
 
 /* Decodes the character at text. Returns its length in bytes, or 0 if it is not valid UTF-8. */
@@ -27,3 +28,7 @@ bool text_ends_with(const char *text, const char *suffix);
 
 /* What follows the last '/'. */
 const char *text_basename(const char *path);
+
+/* Appends, as UTF-8, `size` bytes of code points that take `width` each. NUL and invalid ones give
+ * '?'. */
+void text_append_characters(struct buffer *out, const void *data, size_t size, size_t width);

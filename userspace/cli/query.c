@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "cli/gaps.h"
 #include "format/input/input.h"
 #include "format/read_error.h"
 #include "profile/merge.h"
@@ -317,6 +318,9 @@ int query_write(struct query *query, const struct profile *before,
 
 	if (err)
 		return err;
+	if (before)
+		gaps_warn(before);
+	gaps_warn(result->profile);
 	if (!before) {
 		options.timeline = result->timeline.items;
 		options.timeline_count = result->timeline.count;

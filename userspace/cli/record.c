@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/pid_list.h"
 #include "cli/view.h"
+#include "resolve/runtime/runtime.h"
 
 #define DEFAULT_STORE_INTERVAL (10 * SECOND)
 #define DEFAULT_RETAIN (7 * DAY)
@@ -59,6 +60,28 @@ static const char *parse_cpus(const char *text, void *list)
 	return cpu_list_parse(text, list) ? "give CPU numbers and ranges, such as 0-3,8" : NULL;
 }
 
+static const char *parse_runtimes(const char *text, void *kinds)
+{
+	unsigned int chosen = 0;
+
+	for (bool more = strcmp(text, "none"); more; more = *text++) {
+		size_t kind = 0, size;
+
+		text += strspn(text, " ");
+		size = strcspn(text, ", ");
+		while (runtime_kind_name(kind) &&
+		       (strlen(runtime_kind_name(kind)) != size ||
+			strncmp(text, runtime_kind_name(kind), size) != 0))
+			kind++;
+		text += size + strspn(text + size, " ");
+		if (kind == RUNTIME_KIND_COUNT || (*text && *text != ','))
+			return "give some of python, java and js, with commas between, or none";
+		chosen |= 1U << kind;
+	}
+	*(unsigned int *)kinds = chosen;
+	return NULL;
+}
+
 static const struct option_spec target_options[] = {
 	{ "pid", 'p', OPTION_CUSTOM, FIELD(pid_list), "PID[,PID...]", .parse = pid_list_parse,
 	  .rivals = RIVALS_TARGET,
@@ -90,6 +113,8 @@ static const struct option_spec sampling_options[] = {
 	{ "idle", 0, OPTION_FLAG, FIELD(agent.idle), .help = "Keep the samples of idle CPUs." },
 	{ "lines", 0, OPTION_FLAG, FIELD(agent.lines),
 	  .help = "Add inlined frames and file:line, where there is debug information." },
+	{ "runtimes", 0, OPTION_CUSTOM, FIELD(agent.runtimes), "LIST", .parse = parse_runtimes,
+	  .help = "The runtimes whose own frames are read from their memory: of python, java and js, or none. Default: all that cprof can read." },
 	{ "unwind", 0, OPTION_CHOICE, FIELD(unwind), "auto|fp", .choice = unwind_name,
 	  .help = "With fp: frame pointers alone, no unwind tables." },
 	{ "exact-waits", 0, OPTION_FLAG, FIELD(agent.exact_waits),
@@ -269,6 +294,7 @@ int record_run(const struct option_command *command, int argc, char **argv)
 {
 	struct settings settings = {
 		.frequency = DEFAULT_FREQUENCY,
+		.agent.runtimes = (1U << RUNTIME_KIND_COUNT) - 1,
 		.agent.output = { .retain = { .age = DEFAULT_RETAIN,
 					      .size = DEFAULT_RETAIN_SIZE } },
 	};

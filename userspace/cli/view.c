@@ -30,6 +30,8 @@ static const char *format_name(size_t index)
 	return format ? format->name : NULL;
 }
 
+OPTION_CHOICES(frames_name, "all", "program")
+
 const struct option_spec view_options[] = {
 	{ "output", 'o', OPTION_TEXT, FIELD(path), "FILE",
 	  .help = "Write to FILE, or with - to standard output. Strftime codes such as %H%M%S are filled in from the profile's start." },
@@ -38,6 +40,8 @@ const struct option_spec view_options[] = {
 	{ "mode", 0, OPTION_CHOICE, FIELD(mode), "MODE", .choice = mode_name,
 	  .help = "cpu (default), in samples; offcpu, the time that threads wait, or lock, the time that they wait for locks, in microseconds." },
 	{ "by", 0, OPTION_CHOICE, FIELD(by_index), "KEY", .choice = group_name, .help = by_help },
+	{ "frames", 0, OPTION_CHOICE, FIELD(frames_index), "all|program", .choice = frames_name,
+	  .help = "With program: hide an interpreter's own native frames above and between the program's. Default all; a page starts with program, and has a switch." },
 	{ "no-offsets", 0, OPTION_FLAG, FIELD(no_offsets),
 	  .help = "No +N after names, so that each function is one box in a flame graph." },
 	{},
@@ -70,6 +74,8 @@ void view_settle(struct view *view, const struct option_result *given,
 	view->options.no_offsets = view->no_offsets;
 	if (option_source(given, "by"))
 		view->options.by = GROUP_LABEL + view->by_index;
+	if (option_source(given, "frames"))
+		view->options.frames = FRAMES_ALL + view->frames_index;
 	/* An ending on the command line wins over a format in the file of settings. */
 	if (by_ending && named < option_source(given, "output"))
 		view->format = by_ending;

@@ -6,7 +6,7 @@
 
 struct view {
 	const char *path;
-	int format_index, by_index; /* valid if the option was given */
+	int format_index, by_index, frames_index; /* valid if the option was given */
 	enum profile_mode mode;
 	bool no_offsets;
 

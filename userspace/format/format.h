@@ -20,8 +20,15 @@ static inline const struct label_spec *group_label(enum format_group by)
 	return by >= GROUP_LABEL && by < GROUP_SITE ? &label_specs[by - GROUP_LABEL] : NULL;
 }
 
+enum format_frames {
+	FRAMES_DEFAULT, /* all, but in a format that can switch between the two */
+	FRAMES_ALL,
+	FRAMES_PROGRAM,
+};
+
 struct format_options {
 	enum format_group by;
+	enum format_frames frames;
 	bool no_offsets;
 	const struct timeline_point *timeline; /* in order of time; may be NULL */
 	size_t timeline_count;

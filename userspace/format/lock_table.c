@@ -14,6 +14,9 @@
 
 #define UNKNOWN "[unknown]"
 
+/* Of an interpreter's own threading library, below the site of a wait. */
+#define MAX_LIBRARY_FRAMES 8
+
 /* Ids of spelled texts. */
 struct place {
 	uint32_t object, site, group;
@@ -40,7 +43,7 @@ struct lock_table {
 /* Threads with nothing to do wait all the time, so their waits go below those for locks. */
 static int section_of(enum lock_kind kind)
 {
-	return (kind > LOCK_RWLOCK) + (kind > LOCK_FUTEX);
+	return (kind > LOCK_GIL) + (kind > LOCK_FUTEX);
 }
 
 static const char *const section_titles[] = {
@@ -78,6 +81,35 @@ static uint32_t spell_object(struct lock_table *table)
 	return take_text(table);
 }
 
+/*
+ * If the site is in the file of an interpreter that is running a function, it becomes that
+ * function. Both are places in the stack.
+ */
+static void find_interpreted_site(const struct lock_table *table, const struct profile *profile,
+				  const uint32_t *frames, struct lock_site *site)
+{
+	const char **names = table->names.items;
+	size_t depth = table->names.count, at = site->frame, count = 0, places[MAX_LIBRARY_FRAMES];
+	const char *interpreted[MAX_LIBRARY_FRAMES];
+	uint32_t file = at < depth ? profile_frame(profile, frames[at])->path : 0;
+	bool is_own = site->kind == LOCK_GIL;
+
+	for (; at < depth && count < MAX_LIBRARY_FRAMES; at++) {
+		const struct frame *frame = profile_frame(profile, frames[at]);
+
+		if (frame_is_interpreted(frame)) {
+			places[count] = at;
+			interpreted[count++] = names[at];
+		} else if (frame->path != file && !is_own && !count) {
+			return;
+		}
+	}
+	if (!count)
+		return;
+	*site = lock_site_find_interpreted(interpreted, count, site->kind);
+	site->frame = places[site->frame];
+}
+
 static int find_place(struct lock_table *table, const struct profile *profile,
 		      const struct sample *sample, struct place *place, enum lock_kind *kind)
 {
@@ -103,12 +135,16 @@ static int find_place(struct lock_table *table, const struct profile *profile,
 		site = lock_site_find_with_sources(table->names.items + first_user,
 						   table->sources.items + first_user,
 						   depth - first_user);
+	site.frame += first_user;
+	if (depth && strcmp(table->names.items[0], PROFILE_GIL) == 0)
+		site.kind = LOCK_GIL;
+	else if (site.kind == LOCK_FUTEX && depth)
+		site.kind = lock_kind_by_name(
+			profile_string(profile, profile_frame(profile, frames[0])->note));
+	find_interpreted_site(table, profile, frames, &site);
 	*kind = site.kind;
-	if (site.kind == LOCK_FUTEX && depth)
-		*kind = lock_kind_by_name(
-			profile_string(profile, profile_frame(profile, frames[0])->lock_kind));
-	if (first_user + site.frame < depth) {
-		struct frame frame = *profile_frame(profile, frames[first_user + site.frame]);
+	if (site.frame < depth) {
+		struct frame frame = *profile_frame(profile, frames[site.frame]);
 
 		/* A line is one site however many copies of it the compiler made. */
 		spelling.offsets = !table->options->no_offsets && !frame.source;

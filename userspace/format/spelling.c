@@ -83,8 +83,13 @@ void spelling_append_frame(struct buffer *out, const struct profile *profile,
 	spelling_append_name(out, profile_string(profile, frame->name), spelling->escaping);
 	if (spelling->offsets && (frame->flags & FRAME_HAS_OFFSET))
 		buffer_printf(out, "+%u", frame->offset);
-	if (frame->source)
+	if (frame_is_interpreted(frame) && frame->line && !out->error &&
+	    out->data[out->size - 1] == ')') {
+		buffer_resize(out, out->size - 1);
+		buffer_printf(out, ":%u)", frame->line);
+	} else if (frame->source && !frame_is_interpreted(frame)) {
 		buffer_printf(out, "@%s:%u", profile_string(profile, frame->source), frame->line);
+	}
 	/* Parts that are harmless alone may not be together: "[inlined] " and "7". */
 	if (frame->source || (frame->flags & FRAME_INLINED))
 		escape(out, start, spelling->escaping);

@@ -137,6 +137,8 @@ static const char *kind_name(const struct top *top, const struct row *row)
 		return "kernel";
 	case FRAME_JIT:
 		return "jit";
+	case FRAME_PYTHON:
+		return "python";
 	default:
 		return "-";
 	}

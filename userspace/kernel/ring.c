@@ -6,9 +6,14 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "bpf/runtime/records.h"
 
 /* The kernel repeats the data after its end. This much of that holds any record that wraps. */
-#define OVERHANG (16 * KIB)
+#define OVERHANG (36 * KIB)
+
+_Static_assert(sizeof(struct function_record) + MAX_FUNCTION_LINES < OVERHANG &&
+		       sizeof(struct runtime_record) + MAX_RUNTIME_TAIL < OVERHANG,
+	       "a record that wraps would be cut short");
 
 static size_t data_mapping_size(const struct ring *ring)
 {

@@ -104,6 +104,7 @@ static int size_maps(struct sampler *sampler, const struct sampler_config *confi
 		{ bpf->maps.threads, waits ? MAX_THREADS : 1 },
 		{ bpf->maps.spoiled_keys, waits ? MAX_SPOILED_KEYS : 1 },
 		{ bpf->maps.processes, MAX_PROCESSES },
+		{ bpf->maps.runtimes, settings->runtimes ? MAX_RUNTIME_TABLES : 1 },
 		{ bpf->maps.chunks, rows ? clamp(memory / CHUNK_MEMORY, 2, 2 * MIB) : 1 },
 		{ bpf->maps.rules, rows ? MAX_RULES : 1 },
 	};
@@ -181,7 +182,10 @@ int sampler_open(const struct sampler_config *config, struct sampler **out)
 
 void sampler_probe(struct host_facts *facts)
 {
-	struct sampler_config config = { .settings = { .kernel_stacks = true, .user_stacks = true },
+	struct sampler_config config = { .settings = { .kernel_stacks = true,
+						       .user_stacks = true,
+						       .runtimes = true,
+						       .lines = true },
 					 .follow_children = true,
 					 .frequency = facts->frequency };
 
@@ -242,6 +246,16 @@ const volatile struct bpf_shared *sampler_shared(const struct sampler *sampler)
 void sampler_renew_kernel_stacks(struct sampler *sampler)
 {
 	sampler->bpf->bss->shared.kernel_generation++;
+}
+
+void sampler_set_runtime(struct sampler *sampler, uint64_t key, const struct runtime_table *table)
+{
+	int map = bpf_map__fd(sampler->bpf->maps.runtimes);
+
+	if (table && !bpf_map_update_elem(map, &key, table, BPF_ANY))
+		sampler->bpf->bss->shared.has_runtimes = true;
+	else
+		bpf_map_delete_elem(map, &key);
 }
 
 uint32_t sampler_max_stacks(const struct sampler *sampler)

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "base/buffer.h"
-#include "bpf/records.h"
+#include "bpf/runtime/records.h"
 #include "kernel/preflight_facts.h"
 #include "kernel/ring.h"
 
@@ -57,6 +57,9 @@ const volatile struct bpf_shared *sampler_shared(const struct sampler *sampler);
 
 /* Has all stacks with kernel frames sent anew, as the same addresses may now be other code. */
 void sampler_renew_kernel_stacks(struct sampler *sampler);
+
+/* Gives BPF a table, or with NULL takes it away. What it lacks is counted with the samples. */
+void sampler_set_runtime(struct sampler *sampler, uint64_t key, const struct runtime_table *table);
 
 uint32_t sampler_max_stacks(const struct sampler *sampler);
 

@@ -12,6 +12,7 @@ int sampler_flip(struct sampler *sampler)
 	int err;
 
 	shared->side = side;
+	shared->drains++;
 	/* This returns only when every program that could have seen the old side has ended. */
 	err = bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.active_counts), &zero,
 				  &sampler->counts[side], BPF_ANY);

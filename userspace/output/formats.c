@@ -23,6 +23,7 @@ static const struct format formats[] = {
 	  .write = pprof_write },
 	{ .name = "html",
 	  .endings = { ".html" },
+	  .switches_frames = true,
 	  .write = html_write,
 	  .write_diff = html_write_diff },
 	{ .name = "top", .streams = true, .write = top_write, .write_diff = top_write_diff },

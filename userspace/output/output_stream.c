@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/stall.h"
+#include "profile/merge.h"
 
 struct stream {
 	int fd;
@@ -28,8 +29,8 @@ static ssize_t write_stream(void *cookie, const char *data, size_t size)
 	return stream->error ? 0 : (ssize_t)size;
 }
 
-int output_stream_write(int fd, const struct format *format, const struct format_options *options,
-			const struct profile *before, const struct profile *profile)
+static int write_profiles(int fd, const struct format *format, const struct format_options *options,
+			  const struct profile *before, const struct profile *profile)
 {
 	struct stat status;
 	struct stream stream = { fd, fstat(fd, &status) || !S_ISREG(status.st_mode), 0 };
@@ -43,4 +44,21 @@ int output_stream_write(int fd, const struct format *format, const struct format
 	if (fclose(file) && !err)
 		err = -EIO;
 	return stream.error ? stream.error : err;
+}
+
+int output_stream_write(int fd, const struct format *format, const struct format_options *options,
+			const struct profile *before, const struct profile *profile)
+{
+	struct profile *shown_before, *shown;
+	int err = -ENOMEM;
+
+	if (options->frames != FRAMES_PROGRAM || format->switches_frames)
+		return write_profiles(fd, format, options, before, profile);
+	shown_before = before ? profile_copy_program(before) : NULL;
+	shown = profile_copy_program(profile);
+	if (shown && (shown_before || !before))
+		err = write_profiles(fd, format, options, shown_before, shown);
+	profile_free(shown_before);
+	profile_free(shown);
+	return err;
 }

@@ -1,5 +1,6 @@
 #include "profile/frame_name.h"
 
+#include <fnmatch.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -29,5 +30,9 @@ enum frame_kind frame_name_kind(const char *name)
 	if (text_ends_with(name, "_[k]") || is_kernel_entry(name) ||
 	    (text_starts_with(name, "0xffff") && strlen(name) == strlen("0xffff800000000000")))
 		return FRAME_KERNEL;
+	if (strcmp(name, "[python]") == 0 ||
+	    (text_ends_with(name, ")") &&
+	     fnmatch("* (@(*.py|<*>)?(:+([0-9])))", name, FNM_EXTMATCH) == 0))
+		return FRAME_PYTHON;
 	return text_ends_with(name, "_[j]") ? FRAME_JIT : FRAME_NATIVE;
 }

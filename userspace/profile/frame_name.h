@@ -5,6 +5,6 @@
 
 /*
  * FRAME_NATIVE unless the name is a marker, a kernel address or one of the kernel's entry points,
- * or ends in "_[k]" or "_[j]".
+ * is spelled as a Python function, or ends in "_[k]" or "_[j]".
  */
 enum frame_kind frame_name_kind(const char *name);

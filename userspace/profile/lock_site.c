@@ -67,9 +67,13 @@ static const struct lock_function lock_functions[] = {
 const char *lock_kind_name(enum lock_kind kind)
 {
 	static const char *const names[] = {
-		[LOCK_MUTEX] = "mutex",		[LOCK_RWLOCK] = "rwlock",
-		[LOCK_SEMAPHORE] = "semaphore", [LOCK_FUTEX] = "futex",
-		[LOCK_CONDITION] = "condvar",	[LOCK_JOIN] = "join",
+		[LOCK_MUTEX] = "mutex",
+		[LOCK_RWLOCK] = "rwlock",
+		[LOCK_SEMAPHORE] = "semaphore",
+		[LOCK_FUTEX] = "futex",
+		[LOCK_CONDITION] = "condvar",
+		[LOCK_JOIN] = "join",
+		[LOCK_GIL] = "gil",
 	};
 
 	return names[kind];
@@ -209,5 +213,33 @@ struct lock_site lock_site_find_with_sources(const char *const *names, const cha
 	}
 	if (site.frame < count && frame_name_kind(names[site.frame]) == FRAME_MARKER)
 		site.frame = count;
+	return site;
+}
+
+struct lock_site lock_site_find_interpreted(const char *const *names, size_t count,
+					    enum lock_kind kind)
+{
+	/* The outermost match holds: a Semaphore and a Queue wait on a Condition. */
+	static const struct lock_function python[] = {
+		{ "?(Thread.)@(join|_wait_for_tstate_lock) (threading.py*", LOCK_JOIN },
+		{ "_shutdown (threading.py*", LOCK_JOIN },
+		{ "?(*Semaphore.)acquire (threading.py*", LOCK_SEMAPHORE },
+		{ "?(@(Condition|Event|Barrier).)?(_)wait?(_for) (threading.py*", LOCK_CONDITION },
+		{ "?(Condition.)@(__enter__|_acquire_restore) (threading.py*", LOCK_MUTEX },
+		{ "?(Queue.)@(get|put|join) (queue.py*", LOCK_FUTEX },
+	};
+	struct lock_site site = { kind, 0 };
+
+	for (; kind != LOCK_GIL && site.frame + 1 < count; site.frame++) {
+		const struct lock_function *function = python;
+
+		while (function < python + ARRAY_SIZE(python) &&
+		       fnmatch(function->pattern, names[site.frame], FNM_EXTMATCH) != 0)
+			function++;
+		if (function == python + ARRAY_SIZE(python))
+			break;
+		if (function->kind != LOCK_FUTEX && (!site.frame || site.kind != LOCK_MUTEX))
+			site.kind = function->kind;
+	}
 	return site;
 }

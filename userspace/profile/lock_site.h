@@ -8,6 +8,7 @@
 enum lock_kind {
 	LOCK_MUTEX,
 	LOCK_RWLOCK,
+	LOCK_GIL,
 	LOCK_SEMAPHORE,
 	LOCK_FUTEX, /* none of the others, as far as the names tell */
 	LOCK_CONDITION,
@@ -31,3 +32,10 @@ const char *lock_kind_name(enum lock_kind kind);
 
 /* LOCK_FUTEX for any other text. */
 enum lock_kind lock_kind_by_name(const char *name);
+
+/*
+ * For a wait that an interpreter makes itself, whose site is the function that it was running. The
+ * names are of interpreted frames, leaf first. `kind` is what the native ones have told.
+ */
+struct lock_site lock_site_find_interpreted(const char *const *names, size_t count,
+					    enum lock_kind kind);

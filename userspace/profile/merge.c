@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/macros.h"
 #include "profile/matcher.h"
+#include "profile/program_frames.h"
 
 struct merge {
 	struct profile *into;
@@ -12,6 +13,7 @@ struct merge {
 	struct matcher matcher;
 	uint32_t *strings, *frames, *stacks; /* by id in `from`: the id in `into` plus one, or 0 */
 	ARRAY(uint32_t) stack;
+	bool only_program;
 };
 
 static uint32_t copy_string(struct merge *merge, uint32_t id)
@@ -33,7 +35,7 @@ static uint32_t copy_frame(struct merge *merge, uint32_t id)
 		frame.source = copy_string(merge, frame.source);
 		frame.path = copy_string(merge, frame.path);
 		frame.build_id = copy_string(merge, frame.build_id);
-		frame.lock_kind = copy_string(merge, frame.lock_kind);
+		frame.note = copy_string(merge, frame.note);
 		merge->frames[id] = profile_add_frame(merge->into, &frame) + 1;
 	}
 	return merge->frames[id] - 1;
@@ -51,7 +53,11 @@ static int copy_sample(struct merge *merge, struct sample sample)
 		if (array_reserve(&merge->stack, depth))
 			return -ENOMEM;
 		for (size_t i = 0; i < depth; i++)
-			merge->stack.items[i] = copy_frame(merge, frames[i]);
+			merge->stack.items[i] = frames[i];
+		if (merge->only_program)
+			depth = program_frames_select(merge->from, merge->stack.items, depth);
+		for (size_t i = 0; i < depth; i++)
+			merge->stack.items[i] = copy_frame(merge, merge->stack.items[i]);
 		merge->stacks[sample.stack] =
 			profile_add_stack(merge->into, merge->stack.items, depth) + 1;
 	}
@@ -117,11 +123,13 @@ static int merge_samples(struct merge *merge)
 	return profile_error(merge->into);
 }
 
-int profile_merge(struct profile *into, const struct profile *from, const struct filter *filter)
+static int merge_profile(struct profile *into, const struct profile *from,
+			 const struct filter *filter, bool only_program)
 {
 	struct merge merge = { .into = into,
 			       .from = from,
-			       .matcher = { .filter = filter, .profile = from } };
+			       .matcher = { .filter = filter, .profile = from },
+			       .only_program = only_program };
 	int err = -ENOMEM;
 
 	if (profile_info(into)->mode != profile_info(from)->mode)
@@ -137,4 +145,19 @@ int profile_merge(struct profile *into, const struct profile *from, const struct
 	matcher_free(&merge.matcher);
 	array_free(&merge.stack);
 	return err;
+}
+
+int profile_merge(struct profile *into, const struct profile *from, const struct filter *filter)
+{
+	return merge_profile(into, from, filter, false);
+}
+
+struct profile *profile_copy_program(const struct profile *from)
+{
+	struct profile *copy = profile_new(profile_info(from)->mode);
+
+	if (copy && !merge_profile(copy, from, NULL, true))
+		return copy;
+	profile_free(copy);
+	return NULL;
 }

@@ -15,3 +15,6 @@ int profile_merge(struct profile *into, const struct profile *from, const struct
  * `from` is a string of `into`.
  */
 void profile_merge_info(struct profile *into, const struct profile_info *from, uint64_t old_total);
+
+/* A copy with only the frames that program_frames_select() keeps, or NULL if memory ran out. */
+struct profile *profile_copy_program(const struct profile *from);

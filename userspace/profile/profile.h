@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,12 +19,15 @@
 #define PROFILE_LOST "[lost]"
 #define PROFILE_RUNNABLE "[runnable]"
 #define PROFILE_LOCK_PREFIX "[lock " /* then the object's name, and "]" */
+#define PROFILE_GIL PROFILE_LOCK_PREFIX "GIL]"
 
 enum frame_kind {
 	FRAME_NATIVE, /* also a frame of another tool's profile, whose kind is not known */
 	FRAME_KERNEL,
 	FRAME_JIT, /* code in no file, or named by a perf map */
 	FRAME_MARKER,
+	FRAME_PYTHON, /* from here on, the frames of interpreters, in the order of enum runtime_kind
+		       */
 };
 
 enum frame_flag {
@@ -35,11 +39,17 @@ struct frame {
 	uint64_t address; /* of the sampled or return address, as the ELF file has it; else 0 */
 	uint32_t name; /* "main", "libfoo.so.1@0x4a10", "0x7f3a00c01040": any bytes but NUL */
 	uint32_t offset; /* in the function */
-	uint32_t source, line; /* 0 without --lines */
+	uint32_t source, line; /* 0 without --lines, but for an interpreter's source */
 	uint32_t path, build_id; /* of the ELF file, the id in hex; else 0 */
 	uint16_t kind, flags;
-	uint32_t lock_kind; /* a string: of a [lock] frame, if its callers' names don't tell it */
+	uint32_t
+		note; /* a string: why it has no name, or a [lock]'s kind if no caller tells that */
 };
+
+static inline bool frame_is_interpreted(const struct frame *frame)
+{
+	return frame->kind >= FRAME_PYTHON;
+}
 
 struct sample {
 	uint32_t stack, labels;

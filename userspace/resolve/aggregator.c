@@ -67,8 +67,12 @@ static void take_mappings(void *context, void *item, uint64_t time)
 {
 	const struct resolver *resolver = context;
 	struct trace *trace = item;
+	const struct runtime_target *target = sampled_process_target(trace->sampled);
 	bool has_jit_code = trace_bind(trace, resolver->bindings, time);
 
+	interpreter_set_examine(resolver->symbolizer.interpreters, trace_process(trace),
+				target->layout, target->executable,
+				trace->runtime_fault == RUNTIME_NOT_WALKED);
 	deferred_unwind_start(resolver->unwinder, trace);
 	sampled_process_note_stack(trace->sampled, has_jit_code);
 	trace_drop(trace);
@@ -88,6 +92,8 @@ static void await_mappings(struct resolver *resolver, struct trace *trace,
 {
 	struct process_waiter waiter = { take_mappings, resolver, trace_hold(trace), record->time };
 
+	if (resolver->config.runtimes)
+		runtime_frames_attach(resolver->runtime_frames, trace, record);
 	if (trace->end == STACK_PENDING)
 		deferred_unwind_add(resolver->unwinder, trace, record);
 	if (process_table_await(trace_process(trace), &waiter)) {
@@ -170,9 +176,10 @@ static bool is_heard_of(const struct aggregator *aggregator, const struct known_
 	return stack->drain + 1 >= aggregator->drain;
 }
 
-static bool is_spoiled(const struct known_stack *stack)
+static bool is_spoiled(const struct resolver *resolver, const struct known_stack *stack)
 {
-	return (stack->trace->spoiled || stack->trace->end == STACK_NO_SNAPSHOT) &&
+	return (stack->trace->spoiled || stack->trace->end == STACK_NO_SNAPSHOT ||
+		runtime_frames_were_missed(resolver->runtime_frames, stack->trace)) &&
 	       !trace_process(stack->trace)->is_silent;
 }
 
@@ -185,7 +192,7 @@ size_t resolver_list_spoiled(struct resolver *resolver, uint64_t *keys, size_t r
 		keys[listed++] = aggregator->unknown_keys[--aggregator->unknown_count];
 	table_for_each(slot, &aggregator->stacks)
 		if (listed < room && is_heard_of(aggregator, slot->value) &&
-		    is_spoiled(slot->value))
+		    is_spoiled(resolver, slot->value))
 			keys[listed++] = slot->key;
 	return listed;
 }
@@ -193,6 +200,7 @@ size_t resolver_list_spoiled(struct resolver *resolver, uint64_t *keys, size_t r
 void resolver_end_drain(struct resolver *resolver)
 {
 	resolver->aggregator.drain++;
+	runtime_frames_end_drain(resolver->runtime_frames);
 }
 
 static bool drop_if_unheard_of(void *stack, void *aggregator)

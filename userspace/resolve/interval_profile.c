@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "resolve/interleave.h"
 #include "resolve/lock_object.h"
 
 /* The tracepoint's own frames are among this many innermost ones. */
@@ -26,6 +27,7 @@ struct site {
 	size_t first; /* in builder.site_frames */
 	uint32_t count;
 	enum unnamed_cause cause;
+	struct native_role role;
 	uint64_t written_at;
 	uint64_t value;
 };
@@ -38,7 +40,8 @@ struct builder {
 	struct intern keys; /* a key's id is its site's place */
 	struct lock_objects locks;
 	ARRAY(struct site) sites;
-	ARRAY(uint32_t) site_frames, stack;
+	struct interleaver interleaver;
+	ARRAY(uint32_t) site_frames, trace_sites, stack;
 };
 
 /* The kernel's code as it was when the trace was sent; a long wait's, as the interval began. */
@@ -121,6 +124,7 @@ static struct site *find_site(struct builder *builder, const struct trace *trace
 				       key.is_call, kernel_time(builder->interval, trace), &named);
 	site.count = named.count;
 	site.cause = named.cause;
+	site.role = named.role;
 	site.written_at = named.written_at;
 	for (uint32_t i = 0; i < named.count; i++)
 		if (array_push(&builder->site_frames, named.ids[i]))
@@ -199,32 +203,90 @@ static void check_map_age(struct quality *quality, const struct trace *trace, ui
 	}
 }
 
-/* Puts the trace's frames in builder->stack, after one place that is left for a leaf marker. */
-static int collect_frames(struct builder *builder, const struct trace *trace, uint64_t value)
+/* Finds the site of each frame from `first` on, and the frames of the trace's interpreter. */
+static int find_sites(struct builder *builder, const struct trace *trace, size_t first,
+		      uint64_t value)
 {
+	struct interleaver *interleaver = &builder->interleaver;
 	uint64_t written_at = 0;
 
-	builder->stack.count = 0;
-	if (array_push(&builder->stack, 0))
+	if (array_reserve(&builder->trace_sites, trace->frames.count) ||
+	    array_reserve(&interleaver->roles, trace->frames.count))
 		return -ENOMEM;
-	for (size_t depth = tracepoint_depth(builder, trace); depth < trace->frames.count;
-	     depth++) {
+	interleaver->roles.count = trace->frames.count;
+	for (size_t depth = 0; depth < first; depth++)
+		interleaver->roles.items[depth] = (struct native_role){ 0 };
+	for (size_t depth = first; depth < trace->frames.count; depth++) {
 		struct site *site = find_site(builder, trace, depth);
 
-		if (!site || array_reserve(&builder->stack, builder->stack.count + site->count))
+		if (!site)
 			return -ENOMEM;
-		for (size_t i = site->first; i < site->first + site->count; i++)
-			builder->stack.items[builder->stack.count++] =
-				builder->site_frames.items[i];
+		builder->trace_sites.items[depth] = site - builder->sites.items;
+		interleaver->roles.items[depth] = site->role;
 		site->value += value;
 		written_at = site->written_at ?: written_at;
 	}
 	if (written_at)
 		check_map_age(builder->quality, trace, written_at);
-	if (trace->end == STACK_COMPLETE || trace->end == STACK_ABSENT)
-		return 0;
+	return interleave(interleaver, trace, value);
+}
+
+/* Pushes the interpreter's frames that a native frame calls, from `*next` on. */
+static int push_insertions(struct builder *builder, size_t depth, size_t *next)
+{
+	const struct interleaver *interleaver = &builder->interleaver;
+	int err = 0;
+
+	for (; !err && *next < interleaver->insertions.count &&
+	       interleaver->insertions.items[*next].depth == depth;
+	     ++*next)
+		err = array_push(&builder->stack, interleaver->insertions.items[*next].frame);
+	return err;
+}
+
+/* Puts the trace's frames in builder->stack, after one place that is left for a leaf marker. */
+static int collect_frames(struct builder *builder, const struct trace *trace, uint64_t value)
+{
+	size_t first = tracepoint_depth(builder, trace), next = 0;
+	int err = find_sites(builder, trace, first, value);
+
+	builder->stack.count = 0;
+	err = err ?: array_push(&builder->stack, 0);
+	for (size_t depth = first; !err && depth < trace->frames.count; depth++) {
+		const struct site *site = &builder->sites.items[builder->trace_sites.items[depth]];
+
+		for (size_t i = 0; !err && i < site->count; i++) {
+			/* What is inlined into an interpreter's loop works for the function. */
+			if (i == site->count - 1)
+				err = push_insertions(builder, depth, &next);
+			err = err   ?:
+				      array_push(&builder->stack,
+						 builder->site_frames.items[site->first + i]);
+		}
+	}
+	err = err ?: push_insertions(builder, trace->frames.count, &next);
+	if (err || trace->end == STACK_COMPLETE || trace->end == STACK_ABSENT)
+		return err;
 	blame(&builder->quality->truncators, trace, trace_last(trace), trace->end, value);
 	return array_push(&builder->stack, profile_add_marker(builder->profile, PROFILE_TRUNCATED));
+}
+
+static void count_end(const struct builder *builder, const struct trace *trace, uint64_t value)
+{
+	enum runtime_fault fault = builder->interleaver.fault;
+	struct quality *quality = builder->quality;
+	struct culprit culprit;
+
+	quality->total += value;
+	quality->ends[fault == RUNTIME_TOO_DEEP && trace->end == STACK_COMPLETE ? STACK_TOO_DEEP :
+										  trace->end] +=
+		value;
+	if (fault == RUNTIME_NO_FAULT || fault == RUNTIME_TOO_DEEP)
+		return;
+	quality->runtime_faults[fault] += value;
+	culprit = process_culprit(trace, fault, value);
+	culprit.runtime = builder->interleaver.runtime;
+	culprits_add(&quality->interpreters, &culprit);
 }
 
 static uint64_t scale(const struct builder *builder, uint64_t value)
@@ -260,8 +322,7 @@ static int add_entry(struct builder *builder, const struct interval_entry *entry
 					 builder->stack.count - first);
 	sample.labels = sample_labels_add(trace->labels, profile);
 	profile_add_sample(profile, &sample);
-	builder->quality->total += sample.value;
-	builder->quality->ends[trace->end] += sample.value;
+	count_end(builder, trace, sample.value);
 	return profile_error(profile);
 }
 
@@ -314,6 +375,8 @@ int interval_to_profile(const struct interval *interval, const struct symbolizer
 	if (!builder.profile)
 		return -ENOMEM;
 	profile_set_info(builder.profile, &info);
+	builder.interleaver =
+		(struct interleaver){ builder.profile, quality, .symbolizer = symbolizer };
 	err = lock_objects_init(&builder.locks, symbolizer, interval);
 	array_for_each(entry, &interval->entries)
 		err = err ?: add_entry(&builder, entry);
@@ -328,7 +391,9 @@ int interval_to_profile(const struct interval *interval, const struct symbolizer
 	intern_free(&builder.keys);
 	array_free(&builder.sites);
 	array_free(&builder.site_frames);
+	array_free(&builder.trace_sites);
 	array_free(&builder.stack);
+	interleaver_free(&builder.interleaver);
 	if (err)
 		profile_free(builder.profile);
 	else

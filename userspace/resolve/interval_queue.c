@@ -140,6 +140,7 @@ int resolver_take_profile(struct resolver *resolver, struct profile **out)
 				  &resolver->queue.quality);
 	kernel_symbols_forget_before(resolver->symbolizer.kernel, interval->end);
 	demangler_trim(resolver->symbolizer.demangler);
+	interpreter_set_sweep(resolver->symbolizer.interpreters, interval->start);
 	interval_free(interval);
 	binding_set_sweep(resolver->bindings);
 	return err;

@@ -171,6 +171,8 @@ uint32_t lock_objects_add_frame(const struct lock_objects *objects, struct profi
 	uint64_t object = trace->futex;
 	struct buffer name = { 0 };
 
+	if (trace->flags & STACK_INTERPRETER_LOCK)
+		return profile_add_marker(profile, PROFILE_GIL);
 	if (kind == LOCK_FUTEX || kind == LOCK_CONDITION)
 		object -= offset_in_object(objects, profile, trace, frames, depth);
 	buffer_append_string(&name, PROFILE_LOCK_PREFIX);
@@ -183,7 +185,7 @@ uint32_t lock_objects_add_frame(const struct lock_objects *objects, struct profi
 		buffer_printf(&name, "+%" PRIu64, object - symbol->start);
 	buffer_append_byte(&name, ']');
 	frame.name = profile_add_text(profile, name.error ? PROFILE_LOCK_PREFIX "?]" : name.data);
-	frame.lock_kind = profile_add_text(profile, kind_name);
+	frame.note = profile_add_text(profile, kind_name);
 	buffer_free(&name);
 	return profile_add_frame(profile, &frame);
 }

@@ -30,6 +30,7 @@ enum unnamed_cause {
 	UNNAMED_32_BIT,
 	UNNAMED_KERNEL_HIDDEN,
 	UNNAMED_KERNEL,
+	UNNAMED_RUNTIME, /* an enum runtime_fault tells more */
 	UNNAMED_COUNT,
 };
 
@@ -57,7 +58,8 @@ struct quality {
 	uint64_t lost[LOSS_COUNT];
 	uint64_t ends[STACK_END_COUNT];
 	uint64_t frames[UNNAMED_COUNT]; /* each frame counts with its stack's value */
-	struct culprits truncators, unnamed;
+	uint64_t runtime_faults[RUNTIME_FAULT_COUNT]; /* each stack counts for its first */
+	struct culprits truncators, unnamed, interpreters;
 
 	/* The process whose snapshot of a perf map lay furthest from a sample, in nanoseconds. */
 	struct culprit stale_map;

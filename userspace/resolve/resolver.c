@@ -13,9 +13,15 @@ struct resolver *resolver_new(struct worker_pool *pool, const struct resolver_co
 	resolver->bindings = binding_set_new(resolver->modules, config->processes);
 	resolver->symbolizer.kernel = kernel_symbols_new(pool, config->cache_dir);
 	resolver->symbolizer.demangler = demangler_new(pool);
+	resolver->symbolizer.interpreters = interpreter_set_new(pool, config->runtimes);
+	resolver->symbolizer.runtimes = config->runtimes;
+	resolver->symbolizer.lines = config->lines;
+	resolver->runtime_frames =
+		runtime_frames_new(pool, resolver->symbolizer.interpreters, config->lines);
 	resolver->unwinder = deferred_unwind_new(pool, resolver->bindings);
 	if (resolver->modules && resolver->bindings && resolver->symbolizer.kernel &&
 	    resolver->symbolizer.demangler && resolver->unwinder &&
+	    resolver->symbolizer.interpreters && resolver->runtime_frames &&
 	    !runtime_set_open(&resolver->runtimes, pool))
 		return resolver;
 	resolver_free(resolver);
@@ -29,6 +35,8 @@ void resolver_free(struct resolver *resolver)
 	interval_queue_free(&resolver->queue);
 	aggregator_free(&resolver->aggregator);
 	deferred_unwind_free(resolver->unwinder);
+	runtime_frames_free(resolver->runtime_frames);
+	interpreter_set_free(resolver->symbolizer.interpreters);
 	demangler_free(resolver->symbolizer.demangler);
 	kernel_symbols_free(resolver->symbolizer.kernel);
 	runtime_set_close(&resolver->runtimes);
@@ -42,15 +50,45 @@ void resolver_add_page(struct resolver *resolver, const struct page_record *page
 	deferred_unwind_add_page(resolver->unwinder, page);
 }
 
+void resolver_add_runtime_record(struct resolver *resolver, const void *record, size_t size)
+{
+	runtime_frames_add_record(resolver->runtime_frames, record, size);
+}
+
+static void examine(void *interpreters, void *process, uint64_t time __attribute__((unused)))
+{
+	interpreter_set_examine(interpreters, process, 0, 0, false);
+}
+
+void resolver_expect(struct resolver *resolver, struct process *process)
+{
+	struct process_waiter waiter = { examine, resolver->symbolizer.interpreters, process, 0 };
+
+	/* With no memory for that, its first sample brings it up. */
+	(void)process_table_await(process, &waiter);
+}
+
 void resolver_note_kernel_code(struct resolver *resolver, uint64_t time, uint64_t start,
 			       uint32_t size, const char *name, bool removed)
 {
 	kernel_symbols_note(resolver->symbolizer.kernel, time, start, size, name, removed);
 }
 
+void resolver_end_round(struct resolver *resolver)
+{
+	runtime_frames_advance(resolver->runtime_frames);
+}
+
 void resolver_advance(struct resolver *resolver)
 {
 	deferred_unwind_advance(resolver->unwinder);
+	runtime_frames_advance(resolver->runtime_frames);
+}
+
+bool resolver_take_runtime_table(struct resolver *resolver, uint64_t *key,
+				 const struct runtime_table **table)
+{
+	return interpreter_set_take_change(resolver->symbolizer.interpreters, key, table);
 }
 
 bool resolver_take_needed_code(struct resolver *resolver, struct needed_code *code)

@@ -14,6 +14,7 @@ struct resolver_config {
 	enum profile_mode mode;
 	const char *cache_dir; /* ready for use, or NULL */
 	bool lines, frame_pointers_only;
+	unsigned int runtimes; /* a bit for each enum runtime_kind whose frames are wanted */
 	struct process_table *processes;
 };
 
@@ -27,6 +28,12 @@ void resolver_free(struct resolver *resolver);
 
 /* Keeps a page of a snapshot until the stack that it belongs to comes. */
 void resolver_add_page(struct resolver *resolver, const struct page_record *page);
+
+/* Keeps a function of an interpreter, or its frames for the stack that comes next. */
+void resolver_add_runtime_record(struct resolver *resolver, const void *record, size_t size);
+
+/* Looks for an interpreter in a process that is sure to be sampled, ahead of its first sample. */
+void resolver_expect(struct resolver *resolver, struct process *process);
 
 /* Returns the process, if the stack has user frames and could be kept. */
 const struct process *resolver_add_stack(struct resolver *resolver,
@@ -42,6 +49,9 @@ void resolver_note_kernel_code(struct resolver *resolver, uint64_t time, uint64_
 
 /* The process has ended, or its leader has. */
 void resolver_note_exit(struct resolver *resolver, const struct process *process);
+
+/* Call it when all that had come has been added. */
+void resolver_end_round(struct resolver *resolver);
 
 /* Call it after each drain: it tells which stacks no count can refer to any more. */
 void resolver_end_drain(struct resolver *resolver);
@@ -61,6 +71,10 @@ struct needed_code {
 
 /* Call it until it returns false. What it gives is valid until the next call. */
 bool resolver_take_needed_code(struct resolver *resolver, struct needed_code *code);
+
+/* The next table of an interpreter to give BPF, or if that is NULL, the key to take away. */
+bool resolver_take_runtime_table(struct resolver *resolver, uint64_t *key,
+				 const struct runtime_table **table);
 
 /*
  * Lists the keys of waits whose stacks were spoiled by something that may have passed. BPF should

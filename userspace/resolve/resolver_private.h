@@ -5,6 +5,7 @@
 #include "resolve/interval_profile.h"
 #include "resolve/resolver.h"
 #include "resolve/stack/deferred_unwind.h"
+#include "resolve/stack/runtime_frames.h"
 
 /* More are left for a later drain, at which a wait that goes on is counted again. */
 #define MAX_UNKNOWN_KEYS 1024
@@ -17,6 +18,7 @@ struct resolver {
 	struct runtime_set runtimes;
 	struct symbolizer symbolizer;
 	struct deferred_unwind *unwinder;
+	struct runtime_frames *runtime_frames;
 
 	/* aggregator.c owns this. */
 	struct aggregator {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "resolve/causes.h"
 
 #define DELETED " (deleted)"
 
@@ -85,6 +86,7 @@ static bool name_from_runtime(struct profile *profile, const struct trace *trace
 	set_offset(&frame, location_address(location) - symbol.start);
 	frames->ids[frames->count++] = profile_add_frame(profile, &frame);
 	frames->written_at = symbol.written_at;
+	frames->role.is_mapped = runtime_of_mapped_name(profile_string(profile, frame.name));
 	return true;
 }
 
@@ -137,6 +139,7 @@ static void name_from_index(const struct symbolizer *symbolizer, struct profile 
 								       symbol->name)) :
 			      add_address(profile, profile_string(profile, frame.path), start);
 	frames->cause = symbol ? NAMED : UNNAMED_STRIPPED;
+	frames->role.loop_of = symbol ? runtime_of_loop(symbol->name) : NULL;
 	add_lines(symbolizer, profile, index, address, &frame, frames);
 	frames->ids[frames->count++] = profile_add_frame(profile, &frame);
 }
@@ -185,6 +188,8 @@ static void name_by_address(struct profile *profile, const struct trace *trace,
 		frame.path = add_path(profile, backing->path);
 		address += location_file_offset(location) - location_instruction(location);
 	}
+	if (frame.kind == FRAME_JIT)
+		frame.note = profile_add_text(profile, cause_of_unnamed(frames->cause)->label);
 	frame.name = add_address(profile, profile_string(profile, frame.path), address);
 	frames->ids[frames->count++] = profile_add_frame(profile, &frame);
 }

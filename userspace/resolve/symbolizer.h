@@ -3,6 +3,7 @@
 
 #include "profile/profile.h"
 #include "resolve/quality.h"
+#include "resolve/runtime/interpreters.h"
 #include "resolve/stack/trace.h"
 #include "resolve/symbols/demangler.h"
 #include "resolve/symbols/kernel_symbols.h"
@@ -13,6 +14,15 @@
 struct symbolizer {
 	struct kernel_symbols *kernel;
 	struct demangler *demangler;
+	struct interpreter_set *interpreters;
+	unsigned int runtimes; /* as in struct resolver_config */
+	bool lines;
+};
+
+/* What its name tells about a native frame. */
+struct native_role {
+	const struct runtime *loop_of; /* the runtime whose interpreter's loop it is, or NULL */
+	bool is_mapped; /* it stands for a function of an interpreter, and a perf map names it */
 };
 
 /* Innermost first. */
@@ -20,6 +30,7 @@ struct named_frames {
 	uint32_t ids[MAX_INLINE_DEPTH];
 	uint32_t count;
 	enum unnamed_cause cause;
+	struct native_role role;
 	uint64_t written_at; /* as in struct runtime_symbol; 0 if no runtime named it */
 };
 

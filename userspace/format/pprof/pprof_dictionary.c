@@ -88,7 +88,7 @@ static uint64_t add_function(struct pprof_dictionary *dictionary, const struct p
 
 	put_string(dictionary, FUNCTION_SOURCE, profile_string(profile, frame->source));
 	put_string(dictionary, FUNCTION_NAME, profile_string(profile, frame->name));
-	put_string(dictionary, FUNCTION_LOCK_KIND, profile_string(profile, frame->lock_kind));
+	put_string(dictionary, FUNCTION_NOTE, profile_string(profile, frame->note));
 	id = add_entry(dictionary, functions, PPROF_FUNCTION, &dictionary->entry, address);
 	if (dictionary->compact && id > old_count) {
 		protobuf_put_varint(&functions->column, step << 1 ^ -(step >> 63));

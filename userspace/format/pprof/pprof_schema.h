@@ -90,7 +90,7 @@ enum {
 	FUNCTION_NAME = 2,
 	FUNCTION_SYSTEM_NAME = 3,
 	FUNCTION_SOURCE = 4,
-	FUNCTION_LOCK_KIND = 30, /* * a string */
+	FUNCTION_NOTE = 30, /* * a string */
 	FUNCTION_FIELDS,
 };
 
@@ -102,8 +102,6 @@ static const struct pprof_kind {
 	enum frame_kind kind;
 	const char *file;
 } pprof_kinds[] = {
-	{ FRAME_NATIVE, "" },
-	{ FRAME_KERNEL, "[kernel]" },
-	{ FRAME_JIT, "[jit]" },
-	{ FRAME_MARKER, "[cprof]" },
+	{ FRAME_NATIVE, "" },	     { FRAME_KERNEL, "[kernel]" }, { FRAME_JIT, "[jit]" },
+	{ FRAME_MARKER, "[cprof]" }, { FRAME_PYTHON, "[python]" },
 };

@@ -220,7 +220,7 @@ static uint64_t read_line(struct pprof_tables *tables, struct reader bytes, stru
 		return line[LINE_FUNCTION];
 	}
 	frame->source = pprof_tables_string(tables, function[FUNCTION_SOURCE]);
-	frame->lock_kind = pprof_tables_string(tables, function[FUNCTION_LOCK_KIND]);
+	frame->note = pprof_tables_string(tables, function[FUNCTION_NOTE]);
 	frame->line = line[LINE_NUMBER];
 	frame->flags = line[LINE_INLINED] ? FRAME_INLINED : 0;
 	set_offset(frame, line[LINE_OFFSET]);

@@ -87,6 +87,61 @@ const struct runtime *runtime_of_path(const char *path)
 	return NULL;
 }
 
+const char *runtime_kind_name(size_t kind)
+{
+	static const char *const names[] = {
+		[RUNTIME_PYTHON] = "python", [RUNTIME_JAVA] = "java", [RUNTIME_JS] = "js"
+	};
+
+	return kind < ARRAY_SIZE(names) ? names[kind] : NULL;
+}
+
+/* The first runtime with an interpreter for which `test`, of `interpreter`, holds. */
+#define FIND_INTERPRETER(test)                                                                    \
+	({                                                                                        \
+		const struct runtime *found = NULL;                                               \
+		for (size_t i = 0; !found && i < ARRAY_SIZE(runtimes); i++) {                     \
+			const struct runtime_interpreter *interpreter = runtimes[i]->interpreter; \
+			if (interpreter && (test))                                                \
+				found = runtimes[i];                                              \
+		}                                                                                 \
+		found;                                                                            \
+	})
+
+const struct runtime *runtime_of_kind(enum runtime_kind kind)
+{
+	return FIND_INTERPRETER(interpreter->kind == kind);
+}
+
+const struct runtime *runtime_of_loop(const char *function)
+{
+	return FIND_INTERPRETER(text_starts_with(function, interpreter->loop));
+}
+
+const struct runtime *runtime_of_mapped_name(const char *name)
+{
+	return FIND_INTERPRETER(text_starts_with(name, interpreter->map_prefix));
+}
+
+bool runtime_may_interpret(const char *path)
+{
+	const char *name = text_basename(path);
+
+	name += text_starts_with(name, "lib") ? strlen("lib") : 0;
+	return FIND_INTERPRETER(text_starts_with(name, runtime_kind_name(interpreter->kind)));
+}
+
+bool runtime_recognize(const struct remote_file *file, unsigned int kinds,
+		       struct runtime_finding *finding)
+{
+	const struct runtime *runtime = FIND_INTERPRETER((kinds >> interpreter->kind & 1) &&
+							 interpreter->recognize(file, finding));
+
+	if (runtime)
+		finding->table.kind = runtime->interpreter->kind;
+	return runtime;
+}
+
 void runtime_guess_code(const char *callee, struct unwind_state *state)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)

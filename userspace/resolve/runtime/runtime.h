@@ -8,10 +8,14 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/buffer.h"
+#include "bpf/runtime/records.h"
+
 #define RUNTIME_MAX_FILES 6
 #define RUNTIME_MAX_SOURCES 8
 
-struct unwind_state;
+struct remote_file;
+struct runtime_function;
 struct worker_pool;
 
 /* A process that runs user code. Times are of clock_monotonic(). */
@@ -21,6 +25,7 @@ struct runtime_target {
 	uid_t uid;
 	uint32_t mount_namespace; /* its inode number */
 	uint64_t start_time; /* of the process */
+	uint64_t layout, executable; /* as in struct task_facts */
 	uint64_t exec_time; /* of its program, or 0 if not known */
 	uint64_t end_time; /* when it was found gone or replaced by an exec, or 0 */
 	bool leader_exited; /* so it has most likely ended, and nothing is held for it */
@@ -66,6 +71,32 @@ struct runtime_names {
 	bool (*find)(const void *state, uint64_t address, struct runtime_symbol *symbol);
 };
 
+/* What was found out about an interpreter in a process. */
+struct runtime_finding {
+	enum runtime_fault fault; /* why its frames can't be walked */
+	uint64_t root; /* the address of its state */
+	struct runtime_table table;
+	char version[24];
+};
+
+/* An interpreter whose own frames are walked. The walk is a header in bpf/runtime/. */
+struct runtime_interpreter {
+	enum runtime_kind kind;
+	const char *loop; /* how the names of the native function that runs its frames begin */
+	const char *map_prefix; /* how the names of its functions begin in a perf map */
+	const char *versions; /* those that are known: "3.9 to 3.15" */
+
+	/* Whether a loaded file is this interpreter. It runs in a worker. */
+	bool (*recognize)(const struct remote_file *file, struct runtime_finding *finding);
+
+	/* Appends the frame's name. `folder` is the process's working folder, or "". */
+	void (*spell)(const struct runtime_function *function, const char *folder,
+		      struct buffer *out);
+
+	/* 0 if it is not known. */
+	uint32_t (*find_line)(const struct runtime_function *function, uint32_t position);
+};
+
 struct runtime {
 	const char *name; /* "the JVM", "node" */
 	const char *files[RUNTIME_MAX_FILES]; /* patterns of the base names that it is known by */
@@ -86,6 +117,7 @@ struct runtime {
 	void (*guess_code)(const char *callee, struct unwind_state *state);
 
 	const struct runtime_names *names;
+	const struct runtime_interpreter *interpreter;
 };
 
 /* Those that have a file of their own. */
@@ -105,6 +137,21 @@ void runtime_set_close(struct runtime_set *set);
 
 /* The runtime that a mapped file belongs to, or NULL. The path may end in " (deleted)". */
 const struct runtime *runtime_of_path(const char *path);
+
+/* As --runtimes has it: "python". NULL past the last. */
+const char *runtime_kind_name(size_t kind);
+
+/* These three give a runtime that has an interpreter, or NULL. */
+const struct runtime *runtime_of_kind(enum runtime_kind kind);
+const struct runtime *runtime_of_loop(const char *function);
+const struct runtime *runtime_of_mapped_name(const char *name);
+
+/* Whether a file's name makes it worth a look before it has been sampled. This is quick. */
+bool runtime_may_interpret(const char *path);
+
+/* Asks the interpreters that have their bit in `kinds`. */
+bool runtime_recognize(const struct remote_file *file, unsigned int kinds,
+		       struct runtime_finding *finding);
 
 /* Calls each runtime's guess_code. */
 void runtime_guess_code(const char *callee, struct unwind_state *state);

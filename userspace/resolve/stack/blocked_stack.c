@@ -34,12 +34,19 @@ static int copy_pages(pid_t tid, uint64_t start, uint64_t end, int out)
 	return err;
 }
 
+int blocked_stack_check(pid_t tid, uint64_t switches)
+{
+	struct proc_status status;
+	int err = proc_status_read(tid, &status);
+
+	return !err && (status.switches != switches || status.state == 'R') ? -ESTALE : err;
+}
+
 static int copy_stack(const struct worker_message *message, struct worker_message *reply)
 {
 	const struct request *request = message->data;
 	const struct snapshot_plan *plan = &request->plan;
 	int out = memfd_create("cprof-stack", MFD_CLOEXEC), err;
-	struct proc_status status;
 
 	if (out < 0)
 		return -errno;
@@ -47,11 +54,7 @@ static int copy_stack(const struct worker_message *message, struct worker_messag
 	err = copy_pages(request->tid, plan->near, plan->near_end, out);
 	if (!err)
 		err = copy_pages(request->tid, plan->far, plan->far_end, out);
-	if (!err)
-		err = proc_status_read(request->tid, &status);
-	if (!err && (status.switches != request->switches || (status.state == 'R')))
-		err = -ESTALE;
-	return err;
+	return err ? err : blocked_stack_check(request->tid, request->switches);
 }
 
 int blocked_stack_request(struct worker_pool *pool, pid_t tid, const struct stack_resume *resume,

@@ -13,3 +13,6 @@ int blocked_stack_request(struct worker_pool *pool, pid_t tid, const struct stac
 
 /* Takes the pages from the reply of a job that succeeded: the thread has not run in between. */
 int blocked_stack_take(const struct worker_message *reply, struct stack_copy *copy);
+
+/* In a worker, after reading: -ESTALE if the thread has run since it had made so many switches. */
+int blocked_stack_check(pid_t tid, uint64_t switches);

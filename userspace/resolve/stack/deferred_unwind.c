@@ -194,6 +194,8 @@ static enum stack_end step(struct deferred_unwind *unwinder, struct snapshot *sn
 	if (trace_add_frame(trace, unwinder->bindings, mapping->backing,
 			    unwind_frame(&snapshot->state)))
 		return STACK_NO_SNAPSHOT;
+	if (trace->stack_pointers.count)
+		trace_add_stack_pointer(trace, snapshot->state.regs[UNWIND_REG_SP]);
 	return STACK_GOES_ON;
 }
 
@@ -267,7 +269,8 @@ static void request_blocked_stacks(struct deferred_unwind *unwinder)
 	for (struct snapshot *snapshot = LIST_FIRST(&unwinder->queued), *next;
 	     snapshot && unwinder->copies < MAX_COPIES && unwinder->held_pages < MAX_HELD_PAGES / 2;
 	     snapshot = next) {
-		struct stack_resume resume = { snapshot->state, snapshot->top, snapshot->switches };
+		struct stack_resume resume = { snapshot->state, snapshot->top,
+					       .switches = snapshot->switches };
 
 		next = LIST_NEXT(snapshot, link);
 		if (trace_process(snapshot->trace)->is_silent ||

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
@@ -17,6 +18,7 @@ struct sampled_process {
 	void *states[RUNTIME_MAX_SOURCES]; /* of each of its sources of names, or NULL */
 	struct runtime_target target;
 	enum jit_callers jit;
+	char *folder;
 	uint64_t wanted_for; /* an interval's serial number */
 };
 
@@ -50,6 +52,7 @@ void sampled_process_drop(struct sampled_process *sampled)
 		if (sampled->states[i])
 			sampled->runtimes->names[i]->forget(sampled->states[i]);
 	process_drop(sampled->process);
+	free(sampled->folder);
 	free(sampled);
 }
 
@@ -67,6 +70,19 @@ void sampled_process_update(struct sampled_process *sampled, const struct stack_
 	target->uid = task->uid;
 	target->mount_namespace = task->mount_namespace;
 	target->start_time = task->start_time;
+	target->layout = task->layout;
+	target->executable = task->executable;
+}
+
+void sampled_process_note_folder(struct sampled_process *sampled, const char *folder)
+{
+	if (!sampled->folder && *folder)
+		sampled->folder = strdup(folder);
+}
+
+const char *sampled_process_folder(const struct sampled_process *sampled)
+{
+	return sampled->folder ? sampled->folder : "";
 }
 
 struct process *sampled_process_get(const struct sampled_process *sampled)

@@ -18,6 +18,10 @@ void sampled_process_update(struct sampled_process *sampled, const struct stack_
 void sampled_process_note_stack(struct sampled_process *sampled, bool has_jit_code);
 void sampled_process_note_exit(struct sampled_process *sampled);
 
+/* Its first working folder that was seen, so that its files keep their names. The root is "". */
+void sampled_process_note_folder(struct sampled_process *sampled, const char *folder);
+const char *sampled_process_folder(const struct sampled_process *sampled);
+
 struct process *sampled_process_get(const struct sampled_process *sampled);
 const struct cgroup_labels *sampled_process_cgroup(const struct sampled_process *sampled);
 const struct runtime_target *sampled_process_target(const struct sampled_process *sampled);

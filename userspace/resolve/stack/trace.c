@@ -21,6 +21,7 @@ struct trace *trace_new(struct sampled_process *sampled, const struct stack_reco
 		.kernel_depth = record->kernel_depth,
 		.end = record->end,
 		.flags = record->flags,
+		.runtime_fault = record->runtime_fault,
 		.condition_offset = record->condition_offset,
 		.futex = record->futex,
 	};
@@ -52,6 +53,8 @@ void trace_drop(struct trace *trace)
 		return;
 	cut(trace, 0, STACK_ABSENT);
 	array_free(&trace->frames);
+	runtime_stack_free(trace->runtime);
+	array_free(&trace->stack_pointers);
 	binding_drop(trace->futex_file);
 	free(trace->labels);
 	sampled_process_drop(trace->sampled);
@@ -137,6 +140,26 @@ void trace_end_walk(struct trace *trace, enum stack_end end, bool is_spoiled)
 	trace->spoiled |= is_spoiled;
 }
 
+void trace_set_runtime(struct trace *trace, struct runtime_stack *stack, enum runtime_fault fault,
+		       bool waits_for_lock)
+{
+	trace->runtime = stack;
+	trace->runtime_fault = !stack && fault == RUNTIME_NO_FAULT ? RUNTIME_NO_ROOM : fault;
+	trace->flags |= waits_for_lock ? STACK_INTERPRETER_LOCK : 0;
+}
+
+void trace_await_runtime(struct trace *trace, bool awaits)
+{
+	trace->awaits_runtime = awaits;
+}
+
+void trace_add_stack_pointer(struct trace *trace, uint64_t pointer)
+{
+	/* Without them, anchors are placed by the interpreter's loops alone. */
+	if (array_push(&trace->stack_pointers, (uint32_t)pointer))
+		array_free(&trace->stack_pointers);
+}
+
 bool trace_is_doubtful(const struct trace *trace)
 {
 	uint32_t doubtful = trace_process(trace)->doubtful_generation;
@@ -147,12 +170,15 @@ bool trace_is_doubtful(const struct trace *trace)
 size_t trace_size(const struct trace *trace)
 {
 	return sizeof(*trace) + malloc_usable_size(trace->labels) +
+	       malloc_usable_size(trace->runtime) +
+	       trace->stack_pointers.capacity * sizeof(*trace->stack_pointers.items) +
 	       trace->frames.capacity * sizeof(*trace->frames.items);
 }
 
 bool trace_is_settled(const struct trace *trace)
 {
-	if (trace->end == STACK_PENDING || !binding_is_settled(trace->futex_file) ||
+	if (trace->end == STACK_PENDING || trace->awaits_runtime ||
+	    !binding_is_settled(trace->futex_file) ||
 	    sampled_process_jit(trace->sampled) == JIT_BEING_CHECKED || trace_process(trace)->scan)
 		return false;
 	array_for_each(location, &trace->frames)

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "resolve/stack/location.h"
+#include "resolve/stack/runtime_stack.h"
 #include "resolve/stack/sample_labels.h"
 
 /* Anybody may read it. Only trace.c writes it. */
@@ -19,6 +20,11 @@ struct trace {
 	uint8_t flags; /* of enum stack_flag */
 	bool trimmed;
 	bool spoiled; /* its walk was cut short by something that may pass */
+
+	struct runtime_stack *runtime; /* the frames of its interpreter, or NULL */
+	ARRAY(uint32_t) stack_pointers; /* of the user frames, if it has those or may get them */
+	uint8_t runtime_fault; /* enum runtime_fault */
+	bool awaits_runtime;
 
 	uint8_t condition_offset;
 	uint64_t futex;
@@ -41,6 +47,14 @@ int trace_add_frame(struct trace *trace, struct binding_set *bindings, struct ba
 void trace_mark_last_exact(struct trace *trace);
 void trace_set_condition_offset(struct trace *trace, uint8_t offset);
 void trace_end_walk(struct trace *trace, enum stack_end end, bool is_spoiled);
+
+/* The trace takes over the stack. NULL, with no fault, means that there was no memory for it. */
+void trace_set_runtime(struct trace *trace, struct runtime_stack *stack, enum runtime_fault fault,
+		       bool waits_for_lock);
+void trace_await_runtime(struct trace *trace, bool awaits);
+
+/* Of the next user frame that has none. Only its lower half is kept. */
+void trace_add_stack_pointer(struct trace *trace, uint64_t pointer);
 
 static inline struct process *trace_process(const struct trace *trace)
 {

@@ -1,4 +1,4 @@
-#include "agent/causes.h"
+#include "resolve/causes.h"
 
 static const struct cause losses[LOSS_COUNT] = {
 	[LOSS_BUFFER_FULL] = { "buffer_full", "with the buffer full", "raise --buffer-size" },
@@ -66,7 +66,49 @@ static const struct cause unnamed[UNNAMED_COUNT] = {
 				    "run cprof as root, with kernel.kptr_restrict below 2" },
 	[UNNAMED_KERNEL] = { "kernel_unknown", "in kernel code with no symbol",
 			     "seccomp filters have none, and older BPF programs need CAP_SYS_ADMIN" },
+	[UNNAMED_RUNTIME] = { "runtime", "of interpreters", "see `cprof doctor --pid PID`" },
 };
+
+/* Each follows "lack an interpreter's frames". A stack that is too deep counts as truncated. */
+static const struct cause runtime_faults[RUNTIME_FAULT_COUNT] = {
+	[RUNTIME_NOT_WALKED] = { "not_yet_found", "because cprof had not found the interpreter yet",
+				 "profile for longer: that takes the first sample of a new program" },
+	[RUNTIME_NO_THREAD] = { "no_thread", "because the interpreter listed none for the thread",
+				"there is no cure; it is mostly a thread that is starting or ending" },
+	[RUNTIME_UNREADABLE] = { "unreadable", "because their memory was swapped out or not there",
+				 "see that the process is not short of memory" },
+	[RUNTIME_DAMAGED] = { "damaged", "because the interpreter's memory made no sense",
+			      "there is no cure; it is damaged, or a build that cprof does not know" },
+	[RUNTIME_LONG_NAME] = { "long_name", "because a name was too long",
+				"there is no cure; a function's name may have 512 bytes, and its file's 1,024" },
+	[RUNTIME_NO_ROOM] = { "no_room", "because there was no room for their names",
+			      "raise --buffer-size, or use a shorter --interval" },
+	[RUNTIME_UNKNOWN_VERSION] = { "unknown_version", "because cprof does not know its version",
+				      "`cprof doctor --pid PID` lists the versions that it knows" },
+	[RUNTIME_NOT_EXPORTED] = { "not_exported", "because its file does not export its symbols",
+				   "link it with -Wl,--export-dynamic,--hash-style=gnu" },
+	[RUNTIME_DENIED] = { "denied", "because cprof may not read the process's memory",
+			     "run cprof as root, or give it CAP_SYS_PTRACE" },
+	[RUNTIME_SLOW] = { "slow", "because the process's memory was not read in time",
+			   "check that its swap and its file systems answer" },
+	[RUNTIME_UNPLACED] = { "unplaced", "because they did not match the native frames",
+			       "there is no cure; it is mostly an exception thrown into a generator" },
+};
+
+const struct cause *cause_of_unnamed(enum unnamed_cause cause)
+{
+	return &unnamed[cause];
+}
+
+const struct cause *cause_of_runtime_fault(enum runtime_fault fault)
+{
+	return &runtime_faults[fault];
+}
+
+struct cause_list causes_of_missing_runtime(const struct quality *quality)
+{
+	return (struct cause_list){ runtime_faults, quality->runtime_faults, RUNTIME_FAULT_COUNT };
+}
 
 struct cause_list causes_of_loss(const struct quality *quality)
 {

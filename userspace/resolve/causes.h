@@ -21,6 +21,10 @@ struct cause_list {
 struct cause_list causes_of_loss(const struct quality *quality);
 struct cause_list causes_of_truncation(const struct quality *quality);
 struct cause_list causes_of_unnamed(const struct quality *quality);
+struct cause_list causes_of_missing_runtime(const struct quality *quality);
+
+const struct cause *cause_of_unnamed(enum unnamed_cause cause);
+const struct cause *cause_of_runtime_fault(enum runtime_fault fault);
 
 /* The sum of the faults. */
 uint64_t cause_list_total(const struct cause_list *list);

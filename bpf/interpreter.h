@@ -1,0 +1,226 @@
+/* Takes the frames that the current thread's interpreter keeps, and sends them with their names. */
+#pragma once
+
+#include "bpf/task.h"
+
+#define RUNTIME_GLOBAL __noinline
+#define RUNTIME_LOOP(limit, step, loop) bpf_loop(limit, step, loop, 0)
+
+#include "bpf/runtime/cpython_walk.h"
+
+#define MEMO_WORDS 8192
+#define FEW_LINES 496
+#define MAX_FOLDER_DEPTH 64
+#define FOLDER_NAME_SIZE 256
+
+/*
+ * A thread that is not in the memo is searched for among all of its process. Beyond the first few,
+ * each CPU may look at one every 5 microseconds, and save up for 16,384.
+ */
+#define FREE_SEARCHES 64
+#define SEARCH_COST 5000
+#define MAX_SEARCH_CREDIT (16384ULL * SEARCH_COST)
+
+struct interpreter_scratch {
+	__u64 search_credit, credited_at;
+	struct runtime_walk walk;
+	char slack[FOLDER_NAME_SIZE]; /* for one more name past the limit of the walk's tail */
+};
+
+_Static_assert(sizeof(struct interpreter_scratch) <= 32768, "the kernel's limit for each CPU");
+
+MAP(interpreter_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct interpreter_scratch, 1, 0);
+MAP(runtimes, BPF_MAP_TYPE_HASH, __u64, struct runtime_table, 1, BPF_F_NO_PREALLOC);
+MAP(memo, BPF_MAP_TYPE_ARRAY, __u32, __u64, MEMO_WORDS, 0);
+
+RUNTIME_INLINE bool runtime_read(struct runtime_walk *walk __attribute__((unused)), void *out,
+				 __u32 size, __u64 address)
+{
+	return !bpf_probe_read_user(out, size, (void *)address);
+}
+
+RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk __attribute__((unused)), __u64 key)
+{
+	__u32 index = hash_add(0, key) % MEMO_WORDS;
+
+	return bpf_map_lookup_elem(&memo, &index);
+}
+
+RUNTIME_INLINE int interpreter_send_function(struct runtime_walk *walk, __u64 room)
+{
+	struct function_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + room, 0);
+
+	if (!record)
+		return RUNTIME_NO_ROOM;
+	if (!runtime_fill_function(walk, record, room)) {
+		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+		return RUNTIME_UNREADABLE;
+	}
+	bpf_ringbuf_submit(record, ring_is_filled(1) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	return RUNTIME_NO_FAULT;
+}
+
+/* The last quarter of the ring is kept for stacks, so that a name never costs a sample. */
+RUNTIME_GLOBAL int runtime_send_function(struct runtime_walk *walk)
+{
+	__u64 *sent = walk ? runtime_memo(walk, walk->function.id) : NULL, mark;
+	int fault;
+
+	if (!sent)
+		return RUNTIME_NO_ROOM;
+	mark = walk->function.id + shared.drains;
+	if (*sent == mark)
+		return RUNTIME_NO_FAULT;
+	if (ring_is_filled(3))
+		return RUNTIME_NO_ROOM;
+	if (!settings.lines)
+		fault = interpreter_send_function(walk, 0);
+	else if (walk->line_table.shape.size <= FEW_LINES)
+		fault = interpreter_send_function(walk, FEW_LINES);
+	else
+		fault = interpreter_send_function(walk, MAX_FUNCTION_LINES);
+	if (fault == RUNTIME_NO_FAULT)
+		*sent = mark;
+	return fault;
+}
+
+static const struct runtime_table *interpreter_find(struct task_struct *task)
+{
+	__u64 key = task_layout(task);
+	const struct runtime_table *table = bpf_map_lookup_elem(&runtimes, &key);
+
+	if (table)
+		return table;
+	key = task_executable(task);
+	return bpf_map_lookup_elem(&runtimes, &key);
+}
+
+/* On arm64 the kernel learns a new program's thread pointer only when that first leaves its CPU. */
+static bool interpreter_is_only_thread(struct task_struct *task __attribute__((unused)))
+{
+#ifdef UNWIND_ARM64
+	return task->signal->nr_threads == 1 && !(task->flags & PF_FORKNOEXEC);
+#else
+	return false;
+#endif
+}
+
+/* Walks the frames into the interpreter's scratch, and adds them to the hash of the stack. */
+__noinline int interpreter_capture(struct scratch *scratch)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct runtime_table *table = shared.has_runtimes ? interpreter_find(task) : NULL;
+	struct interpreter_scratch *own = map_first(&interpreter_scratch);
+	struct stack_record *record;
+	struct runtime_walk *walk;
+	__u64 credit;
+
+	if (!scratch || !table || !own)
+		return 0;
+	record = &scratch->record;
+	walk = &own->walk;
+	credit = own->search_credit + record->time - own->credited_at;
+	credit = (credit < MAX_SEARCH_CREDIT ? credit : MAX_SEARCH_CREDIT) / SEARCH_COST;
+	walk->table = *table;
+	walk->data_end = task->mm->end_data;
+	walk->thread_pointer = task_thread_pointer(task);
+	walk->futex = record->futex;
+	walk->seed = hash_add(hash_add(settings.seed + record->task.pid, record->task.start_time),
+			      record->task.exec_id);
+	walk->searches = FREE_SEARCHES + credit;
+	walk->lines = settings.lines;
+	walk->is_only_thread = interpreter_is_only_thread(task);
+	walk->function.pid = record->task.pid;
+	cpython_walk(walk);
+	own->search_credit = (walk->searches < credit ? walk->searches : credit) * SEARCH_COST;
+	own->credited_at = record->time;
+	record->runtime_fault = walk->fault;
+	record->flags |= walk->waits_for_lock * STACK_INTERPRETER_LOCK;
+	scratch->runtime_depth = walk->record.depth;
+	scratch->hash = hash_add(hash_add(scratch->hash, walk->hash), walk->fault);
+	return 0;
+}
+
+/* User space finds the native frame of each anchor by these. */
+__noinline int interpreter_note_native_frame(__u32 depth, __u32 sp)
+{
+	struct interpreter_scratch *own = map_first(&interpreter_scratch);
+	__u64 place;
+
+	if (!own)
+		return 0;
+	place = RUNTIME_FRAME_WORDS * own->walk.record.depth + depth;
+	OPAQUE(place);
+	if (place < MAX_RUNTIME_TAIL / 4)
+		own->walk.tail[place] = sp;
+	own->walk.record.native_depth = depth + 1;
+	return 0;
+}
+
+struct folder_walk {
+	struct interpreter_scratch *own;
+	struct dentry *dentry, *root;
+	struct mount *mount, *root_mount;
+};
+
+static struct mount *mount_of(struct vfsmount *inner)
+{
+	return (void *)inner - bpf_core_field_offset(((struct mount *)0)->mnt);
+}
+
+static long folder_append_one(__u32 level __attribute__((unused)), struct folder_walk *folder)
+{
+	struct runtime_walk *walk = &folder->own->walk;
+	__u64 used = runtime_record_tail(&walk->record);
+	struct dentry *dentry = folder->dentry;
+	struct mount *mount = folder->mount;
+	int size;
+
+	OPAQUE(used);
+	if ((dentry == folder->root && mount == folder->root_mount) || used > MAX_RUNTIME_TAIL)
+		return 1;
+	if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+		folder->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+		folder->mount = BPF_CORE_READ(mount, mnt_parent);
+		return 0;
+	}
+	size = bpf_probe_read_kernel_str((char *)walk->tail + used, FOLDER_NAME_SIZE,
+					 BPF_CORE_READ(dentry, d_name.name));
+	if (size <= 0 || walk->record.folder_size + size > MAX_FOLDER_PATH)
+		return 1;
+	walk->record.folder_size += size;
+	folder->dentry = BPF_CORE_READ(dentry, d_parent);
+	return 0;
+}
+
+/* Files are named from the working folder, and the process may be gone when user space looks. */
+static void folder_append_names(struct interpreter_scratch *own)
+{
+	struct fs_struct *fs = BPF_CORE_READ(bpf_get_current_task_btf(), fs);
+	struct folder_walk folder = { own, BPF_CORE_READ(fs, pwd.dentry),
+				      BPF_CORE_READ(fs, root.dentry),
+				      mount_of(BPF_CORE_READ(fs, pwd.mnt)),
+				      mount_of(BPF_CORE_READ(fs, root.mnt)) };
+
+	bpf_loop(MAX_FOLDER_DEPTH, folder_append_one, &folder, 0);
+	if (folder.dentry != folder.root || folder.mount != folder.root_mount)
+		own->walk.record.folder_size = 0;
+}
+
+/* Sends the frames of a new stack, if it has any. Returns false if the ring has no room. */
+__noinline int interpreter_send(struct scratch *scratch)
+{
+	struct interpreter_scratch *own = map_first(&interpreter_scratch);
+	__u64 size;
+
+	if (!scratch || !scratch->runtime_depth || !own)
+		return true;
+	own->walk.record.cpu = scratch->record.cpu;
+	own->walk.record.time = scratch->record.time;
+	folder_append_names(own);
+	size = runtime_record_tail(&own->walk.record);
+	OPAQUE(size);
+	return size <= MAX_RUNTIME_TAIL &&
+	       !bpf_ringbuf_output(&ring, &own->walk.record, sizeof(struct runtime_record) + size,
+				   BPF_RB_NO_WAKEUP);
+}

@@ -1,0 +1,301 @@
+/*
+ * The walk of a thread's Python frames. It finds the thread in the interpreter's own list, so it
+ * needs neither the GIL nor any knowledge of how the C library keeps thread-local data.
+ */
+#pragma once
+
+#include "bpf/runtime/walk.h"
+
+/* A pthread_t is the thread pointer, or on arm64 the address of a struct just below it. */
+#define CPYTHON_THREAD_REACH 4096
+
+/* struct _gil_runtime_state, with the largest mutexes that any C library has. */
+#define CPYTHON_GIL_SIZE 232
+
+/* From 3.12, a frame with this owner or a later one lies on the C stack, and stands for no code. */
+#define CPYTHON_ENTRY_OWNER 3
+
+/* Each function may follow an entry from C, and the trampoline of a call to __init__. */
+#define CPYTHON_MAX_STEPS (3 * MAX_RUNTIME_FRAMES + 4)
+
+/* 3.11's _PyCFrame. */
+#define CPYTHON_CALL_FRAME 8
+#define CPYTHON_CALL_OUTER 16
+
+RUNTIME_INLINE bool cpython_load(struct runtime_walk *walk, __u64 address, __u64 size)
+{
+	return runtime_read_within(walk, walk->python.block, CPYTHON_BLOCK_SIZE, size, address);
+}
+
+/* A field of the struct that was loaded last. Cast it if it is smaller than a word. */
+RUNTIME_INLINE __u64 cpython_field(const struct runtime_walk *walk, __u32 offset)
+{
+	return walk->python.block[offset / 8 % (CPYTHON_BLOCK_SIZE / 8)] >> offset % 8 * 8;
+}
+
+RUNTIME_INLINE bool cpython_is_entry(const struct runtime_walk *walk)
+{
+	const struct cpython_layout *layout = &walk->table.python;
+
+	return layout->minor >= 12 &&
+	       (__u8)cpython_field(walk, layout->at.owner) >= CPYTHON_ENTRY_OWNER;
+}
+
+RUNTIME_INLINE __u64 *cpython_known_thread(struct runtime_walk *walk)
+{
+	return runtime_memo(walk,
+			    hash_add(walk->seed, walk->thread_pointer) + walk->python.interpreter);
+}
+
+/* Goes on to the next interpreter, and there to the thread that was this one last time. */
+RUNTIME_INLINE bool cpython_enter_interpreter(struct runtime_walk *walk)
+{
+	const struct cpython_layout *layout = &walk->table.python;
+	struct cpython_walk *python = &walk->python;
+	__u64 gil = walk->root + layout->at.gil, *known;
+
+	python->interpreter = runtime_read_word(
+		walk, python->interpreter ? python->interpreter + layout->at.next_interpreter :
+					    walk->root + layout->at.interpreters);
+	known = cpython_known_thread(walk);
+	if (!python->interpreter || !known)
+		return false;
+	if (walk->futex && layout->minor >= 12)
+		gil = runtime_read_word(walk, python->interpreter + layout->at.gil);
+	walk->waits_for_lock |= walk->futex && walk->futex - gil < CPYTHON_GIL_SIZE;
+	python->thread = *known;
+	python->first_thread = runtime_read_word(walk, python->interpreter + layout->at.threads);
+	return true;
+}
+
+/*
+ * Takes the innermost frame of the thread's state that was loaded, if it has one. A state that has
+ * none may be freed, or be of a thread that has yet to start and still has its creator's id.
+ */
+RUNTIME_INLINE bool cpython_take_thread(struct runtime_walk *walk)
+{
+	const struct cpython_layout *layout = &walk->table.python;
+	struct cpython_walk *python = &walk->python;
+	__u64 id = cpython_field(walk, layout->at.thread_id);
+
+	if (cpython_field(walk, layout->at.interpreter) != python->interpreter ||
+	    (walk->thread_pointer - id >= CPYTHON_THREAD_REACH && !walk->is_only_thread))
+		return false;
+	python->frame = python->outer_call = cpython_field(walk, layout->at.frame);
+	if (layout->minor == 11 || layout->minor == 12)
+		python->frame = runtime_read_word(
+			walk, python->frame + (layout->minor == 11 ? CPYTHON_CALL_FRAME : 0));
+	/* From 3.15, a frame with no caller stands for none. */
+	return python->frame &&
+	       (layout->minor < 15 || runtime_read_word(walk, python->frame + layout->at.caller));
+}
+
+static long cpython_search_step(__u32 index __attribute__((unused)), struct runtime_loop *loop)
+{
+	struct runtime_walk *walk = loop->walk;
+	struct cpython_walk *python = &walk->python;
+	bool loaded;
+	__u64 *known;
+
+	walk->searches--;
+	if (!python->thread && !python->first_thread)
+		return !cpython_enter_interpreter(walk);
+	loaded = python->thread &&
+		 cpython_load(walk, python->thread, walk->table.python.thread_size);
+	if (loaded && cpython_take_thread(walk)) {
+		known = cpython_known_thread(walk);
+		if (known && *known != python->thread)
+			*known = python->thread;
+		return runtime_end(walk, RUNTIME_NO_FAULT);
+	}
+	if (python->first_thread)
+		python->thread = python->first_thread;
+	else
+		python->thread =
+			loaded ? cpython_field(walk, walk->table.python.at.next_thread) : 0;
+	python->first_thread = 0;
+	return 0;
+}
+
+/* Finds and hashes the characters of a str. */
+RUNTIME_GLOBAL int cpython_read_text(struct runtime_walk *walk, struct runtime_text *text,
+				     __u64 object, __u64 limit)
+{
+	const struct cpython_layout *layout;
+	__u64 state, width, length;
+
+	if (!walk || !text)
+		return 0;
+	layout = &walk->table.python;
+	text->hash = RUNTIME_UNREADABLE;
+	if (!cpython_load(walk, object, layout->at.text_data))
+		return 0;
+	state = cpython_field(walk, layout->at.text_state) >> layout->text_shift % 32;
+	length = cpython_field(walk, layout->at.text_length);
+	width = state & 7;
+	text->hash = !width || (width & (width - 1)) ? RUNTIME_DAMAGED : RUNTIME_LONG_NAME;
+	if (text->hash == RUNTIME_DAMAGED || length > limit || length * width > limit)
+		return 0;
+	text->shape = (struct function_text){ length * width, width };
+	text->address = object + layout->at.text_data;
+	/* Any but a compact ASCII text has a longer header. One that is not compact has a pointer.
+	 */
+	if ((state & 24) != 24)
+		text->address += layout->minor < 12 ? 24 : 16;
+	if (!(state & 8))
+		text->address = runtime_read_word(walk, text->address);
+	text->hash = runtime_hash_bytes(walk, text->address, length * width, width);
+	return 0;
+}
+
+/* A table that can't be read is taken for an empty one, which gives no lines. */
+RUNTIME_INLINE void cpython_read_lines(struct runtime_walk *walk, __u64 object)
+{
+	const struct cpython_offsets *at = &walk->table.python.at;
+	struct runtime_text *table = &walk->line_table;
+	__u64 size = runtime_read_word(walk, object + at->bytes_size);
+	bool is_long = size > MAX_FUNCTION_FILE;
+
+	table->address = object + at->bytes_data;
+	table->hash =
+		runtime_hash_bytes(walk, table->address, is_long ? MAX_FUNCTION_FILE : size, 1);
+	table->shape.size = size < MAX_FUNCTION_LINES ? size : MAX_FUNCTION_LINES;
+	if (runtime_is_fault(table->hash))
+		table->shape.size = 0;
+	if (is_long)
+		table->hash = hash_add(hash_add(table->hash, object), size);
+}
+
+/*
+ * Makes walk->function that of a code object. Its id is 0 for the trampoline between a call and
+ * __init__, which has one text for its name and its file. Returns false if it can't be read.
+ */
+RUNTIME_GLOBAL int cpython_read_code(struct runtime_walk *walk, __u64 code)
+{
+	const struct cpython_offsets *at;
+	__u64 name, file, lines;
+
+	if (!walk || !cpython_load(walk, code, walk->table.python.code_size))
+		return false;
+	at = &walk->table.python.at;
+	name = cpython_field(walk, at->name);
+	file = cpython_field(walk, at->file);
+	lines = cpython_field(walk, at->lines);
+	walk->python.code = code;
+	walk->python.copies = cpython_field(walk, at->copies);
+	walk->function.first_line = cpython_field(walk, at->first_line);
+	walk->function.id = 0;
+	if (name == file && !walk->function.first_line)
+		return true;
+	cpython_read_text(walk, &walk->name, name, MAX_FUNCTION_NAME);
+	if (file != walk->python.file)
+		cpython_read_text(walk, &walk->file, file, MAX_FUNCTION_FILE);
+	walk->python.file = file;
+	if (walk->lines)
+		cpython_read_lines(walk, lines);
+	runtime_identify_function(walk);
+	return true;
+}
+
+/* Before 3.11 a frame has a number, then a pointer: without the GIL, into a copy of the bytecode.
+ */
+RUNTIME_INLINE __u32 cpython_position(struct runtime_walk *walk, __u64 instruction, __u32 copy)
+{
+	const struct cpython_layout *layout = &walk->table.python;
+
+	if (layout->minor < 11)
+		return instruction << (layout->minor == 10);
+	if (layout->at.copies)
+		return instruction - runtime_read_word(walk, walk->python.copies + 8 + 8ULL * copy);
+	return instruction - walk->python.code - layout->at.bytecode;
+}
+
+RUNTIME_INLINE void cpython_enter_outer_call(struct runtime_walk *walk)
+{
+	struct cpython_walk *python = &walk->python;
+
+	python->call = python->outer_call;
+	python->outer_call = runtime_read_word(walk, python->call + CPYTHON_CALL_OUTER);
+	python->outer_frame = 0;
+	if (python->outer_call)
+		python->outer_frame =
+			runtime_read_word(walk, python->outer_call + CPYTHON_CALL_FRAME);
+}
+
+/* Adds the frame that was loaded. Returns an enum runtime_fault. */
+RUNTIME_GLOBAL int cpython_add_frame(struct runtime_walk *walk)
+{
+	const struct cpython_offsets *at;
+	__u64 code, instruction;
+	__u32 copy;
+
+	if (!walk)
+		return RUNTIME_UNREADABLE;
+	at = &walk->table.python.at;
+	code = cpython_field(walk, at->code) & ~7ULL; /* from 3.14, less its tag */
+	instruction = cpython_field(walk, at->instruction);
+	copy = cpython_field(walk, at->copy_index);
+	if (code != walk->python.code && !cpython_read_code(walk, code))
+		return RUNTIME_UNREADABLE;
+	if (walk->function.id &&
+	    !runtime_add_frame(walk, walk->lines ? cpython_position(walk, instruction, copy) : 0))
+		return RUNTIME_TOO_DEEP;
+	return RUNTIME_NO_FAULT;
+}
+
+static long cpython_frame_step(__u32 index, struct runtime_loop *loop)
+{
+	struct runtime_walk *walk = loop->walk;
+	const struct cpython_layout *layout = &walk->table.python;
+	struct cpython_walk *python = &walk->python;
+	__u64 frame = python->frame, anchor = frame;
+	int fault = RUNTIME_NO_FAULT;
+
+	if (!frame)
+		return runtime_end(walk, python->outer_frame ? RUNTIME_DAMAGED : RUNTIME_NO_FAULT);
+	/* A circle comes back to the frame of the last step whose number was a power of two. */
+	if (frame == python->earlier_frame)
+		return runtime_end(walk, RUNTIME_DAMAGED);
+	if (!(index & (index - 1)))
+		python->earlier_frame = frame;
+	if (!cpython_load(walk, frame, layout->frame_size))
+		return runtime_end(walk, RUNTIME_UNREADABLE);
+	python->frame = cpython_field(walk, layout->at.caller);
+	if (!cpython_is_entry(walk)) {
+		fault = cpython_add_frame(walk);
+		anchor = layout->minor < 11 ? ANCHOR_UNKNOWN : 0;
+	}
+	if (fault != RUNTIME_NO_FAULT)
+		return runtime_end(walk, fault);
+	if (layout->minor == 11 && python->frame == python->outer_frame) {
+		anchor = python->call;
+		cpython_enter_outer_call(walk);
+	}
+	if (anchor)
+		runtime_anchor_frames(walk, anchor);
+	return 0;
+}
+
+RUNTIME_GLOBAL int cpython_walk(struct runtime_walk *walk)
+{
+	struct runtime_loop loop = { walk };
+
+	if (!walk)
+		return 0;
+	runtime_begin(walk);
+	walk->function.version = walk->table.python.minor;
+	walk->python.interpreter = walk->python.thread = walk->python.first_thread = 0;
+	walk->python.earlier_frame = walk->python.outer_frame = 0;
+	walk->python.code = walk->python.file = ~0ULL;
+	walk->fault = RUNTIME_NO_THREAD;
+	RUNTIME_LOOP(walk->searches, cpython_search_step, &loop);
+	if (walk->fault != RUNTIME_NO_FAULT)
+		return 0;
+	if (walk->table.python.minor == 11)
+		cpython_enter_outer_call(walk);
+	walk->fault = RUNTIME_NOT_WALKED;
+	RUNTIME_LOOP(CPYTHON_MAX_STEPS, cpython_frame_step, &loop);
+	if (walk->fault == RUNTIME_NOT_WALKED)
+		runtime_end(walk, RUNTIME_DAMAGED);
+	return 0;
+}

@@ -1,0 +1,13 @@
+/* The view of --frames program: a stack without the native frames that run an interpreted program.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "profile/profile.h"
+
+/* Whether any frame is an interpreter's. */
+bool program_frames_exist(const struct profile *profile);
+
+/* Takes the frames to hide out of a stack, and returns its new depth. */
+size_t program_frames_select(const struct profile *profile, uint32_t *frames, size_t depth);

@@ -1,0 +1,217 @@
+#include "resolve/interleave.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "resolve/causes.h"
+
+/* A larger step between two stack pointers leads to another stack. */
+#define MAX_NATIVE_FRAME_SIZE (16 * MIB)
+
+/* What decides a frame's name. */
+struct frame_key {
+	const struct sampled_process *sampled;
+	const struct runtime_function *function;
+	uint32_t position, fault;
+};
+
+static uint32_t name_frame(const struct interleaver *interleaver, const struct frame_key *key)
+{
+	const struct runtime_interpreter *interpreter = interleaver->runtime->interpreter;
+	struct profile *profile = interleaver->profile;
+	struct frame frame = { .kind = FRAME_PYTHON + interpreter->kind };
+	struct buffer name = { 0 };
+
+	if (key->function) {
+		interpreter->spell(key->function, sampled_process_folder(key->sampled), &name);
+		frame.source = profile_add_text(profile, key->function->file);
+		if (interleaver->symbolizer->lines)
+			frame.line = interpreter->find_line(key->function, key->position);
+	} else {
+		buffer_printf(&name, "[%s]", runtime_kind_name(interpreter->kind));
+		frame.note = profile_add_text(profile, cause_of_runtime_fault(key->fault)->label);
+	}
+	frame.name = profile_add_text(profile, name.error ? "?" : name.data);
+	buffer_free(&name);
+	return profile_add_frame(profile, &frame);
+}
+
+static int insert(struct interleaver *interleaver, size_t depth, const struct frame_key *key,
+		  uint64_t value)
+{
+	uint32_t id;
+	int added = intern_add(&interleaver->keys, key, sizeof(*key), &id);
+
+	if (added < 0 || (added && array_push(&interleaver->frames, name_frame(interleaver, key))))
+		return -ENOMEM;
+	interleaver->quality->frames[key->function ? NAMED : UNNAMED_RUNTIME] += value;
+	if (interleaver->fault == RUNTIME_NO_FAULT)
+		interleaver->fault = key->fault;
+	return array_push(&interleaver->insertions,
+			  (struct insertion){ depth, interleaver->frames.items[id] });
+}
+
+/* The first loop from a depth outwards, or the number of frames. */
+static size_t next_loop(const struct interleaver *interleaver, size_t depth)
+{
+	while (depth < interleaver->roles.count && !interleaver->roles.items[depth].loop_of)
+		depth++;
+	return depth;
+}
+
+static size_t count_loops(const struct interleaver *interleaver)
+{
+	size_t count = 0;
+
+	array_for_each(role, &interleaver->roles)
+		count += role->loop_of != NULL;
+	return count;
+}
+
+/* Each loop runs at least one function, so each gets a frame with no name. */
+static int insert_missing(struct interleaver *interleaver, const struct trace *trace,
+			  enum runtime_fault fault, uint64_t value)
+{
+	int err = 0;
+
+	for (size_t depth = next_loop(interleaver, 0); !err && depth < interleaver->roles.count;
+	     depth = next_loop(interleaver, depth + 1)) {
+		interleaver->runtime = interleaver->roles.items[depth].loop_of;
+		if (!(interleaver->symbolizer->runtimes >> interleaver->runtime->interpreter->kind &
+		      1))
+			continue;
+		if (fault == RUNTIME_NOT_WALKED)
+			fault = interpreter_set_explain(
+				interleaver->symbolizer->interpreters,
+				sampled_process_target(trace->sampled)->layout,
+				location_backing(&trace->frames.items[depth]));
+		err = insert(interleaver, depth, &(struct frame_key){ .fault = fault }, value);
+	}
+	return err;
+}
+
+/*
+ * A compiler moves the loop's rare paths into a piece of their own, which has no name in a stripped
+ * file. It starts with the loop's frame already made, as no function does.
+ */
+static bool is_piece_of(const struct location *piece, const struct location *loop)
+{
+	uint64_t address = 0, unused, start;
+	const struct index *index = location_index(piece, &address);
+	struct location first = *piece;
+	struct index_symbol symbol;
+
+	if (!index || index != location_index(loop, &unused) ||
+	    index_find_function(index, address, &symbol) ||
+	    !index_find_entry(index, address, &start))
+		return false;
+	first.frame = (location_instruction(piece) - (address - start)) | FRAME_EXACT;
+	return !memcmp(location_rule(&first), location_rule(loop), sizeof(struct unwind_rule));
+}
+
+static void find_loop_pieces(struct interleaver *interleaver, const struct trace *trace)
+{
+	const struct location *outermost = NULL;
+
+	for (size_t depth = trace->kernel_depth; depth < trace->frames.count; depth++)
+		if (interleaver->roles.items[depth].loop_of)
+			outermost = &trace->frames.items[depth];
+	for (size_t depth = trace->kernel_depth; outermost && depth < trace->frames.count; depth++)
+		if (is_piece_of(&trace->frames.items[depth], outermost))
+			interleaver->roles.items[depth].loop_of = interleaver->runtime;
+}
+
+/*
+ * Where each function has a loop to itself, and no address in it, they are paired in order. Gives
+ * the depth to begin at, or returns false if there are too few loops. One loop too many is the
+ * innermost, which is about to take up its function or has just left it.
+ */
+static bool pair_by_count(struct interleaver *interleaver, const struct trace *trace, size_t *start)
+{
+	size_t loops;
+
+	find_loop_pieces(interleaver, trace);
+	loops = count_loops(interleaver);
+	if (trace->end == STACK_COMPLETE && loops == trace->runtime->depth + 1)
+		*start = next_loop(interleaver, *start) + 1;
+	return trace->end != STACK_COMPLETE || loops >= trace->runtime->depth;
+}
+
+/* The native frame, from `start` outwards, that holds an anchor; or else the next loop. */
+static size_t find_host(const struct interleaver *interleaver, const struct trace *trace,
+			size_t start, uint32_t anchor)
+{
+	const uint32_t *pointers = trace->stack_pointers.items;
+	size_t count = MIN(trace->stack_pointers.count, trace_user_depth(trace));
+
+	for (size_t i = start - trace->kernel_depth; anchor > ANCHOR_UNKNOWN && i + 1 < count;
+	     i++) {
+		uint32_t size = pointers[i + 1] - pointers[i];
+
+		if (anchor - pointers[i] < size && size < MAX_NATIVE_FRAME_SIZE)
+			return trace->kernel_depth + i;
+	}
+	return next_loop(interleaver, start);
+}
+
+static int insert_frames(struct interleaver *interleaver, const struct trace *trace, size_t start,
+			 uint64_t value)
+{
+	const struct runtime_stack *stack = trace->runtime;
+	size_t host = start;
+	int err = 0;
+
+	for (size_t first = 0, last = 0; !err && last < stack->depth; last++) {
+		if (!stack->frames[last].anchor && last + 1 < stack->depth)
+			continue;
+		host = find_host(interleaver, trace, start, stack->frames[last].anchor);
+		start = MIN(host + 1, trace->frames.count);
+		for (; !err && first <= last; first++) {
+			const struct runtime_place *place = &stack->frames[first];
+
+			err = insert(interleaver, host,
+				     &(struct frame_key){ trace->sampled, place->function,
+							  place->position, place->fault },
+				     value);
+		}
+	}
+	if (err || trace->runtime_fault != RUNTIME_TOO_DEEP)
+		return err;
+	interleaver->fault = RUNTIME_TOO_DEEP;
+	/* With no native frame left, the root has that marker anyway. */
+	if (host == trace->frames.count && trace->end != STACK_COMPLETE)
+		return 0;
+	return array_push(&interleaver->insertions,
+			  (struct insertion){ host, profile_add_marker(interleaver->profile,
+								       PROFILE_TRUNCATED) });
+}
+
+int interleave(struct interleaver *interleaver, const struct trace *trace, uint64_t value)
+{
+	const struct runtime_stack *stack = trace->runtime;
+	size_t start = trace->kernel_depth;
+
+	interleaver->insertions.count = 0;
+	interleaver->fault = RUNTIME_NO_FAULT;
+	array_for_each(role, &interleaver->roles)
+		if (role->is_mapped)
+			return 0;
+	if (!stack || !stack->depth)
+		return insert_missing(interleaver, trace,
+				      trace->runtime_fault == RUNTIME_NO_FAULT ?
+					      RUNTIME_NO_THREAD :
+					      trace->runtime_fault,
+				      value);
+	interleaver->runtime = runtime_of_kind(stack->kind);
+	if (stack->frames[0].anchor == ANCHOR_UNKNOWN && !pair_by_count(interleaver, trace, &start))
+		return insert_missing(interleaver, trace, RUNTIME_UNPLACED, value);
+	return insert_frames(interleaver, trace, start, value);
+}
+
+void interleaver_free(struct interleaver *interleaver)
+{
+	intern_free(&interleaver->keys);
+	array_free(&interleaver->frames);
+	array_free(&interleaver->roles);
+	array_free(&interleaver->insertions);
+}

@@ -1,0 +1,10 @@
+/* The parts of CPython's struct runtime_interpreter that have files of their own. */
+#pragma once
+
+#include "resolve/runtime/runtime.h"
+
+#define CPYTHON_LOOP "_PyEval_EvalFrameDefault"
+
+bool cpython_recognize(const struct remote_file *file, struct runtime_finding *finding);
+void cpython_spell(const struct runtime_function *function, const char *folder, struct buffer *out);
+uint32_t cpython_find_line(const struct runtime_function *function, uint32_t position);

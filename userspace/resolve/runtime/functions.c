@@ -1,0 +1,128 @@
+#include "resolve/runtime/functions.h"
+
+#include <stdlib.h>
+
+#include "base/buffer.h"
+#include "base/text.h"
+
+#define MAX_BYTES (64 * MIB)
+#define MAX_BYTES_OF_PROCESS (16 * MIB)
+
+size_t function_record_size(const void *data, size_t size)
+{
+	const struct function_record *record = data;
+
+	if (size < sizeof(*record) || size - sizeof(*record) < record->facts.lines.size ||
+	    record->facts.name.size > MAX_FUNCTION_NAME ||
+	    record->facts.file.size > MAX_FUNCTION_FILE)
+		return 0;
+	return sizeof(*record) + record->facts.lines.size;
+}
+
+static size_t bytes_of(const struct function_set *set, uint32_t pid)
+{
+	return (uintptr_t)table_get(&set->bytes_by_pid, pid);
+}
+
+void runtime_function_drop(struct runtime_function *function)
+{
+	struct function_set *set;
+	size_t left;
+
+	if (!function || --function->references)
+		return;
+	set = function->set;
+	set->bytes -= function->bytes;
+	left = bytes_of(set, function->facts.pid) - function->bytes;
+	if (left)
+		(void)table_put(&set->bytes_by_pid, function->facts.pid, (void *)left);
+	else
+		table_remove(&set->bytes_by_pid, function->facts.pid);
+	free(function);
+}
+
+/* The texts follow the struct. */
+static struct runtime_function *copy_function(const struct function_record *record)
+{
+	const struct function_facts *facts = &record->facts;
+	struct runtime_function *function;
+	struct buffer all = { 0 };
+	size_t file, lines;
+
+	buffer_append(&all, &(struct runtime_function){ .references = 1, .facts = *facts },
+		      sizeof(*function));
+	text_append_characters(&all, record->name, facts->name.size, facts->name.width);
+	buffer_append_byte(&all, '\0');
+	file = all.size;
+	text_append_characters(&all, record->file, facts->file.size, facts->file.width);
+	buffer_append_byte(&all, '\0');
+	lines = all.size;
+	buffer_append(&all, record->lines, facts->lines.size);
+	function = all.error ? NULL : realloc(all.data, all.size);
+	if (!function) {
+		buffer_free(&all);
+		return NULL;
+	}
+	function->bytes = all.size;
+	function->name = (const char *)(function + 1);
+	function->file = (const char *)function + file;
+	function->lines = (const uint8_t *)function + lines;
+	return function;
+}
+
+void function_set_add(struct function_set *set, const struct function_record *record)
+{
+	struct runtime_function *function = table_get(&set->functions, record->facts.id);
+	size_t held = bytes_of(set, record->facts.pid);
+
+	if (function) {
+		function->drain = set->drain;
+		return;
+	}
+	if (set->bytes < MAX_BYTES && held < MAX_BYTES_OF_PROCESS)
+		function = copy_function(record);
+	if (!function ||
+	    table_put(&set->bytes_by_pid, record->facts.pid, (void *)(held + function->bytes))) {
+		free(function);
+		return;
+	}
+	set->bytes += function->bytes;
+	function->set = set;
+	function->drain = set->drain;
+	if (table_put(&set->functions, record->facts.id, function))
+		runtime_function_drop(function);
+}
+
+struct runtime_function *function_set_find(struct function_set *set, uint64_t id)
+{
+	struct runtime_function *function = table_get(&set->functions, id);
+
+	if (function)
+		function->references++;
+	return function;
+}
+
+/* What BPF sends just after a drain may be taken in before the end of that drain. */
+static bool drop_if_old(void *value, void *set)
+{
+	struct runtime_function *function = value;
+	bool is_old = function->drain + 2 <= ((struct function_set *)set)->drain;
+
+	if (is_old)
+		runtime_function_drop(function);
+	return is_old;
+}
+
+void function_set_end_drain(struct function_set *set)
+{
+	set->drain++;
+	table_remove_if(&set->functions, drop_if_old, set);
+}
+
+void function_set_free(struct function_set *set)
+{
+	table_for_each(slot, &set->functions)
+		runtime_function_drop(slot->value);
+	table_free(&set->functions);
+	table_free(&set->bytes_by_pid);
+}

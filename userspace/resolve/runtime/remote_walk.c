@@ -1,0 +1,80 @@
+#include "resolve/runtime/remote_walk.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define RUNTIME_GLOBAL static
+#define RUNTIME_LOOP(limit, step, loop)                                         \
+	for (__u32 turn = 0, turns = limit; turn < turns && !step(turn, loop);) \
+	turn++
+#define OPAQUE(variable) (void)(variable)
+
+#include "bpf/runtime/cpython_walk.h"
+
+#define MEMO_WORDS 1024
+#define MAX_SEARCHES 32768
+#define MAX_RECORD_BYTES (4 * MIB)
+
+struct walker {
+	struct runtime_walk walk; /* first, so that a pointer to it leads to the rest */
+	struct remote *remote;
+	struct buffer *records;
+	__u64 memo[MEMO_WORDS];
+};
+
+RUNTIME_INLINE bool runtime_read(struct runtime_walk *walk, void *out, __u32 size, __u64 address)
+{
+	return remote_read(((struct walker *)walk)->remote, out, size, address);
+}
+
+RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk, __u64 key)
+{
+	return &((struct walker *)walk)->memo[key % MEMO_WORDS];
+}
+
+static int runtime_send_function(struct runtime_walk *walk)
+{
+	size_t size = (sizeof(struct function_record) + walk->line_table.shape.size + 7) / 8 * 8;
+	struct buffer *records = ((struct walker *)walk)->records;
+	__u64 *sent = runtime_memo(walk, walk->function.id);
+	void *record;
+
+	if (*sent == walk->function.id)
+		return RUNTIME_NO_FAULT;
+	record = records->size < MAX_RECORD_BYTES ? buffer_reserve(records, size) : NULL;
+	if (!record)
+		return RUNTIME_NO_ROOM;
+	if (!runtime_fill_function(walk, memset(record, 0, size), MAX_FUNCTION_LINES))
+		return RUNTIME_UNREADABLE;
+	buffer_resize(records, records->size + size);
+	*sent = walk->function.id;
+	return RUNTIME_NO_FAULT;
+}
+
+struct remote_outcome remote_walk(struct remote *remote, const struct remote_thread *thread,
+				  struct buffer *records)
+{
+	struct walker *walker = calloc(1, sizeof(*walker));
+	struct remote_outcome outcome = { .fault = RUNTIME_NO_ROOM };
+	struct runtime_walk *walk;
+
+	if (!walker)
+		return outcome;
+	walker->remote = remote;
+	walker->records = records;
+	walk = &walker->walk;
+	walk->table = thread->table;
+	walk->data_end = thread->data_end;
+	walk->thread_pointer = thread->thread_pointer;
+	walk->futex = thread->futex;
+	walk->seed = thread->seed;
+	walk->searches = MAX_SEARCHES;
+	walk->lines = thread->lines;
+	walk->function.pid = thread->pid;
+	cpython_walk(walk);
+	buffer_append(records, &walk->record, sizeof(walk->record));
+	buffer_append(records, walk->tail, runtime_record_tail(&walk->record));
+	outcome = (struct remote_outcome){ walk->fault, walk->waits_for_lock };
+	free(walker);
+	return outcome;
+}

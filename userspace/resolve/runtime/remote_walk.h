@@ -1,0 +1,24 @@
+/* BPF's walk of an interpreter's frames, run in a worker for a thread that is blocked. */
+#pragma once
+
+#include "base/buffer.h"
+#include "bpf/runtime/records.h"
+#include "resolve/runtime/remote.h"
+
+struct remote_thread {
+	struct runtime_table table;
+	uint64_t data_end, thread_pointer, futex;
+	uint64_t seed; /* as in struct runtime_walk */
+	pid_t pid;
+	bool lines;
+};
+
+struct remote_outcome {
+	enum runtime_fault fault;
+	bool waits_for_lock;
+};
+
+/* Appends the records that BPF would send, each padded to 8 bytes: the functions, then the frames.
+ */
+struct remote_outcome remote_walk(struct remote *remote, const struct remote_thread *thread,
+				  struct buffer *records);

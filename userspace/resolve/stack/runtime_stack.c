@@ -1,0 +1,44 @@
+#include "resolve/stack/runtime_stack.h"
+
+#include <stdlib.h>
+
+size_t runtime_record_size(const void *data, size_t size)
+{
+	const struct runtime_record *record = data;
+
+	if (size < sizeof(*record) || size - sizeof(*record) < runtime_record_tail(record) ||
+	    record->depth > MAX_RUNTIME_FRAMES || record->kind >= RUNTIME_KIND_COUNT)
+		return 0;
+	return sizeof(*record) + runtime_record_tail(record);
+}
+
+struct runtime_stack *runtime_stack_new(const struct runtime_record *record,
+					struct function_set *functions)
+{
+	const struct runtime_frame *frames = (const void *)(record + 1);
+	struct runtime_stack *stack =
+		malloc(sizeof(*stack) + record->depth * sizeof(*stack->frames));
+
+	if (!stack)
+		return NULL;
+	stack->kind = record->kind;
+	stack->depth = record->depth;
+	for (size_t i = 0; i < stack->depth; i++) {
+		struct runtime_place *place = &stack->frames[i];
+		uint64_t id = frames[i].function;
+
+		*place = (struct runtime_place){ function_set_find(functions, id),
+						 frames[i].position, frames[i].anchor,
+						 RUNTIME_NO_FAULT };
+		if (!place->function)
+			place->fault = id < RUNTIME_FAULT_COUNT ? id : RUNTIME_NO_ROOM;
+	}
+	return stack;
+}
+
+void runtime_stack_free(struct runtime_stack *stack)
+{
+	for (size_t i = 0; stack && i < stack->depth; i++)
+		runtime_function_drop(stack->frames[i].function);
+	free(stack);
+}

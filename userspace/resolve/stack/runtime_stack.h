@@ -1,0 +1,24 @@
+/* The frames that an interpreter had for a thread, with their functions. */
+#pragma once
+
+#include "resolve/runtime/functions.h"
+
+struct runtime_place {
+	struct runtime_function *function; /* NULL if it has no name */
+	uint32_t position, anchor; /* as in struct runtime_frame */
+	enum runtime_fault fault;
+};
+
+struct runtime_stack {
+	enum runtime_kind kind;
+	size_t depth;
+	struct runtime_place frames[]; /* leaf first */
+};
+
+/* The size of the record with all that follows it, or 0 if it is cut short or makes no sense. */
+size_t runtime_record_size(const void *data, size_t size);
+
+/* Takes a record that has a size. Returns NULL if memory ran out. */
+struct runtime_stack *runtime_stack_new(const struct runtime_record *record,
+					struct function_set *functions);
+void runtime_stack_free(struct runtime_stack *stack);
