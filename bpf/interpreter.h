@@ -124,6 +124,7 @@ __noinline int interpreter_capture(struct scratch *scratch)
 	walk->table = *table;
 	walk->data_end = task->mm->end_data;
 	walk->thread_pointer = task_thread_pointer(task);
+	walk->pc = scratch->regs.pc;
 	walk->futex = record->futex;
 	walk->seed = hash_add(hash_add(settings.seed + record->task.pid, record->task.start_time),
 			      record->task.exec_id);

@@ -1,6 +1,6 @@
 # Unit tests, integration tests and benchmarks.
 
-.PHONY: test test-programs unit unit-sanitized integration bench soak
+.PHONY: test test-programs unit unit-sanitized integration test-runtimes bench soak
 export CPROF_BUILD := $(abspath $(BUILD))
 
 test: ## Install the packages that are missing, build, and run the unit and integration tests
@@ -43,6 +43,21 @@ integration: all workloads ## Run the integration tests (ONLY=EXPRESSION for som
 		echo 'BPF cannot be loaded here (see `cprof doctor`), so the tests run in a guest.'; \
 		.ci/need-packages --install guest && \
 		$(RUN_GUEST) $(NATIVE_GUEST) env CPROF_GUEST=all $(PYTEST); fi
+
+# Each is a folder below $(RUNTIMES), named for its version. A t marks a build without the GIL.
+PYTHONS ?= 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15
+RUNTIMES ?= $(BUILD)/runtimes
+PYTHON_PROGRAMS := $(PYTHONS:%=$(abspath $(RUNTIMES))/python-%/bin/python3)
+
+$(abspath $(RUNTIMES))/python-%/bin/python3:
+	$(if $(shell command -v micromamba),,$(error make test-runtimes needs micromamba on PATH))
+	$(call say,CONDA,python-$*) micromamba create --quiet --yes --override-channels -c conda-forge \
+		-p $(@D:/bin=) $(if $(filter %t,$*),python-freethreading=$(*:t=),python=$*) \
+		$(if $(filter 3.13 3.14 3.15,$*),'python_abi=*=*cp$(subst .,,$*)') >/dev/null
+
+test-runtimes: all workloads $(PYTHON_PROGRAMS) ## Test each version of Python (PYTHONS for some; needs micromamba)
+	$(Q)CPROF_PYTHONS='$(PYTHON_PROGRAMS)' \
+		$(call pytest,tests/integration/test_python.py tests/integration/test_python_waits.py)
 
 BENCH_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 BENCHMARKS := $(filter $(if $(ONLY),%/$(ONLY)_bench %/$(ONLY)_bench.py,%_bench %_bench.py), \

@@ -19,6 +19,7 @@ struct cpython_offsets {
 };
 
 struct cpython_layout {
+	__u64 loop; /* the address of _PyEval_EvalFrameDefault, less that of _PyRuntime */
 	struct cpython_offsets at;
 	__u8 minor; /* of version 3 */
 	__u8 text_shift; /* of the bit fields kind, compact and ascii in a text's state */

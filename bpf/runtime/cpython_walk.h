@@ -18,9 +18,21 @@
 /* Each function may follow an entry from C, and the trampoline of a call to __init__. */
 #define CPYTHON_MAX_STEPS (3 * MAX_RUNTIME_FRAMES + 4)
 
-/* 3.11's _PyCFrame. */
-#define CPYTHON_CALL_FRAME 8
-#define CPYTHON_CALL_OUTER 16
+/* The start of the interpreter's loop, in bytes, where it links its frame to the others. */
+#define CPYTHON_PROLOGUE_SIZE 512
+
+/* 3.11 and 3.12 keep a _PyCFrame on the C stack for each call from C: its frame, then the next. */
+RUNTIME_INLINE bool cpython_has_calls(const struct runtime_walk *walk)
+{
+	return walk->table.python.minor == 11 || walk->table.python.minor == 12;
+}
+
+RUNTIME_INLINE __u64 cpython_read_call(struct runtime_walk *walk, __u64 call, bool wants_outer)
+{
+	return call ? runtime_read_word(walk, call + 8ULL * (wants_outer +
+							     (walk->table.python.minor == 11))) :
+		      0;
+}
 
 RUNTIME_INLINE bool cpython_load(struct runtime_walk *walk, __u64 address, __u64 size)
 {
@@ -82,9 +94,10 @@ RUNTIME_INLINE bool cpython_take_thread(struct runtime_walk *walk)
 	    (walk->thread_pointer - id >= CPYTHON_THREAD_REACH && !walk->is_only_thread))
 		return false;
 	python->frame = python->outer_call = cpython_field(walk, layout->at.frame);
-	if (layout->minor == 11 || layout->minor == 12)
-		python->frame = runtime_read_word(
-			walk, python->frame + (layout->minor == 11 ? CPYTHON_CALL_FRAME : 0));
+	if (python->skips_call)
+		python->outer_call = cpython_read_call(walk, python->outer_call, true);
+	if (cpython_has_calls(walk))
+		python->frame = cpython_read_call(walk, python->outer_call, false);
 	/* From 3.15, a frame with no caller stands for none. */
 	return python->frame &&
 	       (layout->minor < 15 || runtime_read_word(walk, python->frame + layout->at.caller));
@@ -215,26 +228,18 @@ RUNTIME_INLINE void cpython_enter_outer_call(struct runtime_walk *walk)
 	struct cpython_walk *python = &walk->python;
 
 	python->call = python->outer_call;
-	python->outer_call = runtime_read_word(walk, python->call + CPYTHON_CALL_OUTER);
-	python->outer_frame = 0;
-	if (python->outer_call)
-		python->outer_frame =
-			runtime_read_word(walk, python->outer_call + CPYTHON_CALL_FRAME);
+	python->outer_call = cpython_read_call(walk, python->call, true);
+	python->outer_frame = cpython_read_call(walk, python->outer_call, false);
 }
 
 /* Adds the frame that was loaded. Returns an enum runtime_fault. */
-RUNTIME_GLOBAL int cpython_add_frame(struct runtime_walk *walk)
+RUNTIME_INLINE int cpython_add_frame(struct runtime_walk *walk)
 {
-	const struct cpython_offsets *at;
-	__u64 code, instruction;
-	__u32 copy;
+	const struct cpython_offsets *at = &walk->table.python.at;
+	__u64 code = cpython_field(walk, at->code) & ~7ULL; /* from 3.14, less its tag */
+	__u64 instruction = cpython_field(walk, at->instruction);
+	__u32 copy = cpython_field(walk, at->copy_index);
 
-	if (!walk)
-		return RUNTIME_UNREADABLE;
-	at = &walk->table.python.at;
-	code = cpython_field(walk, at->code) & ~7ULL; /* from 3.14, less its tag */
-	instruction = cpython_field(walk, at->instruction);
-	copy = cpython_field(walk, at->copy_index);
 	if (code != walk->python.code && !cpython_read_code(walk, code))
 		return RUNTIME_UNREADABLE;
 	if (walk->function.id &&
@@ -267,7 +272,7 @@ static long cpython_frame_step(__u32 index, struct runtime_loop *loop)
 	}
 	if (fault != RUNTIME_NO_FAULT)
 		return runtime_end(walk, fault);
-	if (layout->minor == 11 && python->frame == python->outer_frame) {
+	if (cpython_has_calls(walk) && python->frame == python->outer_frame) {
 		anchor = python->call;
 		cpython_enter_outer_call(walk);
 	}
@@ -276,7 +281,7 @@ static long cpython_frame_step(__u32 index, struct runtime_loop *loop)
 	return 0;
 }
 
-RUNTIME_GLOBAL int cpython_walk(struct runtime_walk *walk)
+RUNTIME_GLOBAL int cpython_try_walk(struct runtime_walk *walk, bool skips_call)
 {
 	struct runtime_loop loop = { walk };
 
@@ -284,6 +289,7 @@ RUNTIME_GLOBAL int cpython_walk(struct runtime_walk *walk)
 		return 0;
 	runtime_begin(walk);
 	walk->function.version = walk->table.python.minor;
+	walk->python.skips_call = skips_call;
 	walk->python.interpreter = walk->python.thread = walk->python.first_thread = 0;
 	walk->python.earlier_frame = walk->python.outer_frame = 0;
 	walk->python.code = walk->python.file = ~0ULL;
@@ -291,11 +297,21 @@ RUNTIME_GLOBAL int cpython_walk(struct runtime_walk *walk)
 	RUNTIME_LOOP(walk->searches, cpython_search_step, &loop);
 	if (walk->fault != RUNTIME_NO_FAULT)
 		return 0;
-	if (walk->table.python.minor == 11)
+	if (cpython_has_calls(walk))
 		cpython_enter_outer_call(walk);
 	walk->fault = RUNTIME_NOT_WALKED;
 	RUNTIME_LOOP(CPYTHON_MAX_STEPS, cpython_frame_step, &loop);
 	if (walk->fault == RUNTIME_NOT_WALKED)
 		runtime_end(walk, RUNTIME_DAMAGED);
 	return 0;
+}
+
+/* The loop makes its _PyCFrame the thread's before it fills that in. Until then, the next one
+ * holds. */
+RUNTIME_INLINE void cpython_walk(struct runtime_walk *walk)
+{
+	cpython_try_walk(walk, false);
+	if (walk->fault != RUNTIME_NO_FAULT && cpython_has_calls(walk) &&
+	    walk->pc - (walk->root + walk->table.python.loop) < CPYTHON_PROLOGUE_SIZE)
+		cpython_try_walk(walk, true);
 }

@@ -5,6 +5,8 @@
  *     RUNTIME_GLOBAL                  in BPF, a function that the verifier goes through only once
  *     RUNTIME_LOOP(limit, step, loop) calls step(index, loop) until that returns other than 0
  *     OPAQUE(variable)                as in maps.h
+ *
+ * BPF allows calls 8 deep, a loop's step included, and a walk is called from the third.
  */
 #pragma once
 
@@ -24,17 +26,16 @@ struct runtime_text {
 struct cpython_walk {
 	__u64 interpreter, thread, first_thread;
 	__u64 frame, earlier_frame;
-	__u64 call, outer_call,
-		outer_frame; /* 3.11's record of a call from C, and the next one's */
+	__u64 call, outer_call, outer_frame; /* the record of a call from C, and the next one's */
 	__u64 code, file, copies; /* of the frame before */
+	bool skips_call;
 	__u64 block[CPYTHON_BLOCK_SIZE / 8];
 };
 
 struct runtime_walk {
 	/* The caller sets these. */
 	struct runtime_table table;
-	__u64 memory; /* for runtime_read() */
-	__u64 data_end, thread_pointer, futex;
+	__u64 data_end, pc, thread_pointer, futex;
 	__u64 seed; /* of the ids: no two processes may share it */
 	__u32 searches; /* how many threads the walk may look at. It counts down. */
 	bool lines, is_only_thread;

@@ -151,6 +151,19 @@ def test_history_has_whole_named_stacks_of_a_unit_also_after_kill_9():
     assert stored("before").total >= total
 
 
+def test_history_has_the_python_functions_of_another_users_unit():
+    await_calm()
+    shutil.copy(ROOT / "tests/workloads/python/chains.py", "/usr/local/lib/chains.py")
+    run("systemd-run", "--wait", "--unit", "shop", "--uid=daemon", "-p", "PrivateTmp=yes",
+        "--working-directory=/usr/local/lib", "/usr/bin/python3", "chains.py", "thirty", 8)
+
+    def work():
+        return run(CPROF, "report", "--unit", "shop", status=None).profile.under("spin (chains.py)")
+
+    eventually(lambda: work().total >= 20, "the samples of the unit")
+    assert all(entry.frames.count("descend (chains.py)") == 26 for entry in work())
+
+
 def test_kernel_frames_have_names_and_the_cache_is_in_use():
     everything = run(CPROF, "report").profile
     assert everything.under("do_syscall_64") or everything.under("el0_svc")

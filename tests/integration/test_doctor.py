@@ -188,7 +188,7 @@ NODE = "console.log(); process.stdin.resume()"
 
 @pytest.mark.host_only
 @pytest.mark.parametrize("command, fine, cures", [
-    ([sys.executable, "-uc", "print(); input()"], "Python", ["-X perf"]),
+    ([sys.executable, "-uc", "print(); input()"], "Python", []),
     (["node", "-e", NODE], "node", ["--perf-basic-prof"]),
     (["node", "--perf-basic-prof", "-e", NODE], "/tmp/perf-", []),
     (["java", "Wait.java"], "", ["-XX:+PreserveFramePointer", "Compiler.perfmap"]),

@@ -8,6 +8,7 @@ import pytest
 
 from browser import Browser
 from harness import cprof, workload
+from pythons import LOOP, SCRIPTS, SYSTEM, start
 
 pytestmark = pytest.mark.host_only
 
@@ -181,3 +182,29 @@ def test_a_history_has_a_host_a_time_range_and_a_timeline(browser, tmp_path):
     browser.drag(*(browser.point("#timeline canvas", across) for across in (0.1, 0.9)))
     assert cprof("report", "--store", tmp_path / "history", *browser.text("#range").split()).out
     assert browser.problems == []
+
+
+def test_python_has_its_colour_its_paths_and_a_switch_for_the_interpreters_frames(
+        browser, spawn, tmp_path):
+    def functions():
+        return {row[2] for row in table(browser)}
+
+    process = start(spawn, SYSTEM, "chains.py", "thirty", 1000)
+    cprof("-p", process.pid, "-d", 0.5, "-o", tmp_path / "profile.pb.gz")
+    cprof("report", tmp_path / "profile.pb.gz", "-o", tmp_path / "page.html")
+    browser.open(tmp_path / "page.html")
+    assert "Python" in browser.text("#legend")
+    assert "descend (chains.py)" in functions() and LOOP not in functions()
+    assert name_at(browser, 0.5, 2) == "<module> (chains.py)"
+    assert str(SCRIPTS / "chains.py") in browser.text("#tooltip")
+    python_colour = colour_at(browser, 0.5, 3)
+    browser.press("ArrowDown", "ArrowDown", "ArrowDown", "f", "a")
+    assert browser.text("#status-name") == "main (chains.py)"
+    browser.press("Escape")
+    assert {"descend (chains.py)", LOOP} <= functions() and name_at(browser, 0.5, 2) == "_start"
+    assert python_colour[1] > colour_at(browser, 0.5, 3)[1]
+    cprof("report", tmp_path / "profile.pb.gz", "--frames", "all", "-o", tmp_path / "page.html")
+    browser.open(tmp_path / "page.html")
+    assert LOOP in functions()
+    browser.click(browser.point("#all-frames"))
+    assert LOOP not in functions() and browser.problems == []

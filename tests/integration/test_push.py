@@ -12,6 +12,7 @@ import pytest
 from harness import BUILD, PATIENCE, Result, cprof, wait_until, workload
 from pprof_files import TYPES, Sample, Segment, go_top
 from pyroscope import DROP, PATH, STALL, TAKE_AND_STALL, Pyroscope, Reply, invalid
+from pythons import SCRIPTS, SYSTEM
 
 pytestmark = pytest.mark.host_only
 
@@ -96,6 +97,14 @@ def test_a_recorded_history_arrives_whole_and_go_reads_every_payload(host, serve
         assert push.labels["host"] == os.uname().nodename
         received += push.profile.counts
     assert len(server.taken) > 1 and received == stored.stacks()
+
+
+def test_python_functions_arrive_with_their_files(host, server):
+    cprof("--store", host.store, "--", SYSTEM, "chains.py", "thirty", 0.5, cwd=SCRIPTS)
+    host.once(server.url)
+    (push,) = server.taken
+    assert push.profile.counts == cprof("report", "--store", host.store).profile.stacks()
+    assert any("descend (chains.py)" in stack for stack in push.profile.counts)
 
 
 def test_each_service_and_mode_is_a_series_of_its_own(host, server):

@@ -1,6 +1,7 @@
 #include "agent/collector.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/sysinfo.h>
 
@@ -299,6 +300,25 @@ int collector_start(struct collector *collector)
 	return err;
 }
 
+int collector_follow(struct collector *collector, pid_t pid)
+{
+	if (process_table_find(collector->processes, pid))
+		return 0;
+	return process_table_add(collector->processes, pid);
+}
+
+void collector_await_interpreter(struct collector *collector, pid_t pid, uint64_t deadline)
+{
+	struct process *process = process_table_find(collector->processes, pid);
+	struct pollfd workers = { worker_pool_fd(collector->pool), POLLIN, 0 };
+
+	resolver_expect(collector->resolver, process);
+	while (resolver_is_examining(collector->resolver, process) &&
+	       poll(&workers, 1, clock_timeout_ms(deadline)) > 0)
+		worker_pool_dispatch(collector->pool);
+	upload_code(collector);
+}
+
 int collector_start_waits(struct collector *collector)
 {
 	if (!times_waits(collector))
@@ -356,6 +376,7 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 		err = sampler_open(sampling, &collector->sampler);
 	if (err)
 		return err;
+	collector->pool = pool;
 	collector->cpus = &config->cpus;
 	collector->mode = sampling->mode;
 	if (collector->mode->source == MODE_FROM_TIMER)

@@ -9,6 +9,7 @@
 #include "resolve/resolver.h"
 
 struct collector {
+	struct worker_pool *pool;
 	struct sampler *sampler;
 	struct cpu_events *events;
 	struct sideband sideband;
@@ -44,6 +45,12 @@ void collector_close(struct collector *collector);
 
 /* Starts the timers, the side-band and the first interval. */
 int collector_start(struct collector *collector);
+
+/* Keeps track of a process's mappings from now on. Returns 0 or -ENOMEM, and logs nothing. */
+int collector_follow(struct collector *collector, pid_t pid);
+
+/* Waits until BPF knows of its interpreter, if it has one, or until the deadline. */
+void collector_await_interpreter(struct collector *collector, pid_t pid, uint64_t deadline);
 
 /* Starts to time waits, in those modes. The target's members must be known by then. */
 int collector_start_waits(struct collector *collector);

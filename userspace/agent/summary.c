@@ -149,6 +149,8 @@ static void log_unnamed(struct buffer *line, const struct quality *quality,
 		return;
 	cause = log_causes(line, "frames with no name", &list,
 			   mode->is_time ? NULL : mode->short_unit, frames);
+	if (cause == UNNAMED_RUNTIME)
+		return;
 	cure = list.causes[cause].cure;
 	culprit = culprits_largest(&quality->unnamed, cause);
 	append_share(line, culprit ? culprit->value : list.counts[cause], frames);
@@ -200,8 +202,7 @@ static void log_missing_runtimes(struct buffer *line, const struct quality *qual
 	culprit = culprits_largest(&quality->interpreters,
 				   log_causes(line, "stacks that lack an interpreter's frames",
 					      &list, mode->short_unit, quality->total));
-	if (culprit &&
-	    (culprit->value >= quality->total / 100 || culprit->cause > RUNTIME_NO_THREAD))
+	if (culprit && culprit->value > quality->total / 100)
 		log_missing_runtime(line, quality, culprit);
 }
 

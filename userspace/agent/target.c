@@ -6,12 +6,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/shortage.h"
 #include "proc/cgroup_path.h"
 #include "proc/proc_file.h"
 
+#define PREPARATION_TIME (250 * MILLISECOND)
 #define CGROUP_CURE "give a folder below the mount that `findmnt -t cgroup2` shows"
 
 static int explain_pid(pid_t pid, int err)
@@ -83,7 +85,7 @@ int target_open(struct target *target, const struct agent_config *config, pid_t 
 {
 	int err = 0;
 
-	*target = (struct target){ .epoll = epoll_create1(EPOLL_CLOEXEC) };
+	*target = (struct target){ .epoll = epoll_create1(EPOLL_CLOEXEC), .is_command = command };
 	if (target->epoll < 0)
 		return log_error(-errno, "can't make an epoll (%s): %s", strerror(errno),
 				 shortage_cure(-errno, "see `cprof doctor`"));
@@ -108,19 +110,36 @@ void target_close(struct target *target)
 	file_close(&target->epoll);
 }
 
+static int explain_enrolment(pid_t pid, int err)
+{
+	return log_error(err, "can't follow process %d (%s): %s", pid, strerror(-err),
+			 shortage_cure(err, "use --cgroup for so many"));
+}
+
 /* Returns 1 if it was enrolled before. */
 static int enrol(struct collector *collector, pid_t pid)
 {
 	int result = sampler_add_member(collector->sampler, pid);
 
 	if (!result)
-		result = process_table_add(collector->processes, pid);
-	if (!result)
-		resolver_expect(collector->resolver, process_table_find(collector->processes, pid));
-	if (result < 0)
-		return log_error(result, "can't follow process %d (%s): %s", pid, strerror(-result),
-				 shortage_cure(result, "use --cgroup for so many"));
-	return result;
+		result = collector_follow(collector, pid);
+	return result < 0 ? explain_enrolment(pid, result) : result;
+}
+
+/* Their first samples should have their interpreters' frames. A command has none yet. */
+static int prepare(const struct target *target, struct collector *collector)
+{
+	uint64_t deadline = clock_monotonic() + PREPARATION_TIME;
+
+	array_for_each(process, &target->processes) {
+		int err = collector_follow(collector, process->pid);
+
+		if (err)
+			return explain_enrolment(process->pid, err);
+	}
+	array_for_each(process, &target->processes)
+		collector_await_interpreter(collector, process->pid, deadline);
+	return 0;
 }
 
 struct descent {
@@ -149,6 +168,9 @@ int target_enrol(const struct target *target, struct collector *collector, bool 
 {
 	struct descent descent = { collector, with_descendants, 0 };
 
+	descent.err = target->is_command ? 0 : prepare(target, collector);
+	if (descent.err)
+		return descent.err;
 	array_for_each(process, &target->processes) {
 		descent.err = enrol(collector, process->pid);
 		if (descent.err < 0)

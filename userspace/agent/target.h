@@ -12,6 +12,7 @@ struct target {
 	processes;
 	size_t running; /* how many of them have not exited */
 	int epoll; /* readable when one has */
+	bool is_command;
 };
 
 /* The functions that return an int log their failure. */

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/doctor_interpreter.h"
 #include "cli/doctor_runtime.h"
 #include "proc/proc_file.h"
 #include "proc/proc_maps.h"
@@ -26,6 +27,7 @@ struct mapped_file {
 struct patient {
 	pid_t pid, tid; /* the latter is a thread that is alive */
 	ARRAY(struct mapped_file) files;
+	ARRAY(struct map_entry) code; /* a mapping of each file, whose path is not kept */
 	ARRAY(struct map_entry) copies; /* perhaps, of a file's text */
 	const struct runtime *runtime;
 	bool has_jit_code;
@@ -38,7 +40,8 @@ static int note_file(struct patient *patient, const struct map_entry *entry)
 	array_for_each(file, &patient->files)
 		if (file->source.device == entry->device && file->source.inode == entry->inode)
 			return 0;
-	if (array_reserve(&patient->files, patient->files.count + 1))
+	if (array_reserve(&patient->files, patient->files.count + 1) ||
+	    (entry->inode && array_push(&patient->code, *entry)))
 		return -ENOMEM;
 	source.path = strdup(entry->path);
 	if (!source.path)
@@ -207,6 +210,17 @@ static int examine_files(struct doctor_sheet *sheet, struct patient *patient)
 	return 0;
 }
 
+static int examine_runtime(struct doctor_sheet *sheet, const struct patient *patient)
+{
+	int is_read = doctor_interpreter_examine(sheet, patient->tid, patient->code.items,
+						 patient->code.count, patient->runtime);
+
+	/* The JIT code of an interpreter that is read has no function of the program's. */
+	if (is_read || (!patient->runtime && !patient->has_jit_code))
+		return MIN(is_read, 0);
+	return doctor_runtime_examine(sheet, patient->pid, patient->tid, patient->runtime);
+}
+
 static void print_title(struct doctor_sheet *sheet, pid_t pid)
 {
 	struct buffer comm = {};
@@ -234,11 +248,12 @@ int doctor_process_examine(struct doctor_sheet *sheet, pid_t pid)
 	} else if (!err) {
 		err = examine_files(sheet, &patient);
 	}
-	if (!err && (patient.runtime || patient.has_jit_code))
-		err = doctor_runtime_examine(sheet, pid, patient.tid, patient.runtime);
+	if (!err && patient.files.count)
+		err = examine_runtime(sheet, &patient);
 	array_for_each(file, &patient.files)
 		free((char *)file->source.path);
 	array_free(&patient.files);
+	array_free(&patient.code);
 	array_free(&patient.copies);
 	if (err)
 		return log_error(err, "can't examine process %d: %s; try again while it runs", pid,

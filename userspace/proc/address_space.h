@@ -77,4 +77,5 @@ const struct mapping *address_space_file_below(const struct address_space *space
 void address_space_span(const struct address_space *space, const struct mapping *mapping,
 			uint64_t *start, uint64_t *end);
 
+/* From the highest address down. */
 const struct mapping *address_space_mappings(const struct address_space *space, size_t *count);

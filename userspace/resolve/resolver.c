@@ -68,6 +68,11 @@ void resolver_expect(struct resolver *resolver, struct process *process)
 	(void)process_table_await(process, &waiter);
 }
 
+bool resolver_is_examining(const struct resolver *resolver, const struct process *process)
+{
+	return interpreter_set_is_examining(resolver->symbolizer.interpreters, process);
+}
+
 void resolver_note_kernel_code(struct resolver *resolver, uint64_t time, uint64_t start,
 			       uint32_t size, const char *name, bool removed)
 {

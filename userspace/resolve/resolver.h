@@ -34,6 +34,7 @@ void resolver_add_runtime_record(struct resolver *resolver, const void *record, 
 
 /* Looks for an interpreter in a process that is sure to be sampled, ahead of its first sample. */
 void resolver_expect(struct resolver *resolver, struct process *process);
+bool resolver_is_examining(const struct resolver *resolver, const struct process *process);
 
 /* Returns the process, if the stack has user frames and could be kept. */
 const struct process *resolver_add_stack(struct resolver *resolver,

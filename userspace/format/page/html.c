@@ -1,6 +1,7 @@
 /* Writes page.html with its styles, its scripts and the profile, as JSON for page_tree.js. */
 #include "format/page/html.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <time.h>
@@ -9,6 +10,8 @@
 #include "format/caption.h"
 #include "format/printer.h"
 #include "format/stack_set.h"
+#include "profile/merge.h"
+#include "profile/program_frames.h"
 
 #define EMBED(symbol, includes)                                                          \
 	__asm__(".pushsection .rodata\n" #symbol ":\n" includes ".byte 0\n.popsection"); \
@@ -82,7 +85,8 @@ static void print_timeline(struct printer *printer, const struct format_options 
 static void print_names(struct printer *printer, struct stack_set *set)
 {
 	static const char letters[] = {
-		[FRAME_NATIVE] = 'n', [FRAME_KERNEL] = 'k', [FRAME_JIT] = 'j', [FRAME_MARKER] = 'm'
+		[FRAME_NATIVE] = 'n', [FRAME_KERNEL] = 'k', [FRAME_JIT] = 'j',
+		[FRAME_MARKER] = 'm', [FRAME_PYTHON] = 'p',
 	};
 
 	buffer_append_string(&printer->text, "\"kinds\":\"");
@@ -134,37 +138,95 @@ static void append_until_slot(struct buffer *text, const char **page, const char
 	*page = slot;
 }
 
-int html_write_diff(FILE *out, const struct profile *before, const struct profile *after,
-		    const struct format_options *options)
+/* The whole path of each interpreted function, by its name. */
+static void print_paths(struct printer *printer, const struct profile *profile, bool *is_first)
+{
+	struct buffer scratch = { 0 };
+
+	for (uint32_t id = 0; profile && id < profile_frame_count(profile); id++) {
+		const struct frame *frame = profile_frame(profile, id);
+
+		if (!frame_is_interpreted(frame) || !frame->source)
+			continue;
+		buffer_append_string(&printer->text, *is_first ? "{" : ",\n{");
+		*is_first = false;
+		spelling_append_frame(&scratch, profile, frame,
+				      &(struct spelling){ .escaping = ESCAPE_UTF8 });
+		append_json_field(&printer->text, "name", &scratch);
+		spelling_append_name(&scratch, profile_string(profile, frame->source), ESCAPE_UTF8);
+		append_json_field(&printer->text, "path", &scratch);
+		if (!printer->text.error)
+			printer->text.data[printer->text.size - 1] = '}'; /* for its comma */
+		printer_drain(printer);
+	}
+}
+
+static int print_frames(struct printer *printer, const struct profile *before,
+			const struct profile *after, const struct format_options *options)
 {
 	struct stack_set set = {
 		.spelling = { ESCAPE_UTF8, false, options->by },
 		.marks_no_root = true,
 	};
-	struct printer printer = { .file = out };
-	struct buffer *text = &printer.text;
-	const char *page = html_page;
 	int err = stack_set_fill(&set, before, after);
 
 	if (!err) {
 		stack_set_sort_by_name(&set);
-		append_until_slot(text, &page, "></style>");
-		buffer_append_string(text, html_style);
-		append_until_slot(text, &page, "></script>");
-		buffer_printf(text, "{\"mode\":\"%s\",\n",
-			      profile_mode_name(profile_info(after)->mode));
-		if (before)
-			append_info(text, "before", before);
-		append_info(text, "after", after);
-		print_timeline(&printer, options);
-		print_names(&printer, &set);
-		print_stacks(&printer, &set, before != NULL);
-		buffer_append_byte(text, '}');
-		append_until_slot(text, &page, "></script>");
-		buffer_append_string(text, html_script);
-		buffer_append_string(text, page);
+		print_names(printer, &set);
+		print_stacks(printer, &set, before != NULL);
 	}
 	stack_set_free(&set);
+	return err;
+}
+
+/* The other view of the page's switch, if there are interpreted frames. */
+static int print_program(struct printer *printer, const struct profile *before,
+			 const struct profile *after, const struct format_options *options)
+{
+	struct profile *program_before, *program;
+	bool is_first = true;
+	int err = -ENOMEM;
+
+	if (!program_frames_exist(after) && !(before && program_frames_exist(before)))
+		return 0;
+	buffer_append_string(&printer->text, ",\n\"paths\":[");
+	print_paths(printer, before, &is_first);
+	print_paths(printer, after, &is_first);
+	buffer_printf(&printer->text, "],\n\"showsAll\":%s,\"program\":{",
+		      options->frames == FRAMES_ALL ? "true" : "false");
+	program_before = before ? profile_copy_program(before) : NULL;
+	program = profile_copy_program(after);
+	if (program && (program_before || !before))
+		err = print_frames(printer, program_before, program, options);
+	buffer_append_byte(&printer->text, '}');
+	profile_free(program_before);
+	profile_free(program);
+	return err;
+}
+
+int html_write_diff(FILE *out, const struct profile *before, const struct profile *after,
+		    const struct format_options *options)
+{
+	struct printer printer = { .file = out };
+	struct buffer *text = &printer.text;
+	const char *page = html_page;
+	int err;
+
+	append_until_slot(text, &page, "></style>");
+	buffer_append_string(text, html_style);
+	append_until_slot(text, &page, "></script>");
+	buffer_printf(text, "{\"mode\":\"%s\",\n", profile_mode_name(profile_info(after)->mode));
+	if (before)
+		append_info(text, "before", before);
+	append_info(text, "after", after);
+	print_timeline(&printer, options);
+	err = print_frames(&printer, before, after, options);
+	if (!err)
+		err = print_program(&printer, before, after, options);
+	buffer_append_byte(text, '}');
+	append_until_slot(text, &page, "></script>");
+	buffer_append_string(text, html_script);
+	buffer_append_string(text, page);
 	return printer_finish(&printer, err);
 }
 

@@ -10,16 +10,33 @@ class Page {
     darkSystem.onchange = () => this.setTheme(darkSystem.matches);
 
     this.mode = data.mode;
-    this.tree = new CallTree(data);
+    this.data = data;
+    this.paths = new Map(data.paths?.map(({ name, path }) => [name, path]));
+    this.trees = new Map();
     this.showFacts(data);
     this.timeline = data.timeline.length > 3 ? new Timeline(data) : null;
-    this.table = new FunctionTable(this.tree, this.mode, name => this.toggleFocus(name));
-    this.graph = new Graph(this.tree, this);
+    this.table = new FunctionTable(this.mode, name => this.toggleFocus(name));
+    this.graph = new Graph("before" in data, this);
     this.bindControls();
-    this.showLegend();
     this.showTable(true);
-    this.setView(false, -1);
+    this.showAllFrames(data.showsAll ?? true);
     this.graph.box.focus();
+  }
+
+  // The direction, the search and the focus stay, as far as the other frames have that function.
+  showAllFrames(all) {
+    const { data, trees } = this, { view } = this.graph, focus = this.tree?.names[view.focus];
+    this.showsAll = all || !data.program;
+    if (!trees.has(this.showsAll))
+      trees.set(this.showsAll, new CallTree(this.showsAll ? data : { ...data, ...data.program }));
+    this.tree = trees.get(this.showsAll);
+    this.graph.setTree(this.tree);
+    this.table.setTree(this.tree);
+    byId("all-frames").setAttribute("aria-pressed", this.showsAll);
+    this.showLegend();
+    this.setView(view?.inverted ?? false,
+      this.tree.used.find(name => this.tree.names[name] === focus) ?? -1);
+    if (byId("search").value) this.search(byId("search").value);
   }
 
   showFacts({ before, after }) {
@@ -40,7 +57,7 @@ class Page {
 
   showLegend() {
     const { tree } = this, present = new Set(tree.used.map(name => tree.kinds[name]));
-    const kinds = [..."knjm"].filter(kind => present.has(kind));
+    const kinds = [..."knpjm"].filter(kind => present.has(kind));
     const items = tree.isDiff ?
       [[changeColour(1), "share grew"], [changeColour(-1), "share shrank"]] :
       kinds.map(kind => [kindColour(kind), KINDS[kind].label]);
@@ -53,6 +70,7 @@ class Page {
     const keys = {
       "/": () => byId("search").select(),
       "?": () => byId("help").showModal(),
+      a: () => this.showAllFrames(!this.showsAll),
       c: () => this.copyStack(),
       d: () => this.setTheme(!isDark()),
       f: () => this.toggleFocus(graph.selected.name),
@@ -65,12 +83,14 @@ class Page {
       "callees-first": () => this.setView(true, graph.view.focus),
       reset: () => this.reset(),
       focus: keys.f,
+      "all-frames": keys.a,
       "show-table": keys.t,
       theme: keys.d,
       "show-help": keys["?"],
     };
     for (const [id, action] of Object.entries(clicks)) byId(id).onclick = action;
-    byId("widths").hidden = !this.tree.isDiff;
+    byId("widths").hidden = !("before" in this.data);
+    byId("all-frames").hidden = !this.data.program;
     for (const button of byId("widths").children) {
       button.onclick = () => {
         graph.afterWeight = Number(button.value);
@@ -184,6 +204,8 @@ class Page {
       lines.push(`self: ${formatValue(this.mode, frame.after - callees)}`);
     }
     if (frame.name >= 0) lines.push(KINDS[frame.kind].label);
+    const path = this.paths.get(tree.names[frame.name]);
+    if (path) lines.push(visible(path));
     return lines;
   }
 

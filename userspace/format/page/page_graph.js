@@ -8,24 +8,29 @@ const NARROWEST_LABEL = 24;
 
 class Graph {
   // `listener` has onHover(frame or null, event) and onSelect().
-  constructor(tree, listener) {
-    Object.assign(this, { tree, listener });
+  constructor(isDiff, listener) {
+    this.listener = listener;
     this.box = byId("graph");
     this.canvas = this.box.querySelector("canvas");
-    this.afterWeight = tree.isDiff ? 0.5 : 1;
+    this.afterWeight = isDiff ? 0.5 : 1;
     this.matches = null;
     this.boxes = [];
-    this.largestChange = 1e-9;
-    for (let node = 0; tree.isDiff && node < tree.size; node++) {
-      const change = tree.change(tree.total.after[node], tree.total.before[node]);
-      this.largestChange = Math.max(this.largestChange, Math.abs(change));
-    }
 
     new ResizeObserver(() => this.draw()).observe(this.box);
     this.box.addEventListener("scroll", () => this.draw());
     this.canvas.addEventListener("mousemove", event => this.hover(this.frameAt(event), event));
     this.canvas.addEventListener("mouseleave", event => this.hover(null, event));
     this.canvas.addEventListener("click", event => this.zoomTo(this.frameAt(event)));
+  }
+
+  // Show a view of it next.
+  setTree(tree) {
+    this.tree = tree;
+    this.largestChange = 1e-9;
+    for (let node = 0; tree.isDiff && node < tree.size; node++) {
+      const change = tree.change(tree.total.after[node], tree.total.before[node]);
+      this.largestChange = Math.max(this.largestChange, Math.abs(change));
+    }
   }
 
   show(view) {

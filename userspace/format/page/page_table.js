@@ -5,8 +5,8 @@ const LONG_NAME = 30;
 
 class FunctionTable {
   // onChoose(name) is called for a row that is clicked or entered.
-  constructor(tree, mode, onChoose) {
-    Object.assign(this, { tree, mode, onChoose });
+  constructor(mode, onChoose) {
+    Object.assign(this, { mode, onChoose, column: "self" });
     this.box = byId("functions");
     this.body = this.box.querySelector("tbody");
     this.sortButtons = this.box.querySelectorAll("th button");
@@ -15,7 +15,11 @@ class FunctionTable {
     for (const button of this.sortButtons) button.onclick = () => this.sortBy(button.value);
     byId("more").onclick = () => this.addRows();
     this.body.addEventListener("keydown", event => this.press(event));
-    this.sortBy("self");
+  }
+
+  setTree(tree) {
+    this.tree = tree;
+    this.sortBy(this.column);
   }
 
   figure(column, name) {
@@ -24,6 +28,7 @@ class FunctionTable {
   }
 
   sortBy(column) {
+    this.column = column;
     const other = column === "self" ? "total" : "self";
     const size = (by, name) => Math.abs(this.figure(by, name));
     this.order = [...this.tree.used].sort(

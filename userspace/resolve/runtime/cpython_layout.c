@@ -105,21 +105,26 @@ static bool measure(struct cpython_layout *layout)
 bool cpython_recognize(const struct remote_file *file, struct runtime_finding *finding)
 {
 	struct cpython_layout *layout = &finding->table.python;
+	uint64_t loop = remote_file_find(file, CPYTHON_LOOP);
 	uint32_t version, minor;
+	bool is_early;
 
-	if (!remote_file_find(file, CPYTHON_LOOP))
+	/* The loop had this name until 3.5. */
+	if (!loop && !remote_file_find(file, "PyEval_EvalFrameEx"))
 		return false;
 	finding->root = remote_file_find(file, "_PyRuntime");
 	version = find_version(file);
 	minor = version >> 16 & 0xff;
+	is_early = (version >> 4 & 0xf) < RELEASE_CANDIDATE;
 	(void)text_format(finding->version, sizeof(finding->version),
-			  version ? "%u.%u" : "3.8 or earlier", version >> 24, minor);
+			  version ? "%u.%u%s" : "3.8 or earlier", version >> 24, minor,
+			  is_early ? " (alpha or beta)" : "");
 	finding->fault = RUNTIME_UNKNOWN_VERSION;
 	/* Alphas and betas still move their fields about. */
-	if (version >> 24 != 3 || minor < OLDEST || minor > NEWEST ||
-	    (version >> 4 & 0xf) < RELEASE_CANDIDATE)
+	if (version >> 24 != 3 || minor < OLDEST || minor > NEWEST || is_early)
 		return true;
-	*layout = (struct cpython_layout){ versions[minor], minor, .text_shift = 2 };
+	*layout = (struct cpython_layout){ loop - finding->root, versions[minor], minor,
+					   .text_shift = 2 };
 	finding->fault = RUNTIME_DAMAGED;
 	if (finding->root &&
 	    (minor < FIRST_SELF_DESCRIBING ||

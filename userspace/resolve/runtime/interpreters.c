@@ -10,7 +10,6 @@
 #include "base/table.h"
 #include "resolve/runtime/probe.h"
 
-#define PROBE_TIMEOUT (2 * SECOND)
 #define MAX_RUNNING_PROBES 4
 
 /* A file may have been only half loaded. The pause before the next try doubles. */
@@ -184,7 +183,10 @@ static void note_reply(struct probe *probe, int status, const struct probe_reply
 							   .finding.fault = RUNTIME_DENIED });
 }
 
-/* The program, and what is named like an interpreter, are asked about before they are sampled. */
+/*
+ * Files are asked about once they are sampled, and before that if they are named like an
+ * interpreter. So is the last, which has the lowest address and is most likely the executable.
+ */
 static void choose_files(const struct interpreter_set *set, const struct process *process,
 			 struct probe_request *request)
 {
@@ -199,7 +201,7 @@ static void choose_files(const struct interpreter_set *set, const struct process
 		const struct asked_file *file;
 
 		if (!backing->is_file || !code->inode ||
-		    (i && !backing->sampled && !runtime_may_interpret(backing->path)))
+		    (i + 1 < count && !backing->sampled && !runtime_may_interpret(backing->path)))
 			continue;
 		file = table_get(&set->files, file_key(code));
 		if (!file || (file->retry_at != NEVER && clock_monotonic() >= file->retry_at))
@@ -274,7 +276,7 @@ void interpreter_set_examine(struct interpreter_set *set, struct process *proces
 
 	if (!known) {
 		if (set->kinds && !process->end_time && !process->is_silent &&
-		    !interpreter_set_is_examining(set, process))
+		    !table_get(&set->probes, (uintptr_t)process))
 			queue_probe(set, process, layout, executable);
 		return;
 	}
@@ -289,7 +291,7 @@ void interpreter_set_examine(struct interpreter_set *set, struct process *proces
 
 bool interpreter_set_is_examining(const struct interpreter_set *set, const struct process *process)
 {
-	return table_get(&set->probes, (uintptr_t)process);
+	return set->kinds && (process->scan || table_get(&set->probes, (uintptr_t)process));
 }
 
 struct interpreter *interpreter_set_find(const struct interpreter_set *set, uint64_t layout)

@@ -27,6 +27,8 @@ void interpreter_set_free(struct interpreter_set *set);
  */
 void interpreter_set_examine(struct interpreter_set *set, struct process *process, uint64_t layout,
 			     uint64_t executable, bool lacks_table);
+
+/* Whether a worker is looking at its files, or is still reading its mappings. */
 bool interpreter_set_is_examining(const struct interpreter_set *set, const struct process *process);
 
 /* NULL if none was found. Valid until the next sweep. */

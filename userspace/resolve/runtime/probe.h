@@ -1,11 +1,13 @@
 /* The job that looks for an interpreter among some files that a process has loaded. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/worker/worker.h"
 #include "resolve/runtime/remote.h"
 #include "resolve/runtime/runtime.h"
 
 #define PROBE_MAX_FILES 16
+#define PROBE_TIMEOUT (2 * SECOND)
 
 struct probe_request {
 	pid_t tid;

@@ -260,7 +260,7 @@ void runtime_frames_advance(struct runtime_frames *frames)
 		const struct process *process = trace_process(waiter->trace);
 
 		next = TAILQ_NEXT(waiter, link);
-		if (process->scan || interpreter_set_is_examining(frames->interpreters, process))
+		if (interpreter_set_is_examining(frames->interpreters, process))
 			continue;
 		TAILQ_REMOVE(&frames->waiters, waiter, link);
 		start_walk(frames, waiter);
