@@ -59,7 +59,7 @@ def test_a_change_of_folder_does_not_rename_a_function(spawn, tmp_path):
     write(tmp_path / "roam.py", """import os
 print("ready", flush=True)
 while True:
-    for folder in "/usr", os.path.dirname(__file__):
+    for folder in "/usr", __file__.removesuffix("roam.py"):
         os.chdir(folder)
         for _ in range(100000): pass""")
     process = start(spawn, SYSTEM, "roam.py", cwd=tmp_path)

@@ -3,6 +3,8 @@
 It prints how many took the address of an earlier one.
 """
 
+import gc
+
 for helper in range(100):
     exec(f"def helper_{helper:02}():\n    for _ in range(15000):\n        pass")
 
@@ -15,4 +17,6 @@ for number in range(10000):
     addresses.add(id(function.__code__))
     function()
     del function
+    if number % 50 == 0:  # without the GIL, only the collector frees code
+        gc.collect()
 print("reused", 10000 - len(addresses))
