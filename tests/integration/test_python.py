@@ -75,6 +75,7 @@ def test_a_program_that_embeds_python_keeps_its_own_frames_above(python, spawn):
         "<module> (chains.py)", "run_python", "main"]) >= 0.99
 
 
+@pytest.mark.host_only
 def test_calls_that_take_no_time_are_right_too(python, spawn):
     """Many samples then find the interpreter half way into a frame, or out of it."""
     profile = sample(run(spawn, python, "many_calls"), least=1000)

@@ -51,7 +51,7 @@ PLACES = {
     "fiber": "fiber",
     "vfork": f"in_vfork;{MAIN}",
     "jit": f"{JIT};between;{JIT};in_jit;{MAIN}",
-    "python": f"_PyEval_EvalFrameDefault;{JIT};in_python;{MAIN}",
+    "python": rf"\[python\];_PyEval_EvalFrameDefault;{JIT};in_python;{MAIN}",
     "loader": f"before_start;{ANY};{ANY}",
 }
 OTHER_BUILDS = {"static-signal": "-static", "static-thread": "-static",

@@ -1,7 +1,7 @@
 /*
  * Usage: pretender TRICK spin|wait. Looks like CPython 3.12 from outside, with the frames outer and
  * inner, and with one thing wrong unless TRICK is "none".
- * Variants: exported
+ * Variants: exported exportedlld
  */
 #include <fcntl.h>
 #include <linux/userfaultfd.h>

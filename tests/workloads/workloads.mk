@@ -16,6 +16,7 @@ VARIANT_lazy := -Wl,-z,lazy
 VARIANT_debugframe := -fno-asynchronous-unwind-tables -fno-unwind-tables
 VARIANT_aligned := -Wl,-z,max-page-size=0x200000
 VARIANT_exported := -rdynamic
+VARIANT_exportedlld := -rdynamic -fuse-ld=lld
 VARIANT_other := -DOTHER
 
 # $(1): the source's name, $(2): a variant or nothing

@@ -12,7 +12,8 @@ size_t function_record_size(const void *data, size_t size)
 {
 	const struct function_record *record = data;
 
-	if (size < sizeof(*record) || size - sizeof(*record) < record->facts.lines.size ||
+	if (size < sizeof(*record) || record->type != RECORD_FUNCTION ||
+	    size - sizeof(*record) < record->facts.lines.size ||
 	    record->facts.name.size > MAX_FUNCTION_NAME ||
 	    record->facts.file.size > MAX_FUNCTION_FILE)
 		return 0;

@@ -80,11 +80,12 @@ static bool read_headers(struct remote_file *file, const struct map_entry *code)
 			dynamic = segment;
 		if (segment->p_type != PT_LOAD)
 			continue;
-		if (!segment->p_offset)
-			file->bias = file->start - segment->p_vaddr;
+		if (!file->end)
+			file->bias = file->start - (segment->p_vaddr - segment->p_offset);
 		file->end = file->bias + segment->p_vaddr + segment->p_memsz;
-		has_code |= file->bias + segment->p_vaddr - segment->p_offset ==
-			    code->start - code->offset;
+		has_code |= (segment->p_flags & PF_X) &&
+			    file->bias + segment->p_vaddr - segment->p_offset ==
+				    code->start - code->offset;
 	}
 	return has_code && (!dynamic || read_dynamic(file, dynamic));
 }

@@ -89,9 +89,9 @@ void runtime_frames_add_record(struct runtime_frames *frames, const void *data, 
 	const struct runtime_record *record = data;
 	void *copy;
 
-	if (record->type == RECORD_FUNCTION && function_record_size(data, size))
+	if (function_record_size(data, size))
 		function_set_add(&frames->functions, data);
-	if (record->type != RECORD_RUNTIME || !runtime_record_size(data, size))
+	if (!runtime_record_size(data, size))
 		return;
 	free(table_remove(&frames->arrivals, record->cpu));
 	copy = malloc(size);
@@ -188,23 +188,6 @@ static int walk_thread(const struct worker_message *message, struct worker_messa
 	return 0;
 }
 
-static void take_records(struct waiter *waiter, const struct memory_file *file,
-			 const struct walk_reply *reply)
-{
-	struct function_set *functions = &waiter->frames->functions;
-	const char *at = file->data, *end = at + file->size;
-	size_t size;
-
-	for (; at < end && *(const __u32 *)at == RECORD_FUNCTION &&
-	       (size = function_record_size(at, end - at));
-	     at += (size + 7) / 8 * 8)
-		function_set_add(functions, (const void *)at);
-	if (at < end && runtime_record_size(at, end - at))
-		trace_set_runtime(waiter->trace, runtime_stack_new((const void *)at, functions),
-				  reply->outcome.fault, reply->outcome.waits_for_lock);
-	sampled_process_note_folder(waiter->trace->sampled, reply->folder);
-}
-
 static struct interpreter *interpreter_of(const struct runtime_frames *frames,
 					  const struct trace *trace)
 {
@@ -218,11 +201,16 @@ static void take_walk(void *context, int status, struct worker_message *reply)
 {
 	struct waiter *waiter = context;
 	struct interpreter *interpreter = interpreter_of(waiter->frames, waiter->trace);
+	const struct walk_reply *walk = reply->data;
 	struct memory_file file;
 
 	waiter->frames->running--;
 	if (!status && !memory_file_map(reply->fds[0], &file)) {
-		take_records(waiter, &file, reply->data);
+		trace_set_runtime(
+			waiter->trace,
+			runtime_stack_read(file.data, file.size, &waiter->frames->functions),
+			walk->outcome.fault, walk->outcome.waits_for_lock);
+		sampled_process_note_folder(waiter->trace->sampled, walk->folder);
 		memory_file_unmap(&file);
 	} else if (status == -ETIMEDOUT || status == -EPERM) {
 		trace_set_runtime(waiter->trace, NULL,

@@ -6,7 +6,8 @@ size_t runtime_record_size(const void *data, size_t size)
 {
 	const struct runtime_record *record = data;
 
-	if (size < sizeof(*record) || size - sizeof(*record) < runtime_record_tail(record) ||
+	if (size < sizeof(*record) || record->type != RECORD_RUNTIME ||
+	    size - sizeof(*record) < runtime_record_tail(record) ||
 	    record->depth > MAX_RUNTIME_FRAMES || record->kind >= RUNTIME_KIND_COUNT)
 		return 0;
 	return sizeof(*record) + runtime_record_tail(record);
@@ -34,6 +35,21 @@ struct runtime_stack *runtime_stack_new(const struct runtime_record *record,
 			place->fault = id < RUNTIME_FAULT_COUNT ? id : RUNTIME_NO_ROOM;
 	}
 	return stack;
+}
+
+struct runtime_stack *runtime_stack_read(const char *records, size_t size,
+					 struct function_set *functions)
+{
+	size_t taken;
+
+	while ((taken = (function_record_size(records, size) + 7) / 8 * 8) && taken <= size) {
+		function_set_add(functions, (const void *)records);
+		records += taken;
+		size -= taken;
+	}
+	return runtime_record_size(records, size) ?
+		       runtime_stack_new((const void *)records, functions) :
+		       NULL;
 }
 
 void runtime_stack_free(struct runtime_stack *stack)

@@ -21,4 +21,10 @@ size_t runtime_record_size(const void *data, size_t size);
 /* Takes a record that has a size. Returns NULL if memory ran out. */
 struct runtime_stack *runtime_stack_new(const struct runtime_record *record,
 					struct function_set *functions);
+
+/* The same for what remote_walk() has written, whose functions it adds. NULL if that is cut short.
+ */
+struct runtime_stack *runtime_stack_read(const char *records, size_t size,
+					 struct function_set *functions);
+
 void runtime_stack_free(struct runtime_stack *stack);
