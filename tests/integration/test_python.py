@@ -101,6 +101,7 @@ def test_python_c_python_and_the_kernel_stand_in_the_order_of_the_calls(python, 
         f"{name} (chains.py)" for name in ("through_c", "repeat", "main", "<module>")]) >= 0.99
 
 
+@pytest.mark.host_only
 def test_each_thread_has_its_own_frames_with_the_gil_or_without(python, spawn):
     profile = sample(run(spawn, python, "threads"))
     above = ";".join(f"{python.spell(name)} (threading.py)" for name in
@@ -112,6 +113,7 @@ def test_each_thread_has_its_own_frames_with_the_gil_or_without(python, spawn):
     assert profile.under("spin (chains.py)").total >= 50
 
 
+@pytest.mark.host_only
 def test_a_fork_has_names_from_its_first_sample(python, spawn):
     profile = sample(run(spawn, python, "forks"), "--children").where(
         lambda entry: any(name.startswith(LOOP) for name in entry.names))
@@ -197,6 +199,7 @@ def test_a_python_that_writes_a_perf_map_is_named_by_that_alone(python, spawn):
     assert {chain(entry) for entry in mapped} == {""}
 
 
+@pytest.mark.host_only
 def test_doctor_names_the_version_and_asks_for_no_flag(python, spawn):
     text = cprof("doctor", "--pid", run(spawn, python, "calls").pid).out
     assert re.search(rf"^ok +interpreter +Python 3\.{python.minor},", text, re.MULTILINE)

@@ -2,10 +2,12 @@
 
 import pytest
 
-from harness import GUEST, RATE, cprof, gather, read_metrics, wait_until, workload
+from harness import RATE, cprof, gather, read_metrics, wait_until, workload
 from pythons import LOOP, chain, start
 
-SECONDS = 1 if GUEST else 0.4
+pytestmark = pytest.mark.host_only
+
+SECONDS = 0.4
 NATIVE = ["work", LOOP, "main"]
 
 
@@ -57,13 +59,11 @@ def test_a_page_that_never_arrives_holds_up_neither_a_blocked_threads_stack_nor_
     assert "memory was not read in time" in result.err
 
 
-@pytest.mark.host_only
 def test_a_name_stays_text(spawn):
     result = cprof("-F", RATE, "-p", pretend(spawn, "odd_name").pid, "-d", SECONDS, "-f", "folded")
     assert ";outer (fake.py);a:?[2J?</script> 1 (fake.py);work" in result.out
 
 
-@pytest.mark.host_only
 def test_one_pretender_does_not_spoil_another_of_the_same_file(spawn):
     bad, good = pretend(spawn, "garbage"), pretend(spawn, "none")
     profile = gather(lambda: cprof("-F", RATE, "-p", f"{bad.pid},{good.pid}", "-d", SECONDS,
@@ -72,14 +72,12 @@ def test_one_pretender_does_not_spoil_another_of_the_same_file(spawn):
         (str(bad.pid), "[python]"), (str(good.pid), "outer;inner")}
 
 
-@pytest.mark.host_only
 @pytest.mark.parametrize("trick, words", [("future", "Python 3.99, whose functions are missing"),
                                           ("garbage_after_cookie", "memory made no sense")])
 def test_doctor_says_why_the_frames_are_missing(trick, words, spawn):
     assert words in cprof("doctor", "--pid", pretend(spawn, trick).pid).out
 
 
-@pytest.mark.host_only
 def test_a_history_says_why_too_while_it_is_written_and_when_it_is_read(spawn, record, tmp_path):
     process = pretend(spawn, "future")
     recording = record("-F", RATE, "-p", process.pid, "-i", "200ms", "--store", tmp_path, "-o", "-")

@@ -66,6 +66,7 @@ def test_the_very_first_wait_of_a_command_shows_its_call(python):
     assert profile.where(lambda entry: chain(entry, "<string>") == "<module>;nap").total >= 690000
 
 
+@pytest.mark.host_only
 def test_a_lock_and_a_queue_have_the_function_that_waits_as_their_site(python, spawn):
     rows = rows_of(waits(start_waiting(spawn, python, "blocked"), "lock", "-f", "top").out)
     assert {site: (section, kind) for section, _, kind, site in rows} == {

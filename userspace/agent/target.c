@@ -13,7 +13,7 @@
 #include "proc/cgroup_path.h"
 #include "proc/proc_file.h"
 
-#define PREPARATION_TIME (250 * MILLISECOND)
+#define PREPARATION_TIME SECOND
 #define CGROUP_CURE "give a folder below the mount that `findmnt -t cgroup2` shows"
 
 static int explain_pid(pid_t pid, int err)
