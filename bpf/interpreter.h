@@ -4,6 +4,7 @@
 #include "bpf/task.h"
 
 #define RUNTIME_GLOBAL __noinline
+#define RUNTIME_LINES(walk) settings.lines
 #define RUNTIME_LOOP(limit, step, loop) bpf_loop(limit, step, loop, 0)
 
 #include "bpf/runtime/cpython_walk.h"
@@ -60,28 +61,21 @@ RUNTIME_INLINE int interpreter_send_function(struct runtime_walk *walk, __u64 ro
 	return RUNTIME_NO_FAULT;
 }
 
+RUNTIME_INLINE __u64 runtime_epoch(void)
+{
+	return shared.drains;
+}
+
 /* The last quarter of the ring is kept for stacks, so that a name never costs a sample. */
 RUNTIME_GLOBAL int runtime_send_function(struct runtime_walk *walk)
 {
-	__u64 *sent = walk ? runtime_memo(walk, walk->function.id) : NULL, mark;
-	int fault;
-
-	if (!sent)
-		return RUNTIME_NO_ROOM;
-	mark = walk->function.id + shared.drains;
-	if (*sent == mark)
-		return RUNTIME_NO_FAULT;
-	if (ring_is_filled(3))
+	if (!walk || ring_is_filled(3))
 		return RUNTIME_NO_ROOM;
 	if (!settings.lines)
-		fault = interpreter_send_function(walk, 0);
-	else if (walk->line_table.shape.size <= FEW_LINES)
-		fault = interpreter_send_function(walk, FEW_LINES);
-	else
-		fault = interpreter_send_function(walk, MAX_FUNCTION_LINES);
-	if (fault == RUNTIME_NO_FAULT)
-		*sent = mark;
-	return fault;
+		return interpreter_send_function(walk, 0);
+	if (walk->line_table.shape.size <= FEW_LINES)
+		return interpreter_send_function(walk, FEW_LINES);
+	return interpreter_send_function(walk, MAX_FUNCTION_LINES);
 }
 
 static const struct runtime_table *interpreter_find(struct task_struct *task)
@@ -129,7 +123,6 @@ __noinline int interpreter_capture(struct scratch *scratch)
 	walk->seed = hash_add(hash_add(settings.seed + record->task.pid, record->task.start_time),
 			      record->task.exec_id);
 	walk->searches = FREE_SEARCHES + credit;
-	walk->lines = settings.lines;
 	walk->is_only_thread = interpreter_is_only_thread(task);
 	walk->function.pid = record->task.pid;
 	cpython_walk(walk);

@@ -18,6 +18,12 @@
 /* Each function may follow an entry from C, and the trampoline of a call to __init__. */
 #define CPYTHON_MAX_STEPS (3 * MAX_RUNTIME_FRAMES + 4)
 
+/* From 3.12, co_version lies this far past co_firstlineno. No two code objects share one but 0. */
+#define CPYTHON_CODE_VERSION 24
+
+/* Along with the header of a text, this share of the most that it may have is read. */
+#define CPYTHON_SHORT_TEXT 12
+
 /* The start of the interpreter's loop, in bytes, where it links its frame to the others. */
 #define CPYTHON_PROLOGUE_SIZE 512
 
@@ -34,23 +40,12 @@ RUNTIME_INLINE __u64 cpython_read_call(struct runtime_walk *walk, __u64 call, bo
 		      0;
 }
 
-RUNTIME_INLINE bool cpython_load(struct runtime_walk *walk, __u64 address, __u64 size)
-{
-	return runtime_read_within(walk, walk->python.block, CPYTHON_BLOCK_SIZE, size, address);
-}
-
-/* A field of the struct that was loaded last. Cast it if it is smaller than a word. */
-RUNTIME_INLINE __u64 cpython_field(const struct runtime_walk *walk, __u32 offset)
-{
-	return walk->python.block[offset / 8 % (CPYTHON_BLOCK_SIZE / 8)] >> offset % 8 * 8;
-}
-
 RUNTIME_INLINE bool cpython_is_entry(const struct runtime_walk *walk)
 {
 	const struct cpython_layout *layout = &walk->table.python;
 
 	return layout->minor >= 12 &&
-	       (__u8)cpython_field(walk, layout->at.owner) >= CPYTHON_ENTRY_OWNER;
+	       (__u8)runtime_field(&walk->frames, layout->at.owner) >= CPYTHON_ENTRY_OWNER;
 }
 
 RUNTIME_INLINE __u64 *cpython_known_thread(struct runtime_walk *walk)
@@ -88,12 +83,12 @@ RUNTIME_INLINE bool cpython_take_thread(struct runtime_walk *walk)
 {
 	const struct cpython_layout *layout = &walk->table.python;
 	struct cpython_walk *python = &walk->python;
-	__u64 id = cpython_field(walk, layout->at.thread_id);
+	__u64 id = runtime_field(&walk->objects, layout->at.thread_id);
 
-	if (cpython_field(walk, layout->at.interpreter) != python->interpreter ||
+	if (runtime_field(&walk->objects, layout->at.interpreter) != python->interpreter ||
 	    (walk->thread_pointer - id >= CPYTHON_THREAD_REACH && !walk->is_only_thread))
 		return false;
-	python->frame = python->outer_call = cpython_field(walk, layout->at.frame);
+	python->frame = python->outer_call = runtime_field(&walk->objects, layout->at.frame);
 	if (python->skips_call)
 		python->outer_call = cpython_read_call(walk, python->outer_call, true);
 	if (cpython_has_calls(walk))
@@ -113,8 +108,8 @@ static long cpython_search_step(__u32 index __attribute__((unused)), struct runt
 	walk->searches--;
 	if (!python->thread && !python->first_thread)
 		return !cpython_enter_interpreter(walk);
-	loaded = python->thread &&
-		 cpython_load(walk, python->thread, walk->table.python.thread_size);
+	loaded = python->thread && runtime_load(walk, &walk->objects, python->thread,
+						walk->table.python.thread_size, 0, 0);
 	if (loaded && cpython_take_thread(walk)) {
 		known = cpython_known_thread(walk);
 		if (known && *known != python->thread)
@@ -125,7 +120,8 @@ static long cpython_search_step(__u32 index __attribute__((unused)), struct runt
 		python->thread = python->first_thread;
 	else
 		python->thread =
-			loaded ? cpython_field(walk, walk->table.python.at.next_thread) : 0;
+			loaded ? runtime_field(&walk->objects, walk->table.python.at.next_thread) :
+				 0;
 	python->first_thread = 0;
 	return 0;
 }
@@ -141,42 +137,45 @@ RUNTIME_GLOBAL int cpython_read_text(struct runtime_walk *walk, struct runtime_t
 		return 0;
 	layout = &walk->table.python;
 	text->hash = RUNTIME_UNREADABLE;
-	if (!cpython_load(walk, object, layout->at.text_data))
+	if (!runtime_load(walk, &walk->objects, object, layout->at.text_data, 0,
+			  limit / CPYTHON_SHORT_TEXT / 8 * 8))
 		return 0;
-	state = cpython_field(walk, layout->at.text_state) >> layout->text_shift % 32;
-	length = cpython_field(walk, layout->at.text_length);
+	state = runtime_field(&walk->objects, layout->at.text_state) >> layout->text_shift % 32;
+	length = runtime_field(&walk->objects, layout->at.text_length);
 	width = state & 7;
 	text->hash = !width || (width & (width - 1)) ? RUNTIME_DAMAGED : RUNTIME_LONG_NAME;
 	if (text->hash == RUNTIME_DAMAGED || length > limit || length * width > limit)
 		return 0;
 	text->shape = (struct function_text){ length * width, width };
 	text->address = object + layout->at.text_data;
-	/* Any but a compact ASCII text has a longer header. One that is not compact has a pointer.
-	 */
+	/* All but a compact ASCII text have a longer header, and then a pointer if not compact. */
 	if ((state & 24) != 24)
 		text->address += layout->minor < 12 ? 24 : 16;
 	if (!(state & 8))
 		text->address = runtime_read_word(walk, text->address);
-	text->hash = runtime_hash_bytes(walk, text->address, length * width, width);
+	text->hash = runtime_hash_bytes(walk, text->address, length * width);
 	return 0;
 }
 
 /* A table that can't be read is taken for an empty one, which gives no lines. */
-RUNTIME_INLINE void cpython_read_lines(struct runtime_walk *walk, __u64 object)
+RUNTIME_GLOBAL int cpython_read_lines(struct runtime_walk *walk, __u64 object)
 {
-	const struct cpython_offsets *at = &walk->table.python.at;
-	struct runtime_text *table = &walk->line_table;
-	__u64 size = runtime_read_word(walk, object + at->bytes_size);
-	bool is_long = size > MAX_FUNCTION_FILE;
+	struct runtime_text *table;
+	__u64 size;
 
-	table->address = object + at->bytes_data;
+	if (!walk)
+		return 0;
+	table = &walk->line_table;
+	size = runtime_read_word(walk, object + walk->table.python.at.bytes_size);
+	table->address = object + walk->table.python.at.bytes_data;
 	table->hash =
-		runtime_hash_bytes(walk, table->address, is_long ? MAX_FUNCTION_FILE : size, 1);
-	table->shape.size = size < MAX_FUNCTION_LINES ? size : MAX_FUNCTION_LINES;
-	if (runtime_is_fault(table->hash))
-		table->shape.size = 0;
-	if (is_long)
+		runtime_hash_bytes(walk, table->address, runtime_least(size, RUNTIME_WINDOW_SIZE));
+	table->shape.size =
+		runtime_is_fault(table->hash) ? 0 : runtime_least(size, MAX_FUNCTION_LINES);
+	/* Of a long one, only the start is hashed. */
+	if (size > RUNTIME_WINDOW_SIZE)
 		table->hash = hash_add(hash_add(table->hash, object), size);
+	return 0;
 }
 
 /*
@@ -187,31 +186,44 @@ RUNTIME_GLOBAL int cpython_read_code(struct runtime_walk *walk, __u64 code)
 {
 	const struct cpython_offsets *at;
 	__u64 name, file, lines;
+	__u32 version = 0;
 
-	if (!walk || !cpython_load(walk, code, walk->table.python.code_size))
+	if (!walk)
 		return false;
 	at = &walk->table.python.at;
-	name = cpython_field(walk, at->name);
-	file = cpython_field(walk, at->file);
-	lines = cpython_field(walk, at->lines);
+	if (!runtime_load(walk, &walk->objects, code + (at->first_line & ~7),
+			  walk->table.python.code_size - (at->first_line & ~7), 0, 0))
+		return false;
+	walk->objects.object = code;
+	name = runtime_field(&walk->objects, at->name);
+	file = runtime_field(&walk->objects, at->file);
+	lines = runtime_field(&walk->objects, at->lines);
 	walk->python.code = code;
-	walk->python.copies = cpython_field(walk, at->copies);
-	walk->function.first_line = cpython_field(walk, at->first_line);
+	walk->python.copies = runtime_field(&walk->objects, at->copies);
+	walk->function.first_line = runtime_field(&walk->objects, at->first_line);
 	walk->function.id = 0;
 	if (name == file && !walk->function.first_line)
 		return true;
+	/* Another function may take the address of the code, and of its name too. */
+	if (walk->table.python.minor >= 12)
+		version = runtime_field(&walk->objects, at->first_line + CPYTHON_CODE_VERSION);
+	if (version) {
+		walk->function.id =
+			hash_add(hash_add(hash_add(walk->seed, code), version), name + file);
+		if (runtime_was_sent(walk, walk->function.id))
+			return true;
+	}
 	cpython_read_text(walk, &walk->name, name, MAX_FUNCTION_NAME);
 	if (file != walk->python.file)
 		cpython_read_text(walk, &walk->file, file, MAX_FUNCTION_FILE);
 	walk->python.file = file;
-	if (walk->lines)
+	if (RUNTIME_LINES(walk))
 		cpython_read_lines(walk, lines);
-	runtime_identify_function(walk);
+	runtime_announce_function(walk);
 	return true;
 }
 
-/* Before 3.11 a frame has a number, then a pointer: without the GIL, into a copy of the bytecode.
- */
+/* Before 3.11 a frame has a number, then a pointer: without the GIL, into a copy of the code. */
 RUNTIME_INLINE __u32 cpython_position(struct runtime_walk *walk, __u64 instruction, __u32 copy)
 {
 	const struct cpython_layout *layout = &walk->table.python;
@@ -236,14 +248,15 @@ RUNTIME_INLINE void cpython_enter_outer_call(struct runtime_walk *walk)
 RUNTIME_INLINE int cpython_add_frame(struct runtime_walk *walk)
 {
 	const struct cpython_offsets *at = &walk->table.python.at;
-	__u64 code = cpython_field(walk, at->code) & ~7ULL; /* from 3.14, less its tag */
-	__u64 instruction = cpython_field(walk, at->instruction);
-	__u32 copy = cpython_field(walk, at->copy_index);
+	__u64 code = runtime_field(&walk->frames, at->code) & ~7ULL; /* from 3.14, less its tag */
+	__u64 instruction = runtime_field(&walk->frames, at->instruction);
+	__u32 copy = runtime_field(&walk->frames, at->copy_index);
 
 	if (code != walk->python.code && !cpython_read_code(walk, code))
 		return RUNTIME_UNREADABLE;
 	if (walk->function.id &&
-	    !runtime_add_frame(walk, walk->lines ? cpython_position(walk, instruction, copy) : 0))
+	    !runtime_add_frame(walk,
+			       RUNTIME_LINES(walk) ? cpython_position(walk, instruction, copy) : 0))
 		return RUNTIME_TOO_DEEP;
 	return RUNTIME_NO_FAULT;
 }
@@ -263,9 +276,15 @@ static long cpython_frame_step(__u32 index, struct runtime_loop *loop)
 		return runtime_end(walk, RUNTIME_DAMAGED);
 	if (!(index & (index - 1)))
 		python->earlier_frame = frame;
-	if (!cpython_load(walk, frame, layout->frame_size))
+	/* From 3.11, most frames lie just above their callers. */
+	if (!runtime_load(walk, &walk->frames, frame, layout->frame_size,
+			  python->callee - frame < RUNTIME_WINDOW_SIZE / 2 ?
+				  RUNTIME_WINDOW_SIZE - layout->frame_size :
+				  0,
+			  0))
 		return runtime_end(walk, RUNTIME_UNREADABLE);
-	python->frame = cpython_field(walk, layout->at.caller);
+	python->callee = frame;
+	python->frame = runtime_field(&walk->frames, layout->at.caller);
 	if (!cpython_is_entry(walk)) {
 		fault = cpython_add_frame(walk);
 		anchor = layout->minor < 11 ? ANCHOR_UNKNOWN : 0;
@@ -291,7 +310,7 @@ RUNTIME_GLOBAL int cpython_try_walk(struct runtime_walk *walk, bool skips_call)
 	walk->function.version = walk->table.python.minor;
 	walk->python.skips_call = skips_call;
 	walk->python.interpreter = walk->python.thread = walk->python.first_thread = 0;
-	walk->python.earlier_frame = walk->python.outer_frame = 0;
+	walk->python.callee = walk->python.earlier_frame = walk->python.outer_frame = 0;
 	walk->python.code = walk->python.file = ~0ULL;
 	walk->fault = RUNTIME_NO_THREAD;
 	RUNTIME_LOOP(walk->searches, cpython_search_step, &loop);

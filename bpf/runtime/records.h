@@ -93,7 +93,7 @@ struct function_text {
 	__u16 size, width;
 };
 
-/* An id is a hash of the process and of all that the function is known by, never an address. */
+/* An id is a hash of the process and of what tells the function from any other of it. */
 struct function_facts {
 	__u64 id;
 	__u32 pid, first_line;

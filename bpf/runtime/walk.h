@@ -4,9 +4,11 @@
  *
  *     RUNTIME_GLOBAL                  in BPF, a function that the verifier goes through only once
  *     RUNTIME_LOOP(limit, step, loop) calls step(index, loop) until that returns other than 0
+ *     RUNTIME_LINES(walk)             whether positions and tables of lines are wanted
  *     OPAQUE(variable)                as in maps.h
  *
- * BPF allows calls 8 deep, a loop's step included, and a walk is called from the third.
+ * Most of a walk's time goes to calls, above all to those that read. So it reads generously, and
+ * inlines what it does for each frame.
  */
 #pragma once
 
@@ -15,7 +17,14 @@
 #include "bpf/runtime/records.h"
 
 #define RUNTIME_INLINE static inline __attribute__((always_inline))
-#define RUNTIME_BLOCK_WORDS (MAX_FUNCTION_FILE / 8)
+#define RUNTIME_WINDOW_SIZE MAX_FUNCTION_FILE
+#define RUNTIME_WINDOW_WORDS (RUNTIME_WINDOW_SIZE / 8)
+
+/* A piece of the target's memory, and in it the struct that was asked for last. */
+struct runtime_window {
+	__u64 address, size, object;
+	__u64 words[RUNTIME_WINDOW_WORDS];
+};
 
 /* Some bytes of the target's, and their hash or else an enum runtime_fault. */
 struct runtime_text {
@@ -25,11 +34,10 @@ struct runtime_text {
 
 struct cpython_walk {
 	__u64 interpreter, thread, first_thread;
-	__u64 frame, earlier_frame;
+	__u64 frame, callee, earlier_frame;
 	__u64 call, outer_call, outer_frame; /* the record of a call from C, and the next one's */
 	__u64 code, file, copies; /* of the frame before */
 	bool skips_call;
-	__u64 block[CPYTHON_BLOCK_SIZE / 8];
 };
 
 struct runtime_walk {
@@ -38,7 +46,7 @@ struct runtime_walk {
 	__u64 data_end, pc, thread_pointer, futex;
 	__u64 seed; /* of the ids: no two processes may share it */
 	__u32 searches; /* how many threads the walk may look at. It counts down. */
-	bool lines, is_only_thread;
+	bool is_only_thread;
 
 	/* The results, with the record and its tail. */
 	bool waits_for_lock;
@@ -49,7 +57,8 @@ struct runtime_walk {
 	struct function_facts function;
 	struct runtime_text name, file, line_table;
 	struct cpython_walk python;
-	__u64 block[RUNTIME_BLOCK_WORDS + 1];
+	struct runtime_window frames, objects;
+	__u64 word;
 
 	struct runtime_record record;
 	__u32 tail[MAX_RUNTIME_TAIL / 4];
@@ -65,14 +74,16 @@ RUNTIME_INLINE bool runtime_read(struct runtime_walk *walk, void *out, __u32 siz
 /* A word that is kept from one walk to the next. Keys share words, so check what is found. */
 RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk, __u64 key);
 
-/* Sends walk->function with runtime_fill_function(), unless it was. Returns an enum runtime_fault.
- */
+/* A memo has `id + runtime_epoch()` for a function that user space can be taken to know. */
+RUNTIME_INLINE __u64 runtime_epoch(void);
+
+/* Sends walk->function by runtime_fill_function(). Returns an enum runtime_fault. */
 RUNTIME_GLOBAL int runtime_send_function(struct runtime_walk *walk);
 
 /* The word, or 0 if it can't be read. */
 RUNTIME_INLINE __u64 runtime_read_word(struct runtime_walk *walk, __u64 address)
 {
-	return runtime_read(walk, walk->block, 8, address) ? walk->block[0] : 0;
+	return runtime_read(walk, &walk->word, 8, address) ? walk->word : 0;
 }
 
 /* Reads at most `room` bytes, which is a constant for the verifier's sake. */
@@ -88,20 +99,50 @@ RUNTIME_INLINE bool runtime_is_fault(__u64 hash)
 	return hash < RUNTIME_FAULT_COUNT;
 }
 
-/* The hash of at most MAX_FUNCTION_FILE bytes, or RUNTIME_UNREADABLE. */
-RUNTIME_GLOBAL __u64 runtime_hash_bytes(struct runtime_walk *walk, __u64 address, __u64 size,
-					__u32 width)
+RUNTIME_INLINE __u64 runtime_least(__u64 a, __u64 b)
 {
-	__u64 hash, words = (size + 7) / 8;
+	return a < b ? a : b;
+}
 
-	if (!walk || size > MAX_FUNCTION_FILE)
+/*
+ * Makes sure that a window holds an object. If it has to read, it takes some bytes before and after
+ * that too, as far as they are in the same pages.
+ */
+RUNTIME_INLINE bool runtime_load(struct runtime_walk *walk, struct runtime_window *window,
+				 __u64 object, __u64 size, __u64 before, __u64 after)
+{
+	window->object = object;
+	if (object - window->address < window->size &&
+	    object - window->address + size <= window->size)
+		return true;
+	window->address = object - runtime_least(before, object % SNAPSHOT_PAGE_SIZE);
+	window->size = object - window->address + size +
+		       runtime_least(after, -(object + size) % SNAPSHOT_PAGE_SIZE);
+	if (runtime_read_within(walk, window->words, RUNTIME_WINDOW_SIZE, window->size,
+				window->address))
+		return true;
+	window->size = 0;
+	return false;
+}
+
+/* A field of the object that was loaded last. Cast it if it is smaller than a word. */
+RUNTIME_INLINE __u64 runtime_field(const struct runtime_window *window, __u64 offset)
+{
+	offset += window->object - window->address;
+	return window->words[offset / 8 % RUNTIME_WINDOW_WORDS] >> offset % 8 * 8;
+}
+
+/* The hash of some bytes and of what pads them to a word, or RUNTIME_UNREADABLE. */
+RUNTIME_INLINE __u64 runtime_hash_bytes(struct runtime_walk *walk, __u64 address, __u64 size)
+{
+	struct runtime_window *window = &walk->objects;
+	__u64 hash = hash_add(walk->seed, size), words = (size + 7) / 8, first;
+
+	if (!runtime_load(walk, window, address, 8 * words, 0, 0))
 		return RUNTIME_UNREADABLE;
-	walk->block[size / 8] = 0;
-	if (!runtime_read(walk, walk->block, size, address))
-		return RUNTIME_UNREADABLE;
-	hash = hash_add(walk->seed, size << 8 | width);
-	for (__u32 i = 0; i < RUNTIME_BLOCK_WORDS && i < words; i++)
-		hash = hash_add(hash, walk->block[i]);
+	first = (address - window->address) / 8;
+	for (__u32 i = 0; i < RUNTIME_WINDOW_WORDS && i < words; i++)
+		hash = hash_add(hash, window->words[(first + i) % RUNTIME_WINDOW_WORDS]);
 	return hash;
 }
 
@@ -122,21 +163,34 @@ RUNTIME_INLINE bool runtime_fill_function(struct runtime_walk *walk, struct func
 					     walk->line_table.address));
 }
 
-/* Gives walk->function its id by its texts, or else the reason why it has no name, and sends it. */
-RUNTIME_INLINE void runtime_identify_function(struct runtime_walk *walk)
+RUNTIME_INLINE bool runtime_was_sent(struct runtime_walk *walk, __u64 id)
 {
-	__u64 id = hash_add(hash_add(walk->name.hash, walk->file.hash), walk->line_table.hash);
-	int fault;
+	const __u64 *sent = runtime_memo(walk, id);
 
-	if (runtime_is_fault(walk->name.hash) || runtime_is_fault(walk->file.hash)) {
-		walk->function.id =
-			walk->name.hash < walk->file.hash ? walk->name.hash : walk->file.hash;
+	return sent && *sent == id + runtime_epoch();
+}
+
+/*
+ * Sends walk->function, whose texts were read, unless it was sent. If it has no id yet, it gets one
+ * by those. Its id becomes a fault if it has no name.
+ */
+RUNTIME_INLINE void runtime_announce_function(struct runtime_walk *walk)
+{
+	__u64 fault = runtime_least(walk->name.hash, walk->file.hash), *sent;
+	struct function_facts *function = &walk->function;
+
+	if (!function->id)
+		function->id = hash_add(hash_add(walk->name.hash, walk->file.hash),
+					walk->line_table.hash + function->first_line);
+	sent = runtime_memo(walk, function->id);
+	if (!sent || *sent == function->id + runtime_epoch())
 		return;
-	}
-	walk->function.id = hash_add(id, walk->function.first_line);
-	fault = runtime_send_function(walk);
-	if (fault != RUNTIME_NO_FAULT)
-		walk->function.id = fault;
+	if (!runtime_is_fault(fault))
+		fault = runtime_send_function(walk);
+	if (fault == RUNTIME_NO_FAULT)
+		*sent = function->id + runtime_epoch();
+	else
+		function->id = fault;
 }
 
 /* Adds a frame of walk->function. Returns false if there is no room. */
@@ -180,6 +234,7 @@ RUNTIME_INLINE void runtime_begin(struct runtime_walk *walk)
 	walk->record = (struct runtime_record){ .type = RECORD_RUNTIME, .kind = walk->table.kind };
 	walk->function.kind = walk->table.kind;
 	walk->line_table = (struct runtime_text){ 0 };
+	walk->frames.size = walk->objects.size = 0;
 	walk->waits_for_lock = false;
 	walk->hash = 0;
 }

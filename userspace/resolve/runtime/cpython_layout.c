@@ -96,7 +96,7 @@ static bool measure(struct cpython_layout *layout)
 
 	layout->thread_size = SIZE_FOR(at, next_thread, thread_id);
 	layout->frame_size = SIZE_FOR(at, caller, copy_index);
-	layout->code_size = SIZE_FOR(at, file, copies);
+	layout->code_size = MAX(SIZE_FOR(at, file, first_line), SIZE_FOR(at, copies, copies));
 	return at->interpreters && at->thread_id && at->name &&
 	       SIZE_FOR(at, text_state, text_length) <= at->text_data &&
 	       SIZE_FOR(at, next_thread, text_data) <= CPYTHON_BLOCK_SIZE;

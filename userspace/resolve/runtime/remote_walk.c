@@ -7,7 +7,11 @@
 #define RUNTIME_LOOP(limit, step, loop)                                         \
 	for (__u32 turn = 0, turns = limit; turn < turns && !step(turn, loop);) \
 	turn++
+#define RUNTIME_LINES(walk) runtime_wants_lines(walk)
 #define OPAQUE(variable) (void)(variable)
+
+struct runtime_walk;
+static bool runtime_wants_lines(const struct runtime_walk *walk);
 
 #include "bpf/runtime/cpython_walk.h"
 
@@ -19,6 +23,7 @@ struct walker {
 	struct runtime_walk walk; /* first, so that a pointer to it leads to the rest */
 	struct remote *remote;
 	struct buffer *records;
+	bool lines;
 	__u64 memo[MEMO_WORDS];
 };
 
@@ -32,22 +37,27 @@ RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk, __u64 key)
 	return &((struct walker *)walk)->memo[key % MEMO_WORDS];
 }
 
+static bool runtime_wants_lines(const struct runtime_walk *walk)
+{
+	return ((const struct walker *)walk)->lines;
+}
+
+RUNTIME_INLINE __u64 runtime_epoch(void)
+{
+	return 0;
+}
+
 static int runtime_send_function(struct runtime_walk *walk)
 {
 	size_t size = (sizeof(struct function_record) + walk->line_table.shape.size + 7) / 8 * 8;
 	struct buffer *records = ((struct walker *)walk)->records;
-	__u64 *sent = runtime_memo(walk, walk->function.id);
-	void *record;
+	void *record = records->size < MAX_RECORD_BYTES ? buffer_reserve(records, size) : NULL;
 
-	if (*sent == walk->function.id)
-		return RUNTIME_NO_FAULT;
-	record = records->size < MAX_RECORD_BYTES ? buffer_reserve(records, size) : NULL;
 	if (!record)
 		return RUNTIME_NO_ROOM;
 	if (!runtime_fill_function(walk, memset(record, 0, size), MAX_FUNCTION_LINES))
 		return RUNTIME_UNREADABLE;
 	buffer_resize(records, records->size + size);
-	*sent = walk->function.id;
 	return RUNTIME_NO_FAULT;
 }
 
@@ -69,7 +79,7 @@ struct remote_outcome remote_walk(struct remote *remote, const struct remote_thr
 	walk->futex = thread->futex;
 	walk->seed = thread->seed;
 	walk->searches = MAX_SEARCHES;
-	walk->lines = thread->lines;
+	walker->lines = thread->lines;
 	walk->function.pid = thread->pid;
 	cpython_walk(walk);
 	buffer_append(records, &walk->record, sizeof(walk->record));
