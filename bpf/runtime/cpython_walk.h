@@ -21,8 +21,12 @@
 /* From 3.12, co_version lies this far past co_firstlineno. No two code objects share one but 0. */
 #define CPYTHON_CODE_VERSION 24
 
-/* Along with the header of a text, this share of the most that it may have is read. */
-#define CPYTHON_SHORT_TEXT 12
+/* A bit for each number of bytes that a character may have. */
+#define CPYTHON_TEXT_WIDTHS (1 << 1 | 1 << 2 | 1 << 4)
+
+/* What is read around the header of a text: most likely all of it, and other names of its file. */
+#define CPYTHON_BEFORE_TEXT 640
+#define CPYTHON_AFTER_TEXT 128
 
 /* The start of the interpreter's loop, in bytes, where it links its frame to the others. */
 #define CPYTHON_PROLOGUE_SIZE 512
@@ -137,13 +141,13 @@ RUNTIME_GLOBAL int cpython_read_text(struct runtime_walk *walk, struct runtime_t
 		return 0;
 	layout = &walk->table.python;
 	text->hash = RUNTIME_UNREADABLE;
-	if (!runtime_load(walk, &walk->objects, object, layout->at.text_data, 0,
-			  limit / CPYTHON_SHORT_TEXT / 8 * 8))
+	if (!runtime_load(walk, &walk->texts, object, layout->at.text_data, CPYTHON_BEFORE_TEXT,
+			  CPYTHON_AFTER_TEXT))
 		return 0;
-	state = runtime_field(&walk->objects, layout->at.text_state) >> layout->text_shift % 32;
-	length = runtime_field(&walk->objects, layout->at.text_length);
+	state = runtime_field(&walk->texts, layout->at.text_state) >> layout->text_shift % 32;
+	length = runtime_field(&walk->texts, layout->at.text_length);
 	width = state & 7;
-	text->hash = !width || (width & (width - 1)) ? RUNTIME_DAMAGED : RUNTIME_LONG_NAME;
+	text->hash = CPYTHON_TEXT_WIDTHS >> width & 1 ? RUNTIME_LONG_NAME : RUNTIME_DAMAGED;
 	if (text->hash == RUNTIME_DAMAGED || length > limit || length * width > limit)
 		return 0;
 	text->shape = (struct function_text){ length * width, width };

@@ -57,7 +57,7 @@ struct runtime_walk {
 	struct function_facts function;
 	struct runtime_text name, file, line_table;
 	struct cpython_walk python;
-	struct runtime_window frames, objects;
+	struct runtime_window frames, objects, texts;
 	__u64 word;
 
 	struct runtime_record record;
@@ -135,7 +135,7 @@ RUNTIME_INLINE __u64 runtime_field(const struct runtime_window *window, __u64 of
 /* The hash of some bytes and of what pads them to a word, or RUNTIME_UNREADABLE. */
 RUNTIME_INLINE __u64 runtime_hash_bytes(struct runtime_walk *walk, __u64 address, __u64 size)
 {
-	struct runtime_window *window = &walk->objects;
+	struct runtime_window *window = &walk->texts;
 	__u64 hash = hash_add(walk->seed, size), words = (size + 7) / 8, first;
 
 	if (!runtime_load(walk, window, address, 8 * words, 0, 0))
@@ -234,7 +234,7 @@ RUNTIME_INLINE void runtime_begin(struct runtime_walk *walk)
 	walk->record = (struct runtime_record){ .type = RECORD_RUNTIME, .kind = walk->table.kind };
 	walk->function.kind = walk->table.kind;
 	walk->line_table = (struct runtime_text){ 0 };
-	walk->frames.size = walk->objects.size = 0;
+	walk->frames.size = walk->objects.size = walk->texts.size = 0;
 	walk->waits_for_lock = false;
 	walk->hash = 0;
 }

@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/shortage.h"
 #include "base/text.h"
+#include "kernel/kernel_types.h"
 #include "kernel/preflight.h"
 #include "kernel/sampler_private.h"
 
@@ -147,18 +148,35 @@ static int load(struct sampler *sampler, const struct sampler_config *config)
 	return err;
 }
 
+/* Without the selection, libbpf reads all of the kernel's types, and tells what is wrong. */
+static struct cprof_bpf *open_object(int *types)
+{
+	struct cprof_bpf *bpf = cprof_bpf__open();
+	char path[32];
+
+	if (!bpf)
+		return bpf;
+	*types = kernel_types_select(bpf_object__btf(bpf->obj));
+	if (*types < 0 || text_format(path, sizeof(path), "/proc/self/fd/%d", *types))
+		return bpf;
+	cprof_bpf__destroy(bpf);
+	return cprof_bpf__open_opts(&(struct bpf_object_open_opts){
+		.sz = sizeof(struct bpf_object_open_opts), .btf_custom_path = path });
+}
+
 static int create(const struct sampler_config *config, struct sampler **out)
 {
 	struct sampler *sampler = calloc(1, sizeof(*sampler));
-	int err;
+	int types = -1, err;
 
 	if (!sampler)
 		return -ENOMEM;
 	libbpf_set_print(hear_libbpf);
 	libbpf_shortage = errno = 0;
 	sampler->counts[0] = sampler->counts[1] = -1;
-	sampler->bpf = cprof_bpf__open();
+	sampler->bpf = open_object(&types);
 	err = sampler->bpf ? load(sampler, config) : -errno;
+	file_close(&types);
 	if (err) {
 		sampler_close(sampler);
 		return libbpf_shortage ? libbpf_shortage : err;

@@ -1,7 +1,10 @@
-"""Spins below 30 different functions, in five files, until it is ended."""
+"""Spins below 30 different functions, of which 29 are in five other files, until it is ended."""
 
-for number in range(29):
-    body = f"handle_request_step_{number + 1}()" if number < 28 else "while True: sum(range(100))"
-    exec(compile(f"def handle_request_step_{number}():\n    {body}",
-                 f"/srv/shop/venv/lib/python3.11/site-packages/shop/part_{number // 6}.py", "exec"))
+STEP = "def handle_request_step_{}():\n    handle_request_step_{}()\n"
+LAST = "def handle_request_step_28():\n    while True:\n        sum(range(100))\n"
+
+steps = [STEP.format(number, number + 1) for number in range(28)] + [LAST]
+for part in range(5):
+    exec(compile("".join(steps[6 * part:6 * part + 6]),
+                 f"/srv/shop/venv/lib/python3.11/site-packages/shop/part_{part}.py", "exec"))
 globals()["handle_request_step_0"]()
