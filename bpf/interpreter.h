@@ -66,10 +66,10 @@ RUNTIME_INLINE __u64 runtime_epoch(void)
 	return shared.drains;
 }
 
-/* The last quarter of the ring is kept for stacks, so that a name never costs a sample. */
+/* Names get half of the ring, so that they never cost a sample or a snapshot. */
 RUNTIME_GLOBAL int runtime_send_function(struct runtime_walk *walk)
 {
-	if (!walk || ring_is_filled(3))
+	if (!walk || ring_is_filled(2))
 		return RUNTIME_NO_ROOM;
 	if (!settings.lines)
 		return interpreter_send_function(walk, 0);

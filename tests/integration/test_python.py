@@ -204,3 +204,16 @@ def test_doctor_names_the_version_and_asks_for_no_flag(python, spawn):
     text = cprof("doctor", "--pid", run(spawn, python, "calls").pid).out
     assert re.search(rf"^ok +interpreter +Python 3\.{python.minor},", text, re.MULTILINE)
     assert "-X perf" not in text
+
+
+@pytest.mark.host_only
+def test_the_frames_of_an_outer_interpreter_are_marked_as_missing(python, spawn):
+    if python.minor < 14:
+        pytest.skip("it has no concurrent.interpreters")
+    inner = "def inner():\n print('ready', flush=True)\n while True: pass\ninner()"
+    process = start(spawn, python.path, "-c", "from concurrent import interpreters\n"
+                    f"interpreters.create().exec({inner!r})")
+    result = cprof("-F", RATE, "-p", process.pid, "-d", 0.3)
+    assert result.profile.share(
+        lambda entry: chain(entry, "<script>") == "[python];<module>;inner") >= 0.95
+    assert "belong to an outer interpreter" in result.err

@@ -93,6 +93,9 @@ static const struct cause runtime_faults[RUNTIME_FAULT_COUNT] = {
 			   "check that its swap and its file systems answer" },
 	[RUNTIME_UNPLACED] = { "unplaced", "because they did not match the native frames",
 			       "there is no cure; it is mostly an exception thrown into a generator" },
+	[RUNTIME_ELSEWHERE] = { "elsewhere",
+				"because they belong to an outer interpreter or greenlet",
+				"there is no cure; the innermost one's frames are there" },
 };
 
 const struct cause *cause_of_unnamed(enum unnamed_cause cause)

@@ -69,12 +69,12 @@ static size_t count_loops(const struct interleaver *interleaver)
 }
 
 /* Each loop runs at least one function, so each gets a frame with no name. */
-static int insert_missing(struct interleaver *interleaver, const struct trace *trace,
+static int insert_missing(struct interleaver *interleaver, const struct trace *trace, size_t start,
 			  enum runtime_fault fault, uint64_t value)
 {
 	int err = 0;
 
-	for (size_t depth = next_loop(interleaver, 0); !err && depth < interleaver->roles.count;
+	for (size_t depth = next_loop(interleaver, start); !err && depth < interleaver->roles.count;
 	     depth = next_loop(interleaver, depth + 1)) {
 		interleaver->runtime = interleaver->roles.items[depth].loop_of;
 		if (!(interleaver->symbolizer->runtimes >> interleaver->runtime->interpreter->kind &
@@ -176,7 +176,8 @@ static int insert_frames(struct interleaver *interleaver, const struct trace *tr
 		}
 	}
 	if (err || trace->runtime_fault != RUNTIME_TOO_DEEP)
-		return err;
+		return err ? err :
+			     insert_missing(interleaver, trace, start, RUNTIME_ELSEWHERE, value);
 	interleaver->fault = RUNTIME_TOO_DEEP;
 	/* With no native frame left, the root has that marker anyway. */
 	if (host == trace->frames.count && trace->end != STACK_COMPLETE)
@@ -197,14 +198,14 @@ int interleave(struct interleaver *interleaver, const struct trace *trace, uint6
 		if (role->is_mapped)
 			return 0;
 	if (!stack || !stack->depth)
-		return insert_missing(interleaver, trace,
+		return insert_missing(interleaver, trace, start,
 				      trace->runtime_fault == RUNTIME_NO_FAULT ?
 					      RUNTIME_NO_THREAD :
 					      trace->runtime_fault,
 				      value);
 	interleaver->runtime = runtime_of_kind(stack->kind);
 	if (stack->frames[0].anchor == ANCHOR_UNKNOWN && !pair_by_count(interleaver, trace, &start))
-		return insert_missing(interleaver, trace, RUNTIME_UNPLACED, value);
+		return insert_missing(interleaver, trace, start, RUNTIME_UNPLACED, value);
 	return insert_frames(interleaver, trace, start, value);
 }
 

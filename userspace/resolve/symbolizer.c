@@ -139,7 +139,7 @@ static void name_from_index(const struct symbolizer *symbolizer, struct profile 
 								       symbol->name)) :
 			      add_address(profile, profile_string(profile, frame.path), start);
 	frames->cause = symbol ? NAMED : UNNAMED_STRIPPED;
-	frames->role.loop_of = symbol ? runtime_of_loop(symbol->name) : NULL;
+	frames->role.loop_of = symbol ? runtime_of_loop(symbol->name, index) : NULL;
 	add_lines(symbolizer, profile, index, address, &frame, frames);
 	frames->ids[frames->count++] = profile_add_frame(profile, &frame);
 }

@@ -16,6 +16,7 @@ static void guess_code(const char *callee, struct unwind_state *state)
 static const struct runtime_interpreter interpreter = {
 	.kind = RUNTIME_PYTHON,
 	.loop = CPYTHON_LOOP,
+	.old_loop = CPYTHON_OLD_LOOP,
 	.map_prefix = "py::",
 	.versions = "3.9 to 3.15",
 	.recognize = cpython_recognize,

@@ -4,6 +4,7 @@
 #include "resolve/runtime/runtime.h"
 
 #define CPYTHON_LOOP "_PyEval_EvalFrameDefault"
+#define CPYTHON_OLD_LOOP "PyEval_EvalFrameEx" /* until 3.5 */
 
 bool cpython_recognize(const struct remote_file *file, struct runtime_finding *finding);
 void cpython_spell(const struct runtime_function *function, const char *folder, struct buffer *out);

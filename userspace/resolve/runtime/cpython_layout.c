@@ -109,8 +109,7 @@ bool cpython_recognize(const struct remote_file *file, struct runtime_finding *f
 	uint32_t version, minor;
 	bool is_early;
 
-	/* The loop had this name until 3.5. */
-	if (!loop && !remote_file_find(file, "PyEval_EvalFrameEx"))
+	if (!loop && !remote_file_find(file, CPYTHON_OLD_LOOP))
 		return false;
 	finding->root = remote_file_find(file, "_PyRuntime");
 	version = find_version(file);

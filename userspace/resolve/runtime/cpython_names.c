@@ -40,7 +40,8 @@ static const char *shorten(const char *file, const char *folder)
 
 	if (below)
 		return below;
-	if (*folder && text_starts_with(file, folder) && file[strlen(folder)] == '/')
+	if (*folder && text_starts_with(file, folder) && file[strlen(folder)] == '/' &&
+	    !text_starts_with(file + strlen(folder), "/../"))
 		file += strlen(folder) + 1;
 	return text_starts_with(file, "./") ? file + 2 : file;
 }

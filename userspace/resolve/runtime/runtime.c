@@ -8,6 +8,7 @@
 
 #include "base/macros.h"
 #include "base/text.h"
+#include "binary/index/index.h"
 #include "proc/proc_file.h"
 
 #define DELETED " (deleted)"
@@ -113,9 +114,11 @@ const struct runtime *runtime_of_kind(enum runtime_kind kind)
 	return FIND_INTERPRETER(interpreter->kind == kind);
 }
 
-const struct runtime *runtime_of_loop(const char *function)
+const struct runtime *runtime_of_loop(const char *function, const struct index *file)
 {
-	return FIND_INTERPRETER(text_starts_with(function, interpreter->loop));
+	return FIND_INTERPRETER(text_starts_with(function, interpreter->loop) ||
+				(!strcmp(function, interpreter->old_loop) &&
+				 !index_defines(file, interpreter->loop)));
 }
 
 const struct runtime *runtime_of_mapped_name(const char *name)

@@ -14,6 +14,7 @@
 #define RUNTIME_MAX_FILES 6
 #define RUNTIME_MAX_SOURCES 8
 
+struct index;
 struct remote_file;
 struct runtime_function;
 struct worker_pool;
@@ -83,6 +84,7 @@ struct runtime_finding {
 struct runtime_interpreter {
 	enum runtime_kind kind;
 	const char *loop; /* how the names of the native function that runs its frames begin */
+	const char *old_loop; /* its name in versions that lack that one */
 	const char *map_prefix; /* how the names of its functions begin in a perf map */
 	const char *versions; /* those that are known: "3.9 to 3.15" */
 
@@ -143,7 +145,7 @@ const char *runtime_kind_name(size_t kind);
 
 /* These three give a runtime that has an interpreter, or NULL. */
 const struct runtime *runtime_of_kind(enum runtime_kind kind);
-const struct runtime *runtime_of_loop(const char *function);
+const struct runtime *runtime_of_loop(const char *function, const struct index *file);
 const struct runtime *runtime_of_mapped_name(const char *name);
 
 /* Whether a file's name makes it worth a look before it has been sampled. This is quick. */

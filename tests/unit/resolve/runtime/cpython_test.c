@@ -17,6 +17,7 @@ Test(cpython, a_file_is_named_from_the_innermost_library_or_the_working_folder)
 {
 	expect_spelling("f", "/srv/shop/cart/total.py", "f (cart/total.py)");
 	expect_spelling("f", "/srv/shop/./total.py", "f (total.py)");
+	expect_spelling("f", "/srv/shop/../bin/run", "f (/srv/shop/../bin/run)");
 	expect_spelling("f", "/srv/shopping/total.py", "f (/srv/shopping/total.py)");
 	expect_spelling("f", "/srv/shop/venv/lib/python3.12/site-packages/a/b.py", "f (a/b.py)");
 	expect_spelling("f", "/usr/lib/python3/dist-packages/a.py", "f (a.py)");
