@@ -38,8 +38,8 @@ def rows_of(table):
 
 def test_threads_that_were_blocked_before_the_start_show_their_calls(python, spawn):
     profile = waits(start_waiting(spawn, python, "blocked"), "offcpu").profile
-    shares = {leaf: profile.share(lambda entry: leaf_of(entry) == leaf) for leaf in
-              ("read_input", "nap", "take_lock", f"{python.spell('Condition.wait')} (threading.py)")}
+    leaves = "read_input", "nap", "take_lock", f"{python.spell('Condition.wait')} (threading.py)"
+    shares = {leaf: profile.share(lambda entry: leaf_of(entry) == leaf) for leaf in leaves}
     assert shares == pytest.approx(dict.fromkeys(shares, 0.25), abs=0.01)
     assert all(entry.complete for entry in profile)
     assert {chain(entry, "waits.py") for entry in profile.under("read_input (waits.py)")} == {
