@@ -329,8 +329,7 @@ RUNTIME_GLOBAL int cpython_try_walk(struct runtime_walk *walk, bool skips_call)
 	return 0;
 }
 
-/* The loop makes its _PyCFrame the thread's before it fills that in. Until then, the next one
- * holds. */
+/* The loop links its _PyCFrame before it fills that in. Until then, the next one holds. */
 RUNTIME_INLINE void cpython_walk(struct runtime_walk *walk)
 {
 	cpython_try_walk(walk, false);

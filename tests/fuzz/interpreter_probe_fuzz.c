@@ -1,5 +1,4 @@
-/* The input is a loaded ELF file. A layout that is taken from it must fit what a walk reads into.
- */
+/* The input is a loaded ELF file. A layout that is taken from it must fit a walk's blocks. */
 #include <stdlib.h>
 
 #include "memory_fuzz.h"

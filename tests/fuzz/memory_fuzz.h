@@ -1,5 +1,4 @@
-/* A process whose memory is the fuzzer's input. It repeats every 64 KiB, so most pointers hit it.
- */
+/* A process whose memory is the input. That repeats every 64 KiB, so many pointers hit it. */
 #pragma once
 
 #include <errno.h>

@@ -29,6 +29,5 @@ bool text_ends_with(const char *text, const char *suffix);
 /* What follows the last '/'. */
 const char *text_basename(const char *path);
 
-/* Appends, as UTF-8, `size` bytes of code points that take `width` each. NUL and invalid ones give
- * '?'. */
+/* Appends code points of `width` bytes each as UTF-8. NUL and invalid ones become '?'. */
 void text_append_characters(struct buffer *out, const void *data, size_t size, size_t width);

@@ -1,5 +1,4 @@
-/* The view of --frames program: a stack without the native frames that run an interpreted program.
- */
+/* The view of --frames program: a stack without the native frames of its interpreter. */
 #pragma once
 
 #include <stdbool.h>

@@ -18,7 +18,6 @@ struct remote_outcome {
 	bool waits_for_lock;
 };
 
-/* Appends the records that BPF would send, each padded to 8 bytes: the functions, then the frames.
- */
+/* Appends the records that BPF would send, padded to 8 bytes: the functions, then the frames. */
 struct remote_outcome remote_walk(struct remote *remote, const struct remote_thread *thread,
 				  struct buffer *records);

@@ -22,8 +22,7 @@ size_t runtime_record_size(const void *data, size_t size);
 struct runtime_stack *runtime_stack_new(const struct runtime_record *record,
 					struct function_set *functions);
 
-/* The same for what remote_walk() has written, whose functions it adds. NULL if that is cut short.
- */
+/* The same for what remote_walk() wrote, whose functions it adds. NULL if that is cut short. */
 struct runtime_stack *runtime_stack_read(const char *records, size_t size,
 					 struct function_set *functions);
 
