@@ -16,7 +16,7 @@ static void capture_begin(struct scratch *scratch, struct task_struct *task, __u
 					 .time = now,
 					 .end = STACK_ABSENT };
 	task_identify(task, pid, &record->task);
-	scratch->runtime_depth = 0;
+	scratch->interpreter_thread = scratch->runtime_depth = 0;
 	scratch->table_version = shared.table_version;
 	barrier();
 	code = bpf_map_lookup_elem(&processes, &pid);

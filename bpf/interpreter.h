@@ -9,21 +9,22 @@
 
 #include "bpf/runtime/cpython_walk.h"
 
-#define MEMO_WORDS 8192
+#define MEMO_WORDS 16384
 #define FEW_LINES 496
 #define MAX_FOLDER_DEPTH 64
 #define FOLDER_NAME_SIZE 256
 
 /*
- * A thread that is not in the memo is searched for among all of its process. Beyond the first few,
- * each CPU may look at one every 5 microseconds, and save up for 16,384.
+ * A thread that is not in the memo is searched for among all of its process. For each that it looks
+ * at beyond the first few, a CPU then abstains from long searches for a while. It may save up time.
  */
 #define FREE_SEARCHES 64
-#define SEARCH_COST 5000
-#define MAX_SEARCH_CREDIT (16384ULL * SEARCH_COST)
+#define MAX_SEARCHES 8192
+#define SEARCH_PAUSE 5000ULL
+#define MAX_SAVED_PAUSE (MAX_SEARCHES * SEARCH_PAUSE)
 
 struct interpreter_scratch {
-	__u64 search_credit, credited_at;
+	__u64 long_search_at;
 	struct runtime_walk walk;
 	char slack[FOLDER_NAME_SIZE]; /* for one more name past the limit of the walk's tail */
 };
@@ -78,15 +79,19 @@ RUNTIME_GLOBAL int runtime_send_function(struct runtime_walk *walk)
 	return interpreter_send_function(walk, MAX_FUNCTION_LINES);
 }
 
-static const struct runtime_table *interpreter_find(struct task_struct *task)
+static const struct runtime_table *interpreter_table(__u64 key)
 {
-	__u64 key = task_layout(task);
-	const struct runtime_table *table = bpf_map_lookup_elem(&runtimes, &key);
-
-	if (table)
-		return table;
-	key = task_executable(task);
 	return bpf_map_lookup_elem(&runtimes, &key);
+}
+
+static const struct runtime_table *interpreter_find(struct task_struct *task, __u32 pid)
+{
+	__u64 layout = task_layout(task);
+	const struct runtime_table *table = interpreter_table(runtime_own_key(layout, pid));
+
+	if (!table)
+		table = interpreter_table(layout);
+	return table ? table : interpreter_table(task_executable(task));
 }
 
 /* On arm64 the kernel learns a new program's thread pointer only when that first leaves its CPU. */
@@ -103,18 +108,21 @@ static bool interpreter_is_only_thread(struct task_struct *task __attribute__((u
 __noinline int interpreter_capture(struct scratch *scratch)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct runtime_table *table = shared.has_runtimes ? interpreter_find(task) : NULL;
+	const struct runtime_table *table =
+		scratch && shared.has_runtimes ? interpreter_find(task, scratch->record.task.pid) :
+						 NULL;
 	struct interpreter_scratch *own = map_first(&interpreter_scratch);
 	struct stack_record *record;
 	struct runtime_walk *walk;
-	__u64 credit;
+	__u32 searches;
 
 	if (!scratch || !table || !own)
 		return 0;
 	record = &scratch->record;
 	walk = &own->walk;
-	credit = own->search_credit + record->time - own->credited_at;
-	credit = (credit < MAX_SEARCH_CREDIT ? credit : MAX_SEARCH_CREDIT) / SEARCH_COST;
+	if (own->long_search_at + MAX_SAVED_PAUSE < record->time)
+		own->long_search_at = record->time - MAX_SAVED_PAUSE;
+	searches = own->long_search_at <= record->time ? MAX_SEARCHES : FREE_SEARCHES;
 	walk->table = *table;
 	walk->data_end = task->mm->end_data;
 	walk->thread_pointer = task_thread_pointer(task);
@@ -122,12 +130,14 @@ __noinline int interpreter_capture(struct scratch *scratch)
 	walk->futex = record->futex;
 	walk->seed = hash_add(hash_add(settings.seed + record->task.pid, record->task.start_time),
 			      record->task.exec_id);
-	walk->searches = FREE_SEARCHES + credit;
+	walk->thread = scratch->interpreter_thread;
+	walk->searches = searches;
 	walk->is_only_thread = interpreter_is_only_thread(task);
 	walk->function.pid = record->task.pid;
 	cpython_walk(walk);
-	own->search_credit = (walk->searches < credit ? walk->searches : credit) * SEARCH_COST;
-	own->credited_at = record->time;
+	if (searches - walk->searches > FREE_SEARCHES)
+		own->long_search_at += (searches - walk->searches) * SEARCH_PAUSE;
+	scratch->interpreter_thread = walk->thread;
 	record->runtime_fault = walk->fault;
 	record->flags |= walk->waits_for_lock * STACK_INTERPRETER_LOCK;
 	scratch->runtime_depth = walk->record.depth;

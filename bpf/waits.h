@@ -32,6 +32,7 @@ struct thread_waits {
 	__u64 key; /* 0: the wait was not unwound */
 	__u64 swept_at, swept_key; /* replaces `key` while since == swept_at */
 	__u64 window;
+	__u64 interpreter_thread; /* as in struct scratch */
 	__s64 owed; /* the true time of its sampled waits, less what was counted for them */
 	__u32 weight, runnable;
 	__u32 waits[WAIT_SITES], waits_before[WAIT_SITES];
@@ -210,7 +211,9 @@ static void wait_begin(void *context, struct scratch *scratch, struct task_struc
 		scratch->record.flags |= STACK_FROM_SCHEDULER;
 		if (settings.locks_only && (scratch->record.flags & STACK_FUTEX_BITSET))
 			scratch->record.condition_offset = wait_find_condition(scratch);
+		scratch->interpreter_thread = thread->interpreter_thread;
 		capture_current(context, scratch, task);
+		thread->interpreter_thread = scratch->interpreter_thread;
 		thread->key = capture_count(scratch, task, 0) ? scratch->record.key : KEY_LOST;
 	}
 	__sync_lock_test_and_set(&thread->since, now);

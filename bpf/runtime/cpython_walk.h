@@ -18,9 +18,6 @@
 /* Each function may follow an entry from C, and the trampoline of a call to __init__. */
 #define CPYTHON_MAX_STEPS (3 * MAX_RUNTIME_FRAMES + 4)
 
-/* From 3.12, co_version lies this far past co_firstlineno. No two code objects share one but 0. */
-#define CPYTHON_CODE_VERSION 24
-
 /* A bit for each number of bytes that a character may have. */
 #define CPYTHON_TEXT_WIDTHS (1 << 1 | 1 << 2 | 1 << 4)
 
@@ -52,10 +49,19 @@ RUNTIME_INLINE bool cpython_is_entry(const struct runtime_walk *walk)
 	       (__u8)runtime_field(&walk->frames, layout->at.owner) >= CPYTHON_ENTRY_OWNER;
 }
 
-RUNTIME_INLINE __u64 *cpython_known_thread(struct runtime_walk *walk)
+/* Until 3.10 each frame has, but for that of a generator which only passes an exception on. */
+RUNTIME_INLINE bool cpython_has_own_loop(const struct runtime_walk *walk)
 {
-	return runtime_memo(walk,
-			    hash_add(walk->seed, walk->thread_pointer) + walk->python.interpreter);
+	const struct cpython_layout *layout = &walk->table.python;
+
+	return layout->minor == 10 ? (__s32)runtime_field(&walk->frames, layout->at.owner) < 0 :
+				     layout->minor < 10;
+}
+
+/* By a thread's pointer or its id, which seldom differ in these bits. No stack is smaller. */
+RUNTIME_INLINE __u64 *cpython_known_thread(struct runtime_walk *walk, __u64 id)
+{
+	return runtime_memo(walk, hash_add(walk->seed, id >> 15) + walk->python.interpreter);
 }
 
 /* Goes on to the next interpreter, and there to the thread that was this one last time. */
@@ -68,13 +74,13 @@ RUNTIME_INLINE bool cpython_enter_interpreter(struct runtime_walk *walk)
 	python->interpreter = runtime_read_word(
 		walk, python->interpreter ? python->interpreter + layout->at.next_interpreter :
 					    walk->root + layout->at.interpreters);
-	known = cpython_known_thread(walk);
+	known = cpython_known_thread(walk, walk->thread_pointer);
 	if (!python->interpreter || !known)
 		return false;
 	if (walk->futex && layout->minor >= 12)
 		gil = runtime_read_word(walk, python->interpreter + layout->at.gil);
 	walk->waits_for_lock |= walk->futex && walk->futex - gil < CPYTHON_GIL_SIZE;
-	python->thread = *known;
+	python->thread = walk->thread ?: *known;
 	python->first_thread = runtime_read_word(walk, python->interpreter + layout->at.threads);
 	return true;
 }
@@ -114,11 +120,18 @@ static long cpython_search_step(__u32 index __attribute__((unused)), struct runt
 		return !cpython_enter_interpreter(walk);
 	loaded = python->thread && runtime_load(walk, &walk->objects, python->thread,
 						walk->table.python.thread_size, 0, 0);
-	if (loaded && cpython_take_thread(walk)) {
-		known = cpython_known_thread(walk);
-		if (known && *known != python->thread)
+	if (loaded) {
+		__u64 id = runtime_field(&walk->objects, walk->table.python.at.thread_id);
+		bool is_own = cpython_take_thread(walk);
+
+		/* Each thread that the search passes is spared its own. */
+		known = cpython_known_thread(walk, is_own ? walk->thread_pointer : id);
+		if (known && *known != python->thread && !python->first_thread)
 			*known = python->thread;
-		return runtime_end(walk, RUNTIME_NO_FAULT);
+		if (is_own) {
+			walk->thread = python->thread;
+			return runtime_end(walk, RUNTIME_NO_FAULT);
+		}
 	}
 	if (python->first_thread)
 		python->thread = python->first_thread;
@@ -190,7 +203,6 @@ RUNTIME_GLOBAL int cpython_read_code(struct runtime_walk *walk, __u64 code)
 {
 	const struct cpython_offsets *at;
 	__u64 name, file, lines;
-	__u32 version = 0;
 
 	if (!walk)
 		return false;
@@ -208,15 +220,10 @@ RUNTIME_GLOBAL int cpython_read_code(struct runtime_walk *walk, __u64 code)
 	walk->function.id = 0;
 	if (name == file && !walk->function.first_line)
 		return true;
-	/* Another function may take the address of the code, and of its name too. */
-	if (walk->table.python.minor >= 12)
-		version = runtime_field(&walk->objects, at->first_line + CPYTHON_CODE_VERSION);
-	if (version) {
-		walk->function.id =
-			hash_add(hash_add(hash_add(walk->seed, code), version), name + file);
-		if (runtime_was_sent(walk, walk->function.id))
-			return true;
-	}
+	/*
+	 * Another function may take the address of the code, and of its name too. Even co_version
+	 * repeats, as each interpreter counts anew. So only the texts tell functions apart.
+	 */
 	cpython_read_text(walk, &walk->name, name, MAX_FUNCTION_NAME);
 	if (file != walk->python.file)
 		cpython_read_text(walk, &walk->file, file, MAX_FUNCTION_FILE);
@@ -291,7 +298,7 @@ static long cpython_frame_step(__u32 index, struct runtime_loop *loop)
 	python->frame = runtime_field(&walk->frames, layout->at.caller);
 	if (!cpython_is_entry(walk)) {
 		fault = cpython_add_frame(walk);
-		anchor = layout->minor < 11 ? ANCHOR_UNKNOWN : 0;
+		anchor = cpython_has_own_loop(walk) ? ANCHOR_UNKNOWN : 0;
 	}
 	if (fault != RUNTIME_NO_FAULT)
 		return runtime_end(walk, fault);
@@ -318,8 +325,10 @@ RUNTIME_GLOBAL int cpython_try_walk(struct runtime_walk *walk, bool skips_call)
 	walk->python.code = walk->python.file = ~0ULL;
 	walk->fault = RUNTIME_NO_THREAD;
 	RUNTIME_LOOP(walk->searches, cpython_search_step, &loop);
-	if (walk->fault != RUNTIME_NO_FAULT)
+	if (walk->fault != RUNTIME_NO_FAULT) {
+		walk->fault = walk->searches ? RUNTIME_NO_THREAD : RUNTIME_MANY_THREADS;
 		return 0;
+	}
 	if (cpython_has_calls(walk))
 		cpython_enter_outer_call(walk);
 	walk->fault = RUNTIME_NOT_WALKED;

@@ -25,6 +25,7 @@ enum runtime_fault {
 	RUNTIME_NOT_WALKED,
 	RUNTIME_NO_FAULT,
 	RUNTIME_NO_THREAD,
+	RUNTIME_MANY_THREADS,
 	RUNTIME_UNREADABLE,
 	RUNTIME_DAMAGED,
 	RUNTIME_TOO_DEEP, /* the innermost frames are kept */
@@ -54,6 +55,12 @@ struct runtime_table {
 	__u32 kind;
 	struct cpython_layout python;
 };
+
+/* The key of a table that goes before those two, for a fork that has loaded its own interpreter. */
+static inline __u64 runtime_own_key(__u64 layout, __u32 pid)
+{
+	return hash_add(layout, pid);
+}
 
 struct runtime_frame {
 	__u64 function; /* its id, or an enum runtime_fault */
@@ -94,7 +101,7 @@ struct function_text {
 	__u16 size, width;
 };
 
-/* An id is a hash of the process and of what tells the function from any other of it. */
+/* An id is a hash of the process and of all that the function is known by, never an address. */
 struct function_facts {
 	__u64 id;
 	__u32 pid, first_line;

@@ -45,6 +45,7 @@ struct runtime_walk {
 	struct runtime_table table;
 	__u64 data_end, pc, thread_pointer, futex;
 	__u64 seed; /* of the ids: no two processes may share it */
+	__u64 thread; /* the interpreter's state for the thread as a walk last found it, or 0 */
 	__u32 searches; /* how many threads the walk may look at. It counts down. */
 	bool is_only_thread;
 
@@ -132,6 +133,12 @@ RUNTIME_INLINE __u64 runtime_field(const struct runtime_window *window, __u64 of
 	return window->words[offset / 8 % RUNTIME_WINDOW_WORDS] >> offset % 8 * 8;
 }
 
+/* One round would let a letter in a word's last byte cancel two letters of the next word. */
+RUNTIME_INLINE __u64 runtime_hash_add(__u64 hash, __u64 word)
+{
+	return hash_add(hash_add(hash, word), 0);
+}
+
 /* The hash of some bytes and of what pads them to a word, or RUNTIME_UNREADABLE. */
 RUNTIME_INLINE __u64 runtime_hash_bytes(struct runtime_walk *walk, __u64 address, __u64 size)
 {
@@ -142,7 +149,7 @@ RUNTIME_INLINE __u64 runtime_hash_bytes(struct runtime_walk *walk, __u64 address
 		return RUNTIME_UNREADABLE;
 	first = (address - window->address) / 8;
 	for (__u32 i = 0; i < RUNTIME_WINDOW_WORDS && i < words; i++)
-		hash = hash_add(hash, window->words[(first + i) % RUNTIME_WINDOW_WORDS]);
+		hash = runtime_hash_add(hash, window->words[(first + i) % RUNTIME_WINDOW_WORDS]);
 	return hash;
 }
 
@@ -163,25 +170,16 @@ RUNTIME_INLINE bool runtime_fill_function(struct runtime_walk *walk, struct func
 					     walk->line_table.address));
 }
 
-RUNTIME_INLINE bool runtime_was_sent(struct runtime_walk *walk, __u64 id)
-{
-	const __u64 *sent = runtime_memo(walk, id);
-
-	return sent && *sent == id + runtime_epoch();
-}
-
-/*
- * Sends walk->function, whose texts were read, unless it was sent. If it has no id yet, it gets one
- * by those. Its id becomes a fault if it has no name.
+/* Gives walk->function its id by its texts, and sends it if it is new. With no name, it is a fault.
  */
 RUNTIME_INLINE void runtime_announce_function(struct runtime_walk *walk)
 {
 	__u64 fault = runtime_least(walk->name.hash, walk->file.hash), *sent;
 	struct function_facts *function = &walk->function;
 
-	if (!function->id)
-		function->id = hash_add(hash_add(walk->name.hash, walk->file.hash),
-					walk->line_table.hash + function->first_line);
+	function->id = runtime_hash_add(runtime_hash_add(walk->name.hash, function->first_line),
+					walk->file.hash) +
+		       walk->line_table.hash;
 	sent = runtime_memo(walk, function->id);
 	if (!sent || *sent == function->id + runtime_epoch())
 		return;

@@ -76,6 +76,23 @@ def test_a_program_that_embeds_python_keeps_its_own_frames_above(python, spawn):
 
 
 @pytest.mark.host_only
+def test_forks_that_each_load_python_each_have_their_frames(python):
+    if not python.library:
+        pytest.skip("it has no shared library")
+    profile = cprof("-F", RATE, "--by", "pid", "--", workload("embedder"), python.library,
+                    "chains.py", "spin", 0.5, cwd=SCRIPTS,
+                    env={"PYTHONHOME": python.ask("sys.base_prefix"), "FORK": "1"}).profile
+    assert len({entry.comm for entry in profile.under("spin (chains.py)")}) == 2
+
+
+@pytest.mark.host_only
+def test_an_exception_that_is_thrown_into_nested_generators_shows_them(python, spawn):
+    profile = sample(run(spawn, python, "throws"), least=200).under("spin (chains.py)")
+    above = f"{ROOT};throws" if python.minor > 9 else ";".join(["[python]"] * 4)
+    assert {chain(entry) for entry in profile} == {f"{above};relay;catch;spin"}
+
+
+@pytest.mark.host_only
 def test_calls_that_take_no_time_are_right_too(python, spawn):
     """Many samples then find the interpreter half way into a frame, or out of it."""
     profile = sample(run(spawn, python, "many_calls"), least=1000)
@@ -186,6 +203,27 @@ def test_10000_functions_at_the_same_addresses_never_get_anothers_name(python):
 
 
 @pytest.mark.host_only
+def test_names_and_files_that_differ_in_one_letter_stay_apart(python):
+    profile = cprof("-F", 4 * RATE, "--", python.path, "alike.py", cwd=SCRIPTS).profile
+    pairs = {re.search(r"call_(.)_(.) .*;handle(.) \(<rule_(.)>\)|$", chain(entry)).groups()
+             for entry in profile} - {(None,) * 4}
+    assert len(pairs) >= 100 and all(pair[:2] == pair[2:] for pair in pairs)
+
+
+@pytest.mark.host_only
+def test_subinterpreters_that_follow_each_other_do_not_share_names(python):
+    if python.minor < 14:
+        pytest.skip("it has no concurrent.interpreters")
+    profile = cprof("-F", RATE, "--", python.path, "-c", """if True:
+        from concurrent import interpreters
+        for number in range(10, 30):
+            other = interpreters.create()
+            other.exec(f"def f{number}():\\n for _ in range(1500000): pass\\nf{number}()")
+            other.close()""").profile
+    assert all(profile.under(f"f{number} (<script>)") for number in range(10, 30))
+
+
+@pytest.mark.host_only
 def test_a_python_that_writes_a_perf_map_is_named_by_that_alone(python, spawn):
     if python.minor < 12:
         pytest.skip("it has no -X perf")
@@ -216,4 +254,4 @@ def test_the_frames_of_an_outer_interpreter_are_marked_as_missing(python, spawn)
     result = cprof("-F", RATE, "-p", process.pid, "-d", 0.3)
     assert result.profile.share(
         lambda entry: chain(entry, "<script>") == "[python];<module>;inner") >= 0.95
-    assert "belong to an outer interpreter" in result.err
+    assert "mostly a subinterpreter" in result.err

@@ -31,7 +31,7 @@ def test_the_pretender_passes_for_python_when_nothing_is_wrong(variant, spawn):
     ("wild_frame", "unreadable", "[python]"),
     ("absent_page", "unreadable", "[python]"),
     ("huge_name", "long_name", "outer;[python]"),
-    ("thread_cycle", "no_thread", "[python]"),
+    ("thread_cycle", "many_threads", "[python]"),
     ("garbage", "no_thread", "[python]"),
     ("garbage_after_cookie", "damaged", "[python]"),
     ("future", "unknown_version", "[python]"),

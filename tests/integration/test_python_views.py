@@ -129,3 +129,8 @@ def test_a_history_of_jit_code_with_no_names_says_so(spawn, record, tmp_path):
     recording.stop()
     assert f"in JIT code with no perf map, as in node (pid {node.pid})" in cprof(
         "report", "--store", tmp_path).err
+
+
+def test_program_says_that_it_cannot_work_on_text():
+    result = cprof("report", "--frames", "program", "-", input=f"app;{LOOP};f (a.py) 1\n")
+    assert "hides nothing in text" in result.err and result.profile.under(LOOP)

@@ -15,7 +15,7 @@ SECONDS = 4 if GUEST else 0.6
 
 def start_waiting(spawn, python, scene):
     process = start(spawn, python.path, "waits.py", scene)
-    if scene == "blocked":
+    if scene in ("blocked", "simple"):
         wait_until(lambda: all("State:\tS" in path.read_text() for path in
                                Path(f"/proc/{process.pid}/task").glob("*/status")), "all to wait")
     return process
@@ -53,10 +53,15 @@ def test_waits_that_come_and_go_show_their_calls(python, spawn):
 
 
 @pytest.mark.host_only
-def test_each_of_300_threads_is_found(python, spawn):
-    profile = waits(start_waiting(spawn, python, "crowd"), "offcpu").profile
-    assert profile.share(lambda entry: leaf_of(entry) == "nap") >= 0.98
-    assert profile.under("doze (waits.py)").total >= profile.total / 400
+def test_each_of_3000_threads_is_found_in_the_end(python, spawn, record):
+    def are_found(interval):
+        return interval.total and all(
+            interval.under(f"{name} (waits.py)").total >= 0.49 * interval.total
+            for name in ("nap", "doze"))
+
+    recording = record("--mode", "offcpu", "-p", start_waiting(spawn, python, "crowd").pid,
+                       "-i", "500ms")
+    wait_until(lambda: any(map(are_found, recording.so_far())), "an interval with them all")
 
 
 @pytest.mark.host_only
@@ -71,6 +76,8 @@ def test_a_lock_and_a_queue_have_the_function_that_waits_as_their_site(python, s
     rows = rows_of(waits(start_waiting(spawn, python, "blocked"), "lock", "-f", "top").out)
     assert {site: (section, kind) for section, _, kind, site in rows} == {
         "take_lock (waits.py)": (1, "semaphore"), "take_job (waits.py)": (2, "condvar")}
+    rows = rows_of(waits(start_waiting(spawn, python, "simple"), "lock", "-f", "top").out)
+    assert "take_job (waits.py)" in [site for *_, site in rows]
 
 
 def test_waiting_for_the_gil_is_contention(python, spawn):

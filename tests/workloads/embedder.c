@@ -1,5 +1,10 @@
-/* Usage: embedder LIBPYTHON [ARG...]. Loads Python long after its own start, and runs it. */
+/*
+ * Usage: embedder LIBPYTHON [ARG...]. Loads Python long after its own start, and runs it. With FORK
+ * in the environment it forks first, and the two load it at different addresses.
+ */
 #include <dlfcn.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "workload.h"
 
@@ -12,7 +17,11 @@ FRAME static int run_python(void *library, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	void *library = argc > 1 ? dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL) : NULL;
+	void *library;
 
+	if (getenv("FORK") && !fork() &&
+	    mmap(NULL, 64 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+		return 1;
+	library = argc > 1 ? dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL) : NULL;
 	return library ? run_python(library, argc - 1, argv + 1) : 2;
 }

@@ -13,6 +13,7 @@
 #include "format/input/input.h"
 #include "format/read_error.h"
 #include "profile/merge.h"
+#include "profile/program_frames.h"
 
 #define FIELD(name) offsetof(struct query, name)
 #define CURE_FOR_NO_SAMPLES "profile something that is busy, or for longer"
@@ -321,6 +322,10 @@ int query_write(struct query *query, const struct profile *before,
 	if (before)
 		gaps_warn(before);
 	gaps_warn(result->profile);
+	if (options.frames == FRAMES_PROGRAM && (program_frames_lack_files(result->profile) ||
+						 (before && program_frames_lack_files(before))))
+		log_warning(
+			"--frames program hides nothing in text, which does not tell the files of frames: give a history or a pprof file");
 	if (!before) {
 		options.timeline = result->timeline.items;
 		options.timeline_count = result->timeline.count;

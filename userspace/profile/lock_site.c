@@ -230,7 +230,7 @@ struct lock_site lock_site_find_interpreted(const char *const *names, size_t cou
 	};
 	struct lock_site site = { kind, 0 };
 
-	for (; kind != LOCK_GIL && site.frame + 1 < count; site.frame++) {
+	for (; kind != LOCK_GIL && site.frame < count; site.frame++) {
 		const struct lock_function *function = python;
 
 		while (function < python + ARRAY_SIZE(python) &&
@@ -241,5 +241,12 @@ struct lock_site lock_site_find_interpreted(const char *const *names, size_t cou
 		if (function->kind != LOCK_FUTEX && (!site.frame || site.kind != LOCK_MUTEX))
 			site.kind = function->kind;
 	}
+	site.frame = MIN(site.frame, count - 1);
 	return site;
+}
+
+bool lock_site_is_interpreters(const char *name)
+{
+	return fnmatch("?(_)Py@(Thread|Semaphore|ParkingLot|Mutex|Event)_*", name, FNM_EXTMATCH) ==
+	       0;
 }

@@ -35,7 +35,11 @@ enum lock_kind lock_kind_by_name(const char *name);
 
 /*
  * For a wait that an interpreter makes itself, whose site is the function that it was running. The
- * names are of interpreted frames, leaf first. `kind` is what the native ones have told.
+ * names are of one or more interpreted frames, leaf first. `kind` is what the native ones have
+ * told.
  */
 struct lock_site lock_site_find_interpreted(const char *const *names, size_t count,
 					    enum lock_kind kind);
+
+/* Whether a native function is one of an interpreter's own locks, which its extensions use too. */
+bool lock_site_is_interpreters(const char *name);

@@ -13,6 +13,17 @@ bool program_frames_exist(const struct profile *profile)
 	return false;
 }
 
+bool program_frames_lack_files(const struct profile *profile)
+{
+	for (uint32_t id = 0; id < profile_frame_count(profile); id++) {
+		const struct frame *frame = profile_frame(profile, id);
+
+		if (frame_is_interpreted(frame) && !frame->source && !frame->note)
+			return true;
+	}
+	return false;
+}
+
 /* The file of the native frame that runs the innermost function. */
 static uint32_t find_runtime_file(const struct profile *profile, const uint32_t *frames,
 				  size_t innermost, size_t depth)

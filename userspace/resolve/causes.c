@@ -75,6 +75,9 @@ static const struct cause runtime_faults[RUNTIME_FAULT_COUNT] = {
 				 "profile for longer: that takes the first sample of a new program" },
 	[RUNTIME_NO_THREAD] = { "no_thread", "because the interpreter listed none for the thread",
 				"there is no cure; it is mostly a thread that is starting or ending" },
+	[RUNTIME_MANY_THREADS] = { "many_threads",
+				   "because the thread was not found in time among the process's",
+				   "profile for longer: cprof remembers the threads that it has found" },
 	[RUNTIME_UNREADABLE] = { "unreadable", "because their memory was swapped out or not there",
 				 "see that the process is not short of memory" },
 	[RUNTIME_DAMAGED] = { "damaged", "because the interpreter's memory made no sense",
@@ -92,10 +95,9 @@ static const struct cause runtime_faults[RUNTIME_FAULT_COUNT] = {
 	[RUNTIME_SLOW] = { "slow", "because the process's memory was not read in time",
 			   "check that its swap and its file systems answer" },
 	[RUNTIME_UNPLACED] = { "unplaced", "because they did not match the native frames",
-			       "there is no cure; it is mostly an exception thrown into a generator" },
-	[RUNTIME_ELSEWHERE] = { "elsewhere",
-				"because they belong to an outer interpreter or greenlet",
-				"there is no cure; the innermost one's frames are there" },
+			       "there is no cure; it is mostly an extension that adds frames of its own" },
+	[RUNTIME_ELSEWHERE] = { "elsewhere", "because the thread's list of them ends too soon",
+				"there is no cure; it is mostly a subinterpreter, a greenlet, or 3.9 throwing into nested generators" },
 };
 
 const struct cause *cause_of_unnamed(enum unnamed_cause cause)

@@ -82,7 +82,7 @@ static int insert_missing(struct interleaver *interleaver, const struct trace *t
 			continue;
 		if (fault == RUNTIME_NOT_WALKED)
 			fault = interpreter_set_explain(
-				interleaver->symbolizer->interpreters,
+				interleaver->symbolizer->interpreters, trace_process(trace),
 				sampled_process_target(trace->sampled)->layout,
 				location_backing(&trace->frames.items[depth]));
 		err = insert(interleaver, depth, &(struct frame_key){ .fault = fault }, value);
@@ -122,19 +122,23 @@ static void find_loop_pieces(struct interleaver *interleaver, const struct trace
 }
 
 /*
- * Where each function has a loop to itself, and no address in it, they are paired in order. Gives
+ * Where functions have a loop to themselves, and no address in it, they are paired in order. Gives
  * the depth to begin at, or returns false if there are too few loops. One loop too many is the
  * innermost, which is about to take up its function or has just left it.
  */
 static bool pair_by_count(struct interleaver *interleaver, const struct trace *trace, size_t *start)
 {
-	size_t loops;
+	size_t loops, needed = 0;
 
+	for (size_t i = 0; i < trace->runtime->depth; i++)
+		needed += trace->runtime->frames[i].anchor == ANCHOR_UNKNOWN;
+	if (!needed)
+		return true;
 	find_loop_pieces(interleaver, trace);
 	loops = count_loops(interleaver);
-	if (trace->end == STACK_COMPLETE && loops == trace->runtime->depth + 1)
+	if (trace->end == STACK_COMPLETE && loops == needed + 1)
 		*start = next_loop(interleaver, *start) + 1;
-	return trace->end != STACK_COMPLETE || loops >= trace->runtime->depth;
+	return trace->end != STACK_COMPLETE || loops >= needed;
 }
 
 /* The native frame, from `start` outwards, that holds an anchor; or else the next loop. */
@@ -204,7 +208,7 @@ int interleave(struct interleaver *interleaver, const struct trace *trace, uint6
 					      trace->runtime_fault,
 				      value);
 	interleaver->runtime = runtime_of_kind(stack->kind);
-	if (stack->frames[0].anchor == ANCHOR_UNKNOWN && !pair_by_count(interleaver, trace, &start))
+	if (!pair_by_count(interleaver, trace, &start))
 		return insert_missing(interleaver, trace, start, RUNTIME_UNPLACED, value);
 	return insert_frames(interleaver, trace, start, value);
 }

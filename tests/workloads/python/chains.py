@@ -118,6 +118,24 @@ def threads():
         thread.join()
 
 
+def catch():
+    while True:
+        try:
+            yield
+        except KeyError:
+            spin()
+
+
+def relay():
+    yield from catch()
+
+
+def throws():
+    generator = relay()
+    next(generator)
+    generator.throw(KeyError())
+
+
 def in_child():
     spin()
 

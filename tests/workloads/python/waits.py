@@ -31,6 +31,10 @@ def blocked():
     start(take_job, queue.Queue())
 
 
+def simple():
+    start(take_job, queue.SimpleQueue())
+
+
 def spin():
     while True:
         for _ in range(100000):
@@ -42,9 +46,9 @@ def fight():
     start(spin)
 
 
-def doze():
+def doze(seconds=0.01):
     while True:
-        time.sleep(0.01)
+        time.sleep(seconds)
 
 
 def dozing():
@@ -52,9 +56,10 @@ def dozing():
 
 
 def crowd():
-    for _ in range(300):
+    threading.stack_size(1 << 18)
+    for _ in range(1500):
         start(nap)
-    start(doze)
+        start(doze, 0.25)
 
 
 def start(function, *args):

@@ -30,7 +30,8 @@ struct asked_file {
 struct known {
 	struct interpreter interpreter;
 	struct process *process; /* one that has it */
-	uint64_t layout;
+	uint64_t key; /* in BPF's map */
+	uint64_t code; /* the address of the interpreter's, or 0 if that is not known */
 	struct runtime_table guess;
 	bool has_guess; /* that BPF is yet to get */
 };
@@ -47,7 +48,7 @@ struct interpreter_set {
 	struct worker_pool *pool;
 	unsigned int kinds, running;
 	struct table files; /* by file_key() */
-	struct table known; /* by layout */
+	struct table known; /* by key */
 	struct table guesses; /* struct runtime_table, by executable */
 	struct table probes; /* by the address of their process */
 	STAILQ_HEAD(, probe) queue;
@@ -129,6 +130,35 @@ static void note_change(struct interpreter_set *set, uint64_t key)
 	(void)array_push(&set->changed, key);
 }
 
+static bool is_loaded(const struct known *known, const struct process *process)
+{
+	const struct mapping *own = address_space_find(process->space, known->code, NEVER);
+	const struct mapping *other = address_space_find(known->process->space, known->code, NEVER);
+
+	return !known->code ||
+	       (own && other && file_key(&own->backing->entry) == file_key(&other->backing->entry));
+}
+
+/* Forks share the key of their layout, unless one has loaded its interpreter after the fork. */
+static uint64_t key_of(const struct interpreter_set *set, const struct process *process,
+		       uint64_t layout)
+{
+	const struct known *shared = table_get(&set->known, layout);
+	uint64_t own = runtime_own_key(layout, process->pid);
+
+	return table_get(&set->known, own) || (shared && !is_loaded(shared, process)) ? own :
+											layout;
+}
+
+/* NULL too if it is that of an earlier fork with the same pid. */
+static struct known *find_known(const struct interpreter_set *set, const struct process *process,
+				uint64_t layout)
+{
+	struct known *known = table_get(&set->known, key_of(set, process, layout));
+
+	return known && is_loaded(known, process) ? known : NULL;
+}
+
 static void offer_guess(struct interpreter_set *set, struct known *known, uint64_t executable)
 {
 	struct runtime_table *guess;
@@ -151,16 +181,19 @@ static void offer_guess(struct interpreter_set *set, struct known *known, uint64
 static void note_finding(struct probe *probe, const struct probe_reply *reply)
 {
 	struct interpreter_set *set = probe->set;
-	struct known *known = find_or_add(&set->known, reply->layout, sizeof(*known));
+	uint64_t key = key_of(set, probe->process, reply->layout);
+	struct known *known = find_or_add(&set->known, key, sizeof(*known));
 
-	if (!known || known->process)
+	if (!known)
 		return;
+	process_drop(known->process);
 	*known = (struct known){ { reply->finding, reply->data_end, 0 },
 				 process_hold(probe->process),
-				 reply->layout,
+				 key,
+				 reply->code,
 				 reply->guess,
 				 reply->has_guess && reply->finding.fault == RUNTIME_NO_FAULT };
-	note_change(set, known->layout);
+	note_change(set, key);
 	offer_guess(set, known, probe->executable);
 }
 
@@ -242,7 +275,7 @@ static void start_probes(struct interpreter_set *set)
 		request->tid = probe->process->tid ?: probe->process->pid;
 		request->kinds = set->kinds;
 		choose_files(set, probe->process, request);
-		if (!request->count || table_get(&set->known, request->layout) ||
+		if (!request->count || find_known(set, probe->process, request->layout) ||
 		    worker_submit(set->pool, &job, &message))
 			end_probe(probe);
 		else
@@ -272,7 +305,7 @@ static void queue_probe(struct interpreter_set *set, struct process *process, ui
 void interpreter_set_examine(struct interpreter_set *set, struct process *process, uint64_t layout,
 			     uint64_t executable, bool lacks_table)
 {
-	struct known *known = table_get(&set->known, layout);
+	struct known *known = find_known(set, process, layout);
 
 	if (!known) {
 		if (set->kinds && !process->end_time && !process->is_silent &&
@@ -285,7 +318,7 @@ void interpreter_set_examine(struct interpreter_set *set, struct process *proces
 		known->process = process_hold(process);
 	}
 	if (lacks_table && known->interpreter.finding.fault == RUNTIME_NO_FAULT)
-		note_change(set, layout);
+		note_change(set, known->key);
 	offer_guess(set, known, executable);
 }
 
@@ -294,17 +327,19 @@ bool interpreter_set_is_examining(const struct interpreter_set *set, const struc
 	return set->kinds && (process->scan || table_get(&set->probes, (uintptr_t)process));
 }
 
-struct interpreter *interpreter_set_find(const struct interpreter_set *set, uint64_t layout)
+struct interpreter *interpreter_set_find(const struct interpreter_set *set,
+					 const struct process *process, uint64_t layout)
 {
-	struct known *known = table_get(&set->known, layout);
+	struct known *known = find_known(set, process, layout);
 
 	return known ? &known->interpreter : NULL;
 }
 
-enum runtime_fault interpreter_set_explain(const struct interpreter_set *set, uint64_t layout,
+enum runtime_fault interpreter_set_explain(const struct interpreter_set *set,
+					   const struct process *process, uint64_t layout,
 					   const struct backing *file)
 {
-	const struct interpreter *interpreter = interpreter_set_find(set, layout);
+	const struct interpreter *interpreter = interpreter_set_find(set, process, layout);
 	const struct asked_file *asked = table_get(&set->files, file_key(&file->entry));
 
 	if (interpreter && interpreter->finding.fault != RUNTIME_NO_FAULT)
@@ -315,15 +350,15 @@ enum runtime_fault interpreter_set_explain(const struct interpreter_set *set, ui
 bool interpreter_set_take_change(struct interpreter_set *set, uint64_t *key,
 				 const struct runtime_table **table)
 {
-	const struct interpreter *interpreter;
+	const struct known *known;
 
 	if (!set->changed.count)
 		return false;
 	*key = set->changed.items[--set->changed.count];
 	*table = table_get(&set->guesses, *key);
-	interpreter = interpreter_set_find(set, *key);
-	if (interpreter && interpreter->finding.fault == RUNTIME_NO_FAULT)
-		*table = &interpreter->finding.table;
+	known = table_get(&set->known, *key);
+	if (known && known->interpreter.finding.fault == RUNTIME_NO_FAULT)
+		*table = &known->interpreter.finding.table;
 	return true;
 }
 
@@ -339,7 +374,7 @@ static bool drop_if_ended(void *value, void *context)
 
 	if (!known->process->end_time || known->process->end_time >= sweep->time)
 		return false;
-	note_change(sweep->set, known->layout);
+	note_change(sweep->set, known->key);
 	process_drop(known->process);
 	free(known);
 	return true;

@@ -32,10 +32,12 @@ void interpreter_set_examine(struct interpreter_set *set, struct process *proces
 bool interpreter_set_is_examining(const struct interpreter_set *set, const struct process *process);
 
 /* NULL if none was found. Valid until the next sweep. */
-struct interpreter *interpreter_set_find(const struct interpreter_set *set, uint64_t layout);
+struct interpreter *interpreter_set_find(const struct interpreter_set *set,
+					 const struct process *process, uint64_t layout);
 
 /* Why BPF had no table for a process that was in an interpreter's loop, in that file. */
-enum runtime_fault interpreter_set_explain(const struct interpreter_set *set, uint64_t layout,
+enum runtime_fault interpreter_set_explain(const struct interpreter_set *set,
+					   const struct process *process, uint64_t layout,
 					   const struct backing *file);
 
 /* The next change to BPF's map of tables. A table of NULL is to be removed. */

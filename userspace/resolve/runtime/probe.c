@@ -44,6 +44,7 @@ void probe_files(struct remote *remote, const struct probe_request *request,
 			reply->plain |= 1U << i;
 		} else {
 			reply->finding.table.offset = reply->finding.root - reply->data_end;
+			reply->code = request->files[i].start;
 			make_guess(&file, &request->files[i], reply);
 		}
 	}

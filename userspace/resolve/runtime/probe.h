@@ -19,6 +19,7 @@ struct probe_request {
 
 struct probe_reply {
 	uint64_t layout, data_end;
+	uint64_t code; /* where the mapping of the interpreter that was found starts */
 	uint32_t plain,
 		unreadable; /* a bit for each file that has no interpreter, or did not tell */
 	bool found, has_guess;

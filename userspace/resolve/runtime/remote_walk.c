@@ -15,7 +15,7 @@ static bool runtime_wants_lines(const struct runtime_walk *walk);
 
 #include "bpf/runtime/cpython_walk.h"
 
-#define MEMO_WORDS 1024
+#define MEMO_WORDS 65536
 #define MAX_SEARCHES 32768
 #define MAX_RECORD_BYTES (4 * MIB)
 
@@ -24,17 +24,19 @@ struct walker {
 	struct remote *remote;
 	struct buffer *records;
 	bool lines;
-	__u64 memo[MEMO_WORDS];
 };
+
+/* A worker keeps these from job to job, or each of a thousand threads would pass all the others. */
+static __u64 memo[MEMO_WORDS], walks;
 
 RUNTIME_INLINE bool runtime_read(struct runtime_walk *walk, void *out, __u32 size, __u64 address)
 {
 	return remote_read(((struct walker *)walk)->remote, out, size, address);
 }
 
-RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk, __u64 key)
+RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk __attribute__((unused)), __u64 key)
 {
-	return &((struct walker *)walk)->memo[key % MEMO_WORDS];
+	return &memo[hash_add(0, key) % MEMO_WORDS];
 }
 
 static bool runtime_wants_lines(const struct runtime_walk *walk)
@@ -44,7 +46,7 @@ static bool runtime_wants_lines(const struct runtime_walk *walk)
 
 RUNTIME_INLINE __u64 runtime_epoch(void)
 {
-	return 0;
+	return walks;
 }
 
 static int runtime_send_function(struct runtime_walk *walk)
@@ -81,6 +83,7 @@ struct remote_outcome remote_walk(struct remote *remote, const struct remote_thr
 	walk->searches = MAX_SEARCHES;
 	walker->lines = thread->lines;
 	walk->function.pid = thread->pid;
+	walks++;
 	cpython_walk(walk);
 	buffer_append(records, &walk->record, sizeof(walk->record));
 	buffer_append(records, walk->tail, runtime_record_tail(&walk->record));

@@ -193,8 +193,9 @@ static int walk_thread(const struct worker_message *message, struct worker_messa
 static struct interpreter *interpreter_of(const struct runtime_frames *frames,
 					  const struct trace *trace)
 {
-	struct interpreter *found = interpreter_set_find(
-		frames->interpreters, sampled_process_target(trace->sampled)->layout);
+	struct interpreter *found =
+		interpreter_set_find(frames->interpreters, trace_process(trace),
+				     sampled_process_target(trace->sampled)->layout);
 
 	return found && found->finding.fault == RUNTIME_NO_FAULT ? found : NULL;
 }
@@ -262,8 +263,14 @@ void runtime_frames_end_drain(struct runtime_frames *frames)
 	function_set_end_drain(&frames->functions);
 }
 
+/* A worker has neither BPF's lack of time nor its lack of room, so its own faults would recur. */
 bool runtime_frames_were_missed(const struct runtime_frames *frames, const struct trace *trace)
 {
-	return trace->runtime_fault == RUNTIME_NOT_WALKED && !trace->awaits_runtime &&
-	       trace_user_depth(trace) && interpreter_of(frames, trace);
+	bool was_short = trace->runtime_fault == RUNTIME_MANY_THREADS;
+
+	for (size_t i = 0; trace->runtime && i < trace->runtime->depth; i++)
+		was_short |= trace->runtime->frames[i].fault == RUNTIME_NO_ROOM;
+	return (trace->runtime_fault == RUNTIME_NOT_WALKED ||
+		(was_short && !(trace->flags & STACK_BLOCKED))) &&
+	       !trace->awaits_runtime && trace_user_depth(trace) && interpreter_of(frames, trace);
 }
