@@ -45,7 +45,7 @@ integration: all workloads ## Run the integration tests (ONLY=EXPRESSION for som
 		$(RUN_GUEST) $(NATIVE_GUEST) env CPROF_GUEST=all $(PYTEST); fi
 
 # Each is a folder below $(RUNTIMES), named for its version. A t marks a build without the GIL.
-PYTHONS ?= 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15
+PYTHONS ?= 3.9 3.10 3.12 3.13 3.13t 3.14 3.14t 3.15
 RUNTIMES ?= $(BUILD)/runtimes
 PYTHON_PROGRAMS := $(PYTHONS:%=$(abspath $(RUNTIMES))/python-%/bin/python3)
 
@@ -55,7 +55,7 @@ $(abspath $(RUNTIMES))/python-%/bin/python3:
 		-p $(@D:/bin=) $(if $(filter %t,$*),python-freethreading=$(*:t=),python=$*) \
 		$(if $(filter 3.13 3.14 3.15,$*),'python_abi=*=*cp$(subst .,,$*)') >/dev/null
 
-test-runtimes: all workloads $(PYTHON_PROGRAMS) ## Test each version of Python (PYTHONS for some; needs micromamba)
+test-runtimes: all workloads $(PYTHON_PROGRAMS) ## Test the versions of Python that Debian lacks (PYTHONS for some; needs micromamba)
 	$(Q)CPROF_PYTHONS='$(PYTHON_PROGRAMS)' \
 		$(call pytest,tests/integration/test_python.py tests/integration/test_python_waits.py)
 

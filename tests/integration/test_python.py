@@ -88,8 +88,8 @@ def test_forks_that_each_load_python_each_have_their_frames(python):
 @pytest.mark.host_only
 def test_an_exception_that_is_thrown_into_nested_generators_shows_them(python, spawn):
     profile = sample(run(spawn, python, "throws"), least=200).under("spin (chains.py)")
-    above = f"{ROOT};throws" if python.minor > 9 else ";".join(["[python]"] * 4)
-    assert {chain(entry) for entry in profile} == {f"{above};relay;catch;spin"}
+    above = f"{ROOT};throws;" if python.minor > 9 else r"(\[python\];)+"  # 3.9 unlinks those
+    assert profile and all(re.fullmatch(above + "relay;catch;spin", chain(one)) for one in profile)
 
 
 @pytest.mark.host_only
