@@ -18,8 +18,8 @@
 #include "base/shortage.h"
 #include "base/text.h"
 
-/* What a run needs in order to start and to read a file. */
-#define RUN_DESCRIPTORS 38
+/* What a run needs in order to start, and to read a file while it looks for an interpreter. */
+#define RUN_DESCRIPTORS 44
 #define DESCRIPTORS_PER_CPU 3
 
 #define MAX_FILE_SIZE MIB
