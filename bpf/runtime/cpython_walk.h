@@ -199,14 +199,11 @@ RUNTIME_GLOBAL int cpython_read_lines(struct runtime_walk *walk, __u64 object)
  * Makes walk->function that of a code object. Its id is 0 for the trampoline between a call and
  * __init__, which has one text for its name and its file. Returns false if it can't be read.
  */
-RUNTIME_GLOBAL int cpython_read_code(struct runtime_walk *walk, __u64 code)
+RUNTIME_INLINE bool cpython_read_code(struct runtime_walk *walk, __u64 code)
 {
-	const struct cpython_offsets *at;
+	const struct cpython_offsets *at = &walk->table.python.at;
 	__u64 name, file, lines;
 
-	if (!walk)
-		return false;
-	at = &walk->table.python.at;
 	if (!runtime_load(walk, &walk->objects, code + (at->first_line & ~7),
 			  walk->table.python.code_size - (at->first_line & ~7), 0, 0))
 		return false;
