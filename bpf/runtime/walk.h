@@ -19,6 +19,7 @@
 #define RUNTIME_INLINE static inline __attribute__((always_inline))
 #define RUNTIME_WINDOW_SIZE MAX_FUNCTION_FILE
 #define RUNTIME_WINDOW_WORDS (RUNTIME_WINDOW_SIZE / 8)
+#define RUNTIME_RECENT 256
 
 /* A piece of the target's memory, and in it the struct that was asked for last. */
 struct runtime_window {
@@ -60,6 +61,8 @@ struct runtime_walk {
 	struct cpython_walk python;
 	struct runtime_window frames, objects, texts;
 	__u64 word;
+	__u64 recent[RUNTIME_RECENT]; /* functions from the memo, whose many pages are seldom cached
+				       */
 
 	struct runtime_record record;
 	__u32 tail[MAX_RUNTIME_TAIL / 4];
@@ -174,19 +177,23 @@ RUNTIME_INLINE bool runtime_fill_function(struct runtime_walk *walk, struct func
  */
 RUNTIME_INLINE void runtime_announce_function(struct runtime_walk *walk)
 {
-	__u64 fault = runtime_least(walk->name.hash, walk->file.hash), *sent;
+	__u64 fault = runtime_least(walk->name.hash, walk->file.hash), mark, *recent, *sent;
 	struct function_facts *function = &walk->function;
 
 	function->id = runtime_hash_add(runtime_hash_add(walk->name.hash, function->first_line),
 					walk->file.hash) +
 		       walk->line_table.hash;
+	mark = function->id + runtime_epoch();
+	recent = &walk->recent[function->id % RUNTIME_RECENT];
+	if (*recent == mark)
+		return;
 	sent = runtime_memo(walk, function->id);
-	if (!sent || *sent == function->id + runtime_epoch())
+	if (!sent)
 		return;
 	if (!runtime_is_fault(fault))
-		fault = runtime_send_function(walk);
+		fault = *sent == mark ? RUNTIME_NO_FAULT : runtime_send_function(walk);
 	if (fault == RUNTIME_NO_FAULT)
-		*sent = function->id + runtime_epoch();
+		*recent = *sent = mark;
 	else
 		function->id = fault;
 }
