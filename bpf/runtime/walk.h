@@ -61,8 +61,7 @@ struct runtime_walk {
 	struct cpython_walk python;
 	struct runtime_window frames, objects, texts;
 	__u64 word;
-	__u64 recent[RUNTIME_RECENT]; /* functions from the memo, whose many pages are seldom cached
-				       */
+	__u64 recent[RUNTIME_RECENT]; /* of the memo's functions: it is seldom in the cache */
 
 	struct runtime_record record;
 	__u32 tail[MAX_RUNTIME_TAIL / 4];

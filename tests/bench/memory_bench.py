@@ -18,7 +18,7 @@ def formula(cpus, hertz):
     rate = cpus * hertz
     ring = min(max(1 << (4 * KIB * rate - 1).bit_length(), 2 * MIB), 16 * MIB)
     counts = 2 * 60 * min(max(2 * rate, 4096), 65536)
-    return 0.8 * MIB + cpus * 160 * KIB + ring + counts
+    return 0.9 * MIB + cpus * 184 * KIB + ring + counts
 
 
 def perf_buffers(pid):
