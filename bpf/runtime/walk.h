@@ -61,7 +61,8 @@ struct runtime_walk {
 	struct cpython_walk python;
 	struct runtime_window frames, objects, texts;
 	__u64 word;
-	__u64 recent[RUNTIME_RECENT]; /* of the memo's functions: it is seldom in the cache */
+	/* The memo's words for recent functions. Its own are seldom in the CPU's cache. */
+	__u64 recent[RUNTIME_RECENT];
 
 	struct runtime_record record;
 	__u32 tail[MAX_RUNTIME_TAIL / 4];

@@ -3,6 +3,7 @@
 RUNS in the environment sets the number of runs. py-spy is used when it is on PATH.
 """
 
+import contextlib
 import os
 import shutil
 import tempfile
@@ -10,36 +11,37 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
-from typing import Callable, ContextManager, Optional
+from typing import Callable, Iterator, Optional
 
 import cost
 from harness import CPROF, parse_intervals, workload
+from pythons import SCRIPTS
 
 SECONDS, RATE = 5, 99
 RUNS = int(os.environ.get("RUNS", 7))
-SCRIPTS = Path(__file__).resolve().parents[1] / "workloads/python"
 PYTHON, WORST = (["/usr/bin/python3", SCRIPTS / name] for name in ("tower.py", "worst.py"))
 NATIVE = [workload("deep")]
 
 
-def running(program: list) -> ContextManager:
-    return cost.running("taskset", "-c", max(os.sched_getaffinity(0)), *program)
+@contextlib.contextmanager
+def running(program: list) -> Iterator[int]:
+    with cost.running("taskset", "-c", max(os.sched_getaffinity(0)), *program) as process:
+        time.sleep(0.3)
+        yield process.pid
 
 
 def cprof(program: list, folder: Path, *args: str) -> tuple[cost.Cost, int]:
-    with running(program) as process:
-        time.sleep(0.3)
-        out = folder / str(process.pid)
+    with running(program) as pid:
+        out = folder / str(pid)
         spent = cost.run([CPROF, "-F", RATE, "-d", SECONDS, "--cache-dir", folder / "cache",
-                          "--pid", process.pid, *args], out)
+                          "--pid", pid, *args], out)
     return spent, parse_intervals(out.read_text())[0].total
 
 
 def py_spy(program: list, folder: Path) -> cost.Cost:
-    with running(program) as process:
-        time.sleep(0.3)
+    with running(program) as pid:
         return cost.run(["py-spy", "record", "--nonblocking", "-r", RATE, "-d", SECONDS, "-f",
-                         "raw", "-o", folder / "spy", "-p", process.pid], folder / "out")
+                         "raw", "-o", folder / "spy", "-p", pid], folder / "out")
 
 
 def compare(title: str, unit: str, measure_both: Callable[[], tuple[float, ...]]) -> None:
