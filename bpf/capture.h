@@ -16,7 +16,7 @@ static void capture_begin(struct scratch *scratch, struct task_struct *task, __u
 					 .time = now,
 					 .end = STACK_ABSENT };
 	task_identify(task, pid, &record->task);
-	scratch->interpreter_thread = scratch->runtime_depth = 0;
+	scratch->interpreter_thread = scratch->runtime_depth = scratch->runtime_code_size = 0;
 	scratch->table_version = shared.table_version;
 	barrier();
 	code = bpf_map_lookup_elem(&processes, &pid);
@@ -99,13 +99,19 @@ static void capture_seal(struct scratch *scratch)
 /* Adds both stacks of the current task. */
 static void capture_current(void *context, struct scratch *scratch, struct task_struct *task)
 {
+	__u64 hash;
+
 	if (settings.kernel_stacks)
 		capture_kernel_frames(
 			scratch, bpf_get_stack(context, scratch->tail, 8 * MAX_KERNEL_FRAMES, 0));
+	hash = scratch->hash;
 	if (capture_user_leaf(scratch, task)) {
+		scratch->hash = hash; /* the walk adds the leaf as it sees fit */
 		if (settings.runtimes)
 			interpreter_capture(scratch);
 		walk_user_stack(scratch);
+		if (settings.runtimes && scratch->runtime_code_size)
+			interpreter_finish(scratch);
 	}
 	if (scratch->record.end == STACK_PENDING) {
 		capture_resume(scratch, task);

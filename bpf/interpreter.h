@@ -7,9 +7,10 @@
 #define RUNTIME_LINES(walk) settings.lines
 #define RUNTIME_LOOP(limit, step, loop) bpf_loop(limit, step, loop, 0)
 
-#include "bpf/runtime/cpython_walk.h"
+#include "bpf/runtime/walks.h"
 
-#define MEMO_WORDS 16384
+#define MEMO_LINES 8192
+#define SHORT_TEXT 128
 #define FEW_LINES 496
 #define MAX_FOLDER_DEPTH 64
 #define FOLDER_NAME_SIZE 256
@@ -25,6 +26,7 @@
 
 struct interpreter_scratch {
 	__u64 long_search_at;
+	__u32 searches; /* that the walk began with */
 	struct runtime_walk walk;
 	char slack[FOLDER_NAME_SIZE]; /* for one more name past the limit of the walk's tail */
 };
@@ -33,7 +35,7 @@ _Static_assert(sizeof(struct interpreter_scratch) <= 32768, "the kernel's limit 
 
 MAP(interpreter_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct interpreter_scratch, 1, 0);
 MAP(runtimes, BPF_MAP_TYPE_HASH, __u64, struct runtime_table, 1, BPF_F_NO_PREALLOC);
-MAP(memo, BPF_MAP_TYPE_ARRAY, __u32, __u64, MEMO_WORDS, 0);
+MAP(memo, BPF_MAP_TYPE_ARRAY, __u32, __u64[RUNTIME_MEMO_LINE], MEMO_LINES, 0);
 
 RUNTIME_INLINE bool runtime_read(struct runtime_walk *walk __attribute__((unused)), void *out,
 				 __u32 size, __u64 address)
@@ -41,20 +43,20 @@ RUNTIME_INLINE bool runtime_read(struct runtime_walk *walk __attribute__((unused
 	return !bpf_probe_read_user(out, size, (void *)address);
 }
 
-RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk __attribute__((unused)), __u64 key)
+RUNTIME_INLINE __u64 *runtime_memo_line(struct runtime_walk *walk __attribute__((unused)), __u64 key)
 {
-	__u32 index = hash_add(0, key) % MEMO_WORDS;
+	__u32 index = hash_add(0, key) % MEMO_LINES;
 
 	return bpf_map_lookup_elem(&memo, &index);
 }
 
-RUNTIME_INLINE int interpreter_send_function(struct runtime_walk *walk, __u64 room)
+RUNTIME_INLINE int interpreter_send_function(struct runtime_walk *walk, __u64 room, __u64 line_room)
 {
-	struct function_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + room, 0);
+	struct function_record *record = bpf_ringbuf_reserve(&ring, FUNCTION_RECORD_SIZE(room, line_room), 0);
 
 	if (!record)
 		return RUNTIME_NO_ROOM;
-	if (!runtime_fill_function(walk, record, room)) {
+	if (!runtime_fill_function(walk, record, room, line_room)) {
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 		return RUNTIME_UNREADABLE;
 	}
@@ -72,11 +74,14 @@ RUNTIME_GLOBAL int runtime_send_function(struct runtime_walk *walk)
 {
 	if (!walk || ring_is_filled(2))
 		return RUNTIME_NO_ROOM;
-	if (!settings.lines)
-		return interpreter_send_function(walk, 0);
-	if (walk->line_table.shape.size <= FEW_LINES)
-		return interpreter_send_function(walk, FEW_LINES);
-	return interpreter_send_function(walk, MAX_FUNCTION_LINES);
+	if (walk->line_table.shape.size > FEW_LINES && settings.lines)
+		return interpreter_send_function(walk, MAX_FUNCTION_TEXT, MAX_FUNCTION_LINES);
+	if ((walk->name.shape.size | walk->file.shape.size | walk->signature.shape.size |
+	     walk->source.shape.size) >= SHORT_TEXT)
+		return settings.lines ? interpreter_send_function(walk, MAX_FUNCTION_TEXT, FEW_LINES) :
+					interpreter_send_function(walk, MAX_FUNCTION_TEXT, 0);
+	return settings.lines ? interpreter_send_function(walk, SHORT_TEXT, FEW_LINES) :
+				interpreter_send_function(walk, SHORT_TEXT, 0);
 }
 
 static const struct runtime_table *interpreter_table(__u64 key)
@@ -104,7 +109,25 @@ static bool interpreter_is_only_thread(struct task_struct *task __attribute__((u
 #endif
 }
 
-/* Walks the frames into the interpreter's scratch, and adds them to the hash of the stack. */
+/* Adds what the walk has found to the stack's record and its hash. */
+static __always_inline void interpreter_conclude(struct scratch *scratch,
+						 struct interpreter_scratch *own)
+{
+	const struct runtime_walk *walk = &own->walk;
+	struct stack_record *record = &scratch->record;
+
+	if (own->searches - walk->searches > FREE_SEARCHES)
+		own->long_search_at += (own->searches - walk->searches) * SEARCH_PAUSE;
+	scratch->interpreter_thread = walk->thread;
+	record->runtime_kind = walk->table.kind;
+	record->runtime_fault = walk->fault;
+	record->flags |= walk->waits_for_lock * STACK_INTERPRETER_LOCK;
+	record->futex = walk->futex;
+	scratch->runtime_depth = walk->record.depth;
+	scratch->hash = hash_add(hash_add(scratch->hash, walk->hash), walk->fault);
+}
+
+/* Walks the frames into the interpreter's scratch, or prepares for the native walk to meet them. */
 __noinline int interpreter_capture(struct scratch *scratch)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -114,7 +137,6 @@ __noinline int interpreter_capture(struct scratch *scratch)
 	struct interpreter_scratch *own = map_first(&interpreter_scratch);
 	struct stack_record *record;
 	struct runtime_walk *walk;
-	__u32 searches;
 
 	if (!scratch || !table || !own)
 		return 0;
@@ -122,26 +144,46 @@ __noinline int interpreter_capture(struct scratch *scratch)
 	walk = &own->walk;
 	if (own->long_search_at + MAX_SAVED_PAUSE < record->time)
 		own->long_search_at = record->time - MAX_SAVED_PAUSE;
-	searches = own->long_search_at <= record->time ? MAX_SEARCHES : FREE_SEARCHES;
+	own->searches = own->long_search_at <= record->time ? MAX_SEARCHES : FREE_SEARCHES;
 	walk->table = *table;
 	walk->data_end = task->mm->end_data;
 	walk->thread_pointer = task_thread_pointer(task);
 	walk->pc = scratch->regs.pc;
+	walk->sp = scratch->regs.sp;
 	walk->futex = record->futex;
 	walk->seed = hash_add(hash_add(settings.seed + record->task.pid, record->task.start_time),
 			      record->task.exec_id);
 	walk->thread = scratch->interpreter_thread;
-	walk->searches = searches;
+	walk->searches = own->searches;
 	walk->is_only_thread = interpreter_is_only_thread(task);
 	walk->function.pid = record->task.pid;
-	cpython_walk(walk);
-	if (searches - walk->searches > FREE_SEARCHES)
-		own->long_search_at += (searches - walk->searches) * SEARCH_PAUSE;
-	scratch->interpreter_thread = walk->thread;
-	record->runtime_fault = walk->fault;
-	record->flags |= walk->waits_for_lock * STACK_INTERPRETER_LOCK;
-	scratch->runtime_depth = walk->record.depth;
-	scratch->hash = hash_add(hash_add(scratch->hash, walk->hash), walk->fault);
+	runtime_walk_start(walk);
+	scratch->runtime_code = walk->record.code_start;
+	scratch->runtime_code_size = walk->record.code_size;
+	if (!scratch->runtime_code_size)
+		interpreter_conclude(scratch, own);
+	return 0;
+}
+
+/* Takes the run of frames that the native walk has got to. Returns an enum stack_end. */
+__noinline int interpreter_walk_run(struct scratch *scratch, bool is_guess)
+{
+	struct interpreter_scratch *own = map_first(&interpreter_scratch);
+
+	if (!scratch || !own)
+		return STACK_RUNTIME_FRAME;
+	return runtime_walk_run(&own->walk, &scratch->resume.state, is_guess);
+}
+
+/* A snapshot holds no code, so the runs that the native walk did not get to are taken now. */
+__noinline int interpreter_finish(struct scratch *scratch)
+{
+	struct interpreter_scratch *own = map_first(&interpreter_scratch);
+
+	if (!scratch || !own)
+		return 0;
+	runtime_walk_finish(&own->walk, &scratch->resume.state, scratch->record.end);
+	interpreter_conclude(scratch, own);
 	return 0;
 }
 
@@ -221,7 +263,8 @@ __noinline int interpreter_send(struct scratch *scratch)
 		return true;
 	own->walk.record.cpu = scratch->record.cpu;
 	own->walk.record.time = scratch->record.time;
-	folder_append_names(own);
+	if (!scratch->runtime_code_size)
+		folder_append_names(own);
 	size = runtime_record_tail(&own->walk.record);
 	OPAQUE(size);
 	return size <= MAX_RUNTIME_TAIL &&

@@ -75,11 +75,16 @@ enum stack_end {
 	STACK_NO_FILE,
 	STACK_FRAME_POINTERS_ONLY,
 	STACK_WAIT_NOT_UNWOUND,
+	STACK_RUNTIME_FRAME,
+	STACK_VIRTUAL_THREAD,
 	STACK_END_COUNT,
 };
 
 /* In a user frame: the address is the instruction itself, not the one after a call. */
 #define FRAME_EXACT (1ULL << 63)
+
+/* In a user frame: it stands for a run of a runtime's frames, and its address is in their code. */
+#define FRAME_RUN (1ULL << 62)
 
 struct unwind_state {
 	__u64 pc;
@@ -182,7 +187,7 @@ enum stack_flag {
 	STACK_BLOCKED = 4, /* pending, with no pages: they can be read while the thread waits */
 	STACK_COUNTED = 8, /* it took a place in the count map */
 	STACK_FUTEX_BITSET = 16, /* the futex command is WAIT_BITSET */
-	STACK_INTERPRETER_LOCK = 32, /* the futex is part of an interpreter's global lock */
+	STACK_INTERPRETER_LOCK = 32, /* the futex is a runtime's own lock: a GIL or a monitor */
 };
 
 /* What STACK_PENDING goes on from. Its pc is the last user frame's. */
@@ -208,7 +213,7 @@ struct stack_record {
 	__u16 kernel_depth, user_depth, cgroup_size;
 	__u8 end, flags;
 	__u8 condition_offset; /* of the futex, if it seems to be in a condition variable */
-	__u8 runtime_fault; /* an enum runtime_fault */
+	__u8 runtime_kind, runtime_fault; /* of the enums with those names */
 };
 
 /* The bytes that follow a stack record. */

@@ -107,15 +107,36 @@ static void walk_read_code(struct unwind_state *state)
 	bpf_probe_read_user(&state->code, sizeof(state->code), (void *)state->pc);
 }
 
+/* One frame stands for a whole run of a runtime's. The hash gets their functions, not its address. */
+static __always_inline long walk_run(struct scratch *scratch, __u32 depth, bool follows_row)
+{
+	struct unwind_state *state = &scratch->resume.state;
+	struct stack_record *record = &scratch->record;
+	__u64 place = (__u64)record->kernel_depth + depth;
+
+	OPAQUE(place);
+	if (place >= MAX_FRAMES)
+		return 1;
+	scratch->tail[place] = unwind_frame(state) | FRAME_RUN;
+	scratch->hash = hash_add(scratch->hash, FRAME_RUN);
+	record->user_depth = depth + 1;
+	scratch->rule = (struct unwind_rule){ .kind = UNWIND_NONE };
+	record->end = interpreter_walk_run(scratch, !follows_row) ?: walk_step(scratch);
+	return record->end != STACK_GOES_ON;
+}
+
 static long walk_one_frame(__u32 depth, struct loop *loop)
 {
 	struct scratch *scratch = loop->scratch;
 	struct unwind_state *state = &scratch->resume.state;
 	struct stack_record *record = &scratch->record;
 	bool follows_row = !depth || scratch->rule.kind != UNWIND_NONE;
-	bool found = walk_find_rule(scratch, unwind_lookup_address(state));
 	__u64 place = (__u64)record->kernel_depth + depth, frame = unwind_frame(state);
+	bool found;
 
+	if (settings.runtimes && state->pc - scratch->runtime_code < scratch->runtime_code_size)
+		return walk_run(scratch, depth, follows_row);
+	found = walk_find_rule(scratch, unwind_lookup_address(state));
 	/* A signal handler returns to the very start of the trampoline. */
 	if (found && scratch->rule.kind == UNWIND_SIGNAL && depth)
 		frame |= FRAME_EXACT;

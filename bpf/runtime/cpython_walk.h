@@ -223,7 +223,7 @@ RUNTIME_INLINE bool cpython_read_code(struct runtime_walk *walk, __u64 code)
 	 */
 	cpython_read_text(walk, &walk->name, name, MAX_FUNCTION_NAME);
 	if (file != walk->python.file)
-		cpython_read_text(walk, &walk->file, file, MAX_FUNCTION_FILE);
+		cpython_read_text(walk, &walk->file, file, MAX_FUNCTION_TEXT);
 	walk->python.file = file;
 	if (RUNTIME_LINES(walk))
 		cpython_read_lines(walk, lines);
@@ -264,7 +264,7 @@ RUNTIME_INLINE int cpython_add_frame(struct runtime_walk *walk)
 		return RUNTIME_UNREADABLE;
 	if (walk->function.id &&
 	    !runtime_add_frame(walk,
-			       RUNTIME_LINES(walk) ? cpython_position(walk, instruction, copy) : 0))
+			       RUNTIME_LINES(walk) ? cpython_position(walk, instruction, copy) : 0, 0))
 		return RUNTIME_TOO_DEEP;
 	return RUNTIME_NO_FAULT;
 }

@@ -3,13 +3,14 @@
 
 #include "bpf/records.h"
 #include "bpf/runtime/cpython.h"
+#include "bpf/runtime/hotspot.h"
 
 #define MAX_RUNTIME_FRAMES 1024
 #define MAX_RUNTIME_TABLES 4096
 
 /* In bytes. */
 #define MAX_FUNCTION_NAME 512
-#define MAX_FUNCTION_FILE 1024
+#define MAX_FUNCTION_TEXT 1024
 #define MAX_FUNCTION_LINES 32768
 #define MAX_FOLDER_PATH 1024
 
@@ -39,6 +40,7 @@ enum runtime_fault {
 	RUNTIME_SLOW,
 	RUNTIME_UNPLACED,
 	RUNTIME_ELSEWHERE,
+	RUNTIME_NEW_CODE,
 	RUNTIME_FAULT_COUNT,
 };
 
@@ -53,7 +55,10 @@ struct runtime_table {
 	__u32 pointer; /* if not 0, the offset is from the pointer that lies this far below that end
 			*/
 	__u32 kind;
-	struct cpython_layout python;
+	union {
+		struct cpython_layout python;
+		struct hotspot_layout java;
+	};
 };
 
 /* The key of a table that goes before those two, for a fork that has loaded its own interpreter. */
@@ -64,12 +69,12 @@ static inline __u64 runtime_own_key(__u64 layout, __u32 pid)
 
 struct runtime_frame {
 	__u64 function; /* its id, or an enum runtime_fault */
-	__u32 position; /* in its bytecode, in bytes; 0 without --lines */
-	__u32 anchor; /* 0 if the same native frame runs its caller too */
+	__u32 position; /* in its bytecode, in bytes, or 0 without --lines. A stub's is its pc. */
+	__u32 anchor; /* even if the same native frame runs its caller too: its pc, or 0 */
 };
 
 /*
- * Any other anchor is the lower half of an address in the native frame that runs the function. This
+ * An odd anchor is the lower half of an address in the native frame that runs the function. This
  * one says only that it has a native frame to itself.
  */
 #define ANCHOR_UNKNOWN 1
@@ -78,12 +83,19 @@ struct runtime_frame {
  * Goes ahead of the stack record with the same CPU and time. It is followed by the frames, leaf
  * first, the lower half of each native user frame's stack pointer, and the names of the working
  * folder and each one above.
+ *
+ * A runtime that compiles has its frames on the native stack, in runs between the native ones. It
+ * tells where its code is, and a frame's pc counts from there. Each run ends in a stub that keeps a
+ * frame pointer, which is its anchor. If the last one has no anchor, `end` says why.
  */
 struct runtime_record {
 	__u32 type, cpu;
 	__u64 time;
+	__u64 code_start;
+	__u32 code_size;
+	__u32 guessed_sp; /* if not 0, the frames hold only if the first run is found to start there */
 	__u16 depth, native_depth, folder_size;
-	__u8 kind, unused;
+	__u8 kind, end;
 };
 
 #define RUNTIME_FRAME_WORDS (sizeof(struct runtime_frame) / 4)
@@ -96,23 +108,34 @@ static inline __u64 runtime_record_tail(const struct runtime_record *record)
 	       record->folder_size;
 }
 
-/* A text has `size` bytes, and `width` of them for each character. */
+/* A text has `size` bytes, and `width` of them for each character, or 0 if it is UTF-8. */
 struct function_text {
 	__u16 size, width;
+};
+
+enum {
+	FUNCTION_NAME,
+	FUNCTION_FILE, /* or its class */
+	FUNCTION_SIGNATURE,
+	FUNCTION_SOURCE, /* the file of a class */
+	FUNCTION_TEXTS,
 };
 
 /* An id is a hash of the process and of all that the function is known by, never an address. */
 struct function_facts {
 	__u64 id;
 	__u32 pid, first_line;
-	struct function_text name, file, lines;
+	struct function_text texts[FUNCTION_TEXTS], lines;
 	__u8 kind, version;
+	__u8 is_stub; /* it is the runtime's own code, not the program's */
 };
 
 /* Is sent before the first frame of that function since the last drain. */
 struct function_record {
-	__u32 type, unused;
+	__u32 type, room;
 	struct function_facts facts;
-	__u8 name[MAX_FUNCTION_NAME], file[MAX_FUNCTION_FILE];
-	__u8 lines[]; /* the runtime's table of lines, or the start of it */
+	__u8 data[]; /* `room` bytes for each text, then the table of lines or the start of it */
 };
+
+#define FUNCTION_RECORD_SIZE(room, lines) \
+	(sizeof(struct function_record) + (__u64)FUNCTION_TEXTS * (room) + (lines))

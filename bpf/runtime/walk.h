@@ -12,20 +12,11 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
-#include "bpf/runtime/records.h"
+#include "bpf/runtime/hotspot_state.h"
 
 #define RUNTIME_INLINE static inline __attribute__((always_inline))
-#define RUNTIME_WINDOW_SIZE MAX_FUNCTION_FILE
-#define RUNTIME_WINDOW_WORDS (RUNTIME_WINDOW_SIZE / 8)
 #define RUNTIME_RECENT 256
-
-/* A piece of the target's memory, and in it the struct that was asked for last. */
-struct runtime_window {
-	__u64 address, size, object;
-	__u64 words[RUNTIME_WINDOW_WORDS];
-};
+#define RUNTIME_MEMO_LINE 4
 
 /* Some bytes of the target's, and their hash or else an enum runtime_fault. */
 struct runtime_text {
@@ -44,7 +35,8 @@ struct cpython_walk {
 struct runtime_walk {
 	/* The caller sets these. */
 	struct runtime_table table;
-	__u64 data_end, pc, thread_pointer, futex;
+	__u64 data_end, pc, sp, thread_pointer;
+	__u64 futex; /* the walk may put the address of the runtime's lock in its place */
 	__u64 seed; /* of the ids: no two processes may share it */
 	__u64 thread; /* the interpreter's state for the thread as a walk last found it, or 0 */
 	__u32 searches; /* how many threads the walk may look at. It counts down. */
@@ -57,8 +49,9 @@ struct runtime_walk {
 
 	__u64 root;
 	struct function_facts function;
-	struct runtime_text name, file, line_table;
+	struct runtime_text name, file, signature, source, line_table;
 	struct cpython_walk python;
+	struct hotspot_walk java;
 	struct runtime_window frames, objects, texts;
 	__u64 word;
 	/* The memo's words for recent functions. Its own are seldom in the CPU's cache. */
@@ -75,8 +68,15 @@ struct runtime_loop {
 
 RUNTIME_INLINE bool runtime_read(struct runtime_walk *walk, void *out, __u32 size, __u64 address);
 
-/* A word that is kept from one walk to the next. Keys share words, so check what is found. */
-RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk, __u64 key);
+/* Some words that are kept from one walk to the next. Keys share them, so check what is found. */
+RUNTIME_INLINE __u64 *runtime_memo_line(struct runtime_walk *walk, __u64 key);
+
+RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk, __u64 key)
+{
+	__u64 *line = runtime_memo_line(walk, key);
+
+	return line ? &line[(hash_add(0, key) >> 32) % RUNTIME_MEMO_LINE] : line;
+}
 
 /* A memo has `id + runtime_epoch()` for a function that user space can be taken to know. */
 RUNTIME_INLINE __u64 runtime_epoch(void);
@@ -156,32 +156,46 @@ RUNTIME_INLINE __u64 runtime_hash_bytes(struct runtime_walk *walk, __u64 address
 	return hash;
 }
 
-/* The record has room for this many bytes of lines. */
+RUNTIME_INLINE bool runtime_copy_text(struct runtime_walk *walk, __u8 *out, __u64 room,
+				      const struct runtime_text *text)
+{
+	return !text->shape.size ||
+	       runtime_read_within(walk, out, room, text->shape.size, text->address);
+}
+
+/* The record has room for this many bytes of each text, and then of lines. */
 RUNTIME_INLINE bool runtime_fill_function(struct runtime_walk *walk, struct function_record *record,
-					  __u64 room)
+					  __u64 room, __u64 line_room)
 {
 	record->type = RECORD_FUNCTION;
+	record->room = room;
 	record->facts = walk->function;
-	record->facts.name = walk->name.shape;
-	record->facts.file = walk->file.shape;
+	record->facts.texts[FUNCTION_NAME] = walk->name.shape;
+	record->facts.texts[FUNCTION_FILE] = walk->file.shape;
+	record->facts.texts[FUNCTION_SIGNATURE] = walk->signature.shape;
+	record->facts.texts[FUNCTION_SOURCE] = walk->source.shape;
 	record->facts.lines = walk->line_table.shape;
-	return runtime_read_within(walk, record->name, MAX_FUNCTION_NAME, walk->name.shape.size,
-				   walk->name.address) &&
-	       runtime_read_within(walk, record->file, MAX_FUNCTION_FILE, walk->file.shape.size,
-				   walk->file.address) &&
-	       (!room || runtime_read_within(walk, record->lines, room, walk->line_table.shape.size,
-					     walk->line_table.address));
+	return runtime_copy_text(walk, record->data + FUNCTION_NAME * room, room, &walk->name) &&
+	       runtime_copy_text(walk, record->data + FUNCTION_FILE * room, room, &walk->file) &&
+	       runtime_copy_text(walk, record->data + FUNCTION_SIGNATURE * room, room,
+				 &walk->signature) &&
+	       runtime_copy_text(walk, record->data + FUNCTION_SOURCE * room, room, &walk->source) &&
+	       (!line_room || runtime_copy_text(walk, record->data + FUNCTION_TEXTS * room,
+						line_room, &walk->line_table));
 }
 
 /* Gives walk->function its id by its texts, and sends it if it is new. With no name, it is a fault.
  */
 RUNTIME_INLINE void runtime_announce_function(struct runtime_walk *walk)
 {
-	__u64 fault = runtime_least(walk->name.hash, walk->file.hash), mark, *recent, *sent;
+	__u64 fault = runtime_least(runtime_least(walk->name.hash, walk->file.hash),
+				    walk->signature.hash);
 	struct function_facts *function = &walk->function;
+	__u64 mark, *recent, *sent;
 
 	function->id = runtime_hash_add(runtime_hash_add(walk->name.hash, function->first_line),
-					walk->file.hash) +
+					walk->file.hash);
+	function->id = hash_add(function->id, walk->signature.hash) + walk->source.hash +
 		       walk->line_table.hash;
 	mark = function->id + runtime_epoch();
 	recent = &walk->recent[function->id % RUNTIME_RECENT];
@@ -199,7 +213,7 @@ RUNTIME_INLINE void runtime_announce_function(struct runtime_walk *walk)
 }
 
 /* Adds a frame of walk->function. Returns false if there is no room. */
-RUNTIME_INLINE bool runtime_add_frame(struct runtime_walk *walk, __u32 position)
+RUNTIME_INLINE bool runtime_add_frame(struct runtime_walk *walk, __u32 position, __u32 anchor)
 {
 	__u64 depth = walk->record.depth;
 
@@ -207,7 +221,7 @@ RUNTIME_INLINE bool runtime_add_frame(struct runtime_walk *walk, __u32 position)
 	if (depth >= MAX_RUNTIME_FRAMES)
 		return false;
 	__builtin_memcpy(&walk->tail[RUNTIME_FRAME_WORDS * depth],
-			 &(struct runtime_frame){ walk->function.id, position, 0 },
+			 &(struct runtime_frame){ walk->function.id, position, anchor },
 			 sizeof(struct runtime_frame));
 	walk->record.depth = depth + 1;
 	walk->hash = hash_add(hash_add(walk->hash, walk->function.id), position);
@@ -229,6 +243,12 @@ RUNTIME_INLINE void runtime_anchor_frames(struct runtime_walk *walk, __u64 addre
 	walk->hash = hash_add(walk->hash, ANCHOR_UNKNOWN);
 }
 
+RUNTIME_INLINE void runtime_clear_texts(struct runtime_walk *walk)
+{
+	walk->name = (struct runtime_text){ .hash = walk->seed };
+	walk->file = walk->signature = walk->source = walk->line_table = walk->name;
+}
+
 RUNTIME_INLINE void runtime_begin(struct runtime_walk *walk)
 {
 	__u64 base = walk->data_end;
@@ -238,7 +258,8 @@ RUNTIME_INLINE void runtime_begin(struct runtime_walk *walk)
 	walk->root = base + walk->table.offset;
 	walk->record = (struct runtime_record){ .type = RECORD_RUNTIME, .kind = walk->table.kind };
 	walk->function.kind = walk->table.kind;
-	walk->line_table = (struct runtime_text){ 0 };
+	walk->function.is_stub = false;
+	runtime_clear_texts(walk);
 	walk->frames.size = walk->objects.size = walk->texts.size = 0;
 	walk->waits_for_lock = false;
 	walk->hash = 0;

@@ -15,7 +15,7 @@
 #define UNKNOWN "[unknown]"
 
 /* Of an interpreter's own threading library, below the site of a wait. */
-#define MAX_LIBRARY_FRAMES 8
+#define MAX_LIBRARY_FRAMES 16
 
 /* Ids of spelled texts. */
 struct place {
@@ -93,7 +93,7 @@ static void find_interpreted_site(const struct lock_table *table, const struct p
 	const char *interpreted[MAX_LIBRARY_FRAMES];
 	uint32_t file = at < depth ? profile_frame(profile, frames[at])->path : 0;
 	bool is_own =
-		site->kind == LOCK_GIL || (at < depth && lock_site_is_interpreters(names[at]));
+		site->kind == LOCK_GIL || site->kind == LOCK_MONITOR || (at < depth && lock_site_is_interpreters(names[at]));
 
 	for (; at < depth && count < MAX_LIBRARY_FRAMES; at++) {
 		const struct frame *frame = profile_frame(profile, frames[at]);
@@ -101,7 +101,7 @@ static void find_interpreted_site(const struct lock_table *table, const struct p
 		if (frame_is_interpreted(frame)) {
 			places[count] = at;
 			interpreted[count++] = names[at];
-		} else if (frame->path != file && !is_own && !count) {
+		} else if (frame->path != file && frame->kind != FRAME_JIT && !is_own && !count) {
 			return;
 		}
 	}
@@ -137,8 +137,8 @@ static int find_place(struct lock_table *table, const struct profile *profile,
 						   table->sources.items + first_user,
 						   depth - first_user);
 	site.frame += first_user;
-	if (depth && strcmp(table->names.items[0], PROFILE_GIL) == 0)
-		site.kind = LOCK_GIL;
+	if (depth && lock_kind_of_object(table->names.items[0]) != LOCK_FUTEX)
+		site.kind = lock_kind_of_object(table->names.items[0]);
 	else if (site.kind == LOCK_FUTEX && depth)
 		site.kind = lock_kind_by_name(
 			profile_string(profile, profile_frame(profile, frames[0])->note));

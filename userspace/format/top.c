@@ -139,6 +139,8 @@ static const char *kind_name(const struct top *top, const struct row *row)
 		return "jit";
 	case FRAME_PYTHON:
 		return "python";
+	case FRAME_JAVA:
+		return "java";
 	default:
 		return "-";
 	}

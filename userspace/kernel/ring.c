@@ -9,9 +9,9 @@
 #include "bpf/runtime/records.h"
 
 /* The kernel repeats the data after its end. This much of that holds any record that wraps. */
-#define OVERHANG (36 * KIB)
+#define OVERHANG (40 * KIB)
 
-_Static_assert(sizeof(struct function_record) + MAX_FUNCTION_LINES < OVERHANG &&
+_Static_assert(FUNCTION_RECORD_SIZE(MAX_FUNCTION_TEXT, MAX_FUNCTION_LINES) < OVERHANG &&
 		       sizeof(struct runtime_record) + MAX_RUNTIME_TAIL < OVERHANG,
 	       "a record that wraps would be cut short");
 

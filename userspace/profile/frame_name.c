@@ -22,10 +22,20 @@ static bool is_kernel_entry(const char *name)
 	return false;
 }
 
+/* "a.B.c(int)", perhaps after its result and before its line. C++ has no dot there, and Go no end. */
+static bool is_java_method(const char *name)
+{
+	size_t size = strcspn(name, "(:/*");
+	const char *dot = memrchr(name, '.', size), *end = name + size + strcspn(name + size, ")");
+
+	return name[size] == '(' && dot && dot + 1 + strcspn(dot + 1, " (") == name + size &&
+	       dot + 1 < name + size && *end && (!end[1] || end[1] == '@');
+}
+
 enum frame_kind frame_name_kind(const char *name)
 {
 	if (strcmp(name, PROFILE_TRUNCATED) == 0 || strcmp(name, PROFILE_LOST) == 0 ||
-	    strcmp(name, PROFILE_RUNNABLE) == 0 || text_starts_with(name, PROFILE_LOCK_PREFIX))
+	    strcmp(name, PROFILE_VIRTUAL_THREAD) == 0 || strcmp(name, PROFILE_RUNNABLE) == 0 || text_starts_with(name, PROFILE_LOCK_PREFIX))
 		return FRAME_MARKER;
 	if (text_ends_with(name, "_[k]") || is_kernel_entry(name) ||
 	    (text_starts_with(name, "0xffff") && strlen(name) == strlen("0xffff800000000000")))
@@ -34,5 +44,7 @@ enum frame_kind frame_name_kind(const char *name)
 	    (text_ends_with(name, ")") &&
 	     fnmatch("* (@(*.py|<*>)?(:+([0-9])))", name, FNM_EXTMATCH) == 0))
 		return FRAME_PYTHON;
+	if (strcmp(name, "[java]") == 0 || is_java_method(name))
+		return FRAME_JAVA;
 	return text_ends_with(name, "_[j]") ? FRAME_JIT : FRAME_NATIVE;
 }

@@ -74,6 +74,7 @@ const char *lock_kind_name(enum lock_kind kind)
 		[LOCK_CONDITION] = "condvar",
 		[LOCK_JOIN] = "join",
 		[LOCK_GIL] = "gil",
+		[LOCK_MONITOR] = "monitor",
 	};
 
 	return names[kind];
@@ -85,6 +86,13 @@ enum lock_kind lock_kind_by_name(const char *name)
 		if (strcmp(name, lock_kind_name(kind)) == 0)
 			return kind;
 	return LOCK_FUTEX;
+}
+
+enum lock_kind lock_kind_of_object(const char *name)
+{
+	if (strcmp(name, PROFILE_GIL) == 0)
+		return LOCK_GIL;
+	return text_starts_with(name, PROFILE_MONITOR_PREFIX) ? LOCK_MONITOR : LOCK_FUTEX;
 }
 
 static void remove_part(char *name, const char *part)
@@ -216,33 +224,69 @@ struct lock_site lock_site_find_with_sources(const char *const *names, const cha
 	return site;
 }
 
+/* With a perf map, a Java method's name starts with its result. */
+#define JAVA "?(* )java.lang."
+#define CONCURRENT "?(* )java.util.concurrent."
+
+/* The outermost frame that tells a kind holds: a Semaphore and a Queue wait on a Condition. */
+static const struct lock_function interpreted_functions[] = {
+	{ "?(Thread.)@(join|_wait_for_tstate_lock) (threading.py*", LOCK_JOIN },
+	{ "_shutdown (threading.py*", LOCK_JOIN },
+	{ "?(*Semaphore.)acquire (threading.py*", LOCK_SEMAPHORE },
+	{ "?(@(Condition|Event|Barrier).)?(_)wait?(_for) (threading.py*", LOCK_CONDITION },
+	{ "?(Condition.)@(__enter__|_acquire_restore) (threading.py*", LOCK_MUTEX },
+	{ "?(Queue.)@(get|put|join) (queue.py*", LOCK_FUTEX },
+
+	{ CONCURRENT "locks.ReentrantLock.*", LOCK_MUTEX },
+	{ CONCURRENT "locks.@(ReentrantReadWriteLock|StampedLock)[.$]*", LOCK_RWLOCK },
+	{ CONCURRENT "Semaphore.*", LOCK_SEMAPHORE },
+	{ CONCURRENT "@(FutureTask.get|CompletableFuture.@(get|join))(*", LOCK_JOIN },
+	{ JAVA "Thread.join(*", LOCK_JOIN },
+	{ JAVA "@(Object.wait|Thread.sleep)*", LOCK_CONDITION },
+	{ CONCURRENT "!(*.@(run|runWorker|call)\\(*)", LOCK_FUTEX },
+	{ "?(* )@(sun|jdk.internal).misc.Unsafe.park(*", LOCK_FUTEX },
+};
+
+static const struct lock_function *find_interpreted_function(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(interpreted_functions); i++)
+		if (fnmatch(interpreted_functions[i].pattern, name, FNM_EXTMATCH) == 0)
+			return &interpreted_functions[i];
+	return NULL;
+}
+
 struct lock_site lock_site_find_interpreted(const char *const *names, size_t count,
 					    enum lock_kind kind)
 {
-	/* The outermost match holds: a Semaphore and a Queue wait on a Condition. */
-	static const struct lock_function python[] = {
-		{ "?(Thread.)@(join|_wait_for_tstate_lock) (threading.py*", LOCK_JOIN },
-		{ "_shutdown (threading.py*", LOCK_JOIN },
-		{ "?(*Semaphore.)acquire (threading.py*", LOCK_SEMAPHORE },
-		{ "?(@(Condition|Event|Barrier).)?(_)wait?(_for) (threading.py*", LOCK_CONDITION },
-		{ "?(Condition.)@(__enter__|_acquire_restore) (threading.py*", LOCK_MUTEX },
-		{ "?(Queue.)@(get|put|join) (queue.py*", LOCK_FUTEX },
-	};
 	struct lock_site site = { kind, 0 };
 
-	for (; kind != LOCK_GIL && site.frame < count; site.frame++) {
-		const struct lock_function *function = python;
+	for (; kind != LOCK_GIL && kind != LOCK_MONITOR && site.frame < count; site.frame++) {
+		const struct lock_function *function = find_interpreted_function(names[site.frame]);
 
-		while (function < python + ARRAY_SIZE(python) &&
-		       fnmatch(function->pattern, names[site.frame], FNM_EXTMATCH) != 0)
-			function++;
-		if (function == python + ARRAY_SIZE(python))
+		if (!function)
 			break;
 		if (function->kind != LOCK_FUTEX && (!site.frame || site.kind != LOCK_MUTEX))
 			site.kind = function->kind;
 	}
 	site.frame = MIN(site.frame, count - 1);
 	return site;
+}
+
+const char *lock_site_find_class(const char *const *names, size_t count, int *size)
+{
+	for (size_t i = 0; i < count; i++) {
+		const struct lock_function *function = find_interpreted_function(names[i]);
+		const char *class = strstr(names[i], "locks.");
+
+		if (!function)
+			break;
+		if (function->kind > LOCK_RWLOCK || !class)
+			continue;
+		class += strlen("locks.");
+		*size = (int)strcspn(class, ".$");
+		return class;
+	}
+	return NULL;
 }
 
 bool lock_site_is_interpreters(const char *name)

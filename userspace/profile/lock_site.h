@@ -8,6 +8,7 @@
 enum lock_kind {
 	LOCK_MUTEX,
 	LOCK_RWLOCK,
+	LOCK_MONITOR,
 	LOCK_GIL,
 	LOCK_SEMAPHORE,
 	LOCK_FUTEX, /* none of the others, as far as the names tell */
@@ -27,6 +28,9 @@ struct lock_site lock_site_find(const char *const *names, size_t count);
 struct lock_site lock_site_find_with_sources(const char *const *names, const char *const *sources,
 					     size_t count);
 
+/* The kind that the name of a [lock] frame tells, or LOCK_FUTEX. */
+enum lock_kind lock_kind_of_object(const char *name);
+
 /* "mutex", "condvar" and so on. */
 const char *lock_kind_name(enum lock_kind kind);
 
@@ -40,6 +44,12 @@ enum lock_kind lock_kind_by_name(const char *name);
  */
 struct lock_site lock_site_find_interpreted(const char *const *names, size_t count,
 					    enum lock_kind kind);
+
+/*
+ * A Java thread parks on a futex of its own. If these interpreted frames are taking a lock of
+ * java.util.concurrent, this gives the name of its class and the size of that; else NULL.
+ */
+const char *lock_site_find_class(const char *const *names, size_t count, int *size);
 
 /* Whether a native function is one of an interpreter's own locks, which its extensions use too. */
 bool lock_site_is_interpreters(const char *name);

@@ -16,18 +16,22 @@
 
 /* Frames that stand for no code. */
 #define PROFILE_TRUNCATED "[truncated]"
+#define PROFILE_VIRTUAL_THREAD "[virtual thread]"
 #define PROFILE_LOST "[lost]"
 #define PROFILE_RUNNABLE "[runnable]"
 #define PROFILE_LOCK_PREFIX "[lock " /* then the object's name, and "]" */
 #define PROFILE_GIL PROFILE_LOCK_PREFIX "GIL]"
+#define PROFILE_MONITOR_PREFIX PROFILE_LOCK_PREFIX "monitor "
 
 enum frame_kind {
 	FRAME_NATIVE, /* also a frame of another tool's profile, whose kind is not known */
 	FRAME_KERNEL,
 	FRAME_JIT, /* code in no file, or named by a perf map */
 	FRAME_MARKER,
-	FRAME_PYTHON, /* from here on, the frames of interpreters, in the order of enum runtime_kind
-		       */
+
+	/* From here on, the frames of interpreters, in the order of enum runtime_kind. */
+	FRAME_PYTHON,
+	FRAME_JAVA,
 };
 
 enum frame_flag {

@@ -15,13 +15,17 @@ bool program_frames_exist(const struct profile *profile)
 
 bool program_frames_lack_files(const struct profile *profile)
 {
+	bool has_files = false, has_java = false;
+
 	for (uint32_t id = 0; id < profile_frame_count(profile); id++) {
 		const struct frame *frame = profile_frame(profile, id);
 
-		if (frame_is_interpreted(frame) && !frame->source && !frame->note)
+		if (frame->kind == FRAME_PYTHON && !frame->source && !frame->note)
 			return true;
+		has_files |= frame->path != 0;
+		has_java |= frame->kind == FRAME_JAVA;
 	}
-	return false;
+	return has_java && !has_files;
 }
 
 /* The file of the native frame that runs the innermost function. */
@@ -34,33 +38,35 @@ static uint32_t find_runtime_file(const struct profile *profile, const uint32_t 
 	return 0;
 }
 
-/* What starts any process or thread. */
+/* What starts any process or thread, or the JVM. */
 static bool is_start(const struct profile *profile, const struct frame *frame, bool is_root)
 {
 	const char *file = text_basename(profile_string(profile, frame->path));
 
 	return frame->kind == FRAME_NATIVE &&
 	       (is_root || strcmp(profile_string(profile, frame->name), "main") == 0 ||
-		fnmatch("@(libc|libpthread|ld-musl)[.-]*", file, FNM_EXTMATCH) == 0);
+		fnmatch("@(libc|libpthread|ld-musl|libjli)[.-]*", file, FNM_EXTMATCH) == 0);
 }
 
 size_t program_frames_select(const struct profile *profile, uint32_t *frames, size_t depth)
 {
 	size_t innermost = 0, kept, program_end = 0;
-	bool only_starts = true;
+	bool only_starts = true, has_stubs;
 	uint32_t runtime;
 
 	while (innermost < depth &&
 	       !frame_is_interpreted(profile_frame(profile, frames[innermost])))
 		innermost++;
-	runtime = innermost < depth ? find_runtime_file(profile, frames, innermost, depth) : 0;
+	runtime = find_runtime_file(profile, frames, innermost, depth);
 	if (!runtime)
 		return depth;
 	kept = innermost;
+	has_stubs = profile_frame(profile, frames[innermost])->kind == FRAME_JAVA;
 	for (size_t i = innermost; i < depth; i++) {
 		const struct frame *frame = profile_frame(profile, frames[i]);
 
-		if (frame->kind == FRAME_NATIVE && frame->path == runtime)
+		if ((frame->kind == FRAME_NATIVE && frame->path == runtime) ||
+		    (frame->kind == FRAME_JIT && !frame->note && has_stubs))
 			continue;
 		frames[kept++] = frames[i];
 		if (frame_is_interpreted(frame) || (frame->kind == FRAME_MARKER && i + 1 < depth)) {

@@ -35,6 +35,10 @@ static const struct cause truncations[STACK_END_COUNT] = {
 	[STACK_WAIT_NOT_UNWOUND] = { "wait_not_unwound",
 				     "in a wait whose stack was not read in time",
 				     "use --exact-waits" },
+	[STACK_RUNTIME_FRAME] = { "runtime_frame", "at a Java frame whose caller was not found",
+				  "profile for longer: it is mostly a JVM's first samples, or a deoptimization" },
+	[STACK_VIRTUAL_THREAD] = { "virtual_thread", "where a virtual thread's frames are in the heap",
+				   "there is no cure; the JVM puts them back on the stack only to return to them" },
 };
 
 static const struct cause unnamed[UNNAMED_COUNT] = {
@@ -83,7 +87,7 @@ static const struct cause runtime_faults[RUNTIME_FAULT_COUNT] = {
 	[RUNTIME_DAMAGED] = { "damaged", "because the interpreter's memory made no sense",
 			      "there is no cure; it is damaged, or a build that cprof does not know" },
 	[RUNTIME_LONG_NAME] = { "long_name", "because a name was too long",
-				"there is no cure; a function's name may have 512 bytes, and its file's 1,024" },
+				"there is no cure; a function's name may have 512 bytes, and its file's, class's or signature's 1,024" },
 	[RUNTIME_NO_ROOM] = { "no_room", "because there was no room for their names",
 			      "raise --buffer-size, or use a shorter --interval" },
 	[RUNTIME_UNKNOWN_VERSION] = { "unknown_version", "because cprof does not know its version",
@@ -98,6 +102,8 @@ static const struct cause runtime_faults[RUNTIME_FAULT_COUNT] = {
 			       "there is no cure; it is mostly an extension that adds frames of its own" },
 	[RUNTIME_ELSEWHERE] = { "elsewhere", "because the thread's list of them ends too soon",
 				"there is no cure; it is mostly a subinterpreter, a greenlet, or 3.9 throwing into nested generators" },
+	[RUNTIME_NEW_CODE] = { "new_code", "because they had called native code that was new to cprof",
+			       "profile for longer: only the first samples in a piece of code need a snapshot" },
 };
 
 const struct cause *cause_of_unnamed(enum unnamed_cause cause)

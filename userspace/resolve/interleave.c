@@ -13,20 +13,45 @@ struct frame_key {
 	const struct sampled_process *sampled;
 	const struct runtime_function *function;
 	uint32_t position, fault;
+	uint64_t address; /* of its code, if the process has a perf map and that may name it */
 };
+
+static bool has_map(const struct sampled_process *sampled)
+{
+	return sampled_process_names(sampled).state == RUNTIME_NAMES_READ;
+}
+
+static void spell(const struct runtime_interpreter *interpreter, const struct frame_key *key,
+		  struct buffer *out)
+{
+	struct runtime_context context = { sampled_process_folder(key->sampled),
+					   has_map(key->sampled) ? "" : NULL };
+	struct runtime_symbol symbol;
+	char *mapped = NULL;
+
+	if (key->address && sampled_process_find_name(key->sampled, key->address, &symbol))
+		context.mapped = mapped = strndup(symbol.name, symbol.name_size);
+	interpreter->spell(key->function, &context, out);
+	free(mapped);
+}
 
 static uint32_t name_frame(const struct interleaver *interleaver, const struct frame_key *key)
 {
 	const struct runtime_interpreter *interpreter = interleaver->runtime->interpreter;
 	struct profile *profile = interleaver->profile;
 	struct frame frame = { .kind = FRAME_PYTHON + interpreter->kind };
+	const struct runtime_function *function = key->function;
 	struct buffer name = { 0 };
 
-	if (key->function) {
-		interpreter->spell(key->function, sampled_process_folder(key->sampled), &name);
-		frame.source = profile_add_text(profile, key->function->file);
-		if (interleaver->symbolizer->lines)
-			frame.line = interpreter->find_line(key->function, key->position);
+	if (function) {
+		spell(interpreter, key, &name);
+		if (function->facts.is_stub)
+			frame.kind = FRAME_JIT;
+		else if (interleaver->symbolizer->lines)
+			frame.line = interpreter->find_line(function, key->position);
+		if (interpreter->loop || frame.line)
+			frame.source = profile_add_text(
+				profile, function->texts[interpreter->loop ? FUNCTION_FILE : FUNCTION_SOURCE]);
 	} else {
 		buffer_printf(&name, "[%s]", runtime_kind_name(interpreter->kind));
 		frame.note = profile_add_text(profile, cause_of_runtime_fault(key->fault)->label);
@@ -80,6 +105,8 @@ static int insert_missing(struct interleaver *interleaver, const struct trace *t
 		if (!(interleaver->symbolizer->runtimes >> interleaver->runtime->interpreter->kind &
 		      1))
 			continue;
+		if (fault == RUNTIME_NO_FAULT)
+			fault = interleaver->runtime->interpreter->loop ? RUNTIME_NO_THREAD : RUNTIME_NEW_CODE;
 		if (fault == RUNTIME_NOT_WALKED)
 			fault = interpreter_set_explain(
 				interleaver->symbolizer->interpreters, trace_process(trace),
@@ -146,7 +173,9 @@ static size_t find_host(const struct interleaver *interleaver, const struct trac
 			size_t start, uint32_t anchor)
 {
 	const uint32_t *pointers = trace->stack_pointers.items;
-	size_t count = MIN(trace->stack_pointers.count, trace_user_depth(trace));
+	size_t count = trace->runtime->code_size ?
+			       0 :
+			       MIN(trace->stack_pointers.count, trace_user_depth(trace));
 
 	for (size_t i = start - trace->kernel_depth; anchor > ANCHOR_UNKNOWN && i + 1 < count;
 	     i++) {
@@ -158,30 +187,39 @@ static size_t find_host(const struct interleaver *interleaver, const struct trac
 	return next_loop(interleaver, start);
 }
 
+static struct frame_key key_of(const struct trace *trace, const struct runtime_place *place,
+			       bool is_mapped)
+{
+	bool is_stub = place->function && place->function->facts.is_stub;
+	uint32_t pc = is_stub ? place->position : place->anchor & 1 ? 0 : place->anchor;
+
+	return (struct frame_key){ trace->sampled, place->function, is_stub ? 0 : place->position,
+				   place->fault,
+				   is_mapped && pc ? trace->runtime->code_start + pc : 0 };
+}
+
 static int insert_frames(struct interleaver *interleaver, const struct trace *trace, size_t start,
 			 uint64_t value)
 {
 	const struct runtime_stack *stack = trace->runtime;
+	bool is_mapped = stack->code_size && has_map(trace->sampled);
 	size_t host = start;
 	int err = 0;
 
 	for (size_t first = 0, last = 0; !err && last < stack->depth; last++) {
-		if (!stack->frames[last].anchor && last + 1 < stack->depth)
+		if (!(stack->frames[last].anchor & 1) && last + 1 < stack->depth)
 			continue;
 		host = find_host(interleaver, trace, start, stack->frames[last].anchor);
 		start = MIN(host + 1, trace->frames.count);
 		for (; !err && first <= last; first++) {
-			const struct runtime_place *place = &stack->frames[first];
+			struct frame_key key = key_of(trace, &stack->frames[first], is_mapped);
 
-			err = insert(interleaver, host,
-				     &(struct frame_key){ trace->sampled, place->function,
-							  place->position, place->fault },
-				     value);
+			err = insert(interleaver, host, &key, value);
 		}
 	}
 	if (err || trace->runtime_fault != RUNTIME_TOO_DEEP)
 		return err ? err :
-			     insert_missing(interleaver, trace, start, RUNTIME_ELSEWHERE, value);
+			     insert_missing(interleaver, trace, start, stack->code_size ? RUNTIME_NEW_CODE : RUNTIME_ELSEWHERE, value);
 	interleaver->fault = RUNTIME_TOO_DEEP;
 	/* With no native frame left, the root has that marker anyway. */
 	if (host == trace->frames.count && trace->end != STACK_COMPLETE)
@@ -201,12 +239,8 @@ int interleave(struct interleaver *interleaver, const struct trace *trace, uint6
 	array_for_each(role, &interleaver->roles)
 		if (role->is_mapped)
 			return 0;
-	if (!stack || !stack->depth)
-		return insert_missing(interleaver, trace, start,
-				      trace->runtime_fault == RUNTIME_NO_FAULT ?
-					      RUNTIME_NO_THREAD :
-					      trace->runtime_fault,
-				      value);
+	if (!stack || !stack->depth || stack->guessed_sp)
+		return insert_missing(interleaver, trace, start, trace->runtime_fault, value);
 	interleaver->runtime = runtime_of_kind(stack->kind);
 	if (!pair_by_count(interleaver, trace, &start))
 		return insert_missing(interleaver, trace, start, RUNTIME_UNPLACED, value);

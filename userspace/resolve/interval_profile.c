@@ -61,6 +61,7 @@ static struct site_key site_key(const struct interval *interval,
 	if (depth >= trace->kernel_depth) {
 		key.sampled = trace->sampled;
 		key.binding = location->binding;
+		key.frame = key.frame & FRAME_RUN ? FRAME_RUN : key.frame;
 		return key;
 	}
 	key.is_call = depth > 0;
@@ -255,6 +256,8 @@ static int collect_frames(struct builder *builder, const struct trace *trace, ui
 	for (size_t depth = first; !err && depth < trace->frames.count; depth++) {
 		const struct site *site = &builder->sites.items[builder->trace_sites.items[depth]];
 
+		if (!site->count)
+			err = push_insertions(builder, depth, &next);
 		for (size_t i = 0; !err && i < site->count; i++) {
 			/* What is inlined into an interpreter's loop works for the function. */
 			if (i == site->count - 1)
@@ -268,7 +271,9 @@ static int collect_frames(struct builder *builder, const struct trace *trace, ui
 	if (err || trace->end == STACK_COMPLETE || trace->end == STACK_ABSENT)
 		return err;
 	blame(&builder->quality->truncators, trace, trace_last(trace), trace->end, value);
-	return array_push(&builder->stack, profile_add_marker(builder->profile, PROFILE_TRUNCATED));
+	if (trace->end == STACK_VIRTUAL_THREAD)
+		err = array_push(&builder->stack, profile_add_marker(builder->profile, PROFILE_VIRTUAL_THREAD));
+	return err ?: array_push(&builder->stack, profile_add_marker(builder->profile, PROFILE_TRUNCATED));
 }
 
 static void count_end(const struct builder *builder, const struct trace *trace, uint64_t value)
@@ -355,7 +360,7 @@ static void count_sites(const struct builder *builder)
 		const struct site_key *key = intern_data(&builder->keys, id);
 		const struct site *site = &builder->sites.items[id];
 
-		builder->quality->frames[site->cause] += site->value;
+		builder->quality->frames[site->cause] += site->count ? site->value : 0;
 		if (site->cause && key->sampled)
 			blame(&builder->quality->unnamed, site->trace, site->location, site->cause,
 			      site->value);

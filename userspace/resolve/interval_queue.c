@@ -95,6 +95,20 @@ static bool rechecks_are_done(const struct interval_queue *queue)
 	return true;
 }
 
+/* As trace_trim() takes it. */
+static const struct runtime_interpreter *runs_of(const struct resolver *resolver,
+						 const struct trace *trace)
+{
+	const struct interpreter *found =
+		interpreter_set_find(resolver->symbolizer.interpreters, trace_process(trace),
+				     sampled_process_target(trace->sampled)->layout);
+	const struct runtime *runtime = found && found->finding.fault == RUNTIME_NO_FAULT ?
+						runtime_of_kind(found->finding.table.kind) :
+						NULL;
+
+	return runtime && !runtime->interpreter->loop ? runtime->interpreter : NULL;
+}
+
 /* The first interval if it is ready, for the caller to free; else NULL. */
 static struct interval *pop(struct resolver *resolver)
 {
@@ -109,7 +123,7 @@ static struct interval *pop(struct resolver *resolver)
 		array_for_each(entry, &interval->entries) {
 			interval_lose_doubtful(interval, entry);
 			deferred_unwind_give_up(resolver->unwinder, entry->trace);
-			trace_trim(entry->trace, resolver->config.frame_pointers_only);
+			trace_trim(entry->trace, resolver->config.frame_pointers_only, runs_of(resolver, entry->trace));
 		}
 		start_rechecks(queue, interval);
 		queue->stage = INTERVAL_AWAITS_DEBUG_FILES;

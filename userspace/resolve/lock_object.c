@@ -8,6 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "profile/lock_site.h"
 
 /* The frames that tell a wait's kind are among this many innermost ones. */
@@ -160,6 +161,29 @@ static enum lock_kind kind_by_jumper(const struct trace *trace)
 	return jumper ? lock_site_find(&jumper, 1).kind : LOCK_FUTEX;
 }
 
+/* The frame of a lock that is a runtime's own. Returns false if the wait is for no such lock. */
+static bool name_runtime_lock(struct profile *profile, const struct trace *trace,
+			      const uint32_t *frames, size_t depth, uint32_t *id)
+{
+	const char *names[MAX_TELLING_FRAMES], *class;
+	char name[128] = PROFILE_GIL;
+	size_t count = 0;
+	int size = 0;
+
+	for (size_t i = 0; i < depth && count < ARRAY_SIZE(names); i++)
+		if (profile_frame(profile, frames[i])->kind == FRAME_JAVA)
+			names[count++] = profile_string(profile, profile_frame(profile, frames[i])->name);
+	class = lock_site_find_class(names, count, &size);
+	if (!(trace->flags & STACK_INTERPRETER_LOCK) && !class)
+		return false;
+	if (!(trace->flags & STACK_INTERPRETER_LOCK))
+		(void)text_format(name, sizeof(name), PROFILE_LOCK_PREFIX "%.*s]", size, class);
+	else if (trace->runtime_kind == RUNTIME_JAVA)
+		(void)text_format(name, sizeof(name), PROFILE_MONITOR_PREFIX "0x%" PRIx64 "]", trace->futex);
+	*id = profile_add_marker(profile, name);
+	return true;
+}
+
 uint32_t lock_objects_add_frame(const struct lock_objects *objects, struct profile *profile,
 				const struct trace *trace, const uint32_t *frames, size_t depth)
 {
@@ -170,9 +194,10 @@ uint32_t lock_objects_add_frame(const struct lock_objects *objects, struct profi
 	struct frame frame = { .kind = FRAME_MARKER };
 	uint64_t object = trace->futex;
 	struct buffer name = { 0 };
+	uint32_t id;
 
-	if (trace->flags & STACK_INTERPRETER_LOCK)
-		return profile_add_marker(profile, PROFILE_GIL);
+	if (name_runtime_lock(profile, trace, frames, depth, &id))
+		return id;
 	if (kind == LOCK_FUTEX || kind == LOCK_CONDITION)
 		object -= offset_in_object(objects, profile, trace, frames, depth);
 	buffer_append_string(&name, PROFILE_LOCK_PREFIX);

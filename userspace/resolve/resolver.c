@@ -81,13 +81,14 @@ void resolver_note_kernel_code(struct resolver *resolver, uint64_t time, uint64_
 
 void resolver_end_round(struct resolver *resolver)
 {
-	runtime_frames_advance(resolver->runtime_frames);
+	if (runtime_frames_advance(resolver->runtime_frames))
+		deferred_unwind_advance(resolver->unwinder);
 }
 
 void resolver_advance(struct resolver *resolver)
 {
-	deferred_unwind_advance(resolver->unwinder);
 	runtime_frames_advance(resolver->runtime_frames);
+	deferred_unwind_advance(resolver->unwinder);
 }
 
 bool resolver_take_runtime_table(struct resolver *resolver, uint64_t *key,

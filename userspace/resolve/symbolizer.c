@@ -194,6 +194,20 @@ static void name_by_address(struct profile *profile, const struct trace *trace,
 	frames->ids[frames->count++] = profile_add_frame(profile, &frame);
 }
 
+/* The runtime whose frames would stand for the process's JIT code, but for some lasting fault. */
+static const struct runtime *find_unread_runtime(const struct symbolizer *symbolizer,
+						 const struct trace *trace)
+{
+	const struct interpreter *found =
+		interpreter_set_find(symbolizer->interpreters, trace_process(trace),
+				     sampled_process_target(trace->sampled)->layout);
+	const struct runtime *runtime = found && found->finding.fault != RUNTIME_NO_FAULT ?
+						sampled_process_runtime(trace->sampled) :
+						NULL;
+
+	return runtime && runtime->interpreter && !runtime->interpreter->loop ? runtime : NULL;
+}
+
 void symbolizer_name_user(const struct symbolizer *symbolizer, struct profile *profile,
 			  const struct trace *trace, const struct location *location,
 			  struct named_frames *frames)
@@ -203,7 +217,9 @@ void symbolizer_name_user(const struct symbolizer *symbolizer, struct profile *p
 	struct index_symbol symbol;
 
 	*frames = (struct named_frames){ 0 };
-	if (location->binding && location_backing(location)->misdated)
+	if (location->frame & FRAME_RUN)
+		frames->role.loop_of = runtime_of_kind(trace->runtime_kind);
+	else if (location->binding && location_backing(location)->misdated)
 		name_by_address(profile, trace, &(struct location){ NULL, location->frame },
 				frames);
 	else if (index && index_find_function(index, address, &symbol))
@@ -214,4 +230,6 @@ void symbolizer_name_user(const struct symbolizer *symbolizer, struct profile *p
 		name_from_index(symbolizer, profile, location, index, address, NULL, frames);
 	else
 		name_by_address(profile, trace, location, frames);
+	if (frames->cause == UNNAMED_JIT_NO_MAP)
+		frames->role.loop_of = find_unread_runtime(symbolizer, trace);
 }

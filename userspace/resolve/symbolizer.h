@@ -21,11 +21,11 @@ struct symbolizer {
 
 /* What its name tells about a native frame. */
 struct native_role {
-	const struct runtime *loop_of; /* the runtime whose interpreter's loop it is, or NULL */
+	const struct runtime *loop_of; /* the runtime whose loop or run of frames it is, or NULL */
 	bool is_mapped; /* it stands for a function of an interpreter, and a perf map names it */
 };
 
-/* Innermost first. */
+/* Innermost first. A frame with FRAME_RUN gives none. */
 struct named_frames {
 	uint32_t ids[MAX_INLINE_DEPTH];
 	uint32_t count;

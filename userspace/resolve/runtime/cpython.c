@@ -15,6 +15,7 @@ static void guess_code(const char *callee, struct unwind_state *state)
 
 static const struct runtime_interpreter interpreter = {
 	.kind = RUNTIME_PYTHON,
+	.file_prefix = "python",
 	.loop = CPYTHON_LOOP,
 	.old_loop = CPYTHON_OLD_LOOP,
 	.map_prefix = "py::",

@@ -13,11 +13,13 @@ size_t function_record_size(const void *data, size_t size)
 	const struct function_record *record = data;
 
 	if (size < sizeof(*record) || record->type != RECORD_FUNCTION ||
-	    size - sizeof(*record) < record->facts.lines.size ||
-	    record->facts.name.size > MAX_FUNCTION_NAME ||
-	    record->facts.file.size > MAX_FUNCTION_FILE)
+	    record->room > MAX_FUNCTION_TEXT ||
+	    size < FUNCTION_RECORD_SIZE(record->room, record->facts.lines.size))
 		return 0;
-	return sizeof(*record) + record->facts.lines.size;
+	for (size_t i = 0; i < FUNCTION_TEXTS; i++)
+		if (record->facts.texts[i].size > record->room)
+			return 0;
+	return FUNCTION_RECORD_SIZE(record->room, record->facts.lines.size);
 }
 
 static size_t bytes_of(const struct function_set *set, uint32_t pid)
@@ -48,26 +50,31 @@ static struct runtime_function *copy_function(const struct function_record *reco
 	const struct function_facts *facts = &record->facts;
 	struct runtime_function *function;
 	struct buffer all = { 0 };
-	size_t file, lines;
+	const __u8 *data = record->data;
+	size_t starts[FUNCTION_TEXTS];
 
 	buffer_append(&all, &(struct runtime_function){ .references = 1, .facts = *facts },
 		      sizeof(*function));
-	text_append_characters(&all, record->name, facts->name.size, facts->name.width);
-	buffer_append_byte(&all, '\0');
-	file = all.size;
-	text_append_characters(&all, record->file, facts->file.size, facts->file.width);
-	buffer_append_byte(&all, '\0');
-	lines = all.size;
-	buffer_append(&all, record->lines, facts->lines.size);
+	for (size_t i = 0; i < FUNCTION_TEXTS; i++, data += record->room) {
+		const struct function_text *text = &facts->texts[i];
+
+		starts[i] = all.size;
+		if (text->width)
+			text_append_characters(&all, data, text->size, text->width);
+		else
+			buffer_append(&all, data, text->size);
+		buffer_append_byte(&all, '\0');
+	}
+	buffer_append(&all, data, facts->lines.size);
 	function = all.error ? NULL : realloc(all.data, all.size);
 	if (!function) {
 		buffer_free(&all);
 		return NULL;
 	}
 	function->bytes = all.size;
-	function->name = (const char *)(function + 1);
-	function->file = (const char *)function + file;
-	function->lines = (const uint8_t *)function + lines;
+	for (size_t i = 0; i < FUNCTION_TEXTS; i++)
+		function->texts[i] = (const char *)function + starts[i];
+	function->lines = (const uint8_t *)function + all.size - facts->lines.size;
 	return function;
 }
 

@@ -18,7 +18,7 @@ struct runtime_function {
 	uint64_t drain; /* the last one before which it was sent */
 	size_t bytes;
 	struct function_facts facts;
-	const char *name, *file; /* UTF-8 */
+	const char *texts[FUNCTION_TEXTS];
 	const uint8_t *lines;
 };
 

@@ -1,26 +1,22 @@
-#include <string.h>
+#include "resolve/runtime/hotspot.h"
 
-#include "base/text.h"
-#include "resolve/runtime/runtime.h"
+static const struct runtime_interpreter interpreter = {
+	.kind = RUNTIME_JAVA,
+	.file_prefix = "jvm.",
+	.versions = "8 to 22, and 25",
+	.recognize = hotspot_recognize,
+	.spell = hotspot_spell,
+	.find_line = hotspot_find_line,
+};
 
-/* A program that embeds a JVM has its own ways to give it options. */
-static bool shows_all_options(const char *arguments, size_t program_size)
-{
-	const char *slash = memrchr(arguments, '/', program_size);
-
-	return text_starts_with(slash ? slash + 1 : arguments, "java ") &&
-	       !strstr(arguments, " @") && !strstr(arguments, "OPTIONS=@") &&
-	       !strstr(arguments, "-XX:Flags=") && !strstr(arguments, "-XX:VMOptionsFile=");
-}
-
+/* The advice is for a JVM whose memory is not read. */
 const struct runtime hotspot_runtime = {
 	.name = "the JVM",
 	.files = { "libjvm.so" },
-	.map_advice = "run `jcmd PID Compiler.perfmap` before the profile ends, or start it with "
-		      "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit",
+	.map_advice = "run `jcmd PID Compiler.perfmap` before the profile ends",
 	.stack_advice = "start it with -XX:+PreserveFramePointer",
 	.map_is_snapshot = true,
 	.stack_flag = "-XX:+PreserveFramePointer",
 	.skips_callers = true,
-	.shows_all_options = shows_all_options,
+	.interpreter = &interpreter,
 };

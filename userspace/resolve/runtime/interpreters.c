@@ -208,6 +208,8 @@ static void note_reply(struct probe *probe, int status, const struct probe_reply
 			note_file(probe->set, &request->files[i],
 				  reply->plain >> i & 1 ? RUNTIME_NOT_EXPORTED :
 							  RUNTIME_UNREADABLE);
+		else if (!status && reply->code == request->files[i].start)
+			free(table_remove(&probe->set->files, file_key(&request->files[i])));
 	}
 	if (!status && reply->found)
 		note_finding(probe, reply);

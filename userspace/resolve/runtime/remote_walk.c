@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/macros.h"
+
 #define RUNTIME_GLOBAL static
 #define RUNTIME_LOOP(limit, step, loop)                                         \
 	for (__u32 turn = 0, turns = limit; turn < turns && !step(turn, loop);) \
@@ -13,9 +15,9 @@
 struct runtime_walk;
 static bool runtime_wants_lines(const struct runtime_walk *walk);
 
-#include "bpf/runtime/cpython_walk.h"
+#include "bpf/runtime/walks.h"
 
-#define MEMO_WORDS 65536
+#define MEMO_LINES 16384
 #define MAX_SEARCHES 32768
 #define MAX_RECORD_BYTES (4 * MIB)
 
@@ -27,16 +29,16 @@ struct walker {
 };
 
 /* A worker keeps these from job to job, or each of a thousand threads would pass all the others. */
-static __u64 memo[MEMO_WORDS], walks;
+static __u64 memo[MEMO_LINES][RUNTIME_MEMO_LINE], walks;
 
 RUNTIME_INLINE bool runtime_read(struct runtime_walk *walk, void *out, __u32 size, __u64 address)
 {
 	return remote_read(((struct walker *)walk)->remote, out, size, address);
 }
 
-RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk __attribute__((unused)), __u64 key)
+RUNTIME_INLINE __u64 *runtime_memo_line(struct runtime_walk *walk __attribute__((unused)), __u64 key)
 {
-	return &memo[hash_add(0, key) % MEMO_WORDS];
+	return memo[hash_add(0, key) % MEMO_LINES];
 }
 
 static bool runtime_wants_lines(const struct runtime_walk *walk)
@@ -51,13 +53,15 @@ RUNTIME_INLINE __u64 runtime_epoch(void)
 
 static int runtime_send_function(struct runtime_walk *walk)
 {
-	size_t size = (sizeof(struct function_record) + walk->line_table.shape.size + 7) / 8 * 8;
+	size_t room = MAX(MAX(walk->name.shape.size, walk->file.shape.size),
+			  MAX(walk->signature.shape.size, walk->source.shape.size));
+	size_t size = (FUNCTION_RECORD_SIZE(room, walk->line_table.shape.size) + 7) / 8 * 8;
 	struct buffer *records = ((struct walker *)walk)->records;
 	void *record = records->size < MAX_RECORD_BYTES ? buffer_reserve(records, size) : NULL;
 
 	if (!record)
 		return RUNTIME_NO_ROOM;
-	if (!runtime_fill_function(walk, memset(record, 0, size), MAX_FUNCTION_LINES))
+	if (!runtime_fill_function(walk, memset(record, 0, size), room, MAX_FUNCTION_LINES))
 		return RUNTIME_UNREADABLE;
 	buffer_resize(records, records->size + size);
 	return RUNTIME_NO_FAULT;
@@ -84,10 +88,13 @@ struct remote_outcome remote_walk(struct remote *remote, const struct remote_thr
 	walker->lines = thread->lines;
 	walk->function.pid = thread->pid;
 	walks++;
-	cpython_walk(walk);
+	walk->sp = thread->state.regs[UNWIND_REG_SP];
+	runtime_walk_start(walk);
+	if (walk->record.code_size)
+		runtime_walk_finish(walk, &thread->state, STACK_PENDING);
 	buffer_append(records, &walk->record, sizeof(walk->record));
 	buffer_append(records, walk->tail, runtime_record_tail(&walk->record));
-	outcome = (struct remote_outcome){ walk->fault, walk->waits_for_lock };
+	outcome = (struct remote_outcome){ walk->fault, walk->waits_for_lock ? walk->futex : 0 };
 	free(walker);
 	return outcome;
 }

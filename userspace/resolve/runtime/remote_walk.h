@@ -7,6 +7,7 @@
 
 struct remote_thread {
 	struct runtime_table table;
+	struct unwind_state state; /* of its leaf */
 	uint64_t data_end, thread_pointer, futex;
 	uint64_t seed; /* as in struct runtime_walk */
 	pid_t pid;
@@ -15,7 +16,7 @@ struct remote_thread {
 
 struct remote_outcome {
 	enum runtime_fault fault;
-	bool waits_for_lock;
+	uint64_t lock; /* the address of the runtime's own lock that it waits for, or 0 */
 };
 
 /* Appends the records that BPF would send, padded to 8 bytes: the functions, then the frames. */

@@ -116,14 +116,14 @@ const struct runtime *runtime_of_kind(enum runtime_kind kind)
 
 const struct runtime *runtime_of_loop(const char *function, const struct index *file)
 {
-	return FIND_INTERPRETER(text_starts_with(function, interpreter->loop) ||
+	return FIND_INTERPRETER(interpreter->loop && (text_starts_with(function, interpreter->loop) ||
 				(!strcmp(function, interpreter->old_loop) &&
-				 !index_defines(file, interpreter->loop)));
+				 !index_defines(file, interpreter->loop))));
 }
 
 const struct runtime *runtime_of_mapped_name(const char *name)
 {
-	return FIND_INTERPRETER(text_starts_with(name, interpreter->map_prefix));
+	return FIND_INTERPRETER(interpreter->map_prefix && text_starts_with(name, interpreter->map_prefix));
 }
 
 bool runtime_may_interpret(const char *path)
@@ -131,7 +131,7 @@ bool runtime_may_interpret(const char *path)
 	const char *name = text_basename(path);
 
 	name += text_starts_with(name, "lib") ? strlen("lib") : 0;
-	return FIND_INTERPRETER(text_starts_with(name, runtime_kind_name(interpreter->kind)));
+	return FIND_INTERPRETER(text_starts_with(name, interpreter->file_prefix));
 }
 
 bool runtime_recognize(const struct remote_file *file, unsigned int kinds,
@@ -152,23 +152,17 @@ void runtime_guess_code(const char *callee, struct unwind_state *state)
 			runtimes[i]->guess_code(callee, state);
 }
 
-enum runtime_flag runtime_find_stack_flag(const struct runtime *runtime, pid_t tid)
+bool runtime_has_stack_flag(const struct runtime *runtime, pid_t tid)
 {
-	enum runtime_flag flag = RUNTIME_FLAG_UNKNOWN;
 	struct buffer text = { 0 };
-	int err = proc_file_read(tid, "cmdline", MAX_ARGUMENTS_SIZE, &text);
-	size_t program_size = text.size ? strlen(text.data) : 0;
+	bool has_flag;
 
-	if (!err)
-		err = proc_file_read(tid, "environ", MAX_ARGUMENTS_SIZE, &text);
+	if (!proc_file_read(tid, "cmdline", MAX_ARGUMENTS_SIZE, &text))
+		(void)proc_file_read(tid, "environ", MAX_ARGUMENTS_SIZE, &text);
 	for (size_t i = 0; i < text.size; i++)
 		if (!text.data[i])
 			text.data[i] = ' ';
-	if (text.size && strstr(text.data, runtime->stack_flag))
-		flag = RUNTIME_FLAG_GIVEN;
-	else if (!err && program_size && runtime->shows_all_options &&
-		 runtime->shows_all_options(text.data, program_size))
-		flag = RUNTIME_FLAG_MISSING;
+	has_flag = text.size && strstr(text.data, runtime->stack_flag);
 	buffer_free(&text);
-	return flag;
+	return has_flag;
 }

@@ -80,19 +80,29 @@ struct runtime_finding {
 	char version[24];
 };
 
+/* What a frame's name depends on besides its function. */
+struct runtime_context {
+	const char *folder; /* the process's working folder, or "" */
+	const char *mapped; /* its perf map's name for the frame's code, or ""; NULL with no map */
+};
+
 /* An interpreter whose own frames are walked. The walk is a header in bpf/runtime/. */
 struct runtime_interpreter {
 	enum runtime_kind kind;
+	const char *file_prefix; /* how the name of its file mostly begins, after any "lib" */
+
+	/* These three are NULL if it has its frames in runs on the native stack. */
 	const char *loop; /* how the names of the native function that runs its frames begin */
 	const char *old_loop; /* its name in versions that lack that one */
 	const char *map_prefix; /* how the names of its functions begin in a perf map */
+
 	const char *versions; /* those that are known: "3.9 to 3.15" */
 
 	/* Whether a loaded file is this interpreter. It runs in a worker. */
 	bool (*recognize)(const struct remote_file *file, struct runtime_finding *finding);
 
-	/* Appends the frame's name. `folder` is the process's working folder, or "". */
-	void (*spell)(const struct runtime_function *function, const char *folder,
+	/* Appends the frame's name. */
+	void (*spell)(const struct runtime_function *function, const struct runtime_context *context,
 		      struct buffer *out);
 
 	/* 0 if it is not known. */
@@ -111,9 +121,6 @@ struct runtime {
 
 	const char *stack_flag; /* what following stack_advice puts in its arguments */
 	bool skips_callers; /* without that flag, its frame pointers lead past them */
-
-	/* Whether a flag that is not in these arguments and variables is surely not set. */
-	bool (*shows_all_options)(const char *arguments, size_t program_size);
 
 	/* A snapshot holds no code. This may supply it for a JIT frame that called `callee`. */
 	void (*guess_code)(const char *callee, struct unwind_state *state);
@@ -158,11 +165,5 @@ bool runtime_recognize(const struct remote_file *file, unsigned int kinds,
 /* Calls each runtime's guess_code. */
 void runtime_guess_code(const char *callee, struct unwind_state *state);
 
-enum runtime_flag {
-	RUNTIME_FLAG_UNKNOWN, /* it is not seen, but may be in a file of options */
-	RUNTIME_FLAG_GIVEN,
-	RUNTIME_FLAG_MISSING,
-};
-
 /* Looks for its stack_flag in a process's arguments and environment. It may block. */
-enum runtime_flag runtime_find_stack_flag(const struct runtime *runtime, pid_t tid);
+bool runtime_has_stack_flag(const struct runtime *runtime, pid_t tid);

@@ -182,7 +182,8 @@ static enum stack_end step(struct deferred_unwind *unwinder, struct snapshot *sn
 	if (rule->kind == UNWIND_SIGNAL && trace_user_depth(trace) > 1)
 		trace_mark_last_exact(trace);
 	guess_code(trace, &snapshot->state);
-	end = stack_copy_step(&snapshot->copy, &snapshot->state, rule);
+	end = trace_pass_run(trace, &snapshot->state) ?:
+		      stack_copy_step(&snapshot->copy, &snapshot->state, rule);
 	if (end)
 		return end;
 	if (trace_user_depth(trace) == MAX_USER_FRAMES)
@@ -212,6 +213,15 @@ static void share_pages(struct deferred_unwind *unwinder, struct snapshot *snaps
 	}
 }
 
+/* Code in no file may be a run of a runtime's frames, whose end is known once those have come. */
+static bool can_step(const struct trace *trace)
+{
+	const struct backing *backing = location_backing(trace_last(trace));
+
+	return binding_is_settled(trace_last(trace)->binding) &&
+	       (!trace->awaits_runtime || !backing || backing->is_file);
+}
+
 static void advance(struct deferred_unwind *unwinder, struct snapshot *snapshot)
 {
 	const struct trace *trace = snapshot->trace;
@@ -219,7 +229,7 @@ static void advance(struct deferred_unwind *unwinder, struct snapshot *snapshot)
 
 	if (snapshot->unread)
 		return;
-	while (!end && snapshot->started && binding_is_settled(trace_last(trace)->binding))
+	while (!end && snapshot->started && can_step(trace))
 		end = step(unwinder, snapshot);
 	if (!end && snapshot == LIST_FIRST(&unwinder->waiting))
 		share_pages(unwinder, snapshot);

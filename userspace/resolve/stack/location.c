@@ -5,7 +5,7 @@
 
 uint64_t location_address(const struct location *location)
 {
-	return location->frame & ~FRAME_EXACT;
+	return location->frame & ~(FRAME_EXACT | FRAME_RUN);
 }
 
 uint64_t location_instruction(const struct location *location)

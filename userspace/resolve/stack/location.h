@@ -6,7 +6,7 @@
 
 struct location {
 	struct binding *binding; /* NULL in the kernel, and where no mapping is known */
-	uint64_t frame; /* an address; in user space, perhaps with FRAME_EXACT */
+	uint64_t frame; /* an address; in user space, perhaps with FRAME_EXACT and FRAME_RUN */
 };
 
 static inline const struct backing *location_backing(const struct location *location)

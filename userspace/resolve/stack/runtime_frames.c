@@ -118,7 +118,7 @@ static void take_arrival(struct runtime_frames *frames, struct trace *trace,
 	const __u32 *pointers = (const __u32 *)(record + 1) + RUNTIME_FRAME_WORDS * record->depth;
 
 	trace_set_runtime(trace, runtime_stack_new(record, &frames->functions),
-			  trace->runtime_fault, false);
+			  trace->runtime_fault, 0);
 	for (size_t i = 0; i < record->native_depth; i++)
 		trace_add_stack_pointer(trace, pointers[i]);
 	note_folder(trace, (const char *)(pointers + record->native_depth), record->folder_size);
@@ -135,7 +135,7 @@ static void add_waiter(struct runtime_frames *frames, struct trace *trace,
 	*waiter = (struct waiter){
 		.frames = frames,
 		.trace = trace_hold(trace),
-		.request = { { .thread_pointer = resume->thread_pointer,
+		.request = { { .state = resume->state, .thread_pointer = resume->thread_pointer,
 			       .futex = record->futex,
 			       .seed = hash_mix(
 				       hash_word(record->task.start_time + record->task.pid),
@@ -212,19 +212,19 @@ static void take_walk(void *context, int status, struct worker_message *reply)
 		trace_set_runtime(
 			waiter->trace,
 			runtime_stack_read(file.data, file.size, &waiter->frames->functions),
-			walk->outcome.fault, walk->outcome.waits_for_lock);
+			walk->outcome.fault, walk->outcome.lock);
 		sampled_process_note_folder(waiter->trace->sampled, walk->folder);
 		memory_file_unmap(&file);
 	} else if (status == -ETIMEDOUT || status == -EPERM) {
 		trace_set_runtime(waiter->trace, NULL,
-				  status == -EPERM ? RUNTIME_DENIED : RUNTIME_SLOW, false);
+				  status == -EPERM ? RUNTIME_DENIED : RUNTIME_SLOW, 0);
 	}
 	if (status == -ETIMEDOUT && interpreter)
 		interpreter->hung_until = clock_monotonic() + PAUSE_AFTER_HANG;
 	end_wait(waiter);
 }
 
-static void start_walk(struct runtime_frames *frames, struct waiter *waiter)
+static bool start_walk(struct runtime_frames *frames, struct waiter *waiter)
 {
 	const struct interpreter *interpreter = interpreter_of(frames, waiter->trace);
 	struct worker_job job = { walk_thread, take_walk, waiter, WALK_TIMEOUT, false };
@@ -232,20 +232,22 @@ static void start_walk(struct runtime_frames *frames, struct waiter *waiter)
 					  .size = sizeof(waiter->request) };
 
 	if (interpreter && clock_monotonic() < interpreter->hung_until) {
-		trace_set_runtime(waiter->trace, NULL, RUNTIME_SLOW, false);
+		trace_set_runtime(waiter->trace, NULL, RUNTIME_SLOW, 0);
 	} else if (interpreter) {
 		waiter->request.thread.table = interpreter->finding.table;
 		waiter->request.thread.data_end = interpreter->data_end;
 		if (!worker_submit(frames->pool, &job, &message)) {
 			frames->running++;
-			return;
+			return true;
 		}
 	}
-	end_wait(waiter);
+	return false;
 }
 
-void runtime_frames_advance(struct runtime_frames *frames)
+bool runtime_frames_advance(struct runtime_frames *frames)
 {
+	bool has_ended_waits = false;
+
 	for (struct waiter *waiter = TAILQ_FIRST(&frames->waiters), *next;
 	     waiter && frames->running < MAX_RUNNING_WALKS; waiter = next) {
 		const struct process *process = trace_process(waiter->trace);
@@ -254,8 +256,12 @@ void runtime_frames_advance(struct runtime_frames *frames)
 		if (interpreter_set_is_examining(frames->interpreters, process))
 			continue;
 		TAILQ_REMOVE(&frames->waiters, waiter, link);
-		start_walk(frames, waiter);
+		if (!start_walk(frames, waiter)) {
+			end_wait(waiter);
+			has_ended_waits = true;
+		}
 	}
+	return has_ended_waits;
 }
 
 void runtime_frames_end_drain(struct runtime_frames *frames)

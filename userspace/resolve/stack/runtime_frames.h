@@ -23,8 +23,11 @@ void runtime_frames_add_record(struct runtime_frames *frames, const void *data, 
 void runtime_frames_attach(struct runtime_frames *frames, struct trace *trace,
 			   const struct stack_record *record);
 
-/* Call it when stacks have been taken in, and when the worker pool has dispatched. */
-void runtime_frames_advance(struct runtime_frames *frames);
+/*
+ * Call it when stacks have been taken in, and when the worker pool has dispatched. Returns whether
+ * some trace has ceased to await its frames.
+ */
+bool runtime_frames_advance(struct runtime_frames *frames);
 
 void runtime_frames_end_drain(struct runtime_frames *frames);
 

@@ -11,6 +11,9 @@ struct runtime_place {
 
 struct runtime_stack {
 	enum runtime_kind kind;
+	enum stack_end end; /* this and the next three are as in struct runtime_record */
+	uint64_t code_start;
+	uint32_t code_size, guessed_sp;
 	size_t depth;
 	struct runtime_place frames[]; /* leaf first */
 };
@@ -25,5 +28,11 @@ struct runtime_stack *runtime_stack_new(const struct runtime_record *record,
 /* The same for what remote_walk() wrote, whose functions it adds. NULL if that is cut short. */
 struct runtime_stack *runtime_stack_read(const char *records, size_t size,
 					 struct function_set *functions);
+
+/* Whether its frames lie in runs, and an address is in their code. */
+static inline bool runtime_stack_holds(const struct runtime_stack *stack, uint64_t address)
+{
+	return stack && address - stack->code_start < stack->code_size;
+}
 
 void runtime_stack_free(struct runtime_stack *stack);

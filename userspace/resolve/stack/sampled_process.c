@@ -128,7 +128,7 @@ static int find_flag(const struct worker_message *message,
 {
 	const struct flag_request *request = message->data;
 
-	return (int)runtime_find_stack_flag(request->runtime, request->tid);
+	return runtime_has_stack_flag(request->runtime, request->tid);
 }
 
 static void take_flag(void *context, int status,
@@ -136,13 +136,11 @@ static void take_flag(void *context, int status,
 {
 	struct sampled_process *sampled = context;
 
-	if (status == RUNTIME_FLAG_GIVEN)
-		sampled->jit = JIT_TRUSTED_BY_FLAG;
-	else if (status == RUNTIME_FLAG_MISSING)
-		sampled->jit = JIT_SKIPS_CALLERS;
-	/* The process's next new stack asks again, unless the process hangs. */
+	/* After a failure, the process's next new stack asks again, unless the process hangs. */
+	if (status < 0 && status != -ETIMEDOUT)
+		sampled->jit = JIT_UNCHECKED;
 	else
-		sampled->jit = status < 0 && status != -ETIMEDOUT ? JIT_UNCHECKED : JIT_TRUSTED;
+		sampled->jit = status > 0 ? JIT_TRUSTED_BY_FLAG : JIT_SKIPS_CALLERS;
 	sampled_process_drop(sampled);
 }
 

@@ -21,6 +21,7 @@ struct trace *trace_new(struct sampled_process *sampled, const struct stack_reco
 		.kernel_depth = record->kernel_depth,
 		.end = record->end,
 		.flags = record->flags,
+		.runtime_kind = record->runtime_kind,
 		.runtime_fault = record->runtime_fault,
 		.condition_offset = record->condition_offset,
 		.futex = record->futex,
@@ -140,12 +141,41 @@ void trace_end_walk(struct trace *trace, enum stack_end end, bool is_spoiled)
 	trace->spoiled |= is_spoiled;
 }
 
+enum stack_end trace_pass_run(struct trace *trace, struct unwind_state *state)
+{
+	struct runtime_stack *stack = trace->runtime;
+	uint64_t sp = state->regs[UNWIND_REG_SP];
+	size_t runs = 0;
+
+	if (!runtime_stack_holds(stack, state->pc))
+		return STACK_GOES_ON;
+	trace->frames.items[trace->frames.count - 1].frame |= FRAME_RUN;
+	if (stack->guessed_sp && stack->guessed_sp != (uint32_t)sp)
+		return STACK_RUNTIME_FRAME;
+	stack->guessed_sp = 0;
+	for (size_t depth = trace->kernel_depth; depth < trace->frames.count; depth++)
+		runs += (trace->frames.items[depth].frame & FRAME_RUN) != 0;
+	for (size_t i = 0; i < stack->depth; i++) {
+		uint32_t anchor = stack->frames[i].anchor;
+
+		if (!(anchor & 1) || --runs)
+			continue;
+		state->regs[UNWIND_REG_FP] = sp + (uint32_t)(anchor - 1 - sp);
+		state->known |= 1U << UNWIND_REG_FP;
+		state->code = state->exact = 0;
+		return STACK_GOES_ON;
+	}
+	return stack->end ?: STACK_RUNTIME_FRAME;
+}
+
 void trace_set_runtime(struct trace *trace, struct runtime_stack *stack, enum runtime_fault fault,
-		       bool waits_for_lock)
+		       uint64_t lock)
 {
 	trace->runtime = stack;
 	trace->runtime_fault = !stack && fault == RUNTIME_NO_FAULT ? RUNTIME_NO_ROOM : fault;
-	trace->flags |= waits_for_lock ? STACK_INTERPRETER_LOCK : 0;
+	trace->runtime_kind = stack ? stack->kind : trace->runtime_kind;
+	trace->flags |= lock ? STACK_INTERPRETER_LOCK : 0;
+	trace->futex = lock ?: trace->futex;
 }
 
 void trace_await_runtime(struct trace *trace, bool awaits)
@@ -217,35 +247,42 @@ static bool is_lone_guess(const struct trace *trace, const struct location *last
 }
 
 /* Why a frame's callers can't be believed, or STACK_GOES_ON. */
-static enum stack_end doubt_of(const struct trace *trace, const struct backing *backing)
+static enum stack_end doubt_of(const struct trace *trace, const struct location *location,
+			       const struct runtime_interpreter *runs)
 {
+	const struct backing *backing = location_backing(location);
+
 	/* They were found by the rows of code that came later. */
 	if (backing && backing->misdated)
 		return STACK_CODE_REPLACED;
-	if (backing && !backing->is_file &&
-	    sampled_process_jit(trace->sampled) == JIT_SKIPS_CALLERS)
-		return STACK_NO_ROWS;
-	return STACK_GOES_ON;
+	if (!backing || backing->is_file || (location->frame & FRAME_RUN))
+		return STACK_GOES_ON;
+	if (runs && (!trace->runtime || runtime_stack_holds(trace->runtime, location_address(location))))
+		return STACK_RUNTIME_FRAME;
+	return sampled_process_jit(trace->sampled) == JIT_SKIPS_CALLERS ? STACK_NO_ROWS : STACK_GOES_ON;
 }
 
-static void cut_at_first_doubt(struct trace *trace)
+static void cut_at_first_doubt(struct trace *trace, const struct runtime_interpreter *runs)
 {
 	for (size_t depth = trace->kernel_depth; depth < trace->frames.count; depth++) {
-		enum stack_end doubt =
-			doubt_of(trace, location_backing(&trace->frames.items[depth]));
+		enum stack_end doubt = doubt_of(trace, &trace->frames.items[depth], runs);
 
 		if (!doubt)
 			continue;
+		if (runs && doubt == STACK_RUNTIME_FRAME) {
+			trace->frames.items[depth].frame |= FRAME_RUN;
+			trace->runtime_kind = runs->kind;
+		}
 		cut(trace, depth + 1, doubt);
 		trace->trimmed = true;
 	}
 }
 
-void trace_trim(struct trace *trace, bool frame_pointers_only)
+void trace_trim(struct trace *trace, bool frame_pointers_only, const struct runtime_interpreter *runs)
 {
 	const struct location *last;
 
-	cut_at_first_doubt(trace);
+	cut_at_first_doubt(trace, runs);
 	if (trace->trimmed || !went_astray(trace->end) || !trace_user_depth(trace))
 		return;
 	trace->trimmed = true;

@@ -23,7 +23,7 @@ struct trace {
 
 	struct runtime_stack *runtime; /* the frames of its interpreter, or NULL */
 	ARRAY(uint32_t) stack_pointers; /* of the user frames, if it has those or may get them */
-	uint8_t runtime_fault; /* enum runtime_fault */
+	uint8_t runtime_kind, runtime_fault; /* of the enums with those names */
 	bool awaits_runtime;
 
 	uint8_t condition_offset;
@@ -48,9 +48,18 @@ void trace_mark_last_exact(struct trace *trace);
 void trace_set_condition_offset(struct trace *trace, uint8_t offset);
 void trace_end_walk(struct trace *trace, enum stack_end end, bool is_spoiled);
 
-/* The trace takes over the stack. NULL, with no fault, means that there was no memory for it. */
+/*
+ * If the last frame is in a run of its runtime's frames, marks it so and moves `state` to the stub
+ * at the end of that run. Returns STACK_GOES_ON, or why the run has no such end.
+ */
+enum stack_end trace_pass_run(struct trace *trace, struct unwind_state *state);
+
+/*
+ * The trace takes over the stack. NULL, with no fault, means that there was no memory for it. `lock`
+ * is the runtime's own that the thread waits for, or 0.
+ */
 void trace_set_runtime(struct trace *trace, struct runtime_stack *stack, enum runtime_fault fault,
-		       bool waits_for_lock);
+		       uint64_t lock);
 void trace_await_runtime(struct trace *trace, bool awaits);
 
 /* Of the next user frame that has none. Only its lower half is kept. */
@@ -82,6 +91,7 @@ bool trace_is_settled(const struct trace *trace);
 
 /*
  * Gives a settled trace its final frames and end, by what the indexes now tell. With
- * `frame_pointers_only`, BPF has walked it with no rows.
+ * `frame_pointers_only`, BPF has walked it with no rows. `runs` is the interpreter of its process if
+ * that has its frames in runs and can be walked, and else NULL.
  */
-void trace_trim(struct trace *trace, bool frame_pointers_only);
+void trace_trim(struct trace *trace, bool frame_pointers_only, const struct runtime_interpreter *runs);

@@ -1,0 +1,67 @@
+/* What a walk of HotSpot's frames keeps between its steps. */
+#pragma once
+
+#include "bpf/runtime/window.h"
+
+#define HOTSPOT_HEAPS 3
+#define HOTSPOT_CHOICES 16
+
+/* Where a JVM keeps its code. That is settled once it runs its first method. */
+struct hotspot_vm {
+	__u64 seed; /* of the process for which this is known to be settled */
+	struct hotspot_heap {
+		__u64 start, size, map;
+	} heaps[HOTSPOT_HEAPS];
+	__u64 shift, start, size; /* of a heap's segments; and all heaps together */
+	__u64 interpreter, interpreter_size, call_stub;
+};
+
+/* What lies between a frame and the leaf. */
+enum hotspot_callee {
+	HOTSPOT_CALLS_NOTHING, /* it was interrupted */
+	HOTSPOT_CALLS_METHOD,
+	HOTSPOT_CALLS_STUB, /* or native code */
+};
+
+/* What may be the next frame. */
+struct hotspot_choice {
+	__u64 pc, sp, fp;
+	__u64 target; /* if not 0: the method or the stub's blob that its call must lead to */
+	__u64 hash; /* of the frames before it */
+	__u16 depth;
+	__u8 callee; /* an enum hotspot_callee */
+	__u8 further; /* how many more words up the stack its return address may lie */
+};
+
+/* A method at a place in compiled code. It is kept in a line of the memo. */
+struct hotspot_site {
+	__u64 check, function;
+	__u32 block; /* of its blob, from the start of all heaps */
+	__u32 outer; /* the scope that it is inlined into, or 0 */
+	__u32 tag;
+	__u16 position, is_safepoint;
+};
+
+struct hotspot_walk {
+	struct hotspot_vm vm;
+	__s64 fuel;
+	__u64 next_anchor; /* of the frames beyond the native ones that come next */
+	__u64 native_sp; /* where those begin */
+	__u32 run_start; /* the depth of the run's first frame */
+	bool has_run, follows_anchors, is_unpacking;
+
+	/* The frame that is being looked at, and the other choices. The last is the best. */
+	struct hotspot_choice frame, choices[HOTSPOT_CHOICES];
+	__u32 choice_count, sure_frames;
+	__u64 regs[UNWIND_REG_COUNT], code[8]; /* if it was interrupted: these, and its code */
+	__u64 stamp, stub_name;
+	__u32 edge; /* an enum hotspot_edge */
+	bool is_at_safepoint, is_inlined, may_be_in_transit;
+	struct hotspot_site site;
+	struct runtime_window blob;
+
+	__u64 method, method_id, pool, signature; /* that were read last */
+	__u64 bytecode, bytecode_size;
+	__u64 low, high, wanted, found; /* of a search */
+	__u8 scope[16];
+};
