@@ -17,7 +17,7 @@ struct hotspot_offsets {
 	__u16 queue_start, queue_limit; /* StubQueue */
 	__u16 block_used, block_size; /* HeapBlock */
 	__u16 header_size, blob_size, blob_name, frame_size, code; /* CodeBlob */
-	__u16 method, compile_id, deoptimize, deoptimize_handle, original_pc; /* nmethod */
+	__u16 method, compile_id, stubs, deoptimize, deoptimize_handle, original_pc; /* nmethod */
 	__u16 fixed_data, descs, descs_end, scopes, mutable_data, metadata, nmethod_size;
 	__u16 constant, entry; /* Method */
 	__u16 pool, name, signature, flags, bytecode_size, words, constant_size; /* ConstMethod */

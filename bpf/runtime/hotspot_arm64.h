@@ -6,14 +6,16 @@
 #define HOTSPOT_REG_BYTECODE 22
 #define HOTSPOT_REG_EXPRESSIONS 20
 
+#define HOTSPOT_RET 0xd65f03c0
 #define HOTSPOT_RETURN_SIZE 0
 /* An interpreted method begins in the room that its caller keeps for expressions. */
 #define HOTSPOT_CALLER_SP_SLACK (HOTSPOT_REACH / 2)
-#define HOTSPOT_CODE_SIZE 64
+#define HOTSPOT_CODE_SIZE 256
+#define HOTSPOT_CODE_STEP 4
+#define HOTSPOT_LOOKAHEAD 16
+#define HOTSPOT_UNSEEN_PUSHES 32
 #define HOTSPOT_WRAPPER_SLOT 64
 #define HOTSPOT_BYTECODE_SLOT(major) ((major) == 8 ? 56 : 72)
-
-#define HOTSPOT_RET 0xd65f03c0
 
 RUNTIME_INLINE __u64 hotspot_caller_sp(const struct runtime_walk *walk)
 {
@@ -39,12 +41,31 @@ RUNTIME_INLINE __u64 hotspot_call_target(struct runtime_walk *walk, __u64 pc)
 	return code >> 26 == 0x25 ? pc - 4 + ((__s32)(code << 6) >> 4) : 0;
 }
 
+/* ldr wzr, [xN] */
+RUNTIME_INLINE bool hotspot_is_poll(__u64 code)
+{
+	return (code & 0xfffffc1f) == 0xb940001f;
+}
+
+/* How far this instruction jumps if it is a jump, and else 0. */
+RUNTIME_INLINE __s64 hotspot_jump_size(const __u8 *bytes)
+{
+	__u32 code;
+
+	__builtin_memcpy(&code, bytes, sizeof(code));
+	if (code >> 26 == 5) /* b */
+		return (__s32)(code << 6) >> 4;
+	if (code >> 24 == 0x54 || (code >> 25 & 0x3f) == 0x1a) /* b.cond, cbz and cbnz */
+		return (__s32)(code >> 5 << 13) >> 11;
+	return 0;
+}
+
 /* The next instruction that makes a frame, takes one down or returns tells what there is now. */
 RUNTIME_INLINE enum hotspot_edge hotspot_find_edge(const struct runtime_walk *walk)
 {
 	__u64 size = hotspot_frame_size(walk);
 
-	for (int i = 0; i < HOTSPOT_CODE_SIZE / 4; i++) {
+	for (int i = 0; i < HOTSPOT_LOOKAHEAD; i++) {
 		__u32 code = walk->java.code[i / 2] >> i % 2 * 32;
 
 		/* stp x29, x30, [sp, #-16]!, and sub sp, sp, #SIZE */
@@ -59,6 +80,24 @@ RUNTIME_INLINE enum hotspot_edge hotspot_find_edge(const struct runtime_walk *wa
 			break;
 	}
 	return size ? HOTSPOT_WHOLE_FRAME : HOTSPOT_NO_FRAME;
+}
+
+/* How many bytes a method has pushed below its frame, by the pairs that it is about to pop. */
+RUNTIME_INLINE __u32 hotspot_find_pushes(const struct runtime_walk *walk)
+{
+	__u32 size = 0;
+
+	for (int i = 0; i < HOTSPOT_LOOKAHEAD; i++) {
+		__u32 code = walk->java.code[i / 2] >> i % 2 * 32;
+
+		/* A branch, a push, or the epilogue's ldp x29, x30. */
+		if ((code & 0x7c000000) == 0x14000000 || (code & 0xffc003e0) == 0xa98003e0 ||
+		    (code & 0xfe407fff) == 0xa8407bfd)
+			break;
+		if ((code & 0xffc003e0) == 0xa8c003e0) /* ldp xA, xB, [sp], #N */
+			size += (code >> 15 & 0x3f) * 8;
+	}
+	return size;
 }
 
 RUNTIME_INLINE void hotspot_offer_unsaved(struct runtime_walk *walk, __u64 size)

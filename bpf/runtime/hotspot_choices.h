@@ -10,10 +10,11 @@
 /* No frame is larger. */
 #define HOTSPOT_REACH (1ULL << 20)
 
-/* How many words a method may have pushed: for itself, and to save its registers from a stub. */
-#define HOTSPOT_FEW_PUSHES 4
-#define HOTSPOT_MANY_PUSHES 64
+/* How many words a stub may have pushed. */
 #define HOTSPOT_STUB_PUSHES 16
+
+/* In bytes: less than any frame of a method that calls. */
+#define HOTSPOT_FEW_ARGUMENTS 16
 
 /* An interpreted frame, in bytes below its frame pointer. */
 #define HOTSPOT_CALLER_SP_SLOT 8
@@ -80,6 +81,13 @@ RUNTIME_INLINE bool hotspot_is_on_stack(const struct runtime_walk *walk, __u64 a
 #include "bpf/runtime/hotspot_arm64.h"
 #endif
 
+/* A page of the code cache that nothing was written to can't be read. */
+RUNTIME_INLINE void hotspot_read_code(struct runtime_walk *walk, __u64 pc)
+{
+	if (!runtime_read(walk, walk->java.code, HOTSPOT_CODE_SIZE, pc))
+		runtime_read_within(walk, walk->java.code, HOTSPOT_CODE_SIZE, -pc % SNAPSHOT_PAGE_SIZE, pc);
+}
+
 /* Offers the caller of code that has no frame of its own, with the stack pointer that it had. */
 RUNTIME_INLINE void hotspot_offer_frameless(struct runtime_walk *walk, __u64 sp,
 					    enum hotspot_callee callee)
@@ -103,6 +111,23 @@ RUNTIME_GLOBAL int hotspot_offer_in_transit(struct runtime_walk *walk)
 	return 0;
 }
 
+/*
+ * For a stub that lies between a method and its callee. An adapter may have made room for the
+ * arguments. Until it does, its register for the stack pointer may be that of an earlier call.
+ */
+RUNTIME_INLINE void hotspot_offer_for_link(struct runtime_walk *walk, bool is_adapter)
+{
+	__u64 sp = walk->java.frame.sp + HOTSPOT_RETURN_SIZE;
+	bool has_moved = is_adapter && (sp % 16 || hotspot_caller_sp(walk) - sp <= HOTSPOT_FEW_ARGUMENTS);
+
+	if (has_moved)
+		hotspot_offer_frameless(walk, sp, HOTSPOT_CALLS_METHOD);
+	if (is_adapter)
+		hotspot_offer_in_transit(walk);
+	if (!has_moved)
+		hotspot_offer_frameless(walk, sp, HOTSPOT_CALLS_METHOD);
+}
+
 /* For the compiled method that was loaded, if it is not calling another method. */
 RUNTIME_GLOBAL int hotspot_offer_for_method(struct runtime_walk *walk)
 {
@@ -116,22 +141,19 @@ RUNTIME_GLOBAL int hotspot_offer_for_method(struct runtime_walk *walk)
 	size = hotspot_frame_size(walk);
 	method = hotspot_field(walk, walk->table.java.at.method);
 	if (size && hotspot_has_scopes(walk)) {
-		choice = hotspot_offer_above(walk, size + 8, HOTSPOT_CALLS_METHOD);
+		choice = hotspot_offer_above(walk, size, HOTSPOT_CALLS_METHOD);
 		choice->target = method;
-		choice->further = java->frame.callee == HOTSPOT_CALLS_NOTHING ? HOTSPOT_FEW_PUSHES :
-										HOTSPOT_MANY_PUSHES;
+		choice->further = HOTSPOT_UNSEEN_PUSHES;
 	}
-	if (java->edge == HOTSPOT_NO_FRAME) {
-		hotspot_offer_frameless(walk, java->frame.sp + HOTSPOT_RETURN_SIZE,
-					HOTSPOT_CALLS_METHOD);
-	} else if (java->edge == HOTSPOT_ROOM_ONLY) {
+	/* Frames are aligned, which tells of one more word. */
+	if (size)
+		hotspot_offer_above(walk, size + java->pushed + (java->frame.sp + java->pushed) % 16,
+				    HOTSPOT_CALLS_METHOD);
+	if (java->edge == HOTSPOT_NO_FRAME)
+		hotspot_offer_frameless(walk, java->frame.sp + HOTSPOT_RETURN_SIZE, HOTSPOT_CALLS_METHOD);
+	else if (java->edge == HOTSPOT_LINK_ONLY)
+		hotspot_offer_above(walk, 16, HOTSPOT_CALLS_METHOD);
+	else if (java->edge == HOTSPOT_ROOM_ONLY)
 		hotspot_offer_unsaved(walk, size);
-	} else if (size) {
-		choice = hotspot_offer_above(walk, java->edge == HOTSPOT_LINK_ONLY ? 16 : size,
-					     HOTSPOT_CALLS_METHOD);
-		if (java->frame.callee == HOTSPOT_CALLS_STUB && !java->is_at_safepoint &&
-		    hotspot_has_scopes(walk))
-			choice->target = method;
-	}
 	return 0;
 }

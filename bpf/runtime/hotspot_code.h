@@ -177,6 +177,7 @@ static long hotspot_halve(__u32 index __attribute__((unused)), struct runtime_lo
 	desc = runtime_field(&walk->objects, 0);
 	if ((__s32)desc < (__s64)java->wanted) {
 		java->low = middle + HOTSPOT_DESC_SIZE;
+		java->before = desc;
 	} else {
 		java->high = middle;
 		java->found = desc;
@@ -184,7 +185,7 @@ static long hotspot_halve(__u32 index __attribute__((unused)), struct runtime_lo
 	return 0;
 }
 
-/* Leaves in `found` the loaded method's first PcDesc at or after an address, or else 0. */
+/* Leaves in `found` the loaded method's first PcDesc at or after an address, and the one `before`. */
 RUNTIME_GLOBAL int hotspot_find_desc(struct runtime_walk *walk, __u64 pc)
 {
 	struct runtime_loop loop = { walk };
@@ -198,11 +199,20 @@ RUNTIME_GLOBAL int hotspot_find_desc(struct runtime_walk *walk, __u64 pc)
 	java->low = hotspot_address(walk, at->descs, at->fixed_data);
 	java->high = hotspot_address(walk, at->descs_end, at->fixed_data);
 	java->wanted = pc - hotspot_address(walk, at->code, 0);
-	java->found = 0;
+	java->found = java->before = 0;
 	RUNTIME_LOOP(32, hotspot_halve, &loop);
 	if (java->low < java->high)
 		java->found = 0;
 	return 0;
+}
+
+RUNTIME_INLINE bool hotspot_load_scope(struct runtime_walk *walk, __u32 scope)
+{
+	const struct hotspot_offsets *at = &walk->table.java.at;
+
+	walk->java.low = 0;
+	return runtime_read(walk, walk->java.scope, sizeof(walk->java.scope),
+			    hotspot_address(walk, at->scopes, at->fixed_data) + scope);
 }
 
 /* The next number of the scope that was read. A byte from 192 up has another after it. */
@@ -226,7 +236,7 @@ RUNTIME_INLINE __u64 hotspot_site_check(const struct runtime_walk *walk, __u64 k
 	__u64 check = hash_add(hash_add(walk->java.stamp, key), site->function);
 
 	check = hash_add(check, (__u64)site->block << 32 | site->outer);
-	return hash_add(check, (__u32)site->position << 16 | site->is_safepoint);
+	return hash_add(check, site->position);
 }
 
 /* Takes what the memo has for a key. Returns whether that is worth a check. */
@@ -265,14 +275,12 @@ RUNTIME_GLOBAL int hotspot_read_scope(struct runtime_walk *walk, __u32 scope)
 		return 0;
 	at = &walk->table.java.at;
 	java = &walk->java;
-	key = hash_add(walk->seed + scope, java->blob.object);
+	key = hash_add(hash_add(walk->seed, java->blob.object), scope);
 	if (hotspot_recall_site(walk, key) && java->site.check == hotspot_site_check(walk, key))
 		return 0;
 	java->site = (struct hotspot_site){ 0 };
 	method = hotspot_field(walk, at->method);
-	java->low = 0;
-	if (scope && runtime_read(walk, java->scope, sizeof(java->scope),
-				  hotspot_address(walk, at->scopes, at->fixed_data) + scope)) {
+	if (scope && hotspot_load_scope(walk, scope)) {
 		java->site.outer = hotspot_next_number(walk);
 		method = hotspot_address(walk, at->metadata, at->mutable_data) - 8 +
 			 8ULL * (__u32)hotspot_next_number(walk);

@@ -5,6 +5,7 @@
 
 #define HOTSPOT_HEAPS 3
 #define HOTSPOT_CHOICES 16
+#define HOTSPOT_CHAIN 32
 
 /* Where a JVM keeps its code. That is settled once it runs its first method. */
 struct hotspot_vm {
@@ -21,6 +22,7 @@ enum hotspot_callee {
 	HOTSPOT_CALLS_NOTHING, /* it was interrupted */
 	HOTSPOT_CALLS_METHOD,
 	HOTSPOT_CALLS_STUB, /* or native code */
+	HOTSPOT_IS_NATIVE, /* it is no frame of the run: native code has called the stub before it */
 };
 
 /* What may be the next frame. */
@@ -38,8 +40,16 @@ struct hotspot_site {
 	__u64 check, function;
 	__u32 block; /* of its blob, from the start of all heaps */
 	__u32 outer; /* the scope that it is inlined into, or 0 */
-	__u32 tag;
-	__u16 position, is_safepoint;
+	__u32 tag, position;
+};
+
+/* A scope and those that it is inlined into, innermost first. Only the outer ones may be kept. */
+struct hotspot_chain {
+	struct hotspot_link {
+		__u32 scope;
+		__u16 method, position;
+	} links[HOTSPOT_CHAIN];
+	__u32 depth, has_values;
 };
 
 struct hotspot_walk {
@@ -48,20 +58,23 @@ struct hotspot_walk {
 	__u64 next_anchor; /* of the frames beyond the native ones that come next */
 	__u64 native_sp; /* where those begin */
 	__u32 run_start; /* the depth of the run's first frame */
-	bool has_run, follows_anchors, is_unpacking;
+	bool has_run; /* one that ends in a call stub */
+	bool follows_anchors, is_unpacking;
 
 	/* The frame that is being looked at, and the other choices. The last is the best. */
 	struct hotspot_choice frame, choices[HOTSPOT_CHOICES];
 	__u32 choice_count, sure_frames;
-	__u64 regs[UNWIND_REG_COUNT], code[8]; /* if it was interrupted: these, and its code */
+	__u64 regs[UNWIND_REG_COUNT], code[32]; /* if it was interrupted; its code, if it has no PcDesc */
 	__u64 stamp, stub_name;
 	__u32 edge; /* an enum hotspot_edge */
-	bool is_at_safepoint, is_inlined, may_be_in_transit;
+	__u32 pushed; /* how many bytes lie below its frame */
+	bool is_inlined, may_be_in_transit;
 	struct hotspot_site site;
 	struct runtime_window blob;
 
 	__u64 method, method_id, pool, signature; /* that were read last */
 	__u64 bytecode, bytecode_size;
-	__u64 low, high, wanted, found; /* of a search */
-	__u8 scope[16];
+	__u64 low, high, wanted, found, before; /* of a search */
+	struct hotspot_chain chains[2];
+	__u8 scope[32];
 };

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "bpf/runtime/hotspot_between.h"
 #include "bpf/runtime/hotspot_thread.h"
 
 /* The steps of one sample, in all. Each takes a read or two. */
@@ -15,11 +16,18 @@
 /* The call stub's code lies within so many bytes of the place that methods return to. */
 #define HOTSPOT_CALL_STUB_REACH 256ULL
 
+/* The VM's own code calls some stubs too. They push no more than this. */
+#define HOTSPOT_SMALL_FRAME 64
+
 #define HOTSPOT_MAX_LINKS 16
 
 /* The first eight letters of some stubs' names. */
 #define HOTSPOT_ADAPTERS 0x204932432f433249 /* "I2C/C2I " */
 #define HOTSPOT_HANDLE_ADAPTERS 0x6148646f6874654d /* "MethodHa" */
+#define HOTSPOT_VTABLE 0x6320656c62617476 /* "vtable c" */
+#define HOTSPOT_FLUSH 0x63695f6873756c66 /* "flush_ic" */
+#define HOTSPOT_SIGNATURES 0x732065766974616e /* "native s" */
+#define HOTSPOT_JNI_GETTER 0x747361665f696e6a /* "jni_fast" */
 #define HOTSPOT_DEOPTIMIZATION 0x696d6974706f6544 /* "Deoptimi" */
 #define HOTSPOT_UNCOMMON_TRAP 0x6e6f6d6d6f636e55 /* "Uncommon" */
 #define HOTSPOT_UPCALL 0x735f6c6c61637075 /* "upcall_s" */
@@ -62,6 +70,10 @@ RUNTIME_GLOBAL int hotspot_take_call_stub(struct runtime_walk *walk, __u64 name,
 			       0))
 		return hotspot_end(walk, STACK_TOO_DEEP);
 	runtime_anchor_frames(walk, frame->fp);
+	/* The stub's last instructions look like those of a method, but its frame is still there. */
+	if (hotspot_edge_frame_size(walk->java.code[0], true))
+		walk->java.code[0] = 0;
+	walk->java.has_run = true;
 	walk->java.next_anchor =
 		wrapper ? hotspot_slot(walk, wrapper) + walk->table.java.at.wrapper_anchor : 0;
 	return hotspot_end(walk, STACK_GOES_ON);
@@ -132,6 +144,7 @@ RUNTIME_GLOBAL int hotspot_take_stub(struct runtime_walk *walk)
 {
 	const struct hotspot_choice *frame;
 	struct hotspot_walk *java;
+	bool is_bare;
 	__u64 name;
 
 	if (!walk)
@@ -153,27 +166,45 @@ RUNTIME_GLOBAL int hotspot_take_stub(struct runtime_walk *walk)
 	java->is_unpacking = java->stub_name == HOTSPOT_DEOPTIMIZATION ||
 			     java->stub_name == HOTSPOT_UNCOMMON_TRAP;
 	java->sure_frames = 0;
-	hotspot_offer_for_stub(walk);
+	if (java->stub_name == HOTSPOT_ADAPTERS || java->stub_name == HOTSPOT_HANDLE_ADAPTERS ||
+	    java->stub_name == HOTSPOT_VTABLE || java->stub_name == HOTSPOT_SIGNATURES) {
+		if (frame->callee == HOTSPOT_CALLS_NOTHING)
+			hotspot_offer_for_link(walk, java->stub_name != HOTSPOT_VTABLE && java->stub_name != HOTSPOT_SIGNATURES);
+		return HOTSPOT_TAKEN;
+	}
+	is_bare = java->stub_name == HOTSPOT_FLUSH || java->stub_name == HOTSPOT_JNI_GETTER;
 	if (frame->callee == HOTSPOT_CALLS_NOTHING &&
-	    (java->stub_name == HOTSPOT_ADAPTERS || java->stub_name == HOTSPOT_HANDLE_ADAPTERS))
-		hotspot_offer_in_transit(walk);
+	    (is_bare || (frame->fp - frame->sp < HOTSPOT_SMALL_FRAME && !hotspot_holds(walk, hotspot_slot(walk, frame->fp + 8))))) {
+		java->code[0] = is_bare ? HOTSPOT_RET : 0;
+		hotspot_offer(walk, frame->pc, frame->sp, frame->fp, HOTSPOT_IS_NATIVE);
+	}
+	if (!is_bare)
+		hotspot_offer_for_stub(walk);
 	return HOTSPOT_TAKEN;
 }
 
-RUNTIME_GLOBAL int hotspot_read_edge(struct runtime_walk *walk)
+/* For a method that is at no safepoint: how its frame differs from the usual one. */
+RUNTIME_GLOBAL int hotspot_read_shape(struct runtime_walk *walk)
 {
-	return walk ? hotspot_find_edge(walk) : 0;
+	if (!walk)
+		return 0;
+	if (walk->java.frame.callee == HOTSPOT_CALLS_NOTHING)
+		walk->java.edge = hotspot_find_edge(walk);
+	else
+		hotspot_read_code(walk, walk->java.frame.pc);
+	if (hotspot_has_scopes(walk))
+		walk->java.pushed = hotspot_find_pushes(walk);
+	return 0;
 }
 
-/*
- * For a place that the memo lacks. A method calls another only at a safepoint, which has a PcDesc.
- * Between those, the next one is the nearest that the JVM knows.
- */
+/* For a place that the memo lacks. A method calls another only at a safepoint, which has a PcDesc. */
 RUNTIME_GLOBAL int hotspot_take_blob(struct runtime_walk *walk, __u64 key)
 {
 	const struct hotspot_offsets *at;
 	struct hotspot_walk *java;
-	__u64 pc, is_interrupted;
+	bool is_interrupted, is_safepoint;
+	__u64 pc, desc;
+	__u32 scope;
 
 	if (!walk || !hotspot_find_blob(walk, walk->java.frame.pc))
 		return HOTSPOT_WRONG;
@@ -183,16 +214,32 @@ RUNTIME_GLOBAL int hotspot_take_blob(struct runtime_walk *walk, __u64 key)
 	java = &walk->java;
 	pc = java->frame.pc;
 	is_interrupted = java->frame.callee == HOTSPOT_CALLS_NOTHING;
+	/* Some of a method's calls go through a stub at the end of its own code. */
+	if (is_interrupted && pc >= hotspot_address(walk, at->stubs, 0) &&
+	    hotspot_return_address(walk) - java->blob.object < pc - java->blob.object) {
+		hotspot_offer_frameless(walk, java->frame.sp + HOTSPOT_RETURN_SIZE, HOTSPOT_CALLS_STUB);
+		return HOTSPOT_TAKEN;
+	}
 	/* A frame that is to be deoptimized returns to a handler, and keeps where it was. */
 	if (pc == hotspot_address(walk, at->deoptimize, 0) ||
 	    pc == hotspot_address(walk, at->deoptimize_handle, 0))
 		pc = hotspot_slot(walk, java->frame.sp + (__s32)hotspot_field(walk, at->original_pc));
-	java->edge = is_interrupted ? hotspot_read_edge(walk) : HOTSPOT_WHOLE_FRAME;
 	hotspot_find_desc(walk, pc + is_interrupted);
-	java->is_at_safepoint = java->found && (__u32)java->found == java->wanted;
-	hotspot_read_scope(walk, java->edge == HOTSPOT_WHOLE_FRAME ? java->found >> 32 : 0);
-	java->site.is_safepoint = java->is_at_safepoint || !hotspot_has_scopes(walk);
-	if (!is_interrupted && pc == java->frame.pc)
+	desc = java->found;
+	is_safepoint = !hotspot_has_scopes(walk) || (desc && (__u32)desc == java->wanted);
+	if (java->frame.callee == HOTSPOT_CALLS_METHOD && (!is_safepoint || java->frame.sp % 16))
+		return HOTSPOT_WRONG;
+	if (is_interrupted || !is_safepoint)
+		hotspot_read_shape(walk);
+	/* Code that saves registers lies out of line, far from the PcDescs of its methods. */
+	if (java->edge || java->pushed)
+		scope = 0;
+	else if (is_interrupted || !is_safepoint)
+		scope = hotspot_find_scope(walk, java->before, desc);
+	else
+		scope = desc >> 32;
+	hotspot_read_scope(walk, scope);
+	if (java->frame.callee == HOTSPOT_CALLS_METHOD && pc == java->frame.pc)
 		hotspot_keep_site(walk, key);
 	return HOTSPOT_COMPILED;
 }
@@ -244,6 +291,12 @@ RUNTIME_GLOBAL int hotspot_take_choice(struct runtime_walk *walk)
 	java = &walk->java;
 	frame = &java->frame;
 	hotspot_choose(walk);
+	if (frame->callee == HOTSPOT_IS_NATIVE) {
+		java->frame.callee = HOTSPOT_CALLS_NOTHING;
+		java->next_anchor = 0;
+		runtime_anchor_frames(walk, frame->fp);
+		return hotspot_end(walk, STACK_GOES_ON);
+	}
 	is_interrupted = frame->callee == HOTSPOT_CALLS_NOTHING;
 	if (!hotspot_holds(walk, frame->pc) || (frame->target && hotspot_calls_elsewhere(walk)))
 		return HOTSPOT_WRONG;
@@ -256,12 +309,12 @@ RUNTIME_GLOBAL int hotspot_take_choice(struct runtime_walk *walk)
 	     !hotspot_holds(walk, hotspot_return_address(walk) * (frame->pc < java->vm.call_stub))))
 		return hotspot_take_call_stub(walk, 0, frame->fp - HOTSPOT_WRAPPER_SLOT);
 	key = hash_add(walk->seed, frame->pc);
-	if (is_interrupted || !hotspot_recall_site(walk, key) ||
-	    !hotspot_load_blob(walk, java->vm.start + java->site.block, frame->pc) ||
-	    java->site.check != hotspot_site_check(walk, key))
-		return hotspot_take_blob(walk, key);
-	java->edge = HOTSPOT_WHOLE_FRAME;
-	return HOTSPOT_COMPILED;
+	java->edge = java->pushed = 0;
+	if (frame->callee == HOTSPOT_CALLS_METHOD && !(frame->sp % 16) && hotspot_recall_site(walk, key) &&
+	    hotspot_load_blob(walk, java->vm.start + java->site.block, frame->pc) &&
+	    java->site.check == hotspot_site_check(walk, key))
+		return HOTSPOT_COMPILED;
+	return hotspot_take_blob(walk, key);
 }
 
 /* Adds the frame of the site. After the outermost of a blob, it offers the callers. */
@@ -298,10 +351,6 @@ static long hotspot_step(__u32 index __attribute__((unused)), struct runtime_loo
 		hotspot_read_scope(walk, java->site.outer);
 	} else if (java->choice_count) {
 		outcome = hotspot_take_choice(walk);
-		java->is_at_safepoint = java->site.is_safepoint;
-		if (outcome == HOTSPOT_COMPILED && !java->is_at_safepoint &&
-		    java->frame.callee == HOTSPOT_CALLS_METHOD)
-			outcome = HOTSPOT_WRONG;
 	} else {
 		outcome = hotspot_end(walk, STACK_RUNTIME_FRAME);
 	}
@@ -327,7 +376,6 @@ RUNTIME_INLINE void hotspot_run(struct runtime_walk *walk)
 	struct runtime_loop loop = { walk };
 	struct hotspot_walk *java = &walk->java;
 
-	java->has_run = true;
 	java->is_inlined = java->is_unpacking = false;
 	java->may_be_in_transit = true;
 	RUNTIME_LOOP(HOTSPOT_FUEL + 1, hotspot_step, &loop);
@@ -336,7 +384,7 @@ RUNTIME_INLINE void hotspot_run(struct runtime_walk *walk)
 		runtime_add_frame(walk, 0, 0);
 	}
 	/* Nothing but the VM's own start comes before its first method. */
-	if (walk->record.depth > 1 && walk->record.end == STACK_GOES_ON)
+	if (java->has_run && walk->record.depth > 2 && walk->record.end == STACK_GOES_ON)
 		java->vm.seed = walk->seed;
 }
 
@@ -367,7 +415,7 @@ RUNTIME_GLOBAL int hotspot_offer_state(struct runtime_walk *walk, const struct u
 		      state->exact ? HOTSPOT_CALLS_NOTHING : HOTSPOT_CALLS_STUB);
 	if (state->exact) {
 		__builtin_memcpy(walk->java.regs, state->regs, sizeof(state->regs));
-		runtime_read(walk, walk->java.code, HOTSPOT_CODE_SIZE, state->pc);
+		hotspot_read_code(walk, state->pc);
 	}
 	return 0;
 }
@@ -420,7 +468,7 @@ RUNTIME_INLINE void hotspot_finish(struct runtime_walk *walk, const struct unwin
 	struct hotspot_walk *java = &walk->java;
 	bool is_on_offer = end != STACK_COMPLETE && walk->record.end == STACK_GOES_ON;
 
-	if (is_on_offer && state->exact && hotspot_holds(walk, state->pc) && !java->has_run)
+	if (is_on_offer && state->exact && hotspot_holds(walk, state->pc) && !walk->record.depth)
 		hotspot_offer_state(walk, state);
 	else if (is_on_offer)
 		is_on_offer = hotspot_offer_next_run(walk, java->native_sp) ||

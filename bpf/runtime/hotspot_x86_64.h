@@ -5,9 +5,12 @@
 #define HOTSPOT_REG_RETURN 0 /* rax */
 #define HOTSPOT_REG_BYTECODE 13
 
+#define HOTSPOT_RET 0xc3
 #define HOTSPOT_RETURN_SIZE 8
 #define HOTSPOT_CALLER_SP_SLACK 0
-#define HOTSPOT_CODE_SIZE 16
+#define HOTSPOT_CODE_SIZE 256
+#define HOTSPOT_CODE_STEP 1
+#define HOTSPOT_UNSEEN_PUSHES 4
 #define HOTSPOT_WRAPPER_SLOT 48
 #define HOTSPOT_BYTECODE_SLOT(major) ((major) == 8 ? 56 : 64)
 
@@ -39,6 +42,26 @@ RUNTIME_INLINE __u64 hotspot_call_target(struct runtime_walk *walk, __u64 pc)
 	return code >> 40 == 0xd2ff41 ? runtime_read_word(walk, pc - 11) : 0;
 }
 
+/* test %eax,(REGISTER) */
+RUNTIME_INLINE bool hotspot_is_poll(__u64 code)
+{
+	return (((__u8)code == 0x41 ? code >> 8 : code) & 0xb8ff) == 0x85;
+}
+
+/* How far these bytes jump if they are a jump, and else 0. */
+RUNTIME_INLINE __s64 hotspot_jump_size(const __u8 *code)
+{
+	bool is_far_branch = code[0] == 0x0f && code[1] >> 4 == 8;
+	__s32 size;
+
+	if (code[0] == 0xeb || code[0] >> 4 == 7)
+		return 2 + (__s8)code[1];
+	if (code[0] != 0xe9 && !is_far_branch)
+		return 0;
+	__builtin_memcpy(&size, code + 1 + is_far_branch, sizeof(size));
+	return 5LL + is_far_branch + size;
+}
+
 /* sub $SIZE,%rsp */
 RUNTIME_INLINE bool hotspot_makes_room(__u64 code, __u64 size)
 {
@@ -50,7 +73,7 @@ RUNTIME_INLINE enum hotspot_edge hotspot_find_edge(const struct runtime_walk *wa
 {
 	__u64 code = walk->java.code[0], link = hotspot_frame_size(walk) - 16;
 
-	if (walk->java.frame.sp % 16)
+	if (walk->java.frame.sp % 16 || !hotspot_frame_size(walk))
 		return HOTSPOT_NO_FRAME;
 	if ((code & 0xffffff) == 0xec8b48) /* mov %rsp,%rbp */
 		code = code >> 24 | walk->java.code[1] << 40;
@@ -63,31 +86,82 @@ RUNTIME_INLINE enum hotspot_edge hotspot_find_edge(const struct runtime_walk *wa
 	return HOTSPOT_WHOLE_FRAME;
 }
 
+/*
+ * How many bytes a method has pushed below its frame, by the code that takes them off again: some
+ * pops, or an addition to rsp that is not the epilogue's.
+ */
+RUNTIME_INLINE __u32 hotspot_find_pushes(const struct runtime_walk *walk)
+{
+	const __u8 *bytes = (const __u8 *)walk->java.code;
+	__u64 code = walk->java.code[0];
+	__u32 pops = 0;
+
+	if ((__u8)code == 0xe8) /* call */
+		code = code >> 40 | walk->java.code[1] << 24;
+	for (; pops < 3; pops++, code >>= 8) {
+		code >>= (__u8)code == 0x41 ? 8 : 0;
+		if ((code & 0xf8) != 0x58)
+			break;
+	}
+	for (__u32 i = 0; !pops && i < HOTSPOT_CODE_SIZE - 8; i++) {
+		__u32 start = bytes[i] | (bytes[i + 1] | 2) << 8 | bytes[i + 2] << 16;
+
+		if (start == 0xec8348) /* sub $N,%rsp */
+			break;
+		if (start != 0xc48348)
+			continue;
+		if (bytes[i + 1] & 2)
+			return bytes[i + 4] == 0x5d ? 0 : bytes[i + 3];
+		return bytes[i + 7] == 0x5d ? 0 : bytes[i + 3] | bytes[i + 4] << 8;
+	}
+	return 8 * pops;
+}
+
 RUNTIME_INLINE void hotspot_offer_unsaved(struct runtime_walk *walk, __u64 size)
 {
 	hotspot_offer_above(walk, size, HOTSPOT_CALLS_METHOD)->fp = walk->java.frame.fp;
 }
 
+/* Offers a caller whose return address is so many words up the stack, over saved registers. */
+RUNTIME_INLINE struct hotspot_choice *hotspot_offer_word(struct runtime_walk *walk, __u64 words)
+{
+	__u64 slot = walk->java.frame.sp + 8 * words;
+
+	return hotspot_offer(walk, hotspot_slot(walk, slot), slot + 8, walk->java.frame.fp,
+			     HOTSPOT_CALLS_STUB);
+}
+
 /*
  * Some stubs keep a frame pointer, some tell their frame's size, and the others push a few words.
- * A caller that is found by searching must be one that calls this stub.
+ * The best callers are those that call this very stub. A method that throws jumps to one instead.
  */
 RUNTIME_INLINE void hotspot_offer_for_stub(struct runtime_walk *walk)
 {
 	const struct hotspot_choice *frame = &walk->java.frame;
-	__u64 size = hotspot_frame_size(walk), top = hotspot_return_address(walk);
-	struct hotspot_choice *choice =
-		hotspot_offer(walk, top, frame->sp + 8, frame->fp, HOTSPOT_CALLS_STUB);
+	__u64 size = hotspot_frame_size(walk), stub = walk->java.blob.object;
+	bool is_interrupted = frame->callee == HOTSPOT_CALLS_NOTHING;
+	struct hotspot_choice *choice;
 
-	choice->target = walk->java.blob.object;
+	if (!is_interrupted)
+		hotspot_offer_word(walk, !(frame->sp % 16));
+	choice = hotspot_offer_word(walk, 1);
+	choice->target = stub;
 	choice->further = HOTSPOT_STUB_PUSHES;
-	if (size)
+	if (size && is_interrupted)
+		hotspot_offer_above(walk, size, HOTSPOT_CALLS_STUB)->target = stub;
+	if (hotspot_is_on_stack(walk, frame->fp)) {
+		/* The barrier at a method's entry pushes a word before it makes its frame. */
+		choice = hotspot_offer_link(walk, frame->fp, frame->fp + 16, HOTSPOT_CALLS_STUB);
+		choice->target = stub;
+		if (choice->pc == ~0ULL) {
+			choice->pc = hotspot_slot(walk, choice->sp);
+			choice->sp += 8;
+		}
+	}
+	if (is_interrupted)
+		hotspot_offer_word(walk, 0)->target = stub;
+	else if (size)
 		hotspot_offer_above(walk, size, HOTSPOT_CALLS_STUB);
-	if (frame->callee == HOTSPOT_CALLS_NOTHING && frame->sp % 16)
-		hotspot_offer(walk, top, frame->sp + 8, frame->fp, HOTSPOT_CALLS_STUB);
-	if (hotspot_is_on_stack(walk, frame->fp))
-		hotspot_offer_link(walk, frame->fp, frame->fp + 16, HOTSPOT_CALLS_STUB)->target =
-			walk->java.blob.object;
 }
 
 /* Whether the interpreter, near the entry of a method, has yet to fill in that method's frame. */

@@ -156,8 +156,7 @@ static struct culprit process_culprit(const struct trace *trace, unsigned int ca
 				   .cause = cause,
 				   .pid = target->pid,
 				   .inner_pid = target->inner_pid,
-				   .has_stack_flag = sampled_process_jit(trace->sampled) ==
-						     JIT_TRUSTED_BY_FLAG };
+				   .has_stack_flag = sampled_process_jit(trace->sampled) == JIT_TRUSTED_BY_FLAG || (trace->runtime && trace->runtime->code_size) };
 
 	(void)text_format(culprit.name, sizeof(culprit.name), "%s",
 			  sample_labels_text(trace->labels, LABEL_COMM));

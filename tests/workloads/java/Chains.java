@@ -1,5 +1,8 @@
 package shop;
 
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
 import java.util.function.LongUnaryOperator;
 
 /** Usage: shop.Chains SCENE [LIBRARY]. Repeats a scene whose calls are known, until it is killed. */
@@ -86,7 +89,18 @@ public class Chains {
 
     static void fail() { throw new IllegalStateException(); }
 
-    static void stubs() {
+    static MethodHandle handle;
+
+    static void link() throws Throwable {
+        if (handle == null)
+            handle = MethodHandles.lookup().findStatic(
+                    Chains.class, "tax", MethodType.methodType(long.class, long.class));
+        for (int i = 0; i < 50; i++)
+            sink = (long) handle.invokeExact(sink + i);
+    }
+
+    static void stubs() throws Throwable {
+        link();
         copy();
         clock();
         sine();
@@ -151,7 +165,7 @@ public class Chains {
         ship();
     }
 
-    static void play(String scene) throws Exception {
+    static void play(String scene) throws Throwable {
         switch (scene) {
         case "calls": calls(); break;
         case "loops": loops(); break;
@@ -163,7 +177,7 @@ public class Chains {
         }
     }
 
-    public static void main(String[] arguments) throws Exception {
+    public static void main(String[] arguments) throws Throwable {
         if (arguments.length > 1)
             System.load(arguments[1]);
         Thread.currentThread().setName("shop");

@@ -72,6 +72,7 @@ static const struct row rows[] = {
 	{ "nmethod", "_method", AT(method), 0 },
 	{ "CompiledMethod", "_method", AT(method), 0 },
 	{ "nmethod", "_compile_id", AT(compile_id), 0 },
+	{ "nmethod", "_stub_offset", AT(stubs), 0 },
 	{ "nmethod", "_deoptimize_offset", AT(deoptimize), 0 },
 	{ "nmethod", "_deopt_handler_offset", AT(deoptimize), 0 },
 	{ "CompiledMethod", "_deopt_handler_begin", AT(deoptimize), POINTER },

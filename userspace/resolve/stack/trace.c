@@ -296,7 +296,9 @@ void trace_trim(struct trace *trace, bool frame_pointers_only, const struct runt
 		cut(trace, trace->frames.count - 1, trace->end);
 		last--;
 	}
-	if (lacks_file(last))
+	if (last->frame & FRAME_RUN)
+		trace->end = STACK_RUNTIME_FRAME;
+	else if (lacks_file(last))
 		trace->end = STACK_NO_FILE;
 	else if (location_rule(last)->kind == UNWIND_NONE)
 		trace->end = STACK_NO_ROWS;
