@@ -22,7 +22,7 @@ ROOT_PACKAGES = """
     sed tar util-linux xz-utils python3 python3-pytest
     libc6-dev libgcc-12-dev libbpf-dev libelf-dev libdw-dev zlib1g-dev liblzma-dev libiberty-dev
     libzstd-dev libseccomp-dev libinih-dev libcurl4-openssl-dev
-""".split()
+""".split() + os.environ.get("CPROF_GUEST_PACKAGES", "").split()
 
 
 def cached(name: str, inputs: object, fill: Callable[[Path], None]) -> Path:

@@ -229,6 +229,13 @@ def printed(text, word):
     return float(re.search(rf"\b{word} ([\d.]+)", text)[1])
 
 
+def lock_rows(table):
+    """Section, object, kind and site of each row of a table of locks."""
+    sections = table.split("OBJECT")[1].split(":\n")
+    return [(number, *re.split(r"  +", line)[:3]) for number, section in enumerate(sections)
+            for line in section.splitlines()[0 if number else 1:] if "  " in line]
+
+
 def read_metrics(path):
     """Prometheus text, as values by the name and labels as they are written."""
     lines = [line.rsplit(" ", 1) for line in Path(path).read_text().splitlines() if line[0] != "#"]

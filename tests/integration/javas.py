@@ -5,25 +5,17 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import RATE, ROOT, cprof, gather, workload
+from harness import RATE, cprof, gather, workload
 
-SOURCES = ROOT / "tests/workloads/java"
-SYSTEM = Path(shutil.which("javac") or "/usr/bin/javac").resolve().parents[1]
-CLASSES = tempfile.TemporaryDirectory(prefix="cprof-classes-")
+CLASSES = Path(workload("java"))
 
-
-@functools.cache
-def classes():
-    """The folder of the compiled workloads."""
-    os.chmod(CLASSES.name, 0o755)
-    subprocess.run([SYSTEM / "bin/javac", "-J-XX:TieredStopAtLevel=1", "--release", "8", "-encoding",
-                    "UTF-8", "-d", CLASSES.name, *SOURCES.glob("*.java")], check=True)
-    return CLASSES.name
+# A guest of another architecture has Java only if it is asked for, and then not on PATH.
+PROGRAMS = [*filter(None, [shutil.which("java")]), *Path("/usr/lib/jvm").glob("java-*/bin/java")]
+SYSTEM = [Path(program).resolve().parents[1] for program in PROGRAMS[:1]]
 
 
 class Java:
@@ -32,15 +24,15 @@ class Java:
 
     @functools.cached_property
     def major(self):
-        text = subprocess.run([self.home / "bin/java", "-version"], capture_output=True, text=True)
-        return int(re.search(r'version "(?:1\.)?(\d+)', text.stderr)[1])
+        text = subprocess.run([self.home / "bin/java", "-fullversion"], capture_output=True)
+        return int(re.search(rb'version "(?:1\.)?(\d+)', text.stderr)[1])
 
     @property
     def library(self):
         return next(self.home.glob("**/server/libjvm.so"))
 
     def command(self, program, *args, flags=()):
-        return [self.home / "bin/java", "-XX:-UsePerfData", *flags, "-cp", classes(),
+        return [self.home / "bin/java", "-XX:-UsePerfData", *flags, "-cp", CLASSES,
                 f"shop.{program}", *args]
 
     def start(self, spawn, program, *args, flags=()):
@@ -52,7 +44,7 @@ class Java:
         return self.start(spawn, "Chains", scene, workload("libnative.so"), flags=flags)
 
 
-JAVAS = os.environ.get("CPROF_JAVAS", str(SYSTEM)).split()
+JAVAS = os.environ.get("CPROF_JAVAS", "").split() or SYSTEM
 each_java = pytest.mark.parametrize("java", [Java(home) for home in JAVAS],
                                     ids=[Path(home).name for home in JAVAS])
 
@@ -69,16 +61,12 @@ def chain(entry):
 
 def sample(process, *args, least=500, comm="shop"):
     """At least so many samples of one thread of a process that goes on running."""
-    def measure():
-        return cprof("-F", 2 * RATE, "-p", process.pid, "-d", 0.6, *args).profile
-
-    return gather(measure, lambda profile: profile.of(comm).total >= least)
+    return gather(lambda: cprof("-F", 2 * RATE, "-p", process.pid, "-d", 0.6, *args).profile,
+                  lambda profile: profile.of(comm).total >= least)
 
 
-def read_calls(class_path, names):
-    """The judge: for each method of those classes, the names that its bytecode invokes."""
-    text = subprocess.run([SYSTEM / "bin/javap", "-J-XX:TieredStopAtLevel=1", "-c", "-p", "-cp",
-                           class_path, *names], capture_output=True, text=True).stdout
+def read_calls(text):
+    """The judge: from what `javap -c -p` prints, the names that each method's bytecode invokes."""
     calls, owner, invoked = {}, None, set()
     for line in text.splitlines():
         if found := re.match(r"(?:\w.* )?(?:class|interface) ([\w.$]+)", line):

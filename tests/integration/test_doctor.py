@@ -191,9 +191,8 @@ NODE = "console.log(); process.stdin.resume()"
     ([sys.executable, "-uc", "print(); input()"], "Python", []),
     (["node", "-e", NODE], "node", ["--perf-basic-prof"]),
     (["node", "--perf-basic-prof", "-e", NODE], "/tmp/perf-", []),
-    (["java", "Wait.java"], "", ["-XX:+PreserveFramePointer", "Compiler.perfmap"]),
-    (["java", "-XX:+PreserveFramePointer", "Wait.java"], "JVM", ["Compiler.perfmap"]),
-], ids=["python", "node", "node with its flag", "java", "java with its flag"])
+    (["java", "Wait.java"], "JVM of Java", []),
+], ids=["python", "node", "node with its flag", "java"])
 def test_a_runtime_is_told_the_flags_that_it_lacks(command, fine, cures, spawn, tmp_path):
     (tmp_path / "Wait.java").write_text(JAVA)
     process = spawn(*command, cwd=tmp_path)

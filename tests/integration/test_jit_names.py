@@ -379,13 +379,15 @@ public class Hot {
 
 
 @pytest.mark.host_only
-def test_a_jvm_whose_map_jcmd_writes_during_the_run_shows_its_hot_method(spawn, record, tmp_path):
+@pytest.mark.parametrize("runtimes", ["java", "none"])
+def test_a_jvm_whose_map_jcmd_writes_during_the_run_shows_its_hot_method(runtimes, spawn, record,
+                                                                         tmp_path):
     (tmp_path / "Hot.java").write_text(HOT_JAVA)
     java = spawn("java", "-XX:+PreserveFramePointer", "-XX:+UseSerialGC",
                  "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Hot::leaf",
                  tmp_path / "Hot.java")
     assert java.stdout.readline()
-    recording = record("-p", java.pid, "-F", RATE)
+    recording = record("-p", java.pid, "-F", RATE, "--runtimes", runtimes)
     assert tell(java, "")
     try:
         subprocess.run(["jcmd", str(java.pid), "Compiler.perfmap"], check=True, timeout=PATIENCE)
@@ -397,12 +399,12 @@ def test_a_jvm_whose_map_jcmd_writes_during_the_run_shows_its_hot_method(spawn, 
 
 
 @pytest.mark.host_only
-def test_a_jvm_without_frame_pointers_gets_short_stacks_and_not_ones_with_gaps(
+def test_an_unread_jvm_without_frame_pointers_gets_short_stacks_and_not_ones_with_gaps(
         spawn, record, tmp_path):
     (tmp_path / "Hot.java").write_text(HOT_JAVA)
     java = spawn("java", "-XX:+UseSerialGC", tmp_path / "Hot.java")
     assert java.stdout.readline()
-    recording = record("-U", "-p", java.pid, "-F", RATE)
+    recording = record("-U", "-p", java.pid, "-F", RATE, "--runtimes", "none")
     assert tell(java, "")
     result = recording.stop()
     compiled = result.profile.where(lambda entry: str(entry.leaf).startswith("0x"))

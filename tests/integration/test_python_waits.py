@@ -1,11 +1,10 @@
 """Python's own functions in profiles of waits, for each version that is tested."""
 
-import re
 from pathlib import Path
 
 import pytest
 
-from harness import GUEST, cprof, wait_until
+from harness import GUEST, cprof, lock_rows, wait_until
 from pythons import SCRIPTS, chain, each_python, start
 
 pytestmark = each_python
@@ -27,13 +26,6 @@ def waits(process, mode, *args):
 
 def leaf_of(entry):
     return chain(entry, "waits.py").split(";")[-1]
-
-
-def rows_of(table):
-    """Section, object, kind and site of each row of a table of locks."""
-    sections = table.split("OBJECT")[1].split(":\n")
-    return [(number, *re.split(r"  +", line)[:3]) for number, section in enumerate(sections)
-            for line in section.splitlines()[0 if number else 1:] if "  " in line]
 
 
 def test_threads_that_were_blocked_before_the_start_show_their_calls(python, spawn):
@@ -73,10 +65,10 @@ def test_the_very_first_wait_of_a_command_shows_its_call(python):
 
 @pytest.mark.host_only
 def test_a_lock_and_a_queue_have_the_function_that_waits_as_their_site(python, spawn):
-    rows = rows_of(waits(start_waiting(spawn, python, "blocked"), "lock", "-f", "top").out)
+    rows = lock_rows(waits(start_waiting(spawn, python, "blocked"), "lock", "-f", "top").out)
     assert {site: (section, kind) for section, _, kind, site in rows} == {
         "take_lock (waits.py)": (1, "semaphore"), "take_job (waits.py)": (2, "condvar")}
-    rows = rows_of(waits(start_waiting(spawn, python, "simple"), "lock", "-f", "top").out)
+    rows = lock_rows(waits(start_waiting(spawn, python, "simple"), "lock", "-f", "top").out)
     assert "take_job (waits.py)" in [site for *_, site in rows]
 
 
@@ -84,6 +76,6 @@ def test_waiting_for_the_gil_is_contention(python, spawn):
     if not python.has_gil:
         pytest.skip("it has none")
     process = start_waiting(spawn, python, "fight")
-    assert rows_of(waits(process, "lock", "-f", "top").out)[0] == (
+    assert lock_rows(waits(process, "lock", "-f", "top").out)[0] == (
         0, "GIL", "gil", "spin (waits.py)")
     assert waits(process, "lock").profile.share(lambda entry: entry.leaf == "[lock GIL]") >= 0.95

@@ -33,5 +33,11 @@ $(foreach name,$(basename $(notdir $(wildcard tests/workloads/*.c))), \
 	$(foreach variant,$(shell sed -n 's/^ \* Variants://p' tests/workloads/$(name).c), \
 		$(eval $(call workload_rule,$(name),$(variant)))))
 
+# The Java programs, and their bytecode as text, by which tests judge what may call what.
+workloads: $(WORKLOADS)/java/bytecode.txt
+$(WORKLOADS)/java/bytecode.txt: $(wildcard tests/workloads/java/*.java) | $(BUILD)/have-build
+	$(call step,JAVAC) javac --release 8 -Xlint:all,-options $(WERROR) -d $(@D) $^
+	$(Q)javap -c -p $(@D)/shop/*.class >$@
+
 .PHONY: workloads
 workloads: ## Build the programs that the tests profile

@@ -122,6 +122,36 @@ public class Chains {
 
     static void jni() { sink = outward(sink); }
 
+    static class Till {
+        long fee() { return 1; }
+    }
+
+    static class OtherTill extends Till {
+        long fee() { return 2; }
+    }
+
+    static Till till = new Till();
+
+    /** The new class undoes what the compiled caller has assumed, while that is on the stack. */
+    static void replace(boolean now) {
+        if (now) {
+            till = new OtherTill();
+            loops();
+        }
+    }
+
+    static void pay(boolean now) { replace(now); }
+
+    static void checkout(boolean now) {
+        pay(now);
+        sink += till.fee();
+    }
+
+    static void deoptimize() {
+        for (int i = 0; ; i++)
+            checkout(i == 30000);
+    }
+
     static void virtual() throws Exception {
         Runnable task = () -> sleeper(20);
         ((Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task))
@@ -156,14 +186,19 @@ public class Chains {
 
     static final int PACKING = Integer.getInteger("packing", 1000);
 
-    static void pack() { spin(PACKING); }
-
-    static void ship() { spin(3000); }
-
-    static void orders() {
-        pack();
-        ship();
+    static long pack(long x, int rounds) {
+        for (int i = 0; i < rounds; i++)
+            x = x * 6364136223846793005L + NUMBERS[i & 4095];
+        return x;
     }
+
+    static long ship(long x, long rounds) {
+        for (long i = 0; i < rounds; i++)
+            x = x * 6364136223846793005L + i;
+        return x;
+    }
+
+    static void orders() { sink = ship(pack(sink, PACKING), 3 * 1000); }
 
     static void play(String scene) throws Throwable {
         switch (scene) {
@@ -171,18 +206,26 @@ public class Chains {
         case "loops": loops(); break;
         case "stubs": stubs(); break;
         case "jni": jni(); break;
+        case "deoptimize": deoptimize(); break;
         case "virtual": virtual(); break;
         case "orders": orders(); break;
         default: tower(Integer.parseInt(scene));
         }
     }
 
-    public static void main(String[] arguments) throws Throwable {
+    static void repeat(String scene) {
+        System.out.println("ready");
+        try {
+            for (;;)
+                play(scene);
+        } catch (Throwable error) {
+            throw new AssertionError(error);
+        }
+    }
+
+    public static void main(String[] arguments) {
         if (arguments.length > 1)
             System.load(arguments[1]);
-        Thread.currentThread().setName("shop");
-        System.out.println("ready");
-        for (;;)
-            play(arguments[0]);
+        new Thread(() -> repeat(arguments[0]), "shop").start();
     }
 }

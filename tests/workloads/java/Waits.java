@@ -1,0 +1,71 @@
+package shop;
+
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantLock;
+
+/** Usage: shop.Waits blocked|fight. Threads that wait for ever, or that take two locks in turns. */
+public class Waits {
+    static final Object MONITOR = new Object(), SIGNAL = new Object();
+    static final ReentrantLock LOCK = new ReentrantLock();
+    static final BlockingQueue<String> JOBS = new LinkedBlockingQueue<>();
+
+    interface Task {
+        void run() throws Exception;
+    }
+
+    static void enter() {
+        synchronized (MONITOR) {
+            LockSupport.parkNanos(1000000);
+        }
+    }
+
+    static void acquire() {
+        LOCK.lock();
+        LockSupport.parkNanos(1000000);
+        LOCK.unlock();
+    }
+
+    static void await() throws Exception {
+        synchronized (SIGNAL) {
+            SIGNAL.wait();
+        }
+    }
+
+    static void take() throws Exception { JOBS.take(); }
+
+    static void read() throws Exception { System.in.read(); }
+
+    static void start(String name, Task task) {
+        new Thread(() -> {
+            try {
+                for (;;)
+                    task.run();
+            } catch (Exception error) {
+                System.exit(1);
+            }
+        }, name).start();
+    }
+
+    static void play() throws Exception {
+        for (int i = 0; i < 3; i++) {
+            start("enter", Waits::enter);
+            start("acquire", Waits::acquire);
+        }
+        start("await", Waits::await);
+        start("take", Waits::take);
+        start("read", Waits::read);
+        System.out.println("ready");
+        Thread.sleep(Long.MAX_VALUE);
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        if (arguments[0].equals("fight"))
+            play();
+        LOCK.lock();
+        synchronized (MONITOR) {
+            play();
+        }
+    }
+}
