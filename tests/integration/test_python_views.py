@@ -46,10 +46,11 @@ def test_a_file_is_named_from_its_package_its_library_or_the_working_folder(spaw
 
 
 def test_another_users_process_in_a_container_has_the_same_names(spawn, tmp_path):
+    """A change of user undoes --kill-child, unless setpriv keeps the signal."""
     script = """cd "$0" && mount -t tmpfs tmpfs . && cd "$0" && mkdir usr srv old &&
         mount --rbind /usr usr && mount -t tmpfs tmpfs srv && mkdir srv/shop && cp "$1" srv/shop &&
         ln -s usr/lib usr/lib64 . && pivot_root . old && cd /srv/shop &&
-        exec /usr/bin/setpriv --reuid 65534 "$2" chains.py thirty 1000"""
+        exec /usr/bin/setpriv --reuid 65534 --pdeathsig keep "$2" chains.py thirty 1000"""
     process = start(spawn, "unshare", "-mpf", "--kill-child", "sh", "-c", script, tmp_path,
                     SCRIPTS / "chains.py", SYSTEM)
     assert chain(busiest(sample(process, "--children", least=100))) == THIRTY
