@@ -47,6 +47,12 @@ def record(spawn):
     return lambda *args, **options: Recording(spawn, args, **options)
 
 
+@pytest.fixture(scope="session")
+def go_cache(tmp_path_factory):
+    """One GOCACHE for all tests, since each new one compiles Go's runtime."""
+    return tmp_path_factory.mktemp("go-cache")
+
+
 @pytest.fixture
 def cgroups():
     """Makes cgroups below one of the test's own, and removes them."""

@@ -166,9 +166,9 @@ func main() { inGo(); C.in_c() }
 
 
 @pytest.mark.host_only
-def test_go_has_names_when_stripped_and_its_c_parts_when_not(tmp_path):
+def test_go_has_names_when_stripped_and_its_c_parts_when_not(tmp_path, go_cache):
     (tmp_path / "a.go").write_text(GO_PROGRAM)
-    shell("GOCACHE=${GOCACHE:-$PWD/cache} go build -o whole a.go; strip whole -o bare", tmp_path)
+    shell(f"GOCACHE={go_cache} go build -o whole a.go; strip whole -o bare", tmp_path)
     whole, bare = run(tmp_path / "whole").profile, run(tmp_path / "bare").profile
     assert whole.at("main.inGo") and whole.at("in_c")
     assert bare.at("main.inGo").under("main.main").under("runtime.main")

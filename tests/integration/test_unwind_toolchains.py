@@ -31,7 +31,7 @@ BUILDS = {
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
+def built(tmp_path_factory, go_cache):
     folder = tmp_path_factory.mktemp("programs")
 
     def build(name):
@@ -39,7 +39,7 @@ def built(tmp_path_factory):
             command = BUILDS[name]
             subprocess.run([*command[:2], "-o", folder / name, *command[2:]], check=True,
                            timeout=PATIENCE, env={**os.environ, "GO111MODULE": "off",
-                                                  "GOCACHE": str(folder / "go-cache")})
+                                                  "GOCACHE": str(go_cache)})
         return folder / name
     return build
 
