@@ -37,9 +37,20 @@ unit-sanitized: $(SANITIZED)/unit ## Run them under ASan and UBSan
 pytest = $(PYTHON) -m pytest -q -p no:cacheprovider $(1) $(if $(ONLY),-k '$(ONLY)') $(ARGS)
 PYTEST := $(call pytest,tests/integration)
 
+# These files mostly wait, and a busy machine changes none of their results. So a full run takes
+# them several at a time, before the others.
+WAITING := $(patsubst %,tests/integration/test_%.py, \
+	passing_faults metrics unwind_rows push output history bad_files unread)
+PYTEST_HERE := $(if $(ONLY)$(ARGS),$(PYTEST), \
+	$(MAKE) -j4 --output-sync $(WAITING:%=pytest/%) && $(PYTEST) $(WAITING:%=--ignore=%))
+
+.PHONY: $(WAITING:%=pytest/%)
+$(WAITING:%=pytest/%): pytest/%:
+	$(Q)$(call pytest,$*)
+
 # The tests need root and BPF. Without them they run in a guest, those marked host_only too.
 integration: all workloads ## Run the integration tests (ONLY=EXPRESSION for some)
-	$(Q)if [ "$$(id -u)" = 0 ] && $(BUILD)/cprof doctor >/dev/null; then $(PYTEST); else \
+	$(Q)if [ "$$(id -u)" = 0 ] && $(BUILD)/cprof doctor >/dev/null; then $(PYTEST_HERE); else \
 		echo 'BPF cannot be loaded here (see `cprof doctor`), so the tests run in a guest.'; \
 		.ci/need-packages --install guest && \
 		$(RUN_GUEST) $(NATIVE_GUEST) env CPROF_GUEST=all $(PYTEST); fi
