@@ -5,12 +5,16 @@ CPUS ?= 2
 NATIVE_GUEST := $(if $(filter aarch64,$(ARCH)),arm64,6.1)
 RUN_GUEST := tests/guest/run --cpus $(CPUS)
 
-.PHONY: test-kernels test-isolation test-service $(GUESTS:%=test-kernel/%)
+.PHONY: test-bytecode test-kernels test-isolation test-service $(GUESTS:%=test-kernel/%)
 
 test-kernels: $(GUESTS:%=test-kernel/%) ## Run the integration tests in guests (GUESTS, ONLY, CPUS)
 test-kernels: $(if $(ONLY),,$(if $(filter $(NATIVE_GUEST),$(GUESTS)),test-isolation))
 
-$(GUESTS:%=test-kernel/%): test-kernel/%: all workloads
+# A guest is slow to compile the tests, and can't keep the result. Any errors show in the guest.
+test-bytecode:
+	$(Q)env -u PYTHONDONTWRITEBYTECODE $(PYTEST) --collect-only >/dev/null || true
+
+$(GUESTS:%=test-kernel/%): test-kernel/%: all workloads test-bytecode
 	@echo '== Guest $*'
 	$(Q)$(RUN_GUEST) $* $(PYTEST)
 
