@@ -31,8 +31,8 @@ class Java:
     def library(self):
         return next(self.home.glob("**/server/libjvm.so"))
 
-    def command(self, program, *args, flags=()):
-        return [self.home / "bin/java", "-XX:-UsePerfData", *flags, "-cp", CLASSES,
+    def command(self, program, *args, flags=(), class_path=CLASSES):
+        return [self.home / "bin/java", "-XX:-UsePerfData", *flags, "-cp", class_path,
                 f"shop.{program}", *args]
 
     def start(self, spawn, program, *args, flags=()):

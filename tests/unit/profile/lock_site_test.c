@@ -114,3 +114,28 @@ Test(lock_site, a_stack_that_ends_in_the_library_has_no_site)
 	cr_expect_eq(lock_site_find(names, 2).frame, 2);
 	cr_expect_eq(lock_site_find(NULL, 0).frame, 0);
 }
+
+/* The frames come leaf first, below a native wait on a condition variable. */
+#define expect_java_site(expected, ...)                                                       \
+	do {                                                                                  \
+		const char *names[] = { "jdk.internal.misc.Unsafe.park(boolean, long)",       \
+					__VA_ARGS__, "java.lang.Thread.run()" };              \
+		struct lock_site site =                                                       \
+			lock_site_find_interpreted(names, ARRAY_SIZE(names), LOCK_CONDITION); \
+		cr_expect_str_eq(lock_kind_name(site.kind), expected);                        \
+		cr_expect_eq(site.frame, ARRAY_SIZE(names) - 2, "%zu", site.frame);           \
+	} while (0)
+
+#define JUC "java.util.concurrent."
+
+Test(lock_site, javas_concurrent_library)
+{
+	expect_java_site("rwlock", JUC "locks.ReentrantReadWriteLock$ReadLock.lock()", "a.B.get()");
+	expect_java_site("mutex", "void " JUC "locks.ReentrantLock.lock()",
+			 "void " JUC "LinkedBlockingQueue.put(java.lang.Object)", "void a.B.put()");
+	expect_java_site("semaphore", JUC "Semaphore.acquire()", "a.B.get()");
+	expect_java_site("join", JUC "FutureTask.get()", "a.B.get()");
+	expect_java_site("condvar", JUC "LinkedBlockingQueue.take()",
+			 JUC "ThreadPoolExecutor.getTask()",
+			 JUC "ThreadPoolExecutor.runWorker(" JUC "ThreadPoolExecutor$Worker)");
+}

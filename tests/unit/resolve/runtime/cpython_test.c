@@ -5,10 +5,10 @@
 
 static void expect_spelling(const char *name, const char *file, const char *expected)
 {
-	struct runtime_function function = { .facts.first_line = 12, .name = name, .file = file };
+	struct runtime_function function = { .facts.first_line = 12, .texts = { name, file } };
 	struct buffer out = { 0 };
 
-	cpython_spell(&function, "/srv/shop", &out);
+	cpython_spell(&function, &(struct runtime_context){ .folder = "/srv/shop" }, &out);
 	cr_expect_str_eq(out.data, expected);
 	buffer_free(&out);
 }

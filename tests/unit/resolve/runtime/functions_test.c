@@ -4,6 +4,11 @@
 
 #include "base/macros.h"
 
+union whole_record {
+	char bytes[FUNCTION_RECORD_SIZE(MAX_FUNCTION_TEXT, 0)];
+	struct function_record record;
+};
+
 static bool has(struct function_set *set, uint64_t id)
 {
 	struct runtime_function *function = function_set_find(set, id);
@@ -14,18 +19,18 @@ static bool has(struct function_set *set, uint64_t id)
 
 Test(functions, characters_of_each_width_become_utf8_and_odd_ones_a_question_mark)
 {
-	struct function_record record = {
-		.facts = { .id = 100, .name = { 12, 4 }, .file = { 8, 2 } },
-		.name = "\xe9\0\0\0\x0d\xf4\x01\0\xff\xff\xff\xff",
-		.file = "\xfd\x51\0\0\x80\xdc/",
+	union whole_record texts = {
+		.record = { .room = 12, .facts = { 100, .texts = { { 12, 4 }, { 8, 2 } } } }
 	};
 	struct function_set set = { 0 };
 	struct runtime_function *function;
 
-	function_set_add(&set, &record);
+	memcpy(texts.record.data, "\xe9\0\0\0\x0d\xf4\x01\0\xff\xff\xff\xff\xfd\x51\0\0\x80\xdc/",
+	       20);
+	function_set_add(&set, &texts.record);
 	function = function_set_find(&set, 100);
-	cr_assert_str_eq(function->name, "é🐍?");
-	cr_assert_str_eq(function->file, "函?\?/");
+	cr_assert_str_eq(function->texts[FUNCTION_NAME], "é🐍?");
+	cr_assert_str_eq(function->texts[FUNCTION_FILE], "函?\?/");
 	runtime_function_drop(function);
 	function_set_free(&set);
 }
@@ -49,15 +54,19 @@ Test(functions, one_that_is_not_sent_again_lasts_one_more_drain)
 
 Test(functions, a_process_that_floods_the_set_takes_no_room_from_others)
 {
-	struct function_record record = { .facts = { .pid = 1, .file = { MAX_FUNCTION_FILE, 1 } } };
+	static union whole_record whole = {
+		.record = { .room = MAX_FUNCTION_TEXT,
+			    .facts = { .pid = 1, .texts = { { MAX_FUNCTION_TEXT, 1 } } } }
+	};
+	struct function_record *record = &whole.record;
 	struct function_set set = { 0 };
 
-	for (record.facts.id = 100; record.facts.id < 100000; record.facts.id++)
-		function_set_add(&set, &record);
-	cr_assert(!has(&set, record.facts.id - 1));
+	for (record->facts.id = 100; record->facts.id < 100000; record->facts.id++)
+		function_set_add(&set, record);
+	cr_assert(!has(&set, record->facts.id - 1));
 	cr_assert_lt(set.bytes, 17 * MIB);
-	record.facts.pid = 2;
-	function_set_add(&set, &record);
-	cr_assert(has(&set, record.facts.id));
+	record->facts.pid = 2;
+	function_set_add(&set, record);
+	cr_assert(has(&set, record->facts.id));
 	function_set_free(&set);
 }
