@@ -110,7 +110,7 @@ static void capture_current(void *context, struct scratch *scratch, struct task_
 		if (settings.runtimes)
 			interpreter_capture(scratch);
 		walk_user_stack(scratch);
-		if (settings.runtimes && scratch->runtime_code_size)
+		if (scratch->runtime_code_size)
 			interpreter_finish(scratch);
 	}
 	if (scratch->record.end == STACK_PENDING) {

@@ -4,8 +4,18 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-SEC("perf_event")
-int cprof_sample(void *context)
+/*
+ * The walk of a JVM takes longer to verify than all the rest. So it is only in a second build of
+ * this file, which user space loads once it finds a JVM. From then on, that one does all the work.
+ */
+#if WALKS_JIT_CODE
+#define hand_over(context)
+#else
+MAP(jit_walker, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, 1, 0);
+#define hand_over(context) bpf_tail_call(context, &jit_walker, 0)
+#endif
+
+static __always_inline int sample(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct scratch *scratch = map_first(&cpu_scratch);
@@ -25,6 +35,13 @@ int cprof_sample(void *context)
 	return 0;
 }
 
+SEC("perf_event")
+int cprof_sample(void *context)
+{
+	hand_over(context);
+	return sample(context);
+}
+
 /* Makes a member's child a member before it first runs, and so before it can be orphaned. */
 SEC("tp_btf/task_newtask")
 int cprof_fork(__u64 *arguments)
@@ -42,8 +59,7 @@ int cprof_fork(__u64 *arguments)
 	return 0;
 }
 
-SEC("tp_btf/sched_switch")
-int cprof_switch(__u64 *arguments)
+static __always_inline int switch_tasks(__u64 *arguments)
 {
 	bool preempted = arguments[0];
 	struct task_struct *previous = (struct task_struct *)arguments[1];
@@ -66,6 +82,13 @@ int cprof_switch(__u64 *arguments)
 		  (!runnable && (state & TASK_INTERRUPTIBLE) && wait_futex(scratch, previous))))
 		wait_begin(arguments, scratch, previous, runnable, now);
 	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int cprof_switch(__u64 *arguments)
+{
+	hand_over(arguments);
+	return switch_tasks(arguments);
 }
 
 SEC("iter/task")

@@ -9,7 +9,8 @@
 
 #include "bpf/runtime/walks.h"
 
-#define MEMO_LINES 8192
+#define MEMO_WORDS 16384
+#define MEMO_SITES 16384
 #define SHORT_TEXT 128
 #define FEW_LINES 496
 #define MAX_FOLDER_DEPTH 64
@@ -35,7 +36,7 @@ _Static_assert(sizeof(struct interpreter_scratch) <= 32768, "the kernel's limit 
 
 MAP(interpreter_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct interpreter_scratch, 1, 0);
 MAP(runtimes, BPF_MAP_TYPE_HASH, __u64, struct runtime_table, 1, BPF_F_NO_PREALLOC);
-MAP(memo, BPF_MAP_TYPE_ARRAY, __u32, __u64[RUNTIME_MEMO_LINE], MEMO_LINES, 0);
+MAP(memo, BPF_MAP_TYPE_ARRAY, __u32, __u64, MEMO_WORDS, 0);
 
 RUNTIME_INLINE bool runtime_read(struct runtime_walk *walk __attribute__((unused)), void *out,
 				 __u32 size, __u64 address)
@@ -43,16 +44,17 @@ RUNTIME_INLINE bool runtime_read(struct runtime_walk *walk __attribute__((unused
 	return !bpf_probe_read_user(out, size, (void *)address);
 }
 
-RUNTIME_INLINE __u64 *runtime_memo_line(struct runtime_walk *walk __attribute__((unused)), __u64 key)
+RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk __attribute__((unused)), __u64 key)
 {
-	__u32 index = hash_add(0, key) % MEMO_LINES;
+	__u32 index = hash_add(0, key) % MEMO_WORDS;
 
 	return bpf_map_lookup_elem(&memo, &index);
 }
 
 RUNTIME_INLINE int interpreter_send_function(struct runtime_walk *walk, __u64 room, __u64 line_room)
 {
-	struct function_record *record = bpf_ringbuf_reserve(&ring, FUNCTION_RECORD_SIZE(room, line_room), 0);
+	struct function_record *record =
+		bpf_ringbuf_reserve(&ring, FUNCTION_RECORD_SIZE(room, line_room), 0);
 
 	if (!record)
 		return RUNTIME_NO_ROOM;
@@ -78,8 +80,9 @@ RUNTIME_GLOBAL int runtime_send_function(struct runtime_walk *walk)
 		return interpreter_send_function(walk, MAX_FUNCTION_TEXT, MAX_FUNCTION_LINES);
 	if ((walk->name.shape.size | walk->file.shape.size | walk->signature.shape.size |
 	     walk->source.shape.size) >= SHORT_TEXT)
-		return settings.lines ? interpreter_send_function(walk, MAX_FUNCTION_TEXT, FEW_LINES) :
-					interpreter_send_function(walk, MAX_FUNCTION_TEXT, 0);
+		return settings.lines ?
+			       interpreter_send_function(walk, MAX_FUNCTION_TEXT, FEW_LINES) :
+			       interpreter_send_function(walk, MAX_FUNCTION_TEXT, 0);
 	return settings.lines ? interpreter_send_function(walk, SHORT_TEXT, FEW_LINES) :
 				interpreter_send_function(walk, SHORT_TEXT, 0);
 }
@@ -138,7 +141,7 @@ __noinline int interpreter_capture(struct scratch *scratch)
 	struct stack_record *record;
 	struct runtime_walk *walk;
 
-	if (!scratch || !table || !own)
+	if (!scratch || !table || !own || (!WALKS_JIT_CODE && table->kind != RUNTIME_PYTHON))
 		return 0;
 	record = &scratch->record;
 	walk = &own->walk;
@@ -165,6 +168,17 @@ __noinline int interpreter_capture(struct scratch *scratch)
 	return 0;
 }
 
+#if WALKS_JIT_CODE
+
+MAP(sites, BPF_MAP_TYPE_ARRAY, __u32, struct hotspot_site, MEMO_SITES, 0);
+
+RUNTIME_INLINE struct hotspot_site *hotspot_site_memo(__u64 key)
+{
+	__u32 index = hash_add(0, key) % MEMO_SITES;
+
+	return bpf_map_lookup_elem(&sites, &index);
+}
+
 /* Takes the run of frames that the native walk has got to. Returns an enum stack_end. */
 __noinline int interpreter_walk_run(struct scratch *scratch, bool is_guess)
 {
@@ -186,6 +200,11 @@ __noinline int interpreter_finish(struct scratch *scratch)
 	interpreter_conclude(scratch, own);
 	return 0;
 }
+
+#else
+#define interpreter_walk_run(scratch, is_guess) ((void)(is_guess), STACK_RUNTIME_FRAME)
+#define interpreter_finish(scratch) (void)(scratch)
+#endif
 
 /* User space finds the native frame of each anchor by these. */
 __noinline int interpreter_note_native_frame(__u32 depth, __u32 sp)

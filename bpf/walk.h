@@ -107,7 +107,8 @@ static void walk_read_code(struct unwind_state *state)
 	bpf_probe_read_user(&state->code, sizeof(state->code), (void *)state->pc);
 }
 
-/* One frame stands for a whole run of a runtime's. The hash gets their functions, not its address. */
+/* One frame stands for a whole run of a runtime's. The hash gets their functions, not its address.
+ */
 static __always_inline long walk_run(struct scratch *scratch, __u32 depth, bool follows_row)
 {
 	struct unwind_state *state = &scratch->resume.state;
@@ -134,7 +135,7 @@ static long walk_one_frame(__u32 depth, struct loop *loop)
 	__u64 place = (__u64)record->kernel_depth + depth, frame = unwind_frame(state);
 	bool found;
 
-	if (settings.runtimes && state->pc - scratch->runtime_code < scratch->runtime_code_size)
+	if (WALKS_JIT_CODE && state->pc - scratch->runtime_code < scratch->runtime_code_size)
 		return walk_run(scratch, depth, follows_row);
 	found = walk_find_rule(scratch, unwind_lookup_address(state));
 	/* A signal handler returns to the very start of the trampoline. */

@@ -263,8 +263,8 @@ RUNTIME_INLINE int cpython_add_frame(struct runtime_walk *walk)
 	if (code != walk->python.code && !cpython_read_code(walk, code))
 		return RUNTIME_UNREADABLE;
 	if (walk->function.id &&
-	    !runtime_add_frame(walk,
-			       RUNTIME_LINES(walk) ? cpython_position(walk, instruction, copy) : 0, 0))
+	    !runtime_add_frame(
+		    walk, RUNTIME_LINES(walk) ? cpython_position(walk, instruction, copy) : 0, 0))
 		return RUNTIME_TOO_DEEP;
 	return RUNTIME_NO_FAULT;
 }

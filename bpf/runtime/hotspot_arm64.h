@@ -83,9 +83,9 @@ RUNTIME_INLINE enum hotspot_edge hotspot_find_edge(const struct runtime_walk *wa
 }
 
 /* How many bytes a method has pushed below its frame, by the pairs that it is about to pop. */
-RUNTIME_INLINE __u32 hotspot_find_pushes(const struct runtime_walk *walk)
+RUNTIME_INLINE __u32 hotspot_find_pushes(struct runtime_walk *walk)
 {
-	__u32 size = 0;
+	volatile __u32 *size = &walk->java.pushed; /* or the verifier would try every sum */
 
 	for (int i = 0; i < HOTSPOT_LOOKAHEAD; i++) {
 		__u32 code = walk->java.code[i / 2] >> i % 2 * 32;
@@ -95,9 +95,9 @@ RUNTIME_INLINE __u32 hotspot_find_pushes(const struct runtime_walk *walk)
 		    (code & 0xfe407fff) == 0xa8407bfd)
 			break;
 		if ((code & 0xffc003e0) == 0xa8c003e0) /* ldp xA, xB, [sp], #N */
-			size += (code >> 15 & 0x3f) * 8;
+			*size += (code >> 15 & 0x3f) * 8;
 	}
-	return size;
+	return *size;
 }
 
 RUNTIME_INLINE void hotspot_offer_unsaved(struct runtime_walk *walk, __u64 size)

@@ -56,8 +56,10 @@ RUNTIME_GLOBAL int hotspot_find_shared_scope(struct runtime_walk *walk)
 
 	for (__u32 up = 1; walk && up <= HOTSPOT_CHAIN; up++) {
 		const struct hotspot_chain *chains = walk->java.chains;
-		const struct hotspot_link *one = &chains[0].links[(chains[0].depth - up) % HOTSPOT_CHAIN];
-		const struct hotspot_link *other = &chains[1].links[(chains[1].depth - up) % HOTSPOT_CHAIN];
+		const struct hotspot_link *one =
+			&chains[0].links[(chains[0].depth - up) % HOTSPOT_CHAIN];
+		const struct hotspot_link *other =
+			&chains[1].links[(chains[1].depth - up) % HOTSPOT_CHAIN];
 
 		if (up > chains[0].depth || up > chains[1].depth || one->method != other->method)
 			break;
@@ -84,7 +86,8 @@ static long hotspot_scan(__u32 index, struct runtime_loop *loop)
 	return java->found || (target < 0 && java->wanted == HOTSPOT_POLL_REACH);
 }
 
-/* Whether the code that was read has such a jump in its first bytes. Targets count from its start. */
+/* Whether the code that was read has such a jump in its first bytes. Targets count from its start.
+ */
 RUNTIME_INLINE bool hotspot_jumps_back(struct runtime_walk *walk, __u64 size, __u64 low, __u64 high)
 {
 	struct runtime_loop loop = { walk };

@@ -47,7 +47,8 @@ RUNTIME_INLINE struct hotspot_choice *hotspot_offer(struct runtime_walk *walk, _
 	struct hotspot_walk *java = &walk->java;
 	struct hotspot_choice *choice = &java->choices[java->choice_count % HOTSPOT_CHOICES];
 
-	*choice = (struct hotspot_choice){ pc, sp, fp, 0, walk->hash, walk->record.depth, callee, 0 };
+	*choice =
+		(struct hotspot_choice){ pc, sp, fp, 0, walk->hash, walk->record.depth, callee, 0 };
 	java->choice_count += java->choice_count < HOTSPOT_CHOICES - 1;
 	return choice;
 }
@@ -85,7 +86,8 @@ RUNTIME_INLINE bool hotspot_is_on_stack(const struct runtime_walk *walk, __u64 a
 RUNTIME_INLINE void hotspot_read_code(struct runtime_walk *walk, __u64 pc)
 {
 	if (!runtime_read(walk, walk->java.code, HOTSPOT_CODE_SIZE, pc))
-		runtime_read_within(walk, walk->java.code, HOTSPOT_CODE_SIZE, -pc % SNAPSHOT_PAGE_SIZE, pc);
+		runtime_read_within(walk, walk->java.code, HOTSPOT_CODE_SIZE,
+				    -pc % SNAPSHOT_PAGE_SIZE, pc);
 }
 
 /* Offers the caller of code that has no frame of its own, with the stack pointer that it had. */
@@ -118,7 +120,8 @@ RUNTIME_GLOBAL int hotspot_offer_in_transit(struct runtime_walk *walk)
 RUNTIME_INLINE void hotspot_offer_for_link(struct runtime_walk *walk, bool is_adapter)
 {
 	__u64 sp = walk->java.frame.sp + HOTSPOT_RETURN_SIZE;
-	bool has_moved = is_adapter && (sp % 16 || hotspot_caller_sp(walk) - sp <= HOTSPOT_FEW_ARGUMENTS);
+	bool has_moved =
+		is_adapter && (sp % 16 || hotspot_caller_sp(walk) - sp <= HOTSPOT_FEW_ARGUMENTS);
 
 	if (has_moved)
 		hotspot_offer_frameless(walk, sp, HOTSPOT_CALLS_METHOD);
@@ -147,10 +150,12 @@ RUNTIME_GLOBAL int hotspot_offer_for_method(struct runtime_walk *walk)
 	}
 	/* Frames are aligned, which tells of one more word. */
 	if (size)
-		hotspot_offer_above(walk, size + java->pushed + (java->frame.sp + java->pushed) % 16,
+		hotspot_offer_above(walk,
+				    size + java->pushed + (java->frame.sp + java->pushed) % 16,
 				    HOTSPOT_CALLS_METHOD);
 	if (java->edge == HOTSPOT_NO_FRAME)
-		hotspot_offer_frameless(walk, java->frame.sp + HOTSPOT_RETURN_SIZE, HOTSPOT_CALLS_METHOD);
+		hotspot_offer_frameless(walk, java->frame.sp + HOTSPOT_RETURN_SIZE,
+					HOTSPOT_CALLS_METHOD);
 	else if (java->edge == HOTSPOT_LINK_ONLY)
 		hotspot_offer_above(walk, 16, HOTSPOT_CALLS_METHOD);
 	else if (java->edge == HOTSPOT_ROOM_ONLY)

@@ -11,7 +11,8 @@
 #define HOTSPOT_DESC_SIZE 16ULL
 #define HOTSPOT_AROUND_DESC 128
 
-_Static_assert(sizeof(struct hotspot_site) == 8ULL * RUNTIME_MEMO_LINE, "a site fills a line");
+/* Whoever includes this defines it: as runtime_memo(), but for a whole site. */
+RUNTIME_INLINE struct hotspot_site *hotspot_site_memo(__u64 key);
 
 RUNTIME_INLINE void hotspot_read_heap(struct runtime_walk *walk, struct hotspot_heap *heap,
 				      __u64 object)
@@ -160,8 +161,8 @@ RUNTIME_GLOBAL int hotspot_find_blob(struct runtime_walk *walk, __u64 pc)
 	if (pc - heap->start < heap->size)
 		RUNTIME_LOOP(HOTSPOT_MAX_HOPS, hotspot_hop, &loop);
 	return java->found &&
-	       hotspot_load_blob(walk,
-				 java->low + ((java->wanted - java->high) << java->vm.shift % 32), pc);
+	       hotspot_load_blob(
+		       walk, java->low + ((java->wanted - java->high) << java->vm.shift % 32), pc);
 }
 
 static long hotspot_halve(__u32 index __attribute__((unused)), struct runtime_loop *loop)
@@ -185,7 +186,8 @@ static long hotspot_halve(__u32 index __attribute__((unused)), struct runtime_lo
 	return 0;
 }
 
-/* Leaves in `found` the loaded method's first PcDesc at or after an address, and the one `before`. */
+/* Leaves in `found` the loaded method's first PcDesc at or after an address, and the one `before`.
+ */
 RUNTIME_GLOBAL int hotspot_find_desc(struct runtime_walk *walk, __u64 pc)
 {
 	struct runtime_loop loop = { walk };
@@ -242,7 +244,7 @@ RUNTIME_INLINE __u64 hotspot_site_check(const struct runtime_walk *walk, __u64 k
 /* Takes what the memo has for a key. Returns whether that is worth a check. */
 RUNTIME_INLINE bool hotspot_recall_site(struct runtime_walk *walk, __u64 key)
 {
-	const struct hotspot_site *kept = (const void *)runtime_memo_line(walk, key);
+	const struct hotspot_site *kept = hotspot_site_memo(key);
 
 	if (!kept)
 		return false;
@@ -252,7 +254,7 @@ RUNTIME_INLINE bool hotspot_recall_site(struct runtime_walk *walk, __u64 key)
 
 RUNTIME_INLINE void hotspot_keep_site(struct runtime_walk *walk, __u64 key)
 {
-	struct hotspot_site *kept = (void *)runtime_memo_line(walk, key), *site = &walk->java.site;
+	struct hotspot_site *kept = hotspot_site_memo(key), *site = &walk->java.site;
 
 	site->tag = key;
 	site->block = walk->java.blob.object - walk->table.java.at.block_size - walk->java.vm.start;

@@ -87,9 +87,9 @@ RUNTIME_INLINE void hotspot_read_lines(struct runtime_walk *walk)
 	if (!(runtime_field(&walk->objects, at->flags) & HOTSPOT_HAS_LINES) || end < table->address)
 		return;
 	size = runtime_least(end - table->address, MAX_FUNCTION_LINES);
-	table->hash = runtime_hash_bytes(walk, table->address & ~7ULL,
-					 runtime_least(end - (table->address & ~7ULL),
-						       RUNTIME_WINDOW_SIZE));
+	table->hash = runtime_hash_bytes(
+		walk, table->address & ~7ULL,
+		runtime_least(end - (table->address & ~7ULL), RUNTIME_WINDOW_SIZE));
 	table->shape.size = runtime_is_fault(table->hash) ? 0 : size;
 	/* Of a long one, only the start is hashed. */
 	if (size > RUNTIME_WINDOW_SIZE - 8)
@@ -159,10 +159,10 @@ RUNTIME_GLOBAL int hotspot_read_stub(struct runtime_walk *walk, __u64 name)
 	if (name) {
 		walk->java.fuel -= HOTSPOT_METHOD_FUEL;
 		walk->texts.size = 0;
-		walk->name = (struct runtime_text){
-			name, runtime_hash_bytes(walk, name, HOTSPOT_STUB_NAME_SIZE),
-			{ HOTSPOT_STUB_NAME_SIZE, 0 }
-		};
+		walk->name = (struct runtime_text){ name,
+						    runtime_hash_bytes(walk, name,
+								       HOTSPOT_STUB_NAME_SIZE),
+						    { HOTSPOT_STUB_NAME_SIZE, 0 } };
 		walk->java.stub_name = walk->texts.size ? walk->texts.words[0] : 0;
 		walk->texts.size = 0;
 	}

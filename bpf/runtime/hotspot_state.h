@@ -22,7 +22,8 @@ enum hotspot_callee {
 	HOTSPOT_CALLS_NOTHING, /* it was interrupted */
 	HOTSPOT_CALLS_METHOD,
 	HOTSPOT_CALLS_STUB, /* or native code */
-	HOTSPOT_IS_NATIVE, /* it is no frame of the run: native code has called the stub before it */
+	HOTSPOT_IS_NATIVE, /* it is no frame of the run: native code has called the stub before it
+			    */
 };
 
 /* What may be the next frame. */
@@ -35,7 +36,7 @@ struct hotspot_choice {
 	__u8 further; /* how many more words up the stack its return address may lie */
 };
 
-/* A method at a place in compiled code. It is kept in a line of the memo. */
+/* A method at a place in compiled code. */
 struct hotspot_site {
 	__u64 check, function;
 	__u32 block; /* of its blob, from the start of all heaps */
@@ -64,7 +65,8 @@ struct hotspot_walk {
 	/* The frame that is being looked at, and the other choices. The last is the best. */
 	struct hotspot_choice frame, choices[HOTSPOT_CHOICES];
 	__u32 choice_count, sure_frames;
-	__u64 regs[UNWIND_REG_COUNT], code[32]; /* if it was interrupted; its code, if it has no PcDesc */
+	__u64 regs[UNWIND_REG_COUNT],
+		code[32]; /* if it was interrupted; its code, if it has no PcDesc */
 	__u64 stamp, stub_name;
 	__u32 edge; /* an enum hotspot_edge */
 	__u32 pushed; /* how many bytes lie below its frame */

@@ -100,9 +100,10 @@ RUNTIME_INLINE bool hotspot_offer_next_run(struct runtime_walk *walk, __u64 sp)
 /* A thread sleeps on a futex of its own, whichever monitor it waits for. */
 RUNTIME_INLINE void hotspot_find_monitor(struct runtime_walk *walk, __u64 sp)
 {
-	__u64 monitor = hotspot_find_thread(walk, sp) ?
-				runtime_read_word(walk, walk->thread + walk->table.java.at.monitor) :
-				0;
+	__u64 monitor =
+		hotspot_find_thread(walk, sp) ?
+			runtime_read_word(walk, walk->thread + walk->table.java.at.monitor) :
+			0;
 
 	walk->waits_for_lock = monitor;
 	walk->futex = monitor ?: walk->futex;

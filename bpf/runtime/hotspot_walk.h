@@ -1,6 +1,7 @@
 /*
  * The walk of a thread's Java frames. They lie on the native stack, in runs. Each run begins where
- * the native walk gets to the code cache, and ends in the stub by which native code has called Java.
+ * the native walk gets to the code cache, and ends in the stub by which native code has called
+ * Java.
  */
 #pragma once
 
@@ -66,11 +67,12 @@ RUNTIME_GLOBAL int hotspot_take_call_stub(struct runtime_walk *walk, __u64 name,
 	    hotspot_holds(walk, hotspot_slot(walk, frame->fp + 8)))
 		return HOTSPOT_WRONG;
 	hotspot_read_stub(walk, name);
-	if (!runtime_add_frame(walk, (name ? frame->pc : walk->java.vm.call_stub) - walk->java.vm.start,
-			       0))
+	if (!runtime_add_frame(
+		    walk, (name ? frame->pc : walk->java.vm.call_stub) - walk->java.vm.start, 0))
 		return hotspot_end(walk, STACK_TOO_DEEP);
 	runtime_anchor_frames(walk, frame->fp);
-	/* The stub's last instructions look like those of a method, but its frame is still there. */
+	/* The stub's last instructions look like those of a method, but its frame is still there.
+	 */
 	if (hotspot_edge_frame_size(walk->java.code[0], true))
 		walk->java.code[0] = 0;
 	walk->java.has_run = true;
@@ -85,8 +87,8 @@ RUNTIME_INLINE __u32 hotspot_position(struct runtime_walk *walk)
 	__u64 position = java->regs[HOTSPOT_REG_BYTECODE] - java->bytecode;
 
 	if (java->frame.callee != HOTSPOT_CALLS_NOTHING || position >= java->bytecode_size)
-		position = hotspot_slot(walk, java->frame.fp -
-						      HOTSPOT_BYTECODE_SLOT(walk->table.java.major)) -
+		position = hotspot_slot(walk, java->frame.fp - HOTSPOT_BYTECODE_SLOT(
+								       walk->table.java.major)) -
 			   java->bytecode;
 	return position < java->bytecode_size ? position : 0;
 }
@@ -169,12 +171,14 @@ RUNTIME_GLOBAL int hotspot_take_stub(struct runtime_walk *walk)
 	if (java->stub_name == HOTSPOT_ADAPTERS || java->stub_name == HOTSPOT_HANDLE_ADAPTERS ||
 	    java->stub_name == HOTSPOT_VTABLE || java->stub_name == HOTSPOT_SIGNATURES) {
 		if (frame->callee == HOTSPOT_CALLS_NOTHING)
-			hotspot_offer_for_link(walk, java->stub_name != HOTSPOT_VTABLE && java->stub_name != HOTSPOT_SIGNATURES);
+			hotspot_offer_for_link(walk, java->stub_name != HOTSPOT_VTABLE &&
+							     java->stub_name != HOTSPOT_SIGNATURES);
 		return HOTSPOT_TAKEN;
 	}
 	is_bare = java->stub_name == HOTSPOT_FLUSH || java->stub_name == HOTSPOT_JNI_GETTER;
 	if (frame->callee == HOTSPOT_CALLS_NOTHING &&
-	    (is_bare || (frame->fp - frame->sp < HOTSPOT_SMALL_FRAME && !hotspot_holds(walk, hotspot_slot(walk, frame->fp + 8))))) {
+	    (is_bare || (frame->fp - frame->sp < HOTSPOT_SMALL_FRAME &&
+			 !hotspot_holds(walk, hotspot_slot(walk, frame->fp + 8))))) {
 		java->code[0] = is_bare ? HOTSPOT_RET : 0;
 		hotspot_offer(walk, frame->pc, frame->sp, frame->fp, HOTSPOT_IS_NATIVE);
 	}
@@ -197,7 +201,8 @@ RUNTIME_GLOBAL int hotspot_read_shape(struct runtime_walk *walk)
 	return 0;
 }
 
-/* For a place that the memo lacks. A method calls another only at a safepoint, which has a PcDesc. */
+/* For a place that the memo lacks. A method calls another only at a safepoint, which has a PcDesc.
+ */
 RUNTIME_GLOBAL int hotspot_take_blob(struct runtime_walk *walk, __u64 key)
 {
 	const struct hotspot_offsets *at;
@@ -217,13 +222,15 @@ RUNTIME_GLOBAL int hotspot_take_blob(struct runtime_walk *walk, __u64 key)
 	/* Some of a method's calls go through a stub at the end of its own code. */
 	if (is_interrupted && pc >= hotspot_address(walk, at->stubs, 0) &&
 	    hotspot_return_address(walk) - java->blob.object < pc - java->blob.object) {
-		hotspot_offer_frameless(walk, java->frame.sp + HOTSPOT_RETURN_SIZE, HOTSPOT_CALLS_STUB);
+		hotspot_offer_frameless(walk, java->frame.sp + HOTSPOT_RETURN_SIZE,
+					HOTSPOT_CALLS_STUB);
 		return HOTSPOT_TAKEN;
 	}
 	/* A frame that is to be deoptimized returns to a handler, and keeps where it was. */
 	if (pc == hotspot_address(walk, at->deoptimize, 0) ||
 	    pc == hotspot_address(walk, at->deoptimize_handle, 0))
-		pc = hotspot_slot(walk, java->frame.sp + (__s32)hotspot_field(walk, at->original_pc));
+		pc = hotspot_slot(walk,
+				  java->frame.sp + (__s32)hotspot_field(walk, at->original_pc));
 	hotspot_find_desc(walk, pc + is_interrupted);
 	desc = java->found;
 	is_safepoint = !hotspot_has_scopes(walk) || (desc && (__u32)desc == java->wanted);
@@ -302,15 +309,17 @@ RUNTIME_GLOBAL int hotspot_take_choice(struct runtime_walk *walk)
 		return HOTSPOT_WRONG;
 	if (frame->pc - java->vm.interpreter < java->vm.interpreter_size)
 		return is_interrupted && java->may_be_in_transit ? hotspot_take_interrupted(walk) :
-						      hotspot_take_interpreted(walk);
+								   hotspot_take_interpreted(walk);
 	if (frame->pc == java->vm.call_stub ||
 	    (is_interrupted &&
-	     frame->pc - java->vm.call_stub + HOTSPOT_CALL_STUB_REACH < 2 * HOTSPOT_CALL_STUB_REACH &&
+	     frame->pc - java->vm.call_stub + HOTSPOT_CALL_STUB_REACH <
+		     2 * HOTSPOT_CALL_STUB_REACH &&
 	     !hotspot_holds(walk, hotspot_return_address(walk) * (frame->pc < java->vm.call_stub))))
 		return hotspot_take_call_stub(walk, 0, frame->fp - HOTSPOT_WRAPPER_SLOT);
 	key = hash_add(walk->seed, frame->pc);
 	java->edge = java->pushed = 0;
-	if (frame->callee == HOTSPOT_CALLS_METHOD && !(frame->sp % 16) && hotspot_recall_site(walk, key) &&
+	if (frame->callee == HOTSPOT_CALLS_METHOD && !(frame->sp % 16) &&
+	    hotspot_recall_site(walk, key) &&
 	    hotspot_load_blob(walk, java->vm.start + java->site.block, frame->pc) &&
 	    java->site.check == hotspot_site_check(walk, key))
 		return HOTSPOT_COMPILED;

@@ -65,7 +65,8 @@ RUNTIME_INLINE __s64 hotspot_jump_size(const __u8 *code)
 /* sub $SIZE,%rsp */
 RUNTIME_INLINE bool hotspot_makes_room(__u64 code, __u64 size)
 {
-	return (__u32)code == (0xec8348 | size << 24) || (code << 8 >> 8) == (0xec8148 | size << 24);
+	return (__u32)code == (0xec8348 | size << 24) ||
+	       (code << 8 >> 8) == (0xec8148 | size << 24);
 }
 
 /* Compiled frames are aligned, so only a return address puts the stack pointer off by a word. */
@@ -80,8 +81,8 @@ RUNTIME_INLINE enum hotspot_edge hotspot_find_edge(const struct runtime_walk *wa
 	if ((__u8)code == 0x5d || hotspot_makes_room(code, link)) /* pop %rbp */
 		return HOTSPOT_LINK_ONLY;
 	/* mov %rbp,LINK(%rsp) */
-	if ((code & 0xffffffffff) == (0x246c8948 | link << 32) || code == (0x24ac8948 | link << 32) ||
-	    (!link && (__u32)code == 0x242c8948))
+	if ((code & 0xffffffffff) == (0x246c8948 | link << 32) ||
+	    code == (0x24ac8948 | link << 32) || (!link && (__u32)code == 0x242c8948))
 		return HOTSPOT_ROOM_ONLY;
 	return HOTSPOT_WHOLE_FRAME;
 }

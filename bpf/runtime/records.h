@@ -93,7 +93,8 @@ struct runtime_record {
 	__u64 time;
 	__u64 code_start;
 	__u32 code_size;
-	__u32 guessed_sp; /* if not 0, the frames hold only if the first run is found to start there */
+	__u32 guessed_sp; /* if not 0, the frames hold only if the first run is found to start there
+			   */
 	__u16 depth, native_depth, folder_size;
 	__u8 kind, end;
 };

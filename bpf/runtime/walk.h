@@ -5,6 +5,7 @@
  *     RUNTIME_GLOBAL                  in BPF, a function that the verifier goes through only once
  *     RUNTIME_LOOP(limit, step, loop) calls step(index, loop) until that returns other than 0
  *     RUNTIME_LINES(walk)             whether positions and tables of lines are wanted
+ *     WALKS_JIT_CODE                  0 leaves out the runtimes whose frames lie in runs
  *     OPAQUE(variable)                as in maps.h
  *
  * Most of a walk's time goes to calls, above all to those that read. So it reads generously, and
@@ -16,7 +17,6 @@
 
 #define RUNTIME_INLINE static inline __attribute__((always_inline))
 #define RUNTIME_RECENT 256
-#define RUNTIME_MEMO_LINE 4
 
 /* Some bytes of the target's, and their hash or else an enum runtime_fault. */
 struct runtime_text {
@@ -68,15 +68,8 @@ struct runtime_loop {
 
 RUNTIME_INLINE bool runtime_read(struct runtime_walk *walk, void *out, __u32 size, __u64 address);
 
-/* Some words that are kept from one walk to the next. Keys share them, so check what is found. */
-RUNTIME_INLINE __u64 *runtime_memo_line(struct runtime_walk *walk, __u64 key);
-
-RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk, __u64 key)
-{
-	__u64 *line = runtime_memo_line(walk, key);
-
-	return line ? &line[(hash_add(0, key) >> 32) % RUNTIME_MEMO_LINE] : line;
-}
+/* A word that is kept from one walk to the next. Keys share words, so check what is found. */
+RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk, __u64 key);
 
 /* A memo has `id + runtime_epoch()` for a function that user space can be taken to know. */
 RUNTIME_INLINE __u64 runtime_epoch(void);
@@ -179,7 +172,8 @@ RUNTIME_INLINE bool runtime_fill_function(struct runtime_walk *walk, struct func
 	       runtime_copy_text(walk, record->data + FUNCTION_FILE * room, room, &walk->file) &&
 	       runtime_copy_text(walk, record->data + FUNCTION_SIGNATURE * room, room,
 				 &walk->signature) &&
-	       runtime_copy_text(walk, record->data + FUNCTION_SOURCE * room, room, &walk->source) &&
+	       runtime_copy_text(walk, record->data + FUNCTION_SOURCE * room, room,
+				 &walk->source) &&
 	       (!line_room || runtime_copy_text(walk, record->data + FUNCTION_TEXTS * room,
 						line_room, &walk->line_table));
 }

@@ -2,19 +2,27 @@
 #pragma once
 
 #include "bpf/runtime/cpython_walk.h"
+
+#if WALKS_JIT_CODE
 #include "bpf/runtime/hotspot_walk.h"
+#endif
 
 /*
  * Call it before the native walk. That is all for a runtime that keeps its own list of frames. One
- * that has them on the native stack tells in walk->record where its code is, and needs the next two.
+ * that has them on the native stack tells in walk->record where its code is, and needs the next
+ * two.
  */
 RUNTIME_INLINE void runtime_walk_start(struct runtime_walk *walk)
 {
-	if (walk->table.kind == RUNTIME_JAVA)
-		hotspot_begin(walk);
-	else
+	if (walk->table.kind == RUNTIME_PYTHON)
 		cpython_walk(walk);
+#if WALKS_JIT_CODE
+	else
+		hotspot_begin(walk);
+#endif
 }
+
+#if WALKS_JIT_CODE
 
 /* When the native walk gets to that code. With STACK_GOES_ON, a frame pointer leads out of it. */
 RUNTIME_INLINE enum stack_end runtime_walk_run(struct runtime_walk *walk,
@@ -29,3 +37,5 @@ RUNTIME_INLINE void runtime_walk_finish(struct runtime_walk *walk, const struct 
 {
 	hotspot_finish(walk, state, end);
 }
+
+#endif

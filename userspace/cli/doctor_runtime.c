@@ -85,8 +85,7 @@ static void judge_runtime(struct doctor_sheet *sheet, pid_t tid, const struct ru
 	if (!runtime)
 		doctor_sheet_finding(sheet, VERDICT_OK, "runtime", NULL,
 				     "not one that cprof knows, but it has code in no file");
-	else if (!runtime->stack_advice ||
-		 runtime_has_stack_flag(runtime, tid))
+	else if (!runtime->stack_advice || runtime_has_stack_flag(runtime, tid))
 		doctor_sheet_finding(sheet, VERDICT_OK, "runtime", NULL, "%s%s", runtime->name,
 				     runtime->stack_advice ? ", with the flag for whole stacks" :
 							     "");

@@ -92,8 +92,8 @@ static void find_interpreted_site(const struct lock_table *table, const struct p
 	size_t depth = table->names.count, at = site->frame, count = 0, places[MAX_LIBRARY_FRAMES];
 	const char *interpreted[MAX_LIBRARY_FRAMES];
 	uint32_t file = at < depth ? profile_frame(profile, frames[at])->path : 0;
-	bool is_own =
-		site->kind == LOCK_GIL || site->kind == LOCK_MONITOR || (at < depth && lock_site_is_interpreters(names[at]));
+	bool is_own = site->kind == LOCK_GIL || site->kind == LOCK_MONITOR ||
+		      (at < depth && lock_site_is_interpreters(names[at]));
 
 	for (; at < depth && count < MAX_LIBRARY_FRAMES; at++) {
 		const struct frame *frame = profile_frame(profile, frames[at]);

@@ -19,7 +19,7 @@
 #include "base/text.h"
 
 /* What a run needs in order to start, and to read a file while it looks for an interpreter. */
-#define RUN_DESCRIPTORS 44
+#define RUN_DESCRIPTORS 46
 #define DESCRIPTORS_PER_CPU 3
 
 #define MAX_FILE_SIZE MIB

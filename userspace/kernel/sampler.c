@@ -149,34 +149,35 @@ static int load(struct sampler *sampler, const struct sampler_config *config)
 }
 
 /* Without the selection, libbpf reads all of the kernel's types, and tells what is wrong. */
-static struct cprof_bpf *open_object(int *types)
+static struct cprof_bpf *open_object(struct sampler *sampler)
 {
 	struct cprof_bpf *bpf = cprof_bpf__open();
-	char path[32];
 
+	sampler->options.sz = sizeof(sampler->options);
 	if (!bpf)
 		return bpf;
-	*types = kernel_types_select(bpf_object__btf(bpf->obj));
-	if (*types < 0 || text_format(path, sizeof(path), "/proc/self/fd/%d", *types))
+	sampler->types = kernel_types_select(bpf_object__btf(bpf->obj));
+	if (sampler->types < 0 || text_format(sampler->types_path, sizeof(sampler->types_path),
+					      "/proc/self/fd/%d", sampler->types))
 		return bpf;
 	cprof_bpf__destroy(bpf);
-	return cprof_bpf__open_opts(&(struct bpf_object_open_opts){
-		.sz = sizeof(struct bpf_object_open_opts), .btf_custom_path = path });
+	sampler->options.btf_custom_path = sampler->types_path;
+	return cprof_bpf__open_opts(&sampler->options);
 }
 
 static int create(const struct sampler_config *config, struct sampler **out)
 {
 	struct sampler *sampler = calloc(1, sizeof(*sampler));
-	int types = -1, err;
+	int err;
 
 	if (!sampler)
 		return -ENOMEM;
 	libbpf_set_print(hear_libbpf);
 	libbpf_shortage = errno = 0;
-	sampler->counts[0] = sampler->counts[1] = -1;
-	sampler->bpf = open_object(&types);
+	sampler->counts[0] = sampler->counts[1] = sampler->types = -1;
+	sampler->jit_program = sampler->jit_sites = -1;
+	sampler->bpf = open_object(sampler);
 	err = sampler->bpf ? load(sampler, config) : -errno;
-	file_close(&types);
 	if (err) {
 		sampler_close(sampler);
 		return libbpf_shortage ? libbpf_shortage : err;
@@ -224,6 +225,9 @@ void sampler_close(struct sampler *sampler)
 	cprof_bpf__destroy(sampler->bpf);
 	file_close(&sampler->counts[0]);
 	file_close(&sampler->counts[1]);
+	file_close(&sampler->types);
+	file_close(&sampler->jit_program);
+	file_close(&sampler->jit_sites);
 	free(sampler);
 }
 
@@ -270,6 +274,8 @@ void sampler_set_runtime(struct sampler *sampler, uint64_t key, const struct run
 {
 	int map = bpf_map__fd(sampler->bpf->maps.runtimes);
 
+	if (table && table->kind != RUNTIME_PYTHON)
+		sampler_load_jit_walker(sampler);
 	if (table && !bpf_map_update_elem(map, &key, table, BPF_ANY))
 		sampler->bpf->bss->shared.has_runtimes = true;
 	else

@@ -13,4 +13,15 @@ struct sampler {
 	struct ring ring;
 	int counts[2]; /* by side */
 	uint32_t max_stacks;
+
+	/* The kernel's types that the programs need, and the options that give them to libbpf. */
+	int types;
+	char types_path[32];
+	struct bpf_object_open_opts options;
+
+	int jit_program, jit_sites;
+	uint64_t next_jit_load;
 };
+
+/* Unless it is loaded, or has failed lately. That takes about 0.1 s. Logs its failure. */
+void sampler_load_jit_walker(struct sampler *sampler);

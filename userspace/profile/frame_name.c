@@ -22,7 +22,8 @@ static bool is_kernel_entry(const char *name)
 	return false;
 }
 
-/* "a.B.c(int)", perhaps after its result and before its line. C++ has no dot there, and Go no end. */
+/* "a.B.c(int)", perhaps after its result and before its line. C++ has no dot there, and Go no end.
+ */
 static bool is_java_method(const char *name)
 {
 	size_t size = strcspn(name, "(:/*");
@@ -35,7 +36,8 @@ static bool is_java_method(const char *name)
 enum frame_kind frame_name_kind(const char *name)
 {
 	if (strcmp(name, PROFILE_TRUNCATED) == 0 || strcmp(name, PROFILE_LOST) == 0 ||
-	    strcmp(name, PROFILE_VIRTUAL_THREAD) == 0 || strcmp(name, PROFILE_RUNNABLE) == 0 || text_starts_with(name, PROFILE_LOCK_PREFIX))
+	    strcmp(name, PROFILE_VIRTUAL_THREAD) == 0 || strcmp(name, PROFILE_RUNNABLE) == 0 ||
+	    text_starts_with(name, PROFILE_LOCK_PREFIX))
 		return FRAME_MARKER;
 	if (text_ends_with(name, "_[k]") || is_kernel_entry(name) ||
 	    (text_starts_with(name, "0xffff") && strlen(name) == strlen("0xffff800000000000")))

@@ -37,7 +37,8 @@ static const struct cause truncations[STACK_END_COUNT] = {
 				     "use --exact-waits" },
 	[STACK_RUNTIME_FRAME] = { "runtime_frame", "at a Java frame whose caller was not found",
 				  "profile for longer: it is mostly a JVM's first samples, or a deoptimization" },
-	[STACK_VIRTUAL_THREAD] = { "virtual_thread", "where a virtual thread's frames are in the heap",
+	[STACK_VIRTUAL_THREAD] = { "virtual_thread",
+				   "where a virtual thread's frames are in the heap",
 				   "there is no cure; the JVM puts them back on the stack only to return to them" },
 };
 
@@ -102,7 +103,8 @@ static const struct cause runtime_faults[RUNTIME_FAULT_COUNT] = {
 			       "there is no cure; it is mostly an extension that adds frames of its own" },
 	[RUNTIME_ELSEWHERE] = { "elsewhere", "because the thread's list of them ends too soon",
 				"there is no cure; it is mostly a subinterpreter, a greenlet, or 3.9 throwing into nested generators" },
-	[RUNTIME_NEW_CODE] = { "new_code", "because they had called native code that was new to cprof",
+	[RUNTIME_NEW_CODE] = { "new_code",
+			       "because they had called native code that was new to cprof",
 			       "profile for longer: only the first samples in a piece of code need a snapshot" },
 };
 

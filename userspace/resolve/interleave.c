@@ -51,7 +51,8 @@ static uint32_t name_frame(const struct interleaver *interleaver, const struct f
 			frame.line = interpreter->find_line(function, key->position);
 		if (interpreter->loop || frame.line)
 			frame.source = profile_add_text(
-				profile, function->texts[interpreter->loop ? FUNCTION_FILE : FUNCTION_SOURCE]);
+				profile, function->texts[interpreter->loop ? FUNCTION_FILE :
+									     FUNCTION_SOURCE]);
 	} else {
 		buffer_printf(&name, "[%s]", runtime_kind_name(interpreter->kind));
 		frame.note = profile_add_text(profile, cause_of_runtime_fault(key->fault)->label);
@@ -106,7 +107,8 @@ static int insert_missing(struct interleaver *interleaver, const struct trace *t
 		      1))
 			continue;
 		if (fault == RUNTIME_NO_FAULT)
-			fault = interleaver->runtime->interpreter->loop ? RUNTIME_NO_THREAD : RUNTIME_NEW_CODE;
+			fault = interleaver->runtime->interpreter->loop ? RUNTIME_NO_THREAD :
+									  RUNTIME_NEW_CODE;
 		if (fault == RUNTIME_NOT_WALKED)
 			fault = interpreter_set_explain(
 				interleaver->symbolizer->interpreters, trace_process(trace),
@@ -219,7 +221,9 @@ static int insert_frames(struct interleaver *interleaver, const struct trace *tr
 	}
 	if (err || trace->runtime_fault != RUNTIME_TOO_DEEP)
 		return err ? err :
-			     insert_missing(interleaver, trace, start, stack->code_size ? RUNTIME_NEW_CODE : RUNTIME_ELSEWHERE, value);
+			     insert_missing(interleaver, trace, start,
+					    stack->code_size ? RUNTIME_NEW_CODE : RUNTIME_ELSEWHERE,
+					    value);
 	interleaver->fault = RUNTIME_TOO_DEEP;
 	/* With no native frame left, the root has that marker anyway. */
 	if (host == trace->frames.count && trace->end != STACK_COMPLETE)

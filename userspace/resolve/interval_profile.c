@@ -152,11 +152,14 @@ static size_t tracepoint_depth(const struct builder *builder, const struct trace
 static struct culprit process_culprit(const struct trace *trace, unsigned int cause, uint64_t value)
 {
 	const struct runtime_target *target = sampled_process_target(trace->sampled);
-	struct culprit culprit = { .value = value,
-				   .cause = cause,
-				   .pid = target->pid,
-				   .inner_pid = target->inner_pid,
-				   .has_stack_flag = sampled_process_jit(trace->sampled) == JIT_TRUSTED_BY_FLAG || (trace->runtime && trace->runtime->code_size) };
+	struct culprit culprit = {
+		.value = value,
+		.cause = cause,
+		.pid = target->pid,
+		.inner_pid = target->inner_pid,
+		.has_stack_flag = sampled_process_jit(trace->sampled) == JIT_TRUSTED_BY_FLAG ||
+				  (trace->runtime && trace->runtime->code_size)
+	};
 
 	(void)text_format(culprit.name, sizeof(culprit.name), "%s",
 			  sample_labels_text(trace->labels, LABEL_COMM));
@@ -271,8 +274,11 @@ static int collect_frames(struct builder *builder, const struct trace *trace, ui
 		return err;
 	blame(&builder->quality->truncators, trace, trace_last(trace), trace->end, value);
 	if (trace->end == STACK_VIRTUAL_THREAD)
-		err = array_push(&builder->stack, profile_add_marker(builder->profile, PROFILE_VIRTUAL_THREAD));
-	return err ?: array_push(&builder->stack, profile_add_marker(builder->profile, PROFILE_TRUNCATED));
+		err = array_push(&builder->stack,
+				 profile_add_marker(builder->profile, PROFILE_VIRTUAL_THREAD));
+	return err   ?:
+		       array_push(&builder->stack,
+				  profile_add_marker(builder->profile, PROFILE_TRUNCATED));
 }
 
 static void count_end(const struct builder *builder, const struct trace *trace, uint64_t value)

@@ -123,7 +123,8 @@ static struct interval *pop(struct resolver *resolver)
 		array_for_each(entry, &interval->entries) {
 			interval_lose_doubtful(interval, entry);
 			deferred_unwind_give_up(resolver->unwinder, entry->trace);
-			trace_trim(entry->trace, resolver->config.frame_pointers_only, runs_of(resolver, entry->trace));
+			trace_trim(entry->trace, resolver->config.frame_pointers_only,
+				   runs_of(resolver, entry->trace));
 		}
 		start_rechecks(queue, interval);
 		queue->stage = INTERVAL_AWAITS_DEBUG_FILES;

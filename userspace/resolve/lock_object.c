@@ -172,14 +172,16 @@ static bool name_runtime_lock(struct profile *profile, const struct trace *trace
 
 	for (size_t i = 0; i < depth && count < ARRAY_SIZE(names); i++)
 		if (profile_frame(profile, frames[i])->kind == FRAME_JAVA)
-			names[count++] = profile_string(profile, profile_frame(profile, frames[i])->name);
+			names[count++] =
+				profile_string(profile, profile_frame(profile, frames[i])->name);
 	class = lock_site_find_class(names, count, &size);
 	if (!(trace->flags & STACK_INTERPRETER_LOCK) && !class)
 		return false;
 	if (!(trace->flags & STACK_INTERPRETER_LOCK))
 		(void)text_format(name, sizeof(name), PROFILE_LOCK_PREFIX "%.*s]", size, class);
 	else if (trace->runtime_kind == RUNTIME_JAVA)
-		(void)text_format(name, sizeof(name), PROFILE_MONITOR_PREFIX "0x%" PRIx64 "]", trace->futex);
+		(void)text_format(name, sizeof(name), PROFILE_MONITOR_PREFIX "0x%" PRIx64 "]",
+				  trace->futex);
 	*id = profile_add_marker(profile, name);
 	return true;
 }

@@ -46,11 +46,12 @@ static const char *shorten(const char *file, const char *folder)
 	return text_starts_with(file, "./") ? file + 2 : file;
 }
 
-void cpython_spell(const struct runtime_function *function, const struct runtime_context *context, struct buffer *out)
+void cpython_spell(const struct runtime_function *function, const struct runtime_context *context,
+		   struct buffer *out)
 {
 	buffer_append_string(out, function->texts[FUNCTION_NAME]);
-	if (!fnmatch("?(*.)<@(lambda|genexpr|listcomp|setcomp|dictcomp)>", function->texts[FUNCTION_NAME],
-		     FNM_EXTMATCH))
+	if (!fnmatch("?(*.)<@(lambda|genexpr|listcomp|setcomp|dictcomp)>",
+		     function->texts[FUNCTION_NAME], FNM_EXTMATCH))
 		buffer_printf(out, ":%u", function->facts.first_line);
 	buffer_printf(out, " (%s)", shorten(function->texts[FUNCTION_FILE], context->folder));
 }

@@ -25,7 +25,8 @@ enum row_flag {
 	STATIC = 4,
 };
 
-/* A field, or with no name the size of its type. Of several rows for a member, one must be found. */
+/* A field, or with no name the size of its type. Of several rows for a member, one must be found.
+ */
 struct row {
 	const char *type, *field;
 	size_t member;
@@ -162,7 +163,8 @@ static void read_table(const struct remote_file *file, const char *table, struct
 	uint64_t address = read_export(file, table, "s"), entry[MAX_ENTRY_WORDS] = { 0 }, named = 0;
 	uint64_t stride = MIN(read_export(file, table, "EntryArrayStride"), sizeof(entry));
 	size_t type_at = find_column(file, table, "EntryTypeNameOffset");
-	size_t value_at = find_column(file, table, has_fields ? "EntryOffsetOffset" : "EntrySizeOffset");
+	size_t value_at =
+		find_column(file, table, has_fields ? "EntryOffsetOffset" : "EntrySizeOffset");
 	size_t field_at = find_column(file, "Struct", "EntryFieldNameOffset");
 	size_t static_at = find_column(file, "Struct", "EntryAddressOffset");
 	char type[NAME_SIZE] = "";
@@ -247,7 +249,8 @@ bool hotspot_recognize(const struct remote_file *file, struct runtime_finding *f
 	read_table(file, "Struct", &found);
 	read_table(file, "Type", &found);
 	is_whole = gather(&found, &facts);
-	/* The library's constructors fill in the tables, so it is asked again if they may not have. */
+	/* The library's constructors fill in the tables, so it is asked again if they may not have.
+	 */
 	if (!is_whole && !(uint32_t)read_word(file->remote, facts.thread_count))
 		file->remote->error = file->remote->error ?: -EFAULT;
 	read_name(file->remote, release, read_word(file->remote, facts.release));

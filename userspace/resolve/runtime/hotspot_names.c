@@ -17,11 +17,13 @@ static void append_class(struct buffer *out, const char *name, size_t size)
 		buffer_append_byte(out, name[i] == '/' ? '.' : name[i]);
 }
 
-/* Appends the type at the start of a descriptor, such as "[Ljava/lang/String;". Returns the rest. */
+/* Appends the type at the start of a descriptor, such as "[Ljava/lang/String;". Returns the rest.
+ */
 static const char *append_type(struct buffer *out, const char *type)
 {
 	static const char *const primitives[] = {
-		"Bbyte", "Cchar", "Ddouble", "Ffloat", "Iint", "Jlong", "Sshort", "Vvoid", "Zboolean",
+		"Bbyte", "Cchar",  "Ddouble", "Ffloat",	  "Iint",
+		"Jlong", "Sshort", "Vvoid",   "Zboolean",
 	};
 	size_t dimensions = strspn(type, "[");
 
@@ -76,22 +78,25 @@ static void append_member(struct buffer *out, const struct runtime_function *met
 static const char *skip_class(const char *mapped, const char *class)
 {
 	for (; *class; class ++, mapped++)
-		if (*mapped != *class && !(*mapped && strchr("./", *mapped) && strchr("/+", *class)))
+		if (*mapped != *class &&
+		    !(*mapped && strchr("./", *mapped) && strchr("/+", *class)))
 			return NULL;
 	return mapped;
 }
 
-/* HotSpot writes "long a.B.c(int)", and agents "La/B;::c" or "a.B::c", perhaps with more after it. */
+/* HotSpot writes "long a.B.c(int)", and agents "La/B;::c" or "a.B::c", perhaps with more after it.
+ */
 static bool is_mapped_rightly(const struct runtime_function *method, const char *mapped)
 {
 	const char *class = method->texts[FUNCTION_FILE], *name = method->texts[FUNCTION_NAME];
-	const char *rest = skip_class(mapped + (*mapped == 'L'), class) ?: skip_class(mapped, class);
+	const char *rest =
+		skip_class(mapped + (*mapped == 'L'), class) ?: skip_class(mapped, class);
 	struct buffer text = { 0 };
 	bool is_right;
 
 	rest = rest ? rest + (*rest == ';') : "";
 	if (text_starts_with(rest, "::") && text_starts_with(rest + 2, name))
-		return !rest[2 + strlen(name)] || strchr("( -_", rest[2 + strlen(name)]);
+		return !rest[2 + strlen(name)] || strchr("( -", rest[2 + strlen(name)]);
 	append_result(&text, method);
 	rest = !text.error && text_starts_with(mapped, text.data) ?
 		       skip_class(mapped + text.size, class) :

@@ -10,6 +10,7 @@
 	for (__u32 turn = 0, turns = limit; turn < turns && !step(turn, loop);) \
 	turn++
 #define RUNTIME_LINES(walk) runtime_wants_lines(walk)
+#define WALKS_JIT_CODE 1
 #define OPAQUE(variable) (void)(variable)
 
 struct runtime_walk;
@@ -17,7 +18,8 @@ static bool runtime_wants_lines(const struct runtime_walk *walk);
 
 #include "bpf/runtime/walks.h"
 
-#define MEMO_LINES 16384
+#define MEMO_WORDS 65536
+#define MEMO_SITES 1024
 #define MAX_SEARCHES 32768
 #define MAX_RECORD_BYTES (4 * MIB)
 
@@ -29,16 +31,22 @@ struct walker {
 };
 
 /* A worker keeps these from job to job, or each of a thousand threads would pass all the others. */
-static __u64 memo[MEMO_LINES][RUNTIME_MEMO_LINE], walks;
+static __u64 memo[MEMO_WORDS], walks;
+static struct hotspot_site sites[MEMO_SITES];
 
 RUNTIME_INLINE bool runtime_read(struct runtime_walk *walk, void *out, __u32 size, __u64 address)
 {
 	return remote_read(((struct walker *)walk)->remote, out, size, address);
 }
 
-RUNTIME_INLINE __u64 *runtime_memo_line(struct runtime_walk *walk __attribute__((unused)), __u64 key)
+RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk __attribute__((unused)), __u64 key)
 {
-	return memo[hash_add(0, key) % MEMO_LINES];
+	return &memo[hash_add(0, key) % MEMO_WORDS];
+}
+
+RUNTIME_INLINE struct hotspot_site *hotspot_site_memo(__u64 key)
+{
+	return &sites[hash_add(0, key) % MEMO_SITES];
 }
 
 static bool runtime_wants_lines(const struct runtime_walk *walk)

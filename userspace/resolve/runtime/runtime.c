@@ -116,14 +116,16 @@ const struct runtime *runtime_of_kind(enum runtime_kind kind)
 
 const struct runtime *runtime_of_loop(const char *function, const struct index *file)
 {
-	return FIND_INTERPRETER(interpreter->loop && (text_starts_with(function, interpreter->loop) ||
-				(!strcmp(function, interpreter->old_loop) &&
-				 !index_defines(file, interpreter->loop))));
+	return FIND_INTERPRETER(interpreter->loop &&
+				(text_starts_with(function, interpreter->loop) ||
+				 (!strcmp(function, interpreter->old_loop) &&
+				  !index_defines(file, interpreter->loop))));
 }
 
 const struct runtime *runtime_of_mapped_name(const char *name)
 {
-	return FIND_INTERPRETER(interpreter->map_prefix && text_starts_with(name, interpreter->map_prefix));
+	return FIND_INTERPRETER(interpreter->map_prefix &&
+				text_starts_with(name, interpreter->map_prefix));
 }
 
 bool runtime_may_interpret(const char *path)

@@ -102,8 +102,8 @@ struct runtime_interpreter {
 	bool (*recognize)(const struct remote_file *file, struct runtime_finding *finding);
 
 	/* Appends the frame's name. */
-	void (*spell)(const struct runtime_function *function, const struct runtime_context *context,
-		      struct buffer *out);
+	void (*spell)(const struct runtime_function *function,
+		      const struct runtime_context *context, struct buffer *out);
 
 	/* 0 if it is not known. */
 	uint32_t (*find_line)(const struct runtime_function *function, uint32_t position);

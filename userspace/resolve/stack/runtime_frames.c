@@ -135,7 +135,8 @@ static void add_waiter(struct runtime_frames *frames, struct trace *trace,
 	*waiter = (struct waiter){
 		.frames = frames,
 		.trace = trace_hold(trace),
-		.request = { { .state = resume->state, .thread_pointer = resume->thread_pointer,
+		.request = { { .state = resume->state,
+			       .thread_pointer = resume->thread_pointer,
 			       .futex = record->futex,
 			       .seed = hash_mix(
 				       hash_word(record->task.start_time + record->task.pid),

@@ -22,8 +22,9 @@ struct runtime_stack *runtime_stack_new(const struct runtime_record *record,
 
 	if (!stack)
 		return NULL;
-	*stack = (struct runtime_stack){ record->kind, record->end % STACK_END_COUNT, record->code_start,
-					 record->code_size, record->guessed_sp, record->depth };
+	*stack = (struct runtime_stack){ record->kind,	     record->end % STACK_END_COUNT,
+					 record->code_start, record->code_size,
+					 record->guessed_sp, record->depth };
 	for (size_t i = 0; i < stack->depth; i++) {
 		struct runtime_place *place = &stack->frames[i];
 		uint64_t id = frames[i].function;

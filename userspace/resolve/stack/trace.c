@@ -257,9 +257,11 @@ static enum stack_end doubt_of(const struct trace *trace, const struct location 
 		return STACK_CODE_REPLACED;
 	if (!backing || backing->is_file || (location->frame & FRAME_RUN))
 		return STACK_GOES_ON;
-	if (runs && (!trace->runtime || runtime_stack_holds(trace->runtime, location_address(location))))
+	if (runs &&
+	    (!trace->runtime || runtime_stack_holds(trace->runtime, location_address(location))))
 		return STACK_RUNTIME_FRAME;
-	return sampled_process_jit(trace->sampled) == JIT_SKIPS_CALLERS ? STACK_NO_ROWS : STACK_GOES_ON;
+	return sampled_process_jit(trace->sampled) == JIT_SKIPS_CALLERS ? STACK_NO_ROWS :
+									  STACK_GOES_ON;
 }
 
 static void cut_at_first_doubt(struct trace *trace, const struct runtime_interpreter *runs)
@@ -278,7 +280,8 @@ static void cut_at_first_doubt(struct trace *trace, const struct runtime_interpr
 	}
 }
 
-void trace_trim(struct trace *trace, bool frame_pointers_only, const struct runtime_interpreter *runs)
+void trace_trim(struct trace *trace, bool frame_pointers_only,
+		const struct runtime_interpreter *runs)
 {
 	const struct location *last;
 

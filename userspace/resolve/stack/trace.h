@@ -55,8 +55,8 @@ void trace_end_walk(struct trace *trace, enum stack_end end, bool is_spoiled);
 enum stack_end trace_pass_run(struct trace *trace, struct unwind_state *state);
 
 /*
- * The trace takes over the stack. NULL, with no fault, means that there was no memory for it. `lock`
- * is the runtime's own that the thread waits for, or 0.
+ * The trace takes over the stack. NULL, with no fault, means that there was no memory for it.
+ * `lock` is the runtime's own that the thread waits for, or 0.
  */
 void trace_set_runtime(struct trace *trace, struct runtime_stack *stack, enum runtime_fault fault,
 		       uint64_t lock);
@@ -91,7 +91,8 @@ bool trace_is_settled(const struct trace *trace);
 
 /*
  * Gives a settled trace its final frames and end, by what the indexes now tell. With
- * `frame_pointers_only`, BPF has walked it with no rows. `runs` is the interpreter of its process if
- * that has its frames in runs and can be walked, and else NULL.
+ * `frame_pointers_only`, BPF has walked it with no rows. `runs` is the interpreter of its process
+ * if that has its frames in runs and can be walked, and else NULL.
  */
-void trace_trim(struct trace *trace, bool frame_pointers_only, const struct runtime_interpreter *runs);
+void trace_trim(struct trace *trace, bool frame_pointers_only,
+		const struct runtime_interpreter *runs);

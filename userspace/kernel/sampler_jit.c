@@ -1,0 +1,78 @@
+/* Loads the second build of the BPF program, which also walks JIT code, onto the first one's maps.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/shortage.h"
+#include "kernel/sampler_private.h"
+
+#include "cprof_jit.skel.h"
+
+#define PAUSE_AFTER_FAILURE MINUTE
+
+static int share_maps(const struct cprof_bpf *first, struct cprof_jit_bpf *second)
+{
+	int err = bpf_map__reuse_fd(second->maps.bss, bpf_map__fd(first->maps.bss));
+	struct bpf_map *map;
+
+	bpf_object__for_each_map(map, second->obj) {
+		const struct bpf_map *own =
+			bpf_object__find_map_by_name(first->obj, bpf_map__name(map));
+
+		if (!err && own && !bpf_map__is_internal(map))
+			err = bpf_map__reuse_fd(map, bpf_map__fd(own));
+	}
+	second->rodata->settings = first->rodata->settings;
+	memcpy(second->rodata->target_unit, first->rodata->target_unit,
+	       sizeof(first->rodata->target_unit));
+	memcpy(second->rodata->target_cpus, first->rodata->target_cpus,
+	       sizeof(first->rodata->target_cpus));
+	return err;
+}
+
+static int load(struct sampler *sampler, struct cprof_jit_bpf *second)
+{
+	struct bpf_program *program, *wanted = sampler_timer_program(sampler) < 0 ?
+						       second->progs.cprof_switch :
+						       second->progs.cprof_sample;
+	uint32_t zero = 0;
+	int err = share_maps(sampler->bpf, second), fd;
+
+	bpf_object__for_each_program(program, second->obj)
+		bpf_program__set_autoload(program, program == wanted);
+	err = err ?: bpf_object__load(second->obj);
+	if (err)
+		return err;
+	fd = bpf_program__fd(wanted);
+	/* The kernel keeps them anyway. With these, /proc tells what they cost. */
+	sampler->jit_program = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	sampler->jit_sites = fcntl(bpf_map__fd(second->maps.sites), F_DUPFD_CLOEXEC, 0);
+	return bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.jit_walker), &zero, &fd, BPF_ANY);
+}
+
+void sampler_load_jit_walker(struct sampler *sampler)
+{
+	struct cprof_jit_bpf *second;
+	int err;
+
+	if (clock_monotonic() < sampler->next_jit_load)
+		return;
+	second = cprof_jit_bpf__open_opts(&sampler->options);
+	err = second ? load(sampler, second) : -errno;
+	cprof_jit_bpf__destroy(second);
+	sampler->next_jit_load = NEVER;
+	if (!err)
+		return;
+	file_close(&sampler->jit_program);
+	file_close(&sampler->jit_sites);
+	if (shortage_cure(err, NULL))
+		sampler->next_jit_load = clock_monotonic() + PAUSE_AFTER_FAILURE;
+	log_warning("can't load the BPF program for Java's frames (%s), so they are missing: %s",
+		    strerror(-err),
+		    shortage_cure(err, NULL) ?:
+					       "report what this run prints with CPROF_DEBUG_BPF=1");
+}
