@@ -107,8 +107,7 @@ static void walk_read_code(struct unwind_state *state)
 	bpf_probe_read_user(&state->code, sizeof(state->code), (void *)state->pc);
 }
 
-/* One frame stands for a whole run of a runtime's. The hash gets their functions, not its address.
- */
+/* One frame stands for a whole run of a runtime's. The hash gets their functions instead. */
 static __always_inline long walk_run(struct scratch *scratch, __u32 depth, bool follows_row)
 {
 	struct unwind_state *state = &scratch->resume.state;

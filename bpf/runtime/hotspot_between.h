@@ -86,8 +86,7 @@ static long hotspot_scan(__u32 index, struct runtime_loop *loop)
 	return java->found || (target < 0 && java->wanted == HOTSPOT_POLL_REACH);
 }
 
-/* Whether the code that was read has such a jump in its first bytes. Targets count from its start.
- */
+/* Whether the first bytes that were read have such a jump. Targets count from their start. */
 RUNTIME_INLINE bool hotspot_jumps_back(struct runtime_walk *walk, __u64 size, __u64 low, __u64 high)
 {
 	struct runtime_loop loop = { walk };

@@ -186,8 +186,7 @@ static long hotspot_halve(__u32 index __attribute__((unused)), struct runtime_lo
 	return 0;
 }
 
-/* Leaves in `found` the loaded method's first PcDesc at or after an address, and the one `before`.
- */
+/* Leaves in `found` the loaded method's first PcDesc from an address on, and the one `before`. */
 RUNTIME_GLOBAL int hotspot_find_desc(struct runtime_walk *walk, __u64 pc)
 {
 	struct runtime_loop loop = { walk };

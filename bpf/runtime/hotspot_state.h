@@ -22,8 +22,7 @@ enum hotspot_callee {
 	HOTSPOT_CALLS_NOTHING, /* it was interrupted */
 	HOTSPOT_CALLS_METHOD,
 	HOTSPOT_CALLS_STUB, /* or native code */
-	HOTSPOT_IS_NATIVE, /* it is no frame of the run: native code has called the stub before it
-			    */
+	HOTSPOT_IS_NATIVE, /* not of the run: native code has called the stub before it */
 };
 
 /* What may be the next frame. */

@@ -71,8 +71,7 @@ RUNTIME_GLOBAL int hotspot_take_call_stub(struct runtime_walk *walk, __u64 name,
 		    walk, (name ? frame->pc : walk->java.vm.call_stub) - walk->java.vm.start, 0))
 		return hotspot_end(walk, STACK_TOO_DEEP);
 	runtime_anchor_frames(walk, frame->fp);
-	/* The stub's last instructions look like those of a method, but its frame is still there.
-	 */
+	/* The stub's last instructions look like a method's, but its frame is still there. */
 	if (hotspot_edge_frame_size(walk->java.code[0], true))
 		walk->java.code[0] = 0;
 	walk->java.has_run = true;
@@ -201,8 +200,7 @@ RUNTIME_GLOBAL int hotspot_read_shape(struct runtime_walk *walk)
 	return 0;
 }
 
-/* For a place that the memo lacks. A method calls another only at a safepoint, which has a PcDesc.
- */
+/* For a place that the memo lacks. A method calls only at a safepoint, which has a PcDesc. */
 RUNTIME_GLOBAL int hotspot_take_blob(struct runtime_walk *walk, __u64 key)
 {
 	const struct hotspot_offsets *at;

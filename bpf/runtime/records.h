@@ -52,8 +52,7 @@ enum runtime_fault {
  */
 struct runtime_table {
 	__u64 offset; /* of the interpreter's state, from the end of the executable's data */
-	__u32 pointer; /* if not 0, the offset is from the pointer that lies this far below that end
-			*/
+	__u32 pointer; /* if not 0, the offset is from the pointer this far below that end */
 	__u32 kind;
 	union {
 		struct cpython_layout python;
@@ -93,8 +92,7 @@ struct runtime_record {
 	__u64 time;
 	__u64 code_start;
 	__u32 code_size;
-	__u32 guessed_sp; /* if not 0, the frames hold only if the first run is found to start there
-			   */
+	__u32 guessed_sp; /* if not 0, the frames hold only if the first run starts there */
 	__u16 depth, native_depth, folder_size;
 	__u8 kind, end;
 };

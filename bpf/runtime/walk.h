@@ -178,8 +178,7 @@ RUNTIME_INLINE bool runtime_fill_function(struct runtime_walk *walk, struct func
 						line_room, &walk->line_table));
 }
 
-/* Gives walk->function its id by its texts, and sends it if it is new. With no name, it is a fault.
- */
+/* Gives walk->function its id by its texts, and sends it if it is new. No name is a fault. */
 RUNTIME_INLINE void runtime_announce_function(struct runtime_walk *walk)
 {
 	__u64 fault = runtime_least(runtime_least(walk->name.hash, walk->file.hash),

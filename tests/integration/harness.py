@@ -17,6 +17,7 @@ SYSCTLS = Path("/proc/sys/kernel")
 GUEST = bool(os.environ.get("CPROF_GUEST"))
 PATIENCE = 240 if GUEST else 120  # seconds until something is taken for hung
 RATE = 199 if GUEST else 499  # an emulated CPU spends much longer on each sample
+VERIFIER_LIMIT = 1000000
 
 # Each test run shares one cache, unless a test passes --cache-dir.
 SHARED_CACHE = tempfile.TemporaryDirectory(prefix="cprof-cache-")
@@ -192,6 +193,11 @@ class Recording:
             with contextlib.suppress(FileNotFoundError):
                 facts += path.read_text()
         return facts
+
+    def verified_instructions(self):
+        """For each of its BPF programs, how many the verifier went through."""
+        return [int(count) for count in
+                re.findall(r"verified_insns:\s+(\d+)", self.descriptor_facts())]
 
     def wait(self, status=0):
         self.process.wait(PATIENCE)

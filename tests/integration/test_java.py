@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import PATIENCE, RATE, ROOT, cprof, gather, printed, say, workload
+from harness import PATIENCE, RATE, ROOT, VERIFIER_LIMIT, cprof, gather, printed, say, workload
 from javas import CLASSES, chain, each_java, impossible_calls, is_java, read_calls, sample
 
 pytestmark = each_java
@@ -34,12 +34,13 @@ def assert_known_chains(process, scene, *args):
 
     everything = gather(lambda: sample(process, *args), is_enough)
     profile, calls = everything.of("shop"), read_calls((CLASSES / "bytecode.txt").read_text())
-    right = profile.share(lambda one: scene_of(one) is not None and not impossible_calls(one, calls))
+    right = profile.share(lambda entry: scene_of(entry) is not None and
+                          not impossible_calls(entry, calls))
     complete = everything.share(lambda entry: entry.complete)
     frames = [(name, one.count) for one in everything for name in one.names if is_java(name)]
     named = sum(count for name, count in frames if name != "[java]") / sum(n for _, n in frames)
-    print(f"{process.args[0]} {scene} {process.args[2]}: {right:.2%} right, {complete:.2%} complete "
-          f"and {named:.2%} named, of {everything.total}")
+    print(f"{process.args[0]} {scene} {process.args[2]}: {right:.2%} right, "
+          f"{complete:.2%} complete and {named:.2%} named, of {everything.total}")
     assert min(right, complete, named) >= 0.99
     assert profile.share(lambda entry: impossible_calls(entry, calls)) <= 0.002
     return profile
@@ -62,6 +63,15 @@ def test_stacks_are_whole_and_have_only_calls_that_the_bytecode_makes(scene, fla
     process = java.play(spawn, scene, "-XX:+UnlockExperimentalVMOptions", flag, "-Xmx200m")
     process.args[2] = flag
     assert_known_chains(process, scene)
+
+
+@pytest.mark.parametrize("mode, programs", [("cpu", 2), ("offcpu", 3)])
+def test_the_walk_loads_with_half_of_the_verifiers_limit_to_spare(mode, programs, java, spawn,
+                                                                  record):
+    process = java.start(spawn, "Waits", "blocked")
+    verified = record("--mode", mode, "--lines", "--pid", process.pid).verified_instructions()
+    print(f"verified instructions in {mode} mode: {verified}")
+    assert len(verified) == programs and max(verified) < VERIFIER_LIMIT / 2
 
 
 def test_java_c_and_java_again_stand_in_the_order_of_the_calls(java, spawn):
@@ -98,8 +108,8 @@ def test_an_inlined_loop_counts_for_itself_or_its_caller_never_for_a_neighbour(f
 @pytest.mark.host_only
 def test_freed_code_and_unloaded_classes_lend_their_names_to_nothing(java, spawn, record):
     process = java.start(spawn, "Churn", 200, flags=[
-        "-XX:ReservedCodeCacheSize=3m", "-XX:+UseSerialGC", "-Xmx16m", "-Xbatch", "-XX:-UseAdaptiveSizePolicy",
-        "-XX:-TieredCompilation", "-XX:CompileThreshold=200", QUIET,
+        "-XX:ReservedCodeCacheSize=3m", "-XX:+UseSerialGC", "-Xmx16m", "-Xbatch",
+        "-XX:-UseAdaptiveSizePolicy", "-XX:-TieredCompilation", "-XX:CompileThreshold=200", QUIET,
         "-XX:CompileCommand=dontinline,*::inner*"])
     recording = record("-F", 4 * RATE, "-p", process.pid)
     say(process)
@@ -140,14 +150,16 @@ def test_a_program_that_embeds_the_jvm_keeps_its_own_frames_above(java, spawn):
 
 @pytest.mark.host_only
 def test_a_virtual_thread_is_marked_where_its_frames_end(java, spawn):
+    def is_whole(entry):
+        return entry.complete and chain(entry).count("sleeper") == 21
+
     if java.major < 21:
         pytest.skip("it has none")
     process = java.play(spawn, "virtual")
     profile = gather(lambda: cprof("-F", RATE, "-p", process.pid, "-d", 0.6).profile,
                      lambda so_far: so_far.under("shop.Chains.after()").total >= 50)
     before, after = (profile.under(f"shop.Chains.{name}()") for name in ("before", "after"))
-    assert before.share(lambda entry: entry.complete and chain(entry).count("sleeper") == 21) >= 0.95
+    assert before.share(is_whole) >= 0.95
     for entry in after:
-        assert entry.names[-2:] == ["[virtual thread]", "[truncated]"] or (
-            entry.complete and chain(entry).count("sleeper") == 21)
+        assert entry.names[-2:] == ["[virtual thread]", "[truncated]"] or is_whole(entry)
     assert after.under("[virtual thread]")

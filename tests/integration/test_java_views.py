@@ -30,8 +30,9 @@ def brief(process, *args):
 
 def test_program_leaves_only_the_methods_above_the_innermost(java, spawn):
     process = java.play(spawn, "jni")
-    profile = sample(process, "-U", "--frames", "program", least=200).under("shop.Chains.inward(long)")
-    assert [re.sub(r"\(.*", "", name) for name in max(profile, key=lambda one: one.count).names[-10:]] == [
+    profile = sample(process, "-U", "--frames", "program", least=200)
+    commonest = max(profile.under("shop.Chains.inward(long)"), key=lambda entry: entry.count)
+    assert [re.sub(r"\(.*", "", name) for name in commonest.names[-10:]] == [
         "shop.Chains.inward", "call_back", "Java_shop_Chains_outward", "shop.Chains.outward",
         "shop.Chains.jni", "shop.Chains.play", "shop.Chains.repeat", "shop.Chains.lambda$main$2",
         "shop.Chains$$Lambda.run", "java.lang.Thread.run"]
@@ -51,7 +52,8 @@ def test_the_history_and_pprof_give_back_what_was_seen_live(lines, java, spawn, 
     program = cprof("report", tmp_path / "all.pb.gz", "--frames", "program")
     assert not program.err and "call_stub" in live.out and "call_stub" not in program.out
     assert PLAY + " Chains.java:" * bool(lines) in go_pprof("-raw", tmp_path / "all.pb.gz")
-    assert re.search(r"java +shop.Chains.loops", cprof("report", "-", "-f", "top", input=live.out).out)
+    table = cprof("report", "-", "-f", "top", input=live.out).out
+    assert re.search(r"java +shop.Chains.loops", table)
 
 
 def test_diff_over_a_restart_puts_the_method_that_became_slower_first(java, spawn, tmp_path):
@@ -60,8 +62,8 @@ def test_diff_over_a_restart_puts_the_method_that_became_slower_first(java, spaw
         cprof("-F", RATE, "-p", process.pid, "-d", 1, "-o", tmp_path / f"{name}.pb.gz")
         process.kill()
     table = cprof("diff", tmp_path / "before.pb.gz", tmp_path / "after.pb.gz").out
-    rows = [line for line in table.splitlines() if re.match(r" *[-+]\d", line)]
-    assert next(row for row in rows if "+" in row.split()[0]).endswith("shop.Chains.pack(long, int)")
+    grown = [line for line in table.splitlines() if re.match(r" *\+\d", line)]
+    assert grown[0].endswith("shop.Chains.pack(long, int)")
 
 
 def test_a_command_has_its_methods_and_the_jvms_own_threads_are_whole(java, tmp_path):
@@ -102,11 +104,11 @@ def perf_map():
 def test_a_stale_perf_map_gives_its_spelling_and_no_wrong_name(java, spawn, perf_map):
     process = java.play(spawn, "orders", "-Xbatch", "-XX:-TieredCompilation", *NO_INLINING)
     path = perf_map(process)
-    wait_until(lambda: subprocess.run([java.home / "bin/jcmd", str(process.pid), "Compiler.perfmap"],
-                                      check=True, timeout=PATIENCE, stdout=subprocess.DEVNULL)
+    write_map = [java.home / "bin/jcmd", str(process.pid), "Compiler.perfmap"]
+    wait_until(lambda: subprocess.run(write_map, check=True, timeout=PATIENCE, capture_output=True)
                and "Chains.orders(" in path.read_text(), "the scene to be compiled")
-    path.write_text(path.read_text().replace("long shop.Chains.pack(long, int)", "Lshop/Chains;::pack")
-                    .replace("Chains.ship(", "Chains.earlier("))
+    path.write_text(path.read_text().replace("Chains.ship(", "Chains.earlier(")
+                    .replace("long shop.Chains.pack(long, int)", "Lshop/Chains;::pack"))
     os.utime(path, (0, path.stat().st_mtime + 600))
     result = brief(process, "-U")
     assert {"Lshop/Chains:::pack", "long shop.Chains.ship(long, long)", "void shop.Chains.orders()",
@@ -130,8 +132,8 @@ def test_a_version_that_is_not_known_is_refused_and_counted(java, spawn, tmp_pat
                 os.pwrite(memory.fileno(), b"99", start + found.start())
     result = brief(process, "--metrics", tmp_path / "metrics")
     assert set(map(chain, result.profile.of("shop"))) == {"[java]"}
-    assert read_metrics(tmp_path / "metrics")[
-        'cprof_samples_runtime_missing_total{cause="unknown_version"}'] >= result.profile.of("shop").total
+    assert result.profile.of("shop").total <= read_metrics(tmp_path / "metrics")[
+        'cprof_samples_runtime_missing_total{cause="unknown_version"}']
     assert "lack the JVM's frames because cprof does not know its version" in result.err
     doctor = cprof("doctor", "--pid", process.pid).out
     assert "Java 99" in doctor and "-XX:+PreserveFramePointer" in doctor
@@ -145,7 +147,8 @@ def test_a_stack_of_garbage_costs_its_callers_and_no_sample(java, spawn, tmp_pat
     (task,) = (one for one in Path(f"/proc/{process.pid}/task").iterdir()
                if (one / "comm").read_text() == "shop\n")
     wait_until(lambda: "stopped" in (task / "status").read_text(), "it to stop")
-    assert chain(cprof("--mode", "offcpu", "-p", process.pid, "-d", 0.2).profile.of("shop")[0]).count("tower") == 101
+    stopped = cprof("--mode", "offcpu", "-p", process.pid, "-d", 0.2).profile.of("shop")
+    assert chain(stopped[0]).count("tower") == 101
     start = int((task / "syscall").read_text().split()[-2], 16) + 1024
     with open(f"/proc/{process.pid}/mem", "r+b", 0) as memory:
         words = re.findall(b"(?s).{8}", os.pread(memory.fileno(), 8192, start))

@@ -16,7 +16,8 @@ THREADS = "enter", "acquire", "await", "take", "read"
 
 def start_waiting(java, spawn, scene):
     def switches():
-        return [(task / "status").read_text() for task in Path(f"/proc/{process.pid}/task").iterdir()
+        return [(task / "status").read_text()
+                for task in Path(f"/proc/{process.pid}/task").iterdir()
                 if (task / "comm").read_text().strip() in THREADS]
 
     def have_settled():

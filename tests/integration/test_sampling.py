@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import GUEST, RATE, cprof, cprof_command, printed, read_metrics, workload
-
-VERIFIER_LIMIT = 1000000
+from harness import (GUEST, RATE, VERIFIER_LIMIT, cprof, cprof_command, printed, read_metrics,
+                     workload)
 
 
 @pytest.mark.host_only
@@ -149,8 +148,7 @@ def test_a_terminal_gets_a_progress_line_unless_quiet(quiet):
 @pytest.mark.parametrize("mode", ["cpu", "offcpu", "lock"])
 def test_the_programs_load_with_half_of_the_verifiers_limit_to_spare(mode, spawn, record):
     recording = record("--mode", mode, "--children", "--pid", spawn("cat").pid)
-    facts = recording.descriptor_facts()
-    verified = [int(count) for count in re.findall(r"verified_insns:\s+(\d+)", facts)]
+    verified = recording.verified_instructions()
     print(f"verified instructions in {mode} mode: {verified}")
     assert len(verified) == (2 if mode == "cpu" else 3)
     assert max(verified) < VERIFIER_LIMIT / 2

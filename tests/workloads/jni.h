@@ -1,4 +1,4 @@
-/* The little of JNI that the workloads need. Its specification fixes the places of its functions. */
+/* The little of JNI that the workloads need. Its specification fixes each function's place. */
 #pragma once
 
 typedef void *(**jni_env)();

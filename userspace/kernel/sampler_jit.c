@@ -1,5 +1,4 @@
-/* Loads the second build of the BPF program, which also walks JIT code, onto the first one's maps.
- */
+/* Loads the second build of the BPF program, which also walks JIT code, onto the same maps. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -36,9 +35,9 @@ static int share_maps(const struct cprof_bpf *first, struct cprof_jit_bpf *secon
 
 static int load(struct sampler *sampler, struct cprof_jit_bpf *second)
 {
-	struct bpf_program *program, *wanted = sampler_timer_program(sampler) < 0 ?
-						       second->progs.cprof_switch :
-						       second->progs.cprof_sample;
+	bool has_timer = bpf_program__autoload(sampler->bpf->progs.cprof_sample);
+	struct bpf_program *program,
+		*wanted = has_timer ? second->progs.cprof_sample : second->progs.cprof_switch;
 	uint32_t zero = 0;
 	int err = share_maps(sampler->bpf, second), fd;
 
@@ -57,6 +56,7 @@ static int load(struct sampler *sampler, struct cprof_jit_bpf *second)
 void sampler_load_jit_walker(struct sampler *sampler)
 {
 	struct cprof_jit_bpf *second;
+	const char *cure;
 	int err;
 
 	if (clock_monotonic() < sampler->next_jit_load)
@@ -69,10 +69,9 @@ void sampler_load_jit_walker(struct sampler *sampler)
 		return;
 	file_close(&sampler->jit_program);
 	file_close(&sampler->jit_sites);
-	if (shortage_cure(err, NULL))
+	cure = shortage_cure(err, NULL);
+	if (cure)
 		sampler->next_jit_load = clock_monotonic() + PAUSE_AFTER_FAILURE;
 	log_warning("can't load the BPF program for Java's frames (%s), so they are missing: %s",
-		    strerror(-err),
-		    shortage_cure(err, NULL) ?:
-					       "report what this run prints with CPROF_DEBUG_BPF=1");
+		    strerror(-err), cure ?: "report what this run prints with CPROF_DEBUG_BPF=1");
 }

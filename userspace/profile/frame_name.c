@@ -22,8 +22,7 @@ static bool is_kernel_entry(const char *name)
 	return false;
 }
 
-/* "a.B.c(int)", perhaps after its result and before its line. C++ has no dot there, and Go no end.
- */
+/* "a.B.c(int)", perhaps with its result and its line. C++ has no dot there, and Go no end. */
 static bool is_java_method(const char *name)
 {
 	size_t size = strcspn(name, "(:/*");

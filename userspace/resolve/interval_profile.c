@@ -276,9 +276,9 @@ static int collect_frames(struct builder *builder, const struct trace *trace, ui
 	if (trace->end == STACK_VIRTUAL_THREAD)
 		err = array_push(&builder->stack,
 				 profile_add_marker(builder->profile, PROFILE_VIRTUAL_THREAD));
-	return err   ?:
-		       array_push(&builder->stack,
-				  profile_add_marker(builder->profile, PROFILE_TRUNCATED));
+	if (err)
+		return err;
+	return array_push(&builder->stack, profile_add_marker(builder->profile, PROFILE_TRUNCATED));
 }
 
 static void count_end(const struct builder *builder, const struct trace *trace, uint64_t value)

@@ -25,8 +25,7 @@ enum row_flag {
 	STATIC = 4,
 };
 
-/* A field, or with no name the size of its type. Of several rows for a member, one must be found.
- */
+/* A field, or with no name the size of its type. One of the rows for a member must be found. */
 struct row {
 	const char *type, *field;
 	size_t member;
@@ -249,8 +248,7 @@ bool hotspot_recognize(const struct remote_file *file, struct runtime_finding *f
 	read_table(file, "Struct", &found);
 	read_table(file, "Type", &found);
 	is_whole = gather(&found, &facts);
-	/* The library's constructors fill in the tables, so it is asked again if they may not have.
-	 */
+	/* The library's constructors fill in the tables. It is asked again until they have. */
 	if (!is_whole && !(uint32_t)read_word(file->remote, facts.thread_count))
 		file->remote->error = file->remote->error ?: -EFAULT;
 	read_name(file->remote, release, read_word(file->remote, facts.release));

@@ -17,8 +17,7 @@ static void append_class(struct buffer *out, const char *name, size_t size)
 		buffer_append_byte(out, name[i] == '/' ? '.' : name[i]);
 }
 
-/* Appends the type at the start of a descriptor, such as "[Ljava/lang/String;". Returns the rest.
- */
+/* Appends the first type of a descriptor, such as "[Ljava/lang/String;". Returns the rest. */
 static const char *append_type(struct buffer *out, const char *type)
 {
 	static const char *const primitives[] = {
@@ -75,17 +74,15 @@ static void append_member(struct buffer *out, const struct runtime_function *met
 }
 
 /* The rest of a map's name after a class, or NULL. Maps part its packages and address variously. */
-static const char *skip_class(const char *mapped, const char *class)
+static const char *skip_class(const char *mapped, const char *name)
 {
-	for (; *class; class ++, mapped++)
-		if (*mapped != *class &&
-		    !(*mapped && strchr("./", *mapped) && strchr("/+", *class)))
+	for (; *name; name++, mapped++)
+		if (*mapped != *name && !(*mapped && strchr("./", *mapped) && strchr("/+", *name)))
 			return NULL;
 	return mapped;
 }
 
-/* HotSpot writes "long a.B.c(int)", and agents "La/B;::c" or "a.B::c", perhaps with more after it.
- */
+/* HotSpot writes "long a.B.c(int)", and agents "La/B;::c" or "a.B::c", perhaps with a suffix. */
 static bool is_mapped_rightly(const struct runtime_function *method, const char *mapped)
 {
 	const char *class = method->texts[FUNCTION_FILE], *name = method->texts[FUNCTION_NAME];

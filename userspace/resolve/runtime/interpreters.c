@@ -172,6 +172,7 @@ static void offer_guess(struct interpreter_set *set, struct known *known, uint64
 		free_values(&set->guesses);
 	}
 	guess = find_or_add(&set->guesses, executable, sizeof(*guess));
+	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a false difference is harmless */
 	if (guess && memcmp(guess, &known->guess, sizeof(*guess)) != 0) {
 		*guess = known->guess;
 		note_change(set, executable);
