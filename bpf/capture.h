@@ -97,7 +97,8 @@ static void capture_seal(struct scratch *scratch)
 }
 
 /* Adds both stacks of the current task. */
-static void capture_current(void *context, struct scratch *scratch, struct task_struct *task)
+static __always_inline void capture_current(void *context, struct scratch *scratch,
+					    struct task_struct *task)
 {
 	__u64 hash;
 

@@ -52,27 +52,23 @@ RUNTIME_INLINE __u64 hotspot_pool_symbol(struct runtime_walk *walk, __u16 index)
 		       0;
 }
 
-RUNTIME_GLOBAL int hotspot_read_class(struct runtime_walk *walk, __u64 pool)
+RUNTIME_INLINE void hotspot_read_class(struct runtime_walk *walk, __u64 pool)
 {
-	const struct hotspot_offsets *at;
+	const struct hotspot_offsets *at = &walk->table.java.at;
 	__u64 class, source;
 
-	if (!walk)
-		return 0;
-	at = &walk->table.java.at;
 	walk->java.pool = pool;
 	class = runtime_read_word(walk, pool + at->holder);
 	hotspot_read_symbol(walk, &walk->file, runtime_read_word(walk, class + at->class_name),
 			    MAX_FUNCTION_TEXT);
 	if (!RUNTIME_LINES(walk))
-		return 0;
+		return;
 	source = runtime_read_word(walk, at->pool_source ? pool + at->pool_source :
 							   class + at->class_source);
 	hotspot_read_symbol(walk, &walk->source, hotspot_pool_symbol(walk, source),
 			    MAX_FUNCTION_TEXT);
 	if (runtime_is_fault(walk->source.hash))
 		walk->source.shape.size = 0;
-	return 0;
 }
 
 /* The table follows the bytecode of the ConstMethod that was loaded, and other tables follow it. */

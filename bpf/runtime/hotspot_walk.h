@@ -201,7 +201,7 @@ RUNTIME_GLOBAL int hotspot_read_shape(struct runtime_walk *walk)
 }
 
 /* For a place that the memo lacks. A method calls only at a safepoint, which has a PcDesc. */
-RUNTIME_GLOBAL int hotspot_take_blob(struct runtime_walk *walk, __u64 key)
+RUNTIME_GLOBAL int hotspot_take_compiled(struct runtime_walk *walk, __u64 key)
 {
 	const struct hotspot_offsets *at;
 	struct hotspot_walk *java;
@@ -209,10 +209,8 @@ RUNTIME_GLOBAL int hotspot_take_blob(struct runtime_walk *walk, __u64 key)
 	__u64 pc, desc;
 	__u32 scope;
 
-	if (!walk || !hotspot_find_blob(walk, walk->java.frame.pc))
+	if (!walk)
 		return HOTSPOT_WRONG;
-	if (!hotspot_is_method(walk))
-		return hotspot_take_stub(walk);
 	at = &walk->table.java.at;
 	java = &walk->java;
 	pc = java->frame.pc;
@@ -284,17 +282,13 @@ RUNTIME_INLINE void hotspot_choose(struct runtime_walk *walk)
 	choice->sp += 8;
 }
 
-RUNTIME_GLOBAL int hotspot_take_choice(struct runtime_walk *walk)
+RUNTIME_INLINE enum hotspot_outcome hotspot_take_choice(struct runtime_walk *walk)
 {
-	const struct hotspot_choice *frame;
-	struct hotspot_walk *java;
+	struct hotspot_walk *java = &walk->java;
+	const struct hotspot_choice *frame = &java->frame;
 	bool is_interrupted;
 	__u64 key;
 
-	if (!walk)
-		return HOTSPOT_WRONG;
-	java = &walk->java;
-	frame = &java->frame;
 	hotspot_choose(walk);
 	if (frame->callee == HOTSPOT_IS_NATIVE) {
 		java->frame.callee = HOTSPOT_CALLS_NOTHING;
@@ -321,7 +315,9 @@ RUNTIME_GLOBAL int hotspot_take_choice(struct runtime_walk *walk)
 	    hotspot_load_blob(walk, java->vm.start + java->site.block, frame->pc) &&
 	    java->site.check == hotspot_site_check(walk, key))
 		return HOTSPOT_COMPILED;
-	return hotspot_take_blob(walk, key);
+	if (!hotspot_find_blob(walk, frame->pc))
+		return HOTSPOT_WRONG;
+	return hotspot_is_method(walk) ? hotspot_take_compiled(walk, key) : hotspot_take_stub(walk);
 }
 
 /* Adds the frame of the site. After the outermost of a blob, it offers the callers. */

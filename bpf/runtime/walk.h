@@ -9,7 +9,8 @@
  *     OPAQUE(variable)                as in maps.h
  *
  * Most of a walk's time goes to calls, above all to those that read. So it reads generously, and
- * inlines what it does for each frame.
+ * inlines what it does for each frame. Linux 6.1 allows only 8 nested calls, a loop's step among
+ * them, and HotSpot's walk uses them all.
  */
 #pragma once
 
