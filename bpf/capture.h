@@ -153,7 +153,7 @@ static __always_inline __u64 capture_wakeup(const struct stack_record *record)
 {
 	bool urgent = record->end == STACK_PENDING || (record->user_depth && !record->generation);
 
-	return urgent || ring_is_filled(1) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+	return urgent || ring_is_filled(2) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
 /*

@@ -13,6 +13,7 @@
 #define MEMO_SITES 16384
 #define SHORT_TEXT 128
 #define FEW_LINES 496
+#define FEW_NAMES 64
 #define MAX_FOLDER_DEPTH 64
 #define FOLDER_NAME_SIZE 256
 
@@ -62,7 +63,7 @@ RUNTIME_INLINE int interpreter_send_function(struct runtime_walk *walk, __u64 ro
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 		return RUNTIME_UNREADABLE;
 	}
-	bpf_ringbuf_submit(record, ring_is_filled(1) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	bpf_ringbuf_submit(record, ring_is_filled(2) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 	return RUNTIME_NO_FAULT;
 }
 
@@ -71,10 +72,13 @@ RUNTIME_INLINE __u64 runtime_epoch(void)
 	return shared.drains;
 }
 
-/* Names get half of the ring, so that they never cost a sample or a snapshot. */
+/*
+ * A flood of names gets half of the ring, so that it costs no sample. A walk's first ones get more
+ * than snapshots do, as those fill their part while a new process's files are indexed.
+ */
 RUNTIME_GLOBAL int runtime_send_function(struct runtime_walk *walk)
 {
-	if (!walk || ring_is_filled(2))
+	if (!walk || ring_is_filled(walk->sent++ < FEW_NAMES ? 7 : 4))
 		return RUNTIME_NO_ROOM;
 	if (walk->line_table.shape.size > FEW_LINES && settings.lines)
 		return interpreter_send_function(walk, MAX_FUNCTION_TEXT, MAX_FUNCTION_LINES);
@@ -158,6 +162,7 @@ __noinline int interpreter_capture(struct scratch *scratch)
 			      record->task.exec_id);
 	walk->thread = scratch->interpreter_thread;
 	walk->searches = own->searches;
+	walk->sent = 0;
 	walk->is_only_thread = interpreter_is_only_thread(task);
 	walk->function.pid = record->task.pid;
 	runtime_walk_start(walk);

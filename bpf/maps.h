@@ -52,8 +52,8 @@ static __always_inline void *map_first(void *map)
 	return bpf_map_lookup_elem(map, &zero);
 }
 
-static __always_inline bool ring_is_filled(__u64 quarters)
+static __always_inline bool ring_is_filled(__u64 eighths)
 {
 	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
-	       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4 * quarters;
+	       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8 * eighths;
 }

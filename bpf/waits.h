@@ -181,7 +181,7 @@ static bool wait_count(struct task_struct *task, __u64 key, __u64 time, __u64 wa
 		}
 		/* Not an insert: a key in the map says that its stack was sent since the drain. */
 		if (!bpf_ringbuf_output(&ring, &record, sizeof(record),
-					ring_is_filled(1) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+					ring_is_filled(2) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
 			return true;
 	}
 	task_identify(task, task_pid(task), &facts);

@@ -3,6 +3,7 @@
 
 #define HOTSPOT_REG_METHOD 12
 #define HOTSPOT_REG_RETURN UNWIND_REG_LR
+#define HOTSPOT_REG_ARGUMENT 0
 #define HOTSPOT_REG_BYTECODE 22
 #define HOTSPOT_REG_EXPRESSIONS 20
 
@@ -13,6 +14,7 @@
 #define HOTSPOT_CODE_SIZE 256
 #define HOTSPOT_CODE_STEP 4
 #define HOTSPOT_LOOKAHEAD 16
+#define HOTSPOT_MAX_LINKS 0 /* a frame pointer does not tell its caller's stack pointer */
 #define HOTSPOT_UNSEEN_PUSHES 32
 #define HOTSPOT_WRAPPER_SLOT 64
 #define HOTSPOT_BYTECODE_SLOT(major) ((major) == 8 ? 56 : 72)

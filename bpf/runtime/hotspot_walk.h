@@ -20,7 +20,7 @@
 /* The VM's own code calls some stubs too. They push no more than this. */
 #define HOTSPOT_SMALL_FRAME 64
 
-#define HOTSPOT_MAX_LINKS 16
+#define HOTSPOT_SAVED_ANCHOR_REACH 128 /* in words */
 
 /* The first eight letters of some stubs' names. */
 #define HOTSPOT_ADAPTERS 0x204932432f433249 /* "I2C/C2I " */
@@ -55,7 +55,7 @@ RUNTIME_INLINE void hotspot_offer_sure(struct runtime_walk *walk, __u64 link, __
 	hotspot_offer_link(walk, link, sp, HOTSPOT_CALLS_METHOD);
 }
 
-/* Ends the run in a stub that native code has called. It keeps the next anchor at `wrapper`. */
+/* Ends the run in a stub that native code has called. `wrapper` keeps the next anchor. */
 RUNTIME_GLOBAL int hotspot_take_call_stub(struct runtime_walk *walk, __u64 name, __u64 wrapper)
 {
 	const struct hotspot_choice *frame;
@@ -75,8 +75,7 @@ RUNTIME_GLOBAL int hotspot_take_call_stub(struct runtime_walk *walk, __u64 name,
 	if (hotspot_edge_frame_size(walk->java.code[0], true))
 		walk->java.code[0] = 0;
 	walk->java.has_run = true;
-	walk->java.next_anchor =
-		wrapper ? hotspot_slot(walk, wrapper) + walk->table.java.at.wrapper_anchor : 0;
+	walk->java.next_anchor = wrapper ? wrapper + walk->table.java.at.wrapper_anchor : 0;
 	return hotspot_end(walk, STACK_GOES_ON);
 }
 
@@ -307,7 +306,11 @@ RUNTIME_INLINE enum hotspot_outcome hotspot_take_choice(struct runtime_walk *wal
 	     frame->pc - java->vm.call_stub + HOTSPOT_CALL_STUB_REACH <
 		     2 * HOTSPOT_CALL_STUB_REACH &&
 	     !hotspot_holds(walk, hotspot_return_address(walk) * (frame->pc < java->vm.call_stub))))
-		return hotspot_take_call_stub(walk, 0, frame->fp - HOTSPOT_WRAPPER_SLOT);
+		return hotspot_take_call_stub(
+			walk, 0,
+			frame->pc < java->vm.call_stub ?
+				java->regs[HOTSPOT_REG_ARGUMENT] :
+				hotspot_slot(walk, frame->fp - HOTSPOT_WRAPPER_SLOT));
 	key = hash_add(walk->seed, frame->pc);
 	java->edge = java->pushed = 0;
 	if (frame->callee == HOTSPOT_CALLS_METHOD && !(frame->sp % 16) &&
@@ -464,6 +467,33 @@ RUNTIME_GLOBAL int hotspot_offer_guess(struct runtime_walk *walk, __u64 fp)
 	return false;
 }
 
+static long hotspot_try_saved_anchor(__u32 index, struct runtime_loop *loop)
+{
+	struct runtime_walk *walk = loop->walk;
+	const struct hotspot_offsets *at = &walk->table.java.at;
+	__u64 anchor = walk->java.native_sp + 8ULL * index;
+	__u64 sp = hotspot_slot(walk, anchor + at->anchor_sp);
+
+	if (sp - anchor >= HOTSPOT_REACH ||
+	    !hotspot_holds(walk, hotspot_slot(walk, anchor + at->anchor_pc) ?:
+					 runtime_read_word(walk, sp - 8)))
+		return 0;
+	walk->record.guessed_sp = sp;
+	hotspot_offer_anchor(walk, anchor, anchor);
+	return 1;
+}
+
+/* On its way from native code into Java, a thread has moved its anchor to the stack. */
+RUNTIME_GLOBAL int hotspot_offer_saved_anchor(struct runtime_walk *walk)
+{
+	struct runtime_loop loop = { walk };
+
+	if (!walk)
+		return false;
+	RUNTIME_LOOP(HOTSPOT_SAVED_ANCHOR_REACH, hotspot_try_saved_anchor, &loop);
+	return walk->java.choice_count;
+}
+
 /* Adds the runs that lie beyond `state`, where a native walk has ended in that way. */
 RUNTIME_INLINE void hotspot_finish(struct runtime_walk *walk, const struct unwind_state *state,
 				   enum stack_end end)
@@ -476,7 +506,8 @@ RUNTIME_INLINE void hotspot_finish(struct runtime_walk *walk, const struct unwin
 	else if (is_on_offer)
 		is_on_offer = hotspot_offer_next_run(walk, java->native_sp) ||
 			      (end == STACK_PENDING && !java->has_run &&
-			       hotspot_offer_guess(walk, state->regs[UNWIND_REG_FP]));
+			       (hotspot_offer_guess(walk, state->regs[UNWIND_REG_FP]) ||
+				hotspot_offer_saved_anchor(walk)));
 	java->follows_anchors = true;
 	if (is_on_offer)
 		hotspot_run(walk);

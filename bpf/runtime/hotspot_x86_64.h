@@ -3,6 +3,7 @@
 
 #define HOTSPOT_REG_METHOD 3 /* rbx */
 #define HOTSPOT_REG_RETURN 0 /* rax */
+#define HOTSPOT_REG_ARGUMENT 5 /* rdi */
 #define HOTSPOT_REG_BYTECODE 13
 
 #define HOTSPOT_RET 0xc3
@@ -10,6 +11,7 @@
 #define HOTSPOT_CALLER_SP_SLACK 0
 #define HOTSPOT_CODE_SIZE 256
 #define HOTSPOT_CODE_STEP 1
+#define HOTSPOT_MAX_LINKS 16
 #define HOTSPOT_UNSEEN_PUSHES 4
 #define HOTSPOT_WRAPPER_SLOT 48
 #define HOTSPOT_BYTECODE_SLOT(major) ((major) == 8 ? 56 : 64)

@@ -41,6 +41,7 @@ struct runtime_walk {
 	__u64 seed; /* of the ids: no two processes may share it */
 	__u64 thread; /* the interpreter's state for the thread as a walk last found it, or 0 */
 	__u32 searches; /* how many threads the walk may look at. It counts down. */
+	__u32 sent; /* runtime_send_function() may count here */
 	bool is_only_thread;
 
 	/* The results, with the record and its tail. */

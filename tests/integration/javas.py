@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import RATE, cprof, gather, workload
+from harness import GUEST, RATE, cprof, gather, workload
 
 CLASSES = Path(workload("java"))
+SECONDS = 3 if GUEST else 0.6  # a guest takes seconds to start cprof
 
 # A guest of another architecture has Java only if it is asked for, and then not on PATH.
 PROGRAMS = [*filter(None, [shutil.which("java")]), *Path("/usr/lib/jvm").glob("java-*/bin/java")]
@@ -61,7 +62,7 @@ def chain(entry):
 
 def sample(process, *args, least=500, comm="shop"):
     """At least so many samples of one thread of a process that goes on running."""
-    return gather(lambda: cprof("-F", 2 * RATE, "-p", process.pid, "-d", 0.6, *args).profile,
+    return gather(lambda: cprof("-F", 2 * RATE, "-p", process.pid, "-d", SECONDS, *args).profile,
                   lambda profile: profile.of(comm).total >= least)
 
 

@@ -5,12 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import GUEST, cprof, lock_rows, wait_until
-from javas import chain, each_java
+from harness import cprof, lock_rows, wait_until
+from javas import SECONDS, chain, each_java
 
 pytestmark = each_java
 
-SECONDS = 4 if GUEST else 0.6
 THREADS = "enter", "acquire", "await", "take", "read"
 
 
@@ -36,12 +35,14 @@ def waits(process, mode, *args):
 
 
 def test_threads_that_were_blocked_before_the_start_show_their_calls(java, spawn):
+    """One of a monitor's three waiters wakes each second, perhaps before its stack is read."""
     profile = waits(start_waiting(java, spawn, "blocked"), "offcpu").profile
     for name in THREADS:
         known = rf"java.lang.Thread.run;.*Waits\$\$Lambda.run;Waits.{name}(;.*)?"
-        assert profile.of(name).share(
-            lambda entry: entry.complete and re.fullmatch(known, chain(entry))) >= 0.99
-    assert profile.share(lambda entry: entry.complete) >= 0.99
+        whole = profile.of(name).where(lambda entry: entry.complete)
+        assert whole.total >= profile.of(name).total * (0.66 if name == "enter" else 1) > 0
+        assert all(re.fullmatch(known, chain(entry)) for entry in whole)
+    assert profile.share(lambda entry: entry.complete) >= 0.95
 
 
 @pytest.mark.parametrize("scene", [pytest.param("blocked", marks=pytest.mark.host_only), "fight"])

@@ -106,6 +106,8 @@ static const struct cause runtime_faults[RUNTIME_FAULT_COUNT] = {
 	[RUNTIME_NEW_CODE] = { "new_code",
 			       "because they had called native code that was new to cprof",
 			       "profile for longer: only the first samples in a piece of code need a snapshot" },
+	[RUNTIME_WOKE] = { "woke", "because the thread woke before they were read",
+			   "profile for longer: it is mostly a wait that had begun before cprof" },
 };
 
 const struct cause *cause_of_unnamed(enum unnamed_cause cause)

@@ -216,6 +216,8 @@ static void take_walk(void *context, int status, struct worker_message *reply)
 			walk->outcome.fault, walk->outcome.lock);
 		sampled_process_note_folder(waiter->trace->sampled, walk->folder);
 		memory_file_unmap(&file);
+	} else if (status == -ESTALE) {
+		trace_set_runtime(waiter->trace, NULL, RUNTIME_WOKE, 0);
 	} else if (status == -ETIMEDOUT || status == -EPERM) {
 		trace_set_runtime(waiter->trace, NULL,
 				  status == -EPERM ? RUNTIME_DENIED : RUNTIME_SLOW, 0);
@@ -278,6 +280,7 @@ bool runtime_frames_were_missed(const struct runtime_frames *frames, const struc
 	for (size_t i = 0; trace->runtime && i < trace->runtime->depth; i++)
 		was_short |= trace->runtime->frames[i].fault == RUNTIME_NO_ROOM;
 	return (trace->runtime_fault == RUNTIME_NOT_WALKED ||
+		trace->runtime_fault == RUNTIME_WOKE ||
 		(was_short && !(trace->flags & STACK_BLOCKED))) &&
 	       !trace->awaits_runtime && trace_user_depth(trace) && interpreter_of(frames, trace);
 }
