@@ -474,9 +474,8 @@ static long hotspot_try_saved_anchor(__u32 index, struct runtime_loop *loop)
 	__u64 anchor = walk->java.native_sp + 8ULL * index;
 	__u64 sp = hotspot_slot(walk, anchor + at->anchor_sp);
 
-	if (sp - anchor >= HOTSPOT_REACH ||
-	    !hotspot_holds(walk, hotspot_slot(walk, anchor + at->anchor_pc) ?:
-					 runtime_read_word(walk, sp - 8)))
+	if (sp - anchor >= HOTSPOT_REACH || sp % 16 ||
+	    !hotspot_holds(walk, hotspot_slot(walk, anchor + at->anchor_pc)))
 		return 0;
 	walk->record.guessed_sp = sp;
 	hotspot_offer_anchor(walk, anchor, anchor);
