@@ -18,6 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (reply.found + reply.plain + reply.unreadable != 1)
 		abort();
 	if (reply.found && reply.finding.fault == RUNTIME_NO_FAULT &&
+	    reply.finding.table.kind == RUNTIME_PYTHON &&
 	    (layout->thread_size > CPYTHON_BLOCK_SIZE || layout->frame_size > CPYTHON_BLOCK_SIZE ||
 	     layout->code_size > CPYTHON_BLOCK_SIZE || layout->at.text_data > CPYTHON_BLOCK_SIZE))
 		abort();
