@@ -57,18 +57,28 @@ integration: all workloads ## Run the integration tests (ONLY=EXPRESSION for som
 
 # Each is a folder below $(RUNTIMES), named for its version. A t marks a build without the GIL.
 PYTHONS ?= 3.9 3.10 3.12 3.13 3.13t 3.14 3.14t 3.15
+JAVAS ?= 8 11 21 25
 RUNTIMES ?= $(BUILD)/runtimes
 PYTHON_PROGRAMS := $(PYTHONS:%=$(abspath $(RUNTIMES))/python-%/bin/python3)
+JAVA_HOMES := $(JAVAS:%=$(abspath $(RUNTIMES))/java-%)
+
+conda = $(if $(shell command -v micromamba),,$(error make test-runtimes needs micromamba on PATH)) \
+	$(call say,CONDA,$(notdir $(1))) micromamba create --quiet --yes --override-channels \
+	-c conda-forge -p $(1)
 
 $(abspath $(RUNTIMES))/python-%/bin/python3:
-	$(if $(shell command -v micromamba),,$(error make test-runtimes needs micromamba on PATH))
-	$(call say,CONDA,python-$*) micromamba create --quiet --yes --override-channels -c conda-forge \
-		-p $(@D:/bin=) $(if $(filter %t,$*),python-freethreading=$(*:t=),python=$*) \
+	$(call conda,$(@D:/bin=)) $(if $(filter %t,$*),python-freethreading=$(*:t=),python=$*) \
 		$(if $(filter 3.13 3.14 3.15,$*),'python_abi=*=*cp$(subst .,,$*)') >/dev/null
 
-test-runtimes: all workloads $(PYTHON_PROGRAMS) ## Test the versions of Python that Debian lacks (PYTHONS for some; needs micromamba)
-	$(Q)CPROF_PYTHONS='$(PYTHON_PROGRAMS)' \
-		$(call pytest,tests/integration/test_python.py tests/integration/test_python_waits.py)
+$(abspath $(RUNTIMES))/java-%/bin/java:
+	$(call conda,$(@D:/bin=).all) openjdk=$* >/dev/null
+	$(Q)ln -sfn $(@D:/bin=).all$(if $(filter 8,$*),,/lib/jvm) $(@D:/bin=)
+
+RUNTIME_TESTS := $(foreach name,$(if $(PYTHONS),python) $(if $(JAVAS),java), \
+	tests/integration/test_$(name).py tests/integration/test_$(name)_waits.py)
+
+test-runtimes: all workloads $(PYTHON_PROGRAMS) $(JAVA_HOMES:=/bin/java) ## Test the versions of Python and Java that Debian lacks (PYTHONS, JAVAS; needs micromamba)
+	$(Q)CPROF_PYTHONS='$(PYTHON_PROGRAMS)' CPROF_JAVAS='$(JAVA_HOMES)' $(call pytest,$(RUNTIME_TESTS))
 
 BENCH_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 BENCHMARKS := $(filter $(if $(ONLY),%/$(ONLY)_bench %/$(ONLY)_bench.py,%_bench %_bench.py), \
