@@ -164,6 +164,22 @@ def test_history_has_the_python_functions_of_another_users_unit():
     assert all(entry.frames.count("descend (chains.py)") == 26 for entry in work())
 
 
+def test_history_has_the_java_methods_of_another_users_unit():
+    await_calm()
+    shutil.copytree(workload("java"), "/usr/local/lib/classes")
+    run("systemd-run", "--unit", "till", "--uid=daemon", "-p", "PrivateTmp=yes", "/usr/bin/java",
+        "-cp", "/usr/local/lib/classes", "shop.Chains", 30)
+
+    def work():
+        profile = run(CPROF, "report", "--unit", "till", status=None).profile
+        return profile.under("shop.Chains.loops()")
+
+    eventually(lambda: work().total >= 20, "the samples of the unit")
+    run("systemctl", "stop", "till")
+    assert work().share(lambda entry: entry.complete and
+                        entry.frames.count("shop.Chains.tower(int)") == 31) >= 0.9
+
+
 def test_kernel_frames_have_names_and_the_cache_is_in_use():
     everything = run(CPROF, "report").profile
     assert everything.under("do_syscall_64") or everything.under("el0_svc")
