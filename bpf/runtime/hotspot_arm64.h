@@ -15,6 +15,7 @@
 #define HOTSPOT_CODE_STEP 4
 #define HOTSPOT_LOOKAHEAD 16
 #define HOTSPOT_MAX_LINKS 0 /* a frame pointer does not tell its caller's stack pointer */
+#define HOTSPOT_THREAD_KEYS (-1576)
 #define HOTSPOT_UNSEEN_PUSHES 32
 #define HOTSPOT_WRAPPER_SLOT 64
 #define HOTSPOT_BYTECODE_SLOT(major) ((major) == 8 ? 56 : 72)
@@ -106,6 +107,12 @@ RUNTIME_INLINE void hotspot_offer_unsaved(struct runtime_walk *walk, __u64 size)
 {
 	hotspot_offer(walk, hotspot_return_address(walk), walk->java.frame.sp + size,
 		      walk->java.frame.fp, HOTSPOT_CALLS_METHOD);
+}
+
+/* SafeFetch, by which the VM reads what may not be there: a load; mov x0, x1. */
+RUNTIME_INLINE bool hotspot_is_fetch(__u64 code)
+{
+	return (code & ~(1ULL << 30)) == 0xaa0103e0b9400001;
 }
 
 /* A stub that has made no call still has its return address in the link register. */

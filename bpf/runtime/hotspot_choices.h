@@ -10,8 +10,8 @@
 /* No frame is larger. */
 #define HOTSPOT_REACH (1ULL << 20)
 
-/* How many words a stub may have pushed. */
-#define HOTSPOT_STUB_PUSHES 16
+/* How many words a stub may have pushed. That of SHA-512 has the most. */
+#define HOTSPOT_STUB_PUSHES 40
 
 /* In bytes: less than any frame of a method that calls. */
 #define HOTSPOT_FEW_ARGUMENTS 16
@@ -24,6 +24,9 @@
 #define HOTSPOT_ENTRY_SIZE 1024
 
 #define HOTSPOT_AFTER_SLOTS 504
+
+/* In a choice's target: its call may also lead to native code, which has jumped to the stub. */
+#define HOTSPOT_OR_NATIVE 1ULL
 
 /* How much of its frame a method has that was interrupted at its start or at its end. */
 enum hotspot_edge {

@@ -6,6 +6,10 @@
 
 #include "bpf/runtime/hotspot_choices.h"
 
+/* glibc has the values of a thread's first keys at HOTSPOT_THREAD_KEYS from its pointer. */
+#define HOTSPOT_KEYS 8
+#define HOTSPOT_KEY_SIZE 16ULL
+
 /* A thread's pointer lies just below the base of its stack. No stack is smaller than these bits. */
 RUNTIME_INLINE __u64 *hotspot_known_thread(struct runtime_walk *walk, __u64 top)
 {
@@ -30,7 +34,10 @@ RUNTIME_INLINE __u64 hotspot_next_thread(struct runtime_walk *walk, __u32 index)
 	return index < java->wanted ? runtime_read_word(walk, java->high + 8ULL * index) : 0;
 }
 
-/* Tries the thread that was this one last time, which may have been freed, and then each. */
+/*
+ * Tries the thread that was this one last time, which may have been freed. Then those that its keys
+ * point to, of which one is the VM's. Then each in the list.
+ */
 static long hotspot_search_step(__u32 index, struct runtime_loop *loop)
 {
 	struct runtime_walk *walk = loop->walk;
@@ -42,12 +49,21 @@ static long hotspot_search_step(__u32 index, struct runtime_loop *loop)
 	if (!known)
 		return 1;
 	walk->searches--;
-	thread = index ? hotspot_next_thread(walk, index - 1) : walk->thread ?: *known;
+	if (index > HOTSPOT_KEYS)
+		thread = hotspot_next_thread(walk, index - HOTSPOT_KEYS - 1);
+	else if (index)
+		thread = runtime_read_word(walk, walk->thread_pointer + HOTSPOT_THREAD_KEYS +
+							 HOTSPOT_KEY_SIZE * (index - 1));
+	else
+		thread = walk->thread ?: *known;
 	walk->java.low = thread;
 	walk->thread = 0;
 	if (!thread)
-		return index > 0;
+		return index > HOTSPOT_KEYS;
 	base = runtime_read_word(walk, thread + at->stack_base);
+	if (index && index <= HOTSPOT_KEYS &&
+	    (base % SNAPSHOT_PAGE_SIZE || base - sp >= SNAPSHOT_STACK_REACH))
+		return 0;
 	is_own = base - sp <= runtime_read_word(walk, thread + at->stack_size);
 	/* Each thread that the search passes is spared its own. */
 	known = is_own ? known : hotspot_known_thread(walk, base - 1);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "bpf/runtime/hotspot_between.h"
-#include "bpf/runtime/hotspot_thread.h"
+#include "bpf/runtime/hotspot_guess.h"
 
 /* The steps of one sample, in all. Each takes a read or two. */
 #define HOTSPOT_FUEL 12288
@@ -19,8 +19,6 @@
 
 /* The VM's own code calls some stubs too. They push no more than this. */
 #define HOTSPOT_SMALL_FRAME 64
-
-#define HOTSPOT_SAVED_ANCHOR_REACH 128 /* in words */
 
 /* The first eight letters of some stubs' names. */
 #define HOTSPOT_ADAPTERS 0x204932432f433249 /* "I2C/C2I " */
@@ -173,7 +171,8 @@ RUNTIME_GLOBAL int hotspot_take_stub(struct runtime_walk *walk)
 							     java->stub_name != HOTSPOT_SIGNATURES);
 		return HOTSPOT_TAKEN;
 	}
-	is_bare = java->stub_name == HOTSPOT_FLUSH || java->stub_name == HOTSPOT_JNI_GETTER;
+	is_bare = java->stub_name == HOTSPOT_FLUSH || java->stub_name == HOTSPOT_JNI_GETTER ||
+		  (frame->callee == HOTSPOT_CALLS_NOTHING && hotspot_is_fetch(java->code[0]));
 	if (frame->callee == HOTSPOT_CALLS_NOTHING &&
 	    (is_bare || (frame->fp - frame->sp < HOTSPOT_SMALL_FRAME &&
 			 !hotspot_holds(walk, hotspot_slot(walk, frame->fp + 8))))) {
@@ -251,13 +250,16 @@ RUNTIME_GLOBAL int hotspot_calls_elsewhere(struct runtime_walk *walk)
 {
 	const struct hotspot_choice *frame;
 	bool has_target;
+	__u64 target;
 
 	if (!walk)
 		return true;
 	frame = &walk->java.frame;
-	has_target = hotspot_find_blob(walk, hotspot_call_target(walk, frame->pc));
+	target = hotspot_call_target(walk, frame->pc);
+	has_target = hotspot_find_blob(walk, target);
 	if (frame->callee == HOTSPOT_CALLS_STUB)
-		return !has_target || walk->java.blob.object != frame->target;
+		return has_target ? walk->java.blob.object != (frame->target & ~HOTSPOT_OR_NATIVE) :
+				    !target || !(frame->target & HOTSPOT_OR_NATIVE);
 	return has_target && hotspot_is_method(walk) && hotspot_has_scopes(walk) &&
 	       hotspot_field(walk, walk->table.java.at.method) != frame->target;
 }
@@ -451,48 +453,6 @@ RUNTIME_INLINE enum stack_end hotspot_walk_run(struct runtime_walk *walk,
 	return STACK_GOES_ON;
 }
 
-/* Java code calls some functions of the VM with no anchor. Those keep frame pointers. */
-RUNTIME_GLOBAL int hotspot_offer_guess(struct runtime_walk *walk, __u64 fp)
-{
-	for (int links = 0; walk && links < HOTSPOT_MAX_LINKS && fp; links++) {
-		__u64 pc = runtime_read_word(walk, fp + 8), outer = runtime_read_word(walk, fp);
-
-		if (hotspot_holds(walk, pc)) {
-			walk->record.guessed_sp = fp + 16;
-			hotspot_offer(walk, pc, fp + 16, outer, HOTSPOT_CALLS_STUB);
-			return true;
-		}
-		fp = outer;
-	}
-	return false;
-}
-
-static long hotspot_try_saved_anchor(__u32 index, struct runtime_loop *loop)
-{
-	struct runtime_walk *walk = loop->walk;
-	const struct hotspot_offsets *at = &walk->table.java.at;
-	__u64 anchor = walk->java.native_sp + 8ULL * index;
-	__u64 sp = hotspot_slot(walk, anchor + at->anchor_sp);
-
-	if (sp - anchor >= HOTSPOT_REACH || sp % 16 ||
-	    !hotspot_holds(walk, hotspot_slot(walk, anchor + at->anchor_pc)))
-		return 0;
-	walk->record.guessed_sp = sp;
-	hotspot_offer_anchor(walk, anchor, anchor);
-	return 1;
-}
-
-/* On its way from native code into Java, a thread has moved its anchor to the stack. */
-RUNTIME_GLOBAL int hotspot_offer_saved_anchor(struct runtime_walk *walk)
-{
-	struct runtime_loop loop = { walk };
-
-	if (!walk)
-		return false;
-	RUNTIME_LOOP(HOTSPOT_SAVED_ANCHOR_REACH, hotspot_try_saved_anchor, &loop);
-	return walk->java.choice_count;
-}
-
 /* Adds the runs that lie beyond `state`, where a native walk has ended in that way. */
 RUNTIME_INLINE void hotspot_finish(struct runtime_walk *walk, const struct unwind_state *state,
 				   enum stack_end end)
@@ -506,7 +466,7 @@ RUNTIME_INLINE void hotspot_finish(struct runtime_walk *walk, const struct unwin
 		is_on_offer = hotspot_offer_next_run(walk, java->native_sp) ||
 			      (end == STACK_PENDING && !java->has_run &&
 			       (hotspot_offer_guess(walk, state->regs[UNWIND_REG_FP]) ||
-				hotspot_offer_saved_anchor(walk)));
+				hotspot_offer_found(walk, state->regs[UNWIND_REG_FP])));
 	java->follows_anchors = true;
 	if (is_on_offer)
 		hotspot_run(walk);

@@ -4,6 +4,7 @@
 #define HOTSPOT_REG_METHOD 3 /* rbx */
 #define HOTSPOT_REG_RETURN 0 /* rax */
 #define HOTSPOT_REG_ARGUMENT 5 /* rdi */
+#define HOTSPOT_REG_THROWER 1 /* rdx */
 #define HOTSPOT_REG_BYTECODE 13
 
 #define HOTSPOT_RET 0xc3
@@ -12,6 +13,7 @@
 #define HOTSPOT_CODE_SIZE 256
 #define HOTSPOT_CODE_STEP 1
 #define HOTSPOT_MAX_LINKS 16
+#define HOTSPOT_THREAD_KEYS 792
 #define HOTSPOT_UNSEEN_PUSHES 4
 #define HOTSPOT_WRAPPER_SLOT 48
 #define HOTSPOT_BYTECODE_SLOT(major) ((major) == 8 ? 56 : 64)
@@ -134,35 +136,62 @@ RUNTIME_INLINE struct hotspot_choice *hotspot_offer_word(struct runtime_walk *wa
 			     HOTSPOT_CALLS_STUB);
 }
 
+/* A method that throws has taken its frame down, and has jumped to a stub of this size. */
+RUNTIME_INLINE void hotspot_offer_catcher(struct runtime_walk *walk, __u64 size)
+{
+	const struct hotspot_choice *frame = &walk->java.frame;
+	__u64 code = walk->java.code[0];
+
+	if ((__u8)code == 0x52 && hotspot_makes_room(code >> 8, size - 8)) /* push %rdx */
+		hotspot_offer(walk, walk->java.regs[HOTSPOT_REG_THROWER], frame->sp, frame->fp,
+			      HOTSPOT_CALLS_METHOD);
+	else if (hotspot_makes_room(code, size - 8))
+		hotspot_offer_word(walk, 0)->callee = HOTSPOT_CALLS_METHOD;
+	else if (hotspot_slot(walk, frame->sp + frame->sp % 16 + size - 16) == frame->fp)
+		hotspot_offer_above(walk, frame->sp % 16 + size, HOTSPOT_CALLS_METHOD);
+}
+
+/* SafeFetch, by which the VM reads what may not be there: a load; mov %rsi,%rax; ret. */
+RUNTIME_INLINE bool hotspot_is_fetch(__u64 code)
+{
+	code >>= (code & 0xffffff) == 0x378b48 ? 24 : (__u16)code == 0x378b ? 16 : 0;
+	return (__u32)code == 0xc3c68b48;
+}
+
 /*
  * Some stubs keep a frame pointer, some tell their frame's size, and the others push a few words.
- * The best callers are those that call this very stub. A method that throws jumps to one instead.
+ * The best callers are those that call this very stub.
  */
 RUNTIME_INLINE void hotspot_offer_for_stub(struct runtime_walk *walk)
 {
 	const struct hotspot_choice *frame = &walk->java.frame;
 	__u64 size = hotspot_frame_size(walk), stub = walk->java.blob.object;
 	bool is_interrupted = frame->callee == HOTSPOT_CALLS_NOTHING;
+	__u64 code = is_interrupted ? walk->java.code[0] : 0;
+	__u64 link = (code & 0xffffff) == 0xec8b48 ? frame->sp : frame->fp; /* mov %rsp,%rbp */
+	bool is_at_edge = (__u8)code == 0x55 || (__u8)code == HOTSPOT_RET; /* push %rbp */
 	struct hotspot_choice *choice;
 
 	if (!is_interrupted)
 		hotspot_offer_word(walk, !(frame->sp % 16));
+	else if (size)
+		hotspot_offer_catcher(walk, size);
 	choice = hotspot_offer_word(walk, 1);
 	choice->target = stub;
 	choice->further = HOTSPOT_STUB_PUSHES;
 	if (size && is_interrupted)
 		hotspot_offer_above(walk, size, HOTSPOT_CALLS_STUB)->target = stub;
-	if (hotspot_is_on_stack(walk, frame->fp)) {
+	if (hotspot_is_on_stack(walk, link)) {
 		/* The barrier at a method's entry pushes a word before it makes its frame. */
-		choice = hotspot_offer_link(walk, frame->fp, frame->fp + 16, HOTSPOT_CALLS_STUB);
-		choice->target = stub;
+		choice = hotspot_offer_link(walk, link, link + 16, HOTSPOT_CALLS_STUB);
+		choice->target = stub | HOTSPOT_OR_NATIVE;
 		if (choice->pc == ~0ULL) {
 			choice->pc = hotspot_slot(walk, choice->sp);
 			choice->sp += 8;
 		}
 	}
 	if (is_interrupted)
-		hotspot_offer_word(walk, 0)->target = stub;
+		hotspot_offer_word(walk, 0)->target = stub | (is_at_edge ? HOTSPOT_OR_NATIVE : 0);
 	else if (size)
 		hotspot_offer_above(walk, size, HOTSPOT_CALLS_STUB);
 }

@@ -241,6 +241,7 @@ static const struct lock_function interpreted_functions[] = {
 	{ CONCURRENT "locks.@(ReentrantReadWriteLock|StampedLock)[.$]*", LOCK_RWLOCK },
 	{ CONCURRENT "Semaphore.*", LOCK_SEMAPHORE },
 	{ CONCURRENT "@(FutureTask.get|CompletableFuture.@(get|join))(*", LOCK_JOIN },
+	{ CONCURRENT "ForkJoinTask.@(get|join|invoke)(*", LOCK_JOIN },
 	{ JAVA "Thread.join(*", LOCK_JOIN },
 	{ JAVA "@(Object.wait|Thread.sleep)*", LOCK_CONDITION },
 	{ CONCURRENT "!(*.@(run|runWorker|call)\\(*)", LOCK_FUTEX },
@@ -260,12 +261,13 @@ struct lock_site lock_site_find_interpreted(const char *const *names, size_t cou
 {
 	struct lock_site site = { kind, 0 };
 
-	for (; kind != LOCK_GIL && kind != LOCK_MONITOR && site.frame < count; site.frame++) {
+	for (; kind != LOCK_GIL && site.frame < count; site.frame++) {
 		const struct lock_function *function = find_interpreted_function(names[site.frame]);
 
 		if (!function)
 			break;
-		if (function->kind != LOCK_FUTEX && (!site.frame || site.kind != LOCK_MUTEX))
+		if (function->kind != LOCK_FUTEX && kind != LOCK_MONITOR &&
+		    (!site.frame || site.kind != LOCK_MUTEX))
 			site.kind = function->kind;
 	}
 	site.frame = MIN(site.frame, count - 1);

@@ -36,7 +36,7 @@ static const struct cause truncations[STACK_END_COUNT] = {
 				     "in a wait whose stack was not read in time",
 				     "use --exact-waits" },
 	[STACK_RUNTIME_FRAME] = { "runtime_frame", "at a Java frame whose caller was not found",
-				  "profile for longer: it is mostly a JVM's first samples, or a deoptimization" },
+				  "there is no cure past a JVM's first samples; it is mostly a deoptimization, or the stub that they end in" },
 	[STACK_VIRTUAL_THREAD] = { "virtual_thread",
 				   "where a virtual thread's frames are in the heap",
 				   "there is no cure; the JVM puts them back on the stack only to return to them" },
@@ -106,7 +106,7 @@ static const struct cause runtime_faults[RUNTIME_FAULT_COUNT] = {
 	[RUNTIME_NEW_CODE] = { "new_code",
 			       "because they had called native code that was new to cprof",
 			       "profile for longer: only the first samples in a piece of code need a snapshot" },
-	[RUNTIME_WOKE] = { "woke", "because the thread woke before they were read",
+	[RUNTIME_WOKE] = { "woke", "because the thread woke or ended before they were read",
 			   "profile for longer: it is mostly a wait that had begun before cprof" },
 };
 

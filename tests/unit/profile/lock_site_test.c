@@ -135,7 +135,17 @@ Test(lock_site, javas_concurrent_library)
 			 "void " JUC "LinkedBlockingQueue.put(java.lang.Object)", "void a.B.put()");
 	expect_java_site("semaphore", JUC "Semaphore.acquire()", "a.B.get()");
 	expect_java_site("join", JUC "FutureTask.get()", "a.B.get()");
+	expect_java_site("join", JUC "ForkJoinTask.join()", "a.B.get()");
 	expect_java_site("condvar", JUC "LinkedBlockingQueue.take()",
 			 JUC "ThreadPoolExecutor.getTask()",
 			 JUC "ThreadPoolExecutor.runWorker(" JUC "ThreadPoolExecutor$Worker)");
+}
+
+Test(lock_site, a_monitor_in_javas_concurrent_library_counts_for_its_caller)
+{
+	const char *names[] = { JUC "ConcurrentHashMap.clear()", "a.B.reset()" };
+	struct lock_site site = lock_site_find_interpreted(names, 2, LOCK_MONITOR);
+
+	cr_expect_eq(site.kind, LOCK_MONITOR);
+	cr_expect_eq(site.frame, 1);
 }

@@ -3,6 +3,7 @@ package shop;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
+import java.security.MessageDigest;
 import java.util.function.LongUnaryOperator;
 
 /** Usage: shop.Chains SCENE [LIBRARY]. Repeats a scene whose calls are known, until it is killed. */
@@ -87,6 +88,19 @@ public class Chains {
             sink += (long) Math.sin(sink & 1023);
     }
 
+    static void remainder() {
+        for (int i = 0; i < 10; i++)
+            sink += (long) ((sink & 1023) * 1e5 % 1.7);
+    }
+
+    static MessageDigest digest;
+
+    static void hash() throws Exception {
+        if (digest == null)
+            digest = MessageDigest.getInstance("SHA-512");
+        digest.update(new byte[128]);
+    }
+
     static void fail() { throw new IllegalStateException(); }
 
     static MethodHandle handle;
@@ -104,6 +118,8 @@ public class Chains {
         copy();
         clock();
         sine();
+        remainder();
+        hash();
         try {
             if (sink % 16 == 0)
                 fail();

@@ -216,7 +216,7 @@ static void take_walk(void *context, int status, struct worker_message *reply)
 			walk->outcome.fault, walk->outcome.lock);
 		sampled_process_note_folder(waiter->trace->sampled, walk->folder);
 		memory_file_unmap(&file);
-	} else if (status == -ESTALE) {
+	} else if (status == -ESTALE || status == -ESRCH || status == -ENOENT) {
 		trace_set_runtime(waiter->trace, NULL, RUNTIME_WOKE, 0);
 	} else if (status == -ETIMEDOUT || status == -EPERM) {
 		trace_set_runtime(waiter->trace, NULL,
