@@ -7,8 +7,9 @@
 
 #include "bpf/runtime/hotspot_choices.h"
 
-/* A loop's poll for safepoints is within so many bytes of its start or its end. */
+/* A loop's poll for safepoints is within so many bytes of its start, or of its end. */
 #define HOTSPOT_POLL_REACH 32
+#define HOTSPOT_TAIL_REACH 80
 
 #define HOTSPOT_MAX_INLINING 128
 
@@ -83,7 +84,7 @@ static long hotspot_scan(__u32 index, struct runtime_loop *loop)
 	target = (__s64)at + hotspot_jump_size((const __u8 *)java->code + at);
 	java->found = target <= (__s64)java->high && target >= (__s64)java->low;
 	/* From a poll, the first jump back closes its loop. */
-	return java->found || (target < 0 && java->wanted == HOTSPOT_POLL_REACH);
+	return java->found || (target < 0 && java->wanted == HOTSPOT_TAIL_REACH);
 }
 
 /* Whether the first bytes that were read have such a jump. Targets count from their start. */
@@ -121,7 +122,7 @@ RUNTIME_GLOBAL int hotspot_find_scope(struct runtime_walk *walk, __u64 before, _
 		return (int)scope;
 	hotspot_read_code(walk, tail);
 	if (hotspot_is_poll(walk->java.code[0]) &&
-	    hotspot_jumps_back(walk, HOTSPOT_POLL_REACH, code - tail, pc - tail))
+	    hotspot_jumps_back(walk, HOTSPOT_TAIL_REACH, code - tail, pc - tail))
 		return (int)(after >> 32);
 	return (int)scope;
 }

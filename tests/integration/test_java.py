@@ -93,10 +93,13 @@ def test_a_deoptimized_frame_keeps_its_inlined_methods(java, spawn):
 
 
 @pytest.mark.host_only
-@pytest.mark.parametrize("flag, least", [("-XX:+UseSerialGC", 0), ("-XX:+DebugNonSafepoints", 0.1)])
+@pytest.mark.parametrize("flag, least", [("-XX:+UseSerialGC", 0), ("-XX:+UseG1GC", 0.1),
+                                         ("-XX:+DebugNonSafepoints", 0.1)])
 def test_an_inlined_loop_counts_for_itself_or_its_caller_never_for_a_neighbour(flag, least, java,
                                                                                spawn):
     """`pack` takes a quarter of the time. With the serial collector, it has no safepoint."""
+    if "G1" in flag and java.major == 8:
+        pytest.skip("it has none with G1 either")
     process = java.play(spawn, "orders", "-Xbatch", "-XX:-TieredCompilation", QUIET,
                         "-XX:CompileThreshold=100", "-XX:CompileCommand=inline,shop.Chains::*",
                         "-XX:+UnlockDiagnosticVMOptions", flag, "-Dpacking=3000")
