@@ -108,13 +108,16 @@ RUNTIME_GLOBAL int hotspot_find_scope(struct runtime_walk *walk, __u64 before, _
 
 	if (!walk)
 		return 0;
-	if (hotspot_read_chain(walk, 0, before >> 32) || hotspot_read_chain(walk, 1, after >> 32))
-		return (int)(after >> 32);
-	scope = hotspot_find_shared_scope(walk);
 	code = hotspot_address(walk, walk->table.java.at.code, 0);
 	pc = walk->java.frame.pc;
 	head = code + (__u32)before;
 	tail = code + (__u32)after;
+	/* An interrupt waits for a slow instruction, so the time is that of the one before. */
+	if (hotspot_read_chain(walk, 0, before >> 32))
+		return (int)((pc == head ? before : after) >> 32);
+	if (hotspot_read_chain(walk, 1, after >> 32))
+		return (int)(after >> 32);
+	scope = hotspot_find_shared_scope(walk);
 	if (walk->java.chains[0].depth > 1 && hotspot_is_poll(runtime_read_word(walk, head)) &&
 	    hotspot_jumps_back(walk, tail - pc, head - HOTSPOT_POLL_REACH - pc, head - pc))
 		return (int)(before >> 32);
