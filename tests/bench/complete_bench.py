@@ -90,8 +90,7 @@ CASES = {
                        "main, g = greenlet.getcurrent(), greenlet.greenlet(f)\n"
                        "for i in range(1000000): g.switch()"),
     "gzip": Case("gzip", "gzip < text | gzip -d", setup=TEXT),
-    "java": Case("java", "java -XX:+PreserveFramePointer Busy.java"),
-    "java-no-fp": Case("java", "java Busy.java"),
+    "java": Case("java", "java Busy.java"),
     "lua": Case("lua5.4", "lua5.4 -e 'for i = 1, 2e6 do pcall(coroutine.wrap(function() "
                 "error((\"%d\"):format(i)) end)) end'"),
     "luajit": Case("luajit", "luajit -e 'local t = {} for i = 1, 2e7 do t[i % 9999] = "

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from cost import running
-from harness import workload
+from harness import ROOT, workload
 
 SQL = """create temp table t as with recursive n(i) as (select 1 union all select i + 1 from n
     where i < 5000) select i, hex(randomblob(8)) as name, i % 97 as kind from n;
@@ -31,6 +31,19 @@ CXX = "#include <regex>\n" + "".join(f"""
             std::regex_search(text.c_str(), std::basic_regex<{char}, T{i}>(pattern));
     }}""".replace(f"bool match{i}", f"struct T{i} : std::regex_traits<{char}> {{}}; bool match{i}")
     for i, char in enumerate(["char", "wchar_t"] * 6))
+
+H2 = "/usr/share/java/h2.jar"
+H2_SQL = """drop table if exists t;
+    create table t(i int primary key, name varchar, kind int) as
+        select x, rawtohex(cast(rand() as varchar)), mod(x, 97) from system_range(1, 5000);
+    create index by_name on t(name);
+    select kind, max(name), count(*) from t where name like '%35%' group by kind order by 2;
+    select count(*) from t a join t b on a.kind = b.i where a.name > b.name;
+    update t set kind = kind + 1 where mod(i, 3) = 0;"""
+
+JAVAC = """class Again { public static void main(String[] words) {
+    for (int i = 0; i < Runtime.getRuntime().availableProcessors(); i++)
+        new Thread(() -> { for (;;) com.sun.tools.javac.Main.compile(words); }).start(); } }"""
 
 C = "#include <stdio.h>\nint main(int n, char **v) { while (n--) puts(v[n]); return 0; }\n"
 
@@ -98,6 +111,20 @@ def busy_script(folder):
             yes "$(cat busy.sql)" | sqlite3 & node busy.js & xz -c < /dev/urandom &
             /usr/bin/python3 -c 'while True: sorted(str(i) for i in range(9999))' &
         done > /dev/null; wait"""
+
+
+def h2_script(folder):
+    """Shell text that keeps every core busy with a database in Java."""
+    (folder / "load.sql").write_text(H2_SQL * 50000)
+    return f"""for i in $(seq $(nproc)); do java -XX:-UsePerfData -cp {H2} org.h2.tools.RunScript \
+        -url jdbc:h2:mem:shop -script load.sql & done; wait"""
+
+
+def javac_script(folder):
+    """Shell text that keeps every core busy with a JVM that compiles the same sources for ever."""
+    sources = " ".join(map(str, (ROOT / "tests/workloads/java").glob("*.java")))
+    (folder / "Again.java").write_text(JAVAC)
+    return f"java -XX:-UsePerfData Again.java -nowarn -d classes {sources} 2> /dev/null"
 
 
 def storm_script(folder):

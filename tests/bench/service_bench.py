@@ -37,4 +37,6 @@ def measure(title, make_script):
 
 cost.time_bpf_programs()
 measure("long-lived programs", programs.busy_script)
+measure("H2, in Java", programs.h2_script)
+measure("javac, in one JVM", programs.javac_script)
 measure("storm of compiler runs", programs.storm_script)

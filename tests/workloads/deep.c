@@ -1,6 +1,7 @@
 /*
  * deep: works for ever under 30 distinct frames, and writes a byte for each round of work.
- * Variants: fp
+ * The other variant has 50.
+ * Variants: fp other
  */
 #include <unistd.h>
 
@@ -30,7 +31,15 @@ FRAME void level_0(void)
 	LEVEL(name##d, name##c)   \
 	LEVEL(name, name##d)
 
+#ifdef OTHER
+FIVE_LEVELS(more_1, level_0)
+FIVE_LEVELS(more_2, more_1)
+FIVE_LEVELS(more_3, more_2)
+FIVE_LEVELS(more_4, more_3)
+FIVE_LEVELS(level_1, more_4)
+#else
 FIVE_LEVELS(level_1, level_0)
+#endif
 FIVE_LEVELS(level_2, level_1)
 FIVE_LEVELS(level_3, level_2)
 FIVE_LEVELS(level_4, level_3)
