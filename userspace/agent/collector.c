@@ -1,6 +1,7 @@
 #include "agent/collector.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/sysinfo.h>
@@ -339,6 +340,15 @@ static unsigned int runtimes_of(const struct agent_config *config)
 	return config->kernel_only ? 0 : config->runtimes;
 }
 
+/* A JVM starts faster than the BPF program for it loads. A wrong guess costs only that time. */
+static bool may_run_java(const struct agent_config *config)
+{
+	for (char *const *word = config->command; word && *word; word++)
+		if (fnmatch("*@(java|mvn|gradle)*", *word, FNM_EXTMATCH) == 0)
+			return runtimes_of(config) >> RUNTIME_JAVA & 1;
+	return false;
+}
+
 static void fill_sampling(struct sampler_config *sampling, const struct agent_config *config)
 {
 	struct bpf_settings *settings = &sampling->settings;
@@ -376,6 +386,8 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 		err = sampler_open(sampling, &collector->sampler);
 	if (err)
 		return err;
+	if (may_run_java(config))
+		sampler_load_jit_walker(collector->sampler);
 	collector->pool = pool;
 	collector->cpus = &config->cpus;
 	collector->mode = sampling->mode;

@@ -22,6 +22,3 @@ struct sampler {
 	int jit_program, jit_sites;
 	uint64_t next_jit_load;
 };
-
-/* Unless it is loaded, or has failed lately. That takes about 0.1 s. Logs its failure. */
-void sampler_load_jit_walker(struct sampler *sampler);
