@@ -35,7 +35,17 @@ def signal_indexer(cprof_pid, number, comm="cprof-sandbox"):
 
 
 def stop_indexer(recording):
-    return wait_until(lambda: signal_indexer(recording.process.pid, signal.SIGSTOP), "a sandbox")
+    """A sandbox that is already exiting ignores the signal. Then it takes the next one."""
+    def state(pid):
+        with contextlib.suppress(OSError):
+            return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+        return "gone"
+
+    while True:
+        pid = wait_until(lambda: signal_indexer(recording.process.pid, signal.SIGSTOP), "a sandbox")
+        wait_until(lambda: state(pid) in ("T", "Z", "gone"), "it to stop or exit")
+        if state(pid) == "T":
+            return pid
 
 
 def serve_by_fuse(spawn, folder, path, *owner):
