@@ -49,7 +49,7 @@ static long snapshot_next_page(__u32 index __attribute__((unused)), struct loop 
 	return 0;
 }
 
-/* The last quarter of the ring is kept for stacks, so that a snapshot never costs a sample. */
+/* The last quarter of the ring is for stacks and names, so a snapshot never costs a sample. */
 static bool snapshot_is_affordable(struct scratch *scratch)
 {
 	const struct snapshot_plan *plan = &scratch->plan;

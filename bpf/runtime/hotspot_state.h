@@ -64,8 +64,8 @@ struct hotspot_walk {
 	/* The frame that is being looked at, and the other choices. The last is the best. */
 	struct hotspot_choice frame, choices[HOTSPOT_CHOICES];
 	__u32 choice_count, sure_frames;
-	__u64 regs[UNWIND_REG_COUNT],
-		code[32]; /* if it was interrupted; its code, if it has no PcDesc */
+	__u64 regs[UNWIND_REG_COUNT]; /* if it was interrupted */
+	__u64 code[32]; /* at its pc, if it was interrupted or has no PcDesc */
 	__u64 stamp, stub_name;
 	__u32 edge; /* an enum hotspot_edge */
 	__u32 pushed; /* how many bytes lie below its frame */

@@ -116,17 +116,16 @@ def test_a_stale_perf_map_gives_its_spelling_and_no_wrong_name(java, spawn, perf
     assert "earlier" not in result.out and "misnamed" not in result.err
 
 
-def mappings(process, wanted):
-    for line in Path(f"/proc/{process.pid}/maps").read_text().splitlines():
-        start, end = (int(number, 16) for number in line.split()[0].split("-"))
-        if wanted(line, start, end):
-            yield start, end
+def readable_parts_of_libjvm(process):
+    maps = Path(f"/proc/{process.pid}/maps").read_text()
+    return [(int(start, 16), int(end, 16))
+            for start, end in re.findall(r"(?m)^(\w+)-(\w+) r.*libjvm", maps)]
 
 
 def test_a_version_that_is_not_known_is_refused_and_counted(java, spawn, tmp_path):
     process = java.play(spawn, "loops")
     with open(f"/proc/{process.pid}/mem", "r+b", 0) as memory:
-        for start, end in mappings(process, lambda line, *_: "libjvm" in line and " r" in line):
+        for start, end in readable_parts_of_libjvm(process):
             text = os.pread(memory.fileno(), end - start, start)
             for found in re.finditer(rb"%d(?=\.\d+\.\d+[.+-]|\+\d)" % java.major, text):
                 os.pwrite(memory.fileno(), b"99", start + found.start())
