@@ -17,6 +17,7 @@ static void capture_begin(struct scratch *scratch, struct task_struct *task, __u
 					 .end = STACK_ABSENT };
 	task_identify(task, pid, &record->task);
 	scratch->interpreter_thread = scratch->runtime_depth = scratch->runtime_code_size = 0;
+	scratch->runtime_need = RUNTIME_NEEDS_NOTHING;
 	scratch->table_version = shared.table_version;
 	barrier();
 	code = bpf_map_lookup_elem(&processes, &pid);
@@ -111,7 +112,7 @@ static __always_inline void capture_current(void *context, struct scratch *scrat
 		if (settings.runtimes)
 			interpreter_capture(scratch);
 		walk_user_stack(scratch);
-		if (scratch->runtime_code_size)
+		if (scratch->runtime_need)
 			interpreter_finish(scratch);
 	}
 	if (scratch->record.end == STACK_PENDING) {

@@ -5,8 +5,8 @@
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 /*
- * The walk of a JVM takes longer to verify than all the rest. So it is only in a second build of
- * this file, which user space loads once it finds a JVM. From then on, that one does all the work.
+ * The walks of a JVM and of V8 take longer to verify than all the rest. So they are only in a second
+ * build of this file, which user space loads once it finds one. From then on, that does all the work.
  */
 #if WALKS_JIT_CODE
 #define hand_over(context)

@@ -5,6 +5,7 @@
 
 #define RUNTIME_GLOBAL __noinline
 #define RUNTIME_LINES(walk) settings.lines
+#define RUNTIME_IS_LOADED(kind) (WALKS_JIT_CODE && (settings.jit_kinds >> (kind) & 1))
 #define RUNTIME_LOOP(limit, step, loop) bpf_loop(limit, step, loop, 0)
 
 #include "bpf/runtime/walks.h"
@@ -43,6 +44,11 @@ RUNTIME_INLINE bool runtime_read(struct runtime_walk *walk __attribute__((unused
 				 __u32 size, __u64 address)
 {
 	return !bpf_probe_read_user(out, size, (void *)address);
+}
+
+RUNTIME_INLINE bool runtime_copy(void *out, __u32 size, const void *from)
+{
+	return !bpf_probe_read_kernel(out, size, from);
 }
 
 RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk __attribute__((unused)), __u64 key)
@@ -145,14 +151,16 @@ __noinline int interpreter_capture(struct scratch *scratch)
 	struct stack_record *record;
 	struct runtime_walk *walk;
 
-	if (!scratch || !table || !own || (!WALKS_JIT_CODE && table->kind != RUNTIME_PYTHON))
+	if (!scratch || !table || !own )
 		return 0;
 	record = &scratch->record;
 	walk = &own->walk;
+	walk->table = *table;
+	if (walk->table.kind != RUNTIME_PYTHON && !RUNTIME_IS_LOADED(walk->table.kind))
+		return 0;
 	if (own->long_search_at + MAX_SAVED_PAUSE < record->time)
 		own->long_search_at = record->time - MAX_SAVED_PAUSE;
 	own->searches = own->long_search_at <= record->time ? MAX_SEARCHES : FREE_SEARCHES;
-	walk->table = *table;
 	walk->data_end = task->mm->end_data;
 	walk->thread_pointer = task_thread_pointer(task);
 	walk->pc = scratch->regs.pc;
@@ -161,23 +169,24 @@ __noinline int interpreter_capture(struct scratch *scratch)
 	walk->seed = hash_add(hash_add(settings.seed + record->task.pid, record->task.start_time),
 			      record->task.exec_id);
 	walk->thread = scratch->interpreter_thread;
+	walk->tid = record->task.tid;
 	walk->searches = own->searches;
 	walk->sent = 0;
 	walk->is_only_thread = interpreter_is_only_thread(task);
 	walk->function.pid = record->task.pid;
-	runtime_walk_start(walk);
+	scratch->runtime_need = runtime_walk_start(walk, &scratch->resume.state);
 	scratch->runtime_code = walk->record.code_start;
 	scratch->runtime_code_size = walk->record.code_size;
-	if (!scratch->runtime_code_size)
+	if (!scratch->runtime_need)
 		interpreter_conclude(scratch, own);
 	return 0;
 }
 
 #if WALKS_JIT_CODE
 
-MAP(sites, BPF_MAP_TYPE_ARRAY, __u32, struct hotspot_site, MEMO_SITES, 0);
+MAP(sites, BPF_MAP_TYPE_ARRAY, __u32, struct runtime_site, MEMO_SITES, 0);
 
-RUNTIME_INLINE struct hotspot_site *hotspot_site_memo(__u64 key)
+RUNTIME_INLINE struct runtime_site *runtime_site_memo(__u64 key)
 {
 	__u32 index = hash_add(0, key) % MEMO_SITES;
 
@@ -194,7 +203,17 @@ __noinline int interpreter_walk_run(struct scratch *scratch, bool is_guess)
 	return runtime_walk_run(&own->walk, &scratch->resume.state, is_guess);
 }
 
-/* A snapshot holds no code, so the runs that the native walk did not get to are taken now. */
+/* Takes the functions of scratch->frame, which the native walk has stepped out of. */
+__noinline int interpreter_walk_frame(struct scratch *scratch)
+{
+	struct interpreter_scratch *own = map_first(&interpreter_scratch);
+
+	if (scratch && own)
+		runtime_walk_frame(&own->walk, &scratch->frame);
+	return 0;
+}
+
+/* A snapshot holds no code, so the frames that the native walk did not get to are taken now. */
 __noinline int interpreter_finish(struct scratch *scratch)
 {
 	struct interpreter_scratch *own = map_first(&interpreter_scratch);
@@ -208,21 +227,18 @@ __noinline int interpreter_finish(struct scratch *scratch)
 
 #else
 #define interpreter_walk_run(scratch, is_guess) ((void)(is_guess), STACK_RUNTIME_FRAME)
+#define interpreter_walk_frame(scratch) (void)(scratch)
 #define interpreter_finish(scratch) (void)(scratch)
 #endif
 
-/* User space finds the native frame of each anchor by these. */
+/* User space finds the native frame of each anchor by these. They wait past the last frame. */
 __noinline int interpreter_note_native_frame(__u32 depth, __u32 sp)
 {
 	struct interpreter_scratch *own = map_first(&interpreter_scratch);
-	__u64 place;
 
 	if (!own)
 		return 0;
-	place = RUNTIME_FRAME_WORDS * own->walk.record.depth + depth;
-	OPAQUE(place);
-	if (place < MAX_RUNTIME_TAIL / 4)
-		own->walk.tail[place] = sp;
+	own->walk.tail[RUNTIME_FRAME_WORDS * MAX_RUNTIME_FRAMES + depth % MAX_USER_FRAMES] = sp;
 	own->walk.record.native_depth = depth + 1;
 	return 0;
 }
@@ -281,10 +297,17 @@ static void folder_append_names(struct interpreter_scratch *own)
 __noinline int interpreter_send(struct scratch *scratch)
 {
 	struct interpreter_scratch *own = map_first(&interpreter_scratch);
-	__u64 size;
+	__u64 depth, size;
 
 	if (!scratch || !scratch->runtime_depth || !own)
 		return true;
+	depth = own->walk.record.depth;
+	size = 4ULL * own->walk.record.native_depth;
+	OPAQUE(depth);
+	OPAQUE(size);
+	if (depth < MAX_RUNTIME_FRAMES && size <= 4ULL * MAX_USER_FRAMES)
+		runtime_copy(&own->walk.tail[RUNTIME_FRAME_WORDS * depth], size,
+			     &own->walk.tail[RUNTIME_FRAME_WORDS * MAX_RUNTIME_FRAMES]);
 	own->walk.record.cpu = scratch->record.cpu;
 	own->walk.record.time = scratch->record.time;
 	if (!scratch->runtime_code_size)

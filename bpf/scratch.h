@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/registers.h"
+#include "bpf/runtime/site.h"
 
 #define WINDOW_SIZE 512
 #define RULE_CACHE_SIZE 1024
@@ -35,6 +36,8 @@ struct scratch {
 	__u32 cpu_waits, cpu_waits_before;
 	__u32 table_version;
 	__u32 runtime_depth; /* how many frames the interpreter's own scratch has for this record */
+	__u32 runtime_need; /* an enum runtime_need */
+	struct native_frame frame;
 	struct unwind_memory memory;
 
 	/* What goes into the ring. The tail has room for one more cgroup name past its limit. */

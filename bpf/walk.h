@@ -125,6 +125,23 @@ static __always_inline long walk_run(struct scratch *scratch, __u32 depth, bool 
 	return record->end != STACK_GOES_ON;
 }
 
+/* Steps out of a frame, and shows it to a runtime if it may be one of that's functions. */
+static __always_inline enum stack_end walk_step_with_runtime(struct scratch *scratch)
+{
+	struct unwind_state *state = &scratch->resume.state;
+	struct native_frame *frame = &scratch->frame;
+	enum stack_end end;
+
+	*frame = (struct native_frame){ state->pc, state->regs[UNWIND_REG_SP],
+					state->regs[UNWIND_REG_FP], state->exact,
+					.has_row = scratch->rule.kind != UNWIND_NONE };
+	end = walk_step(scratch);
+	frame->follows_fp = state->regs[UNWIND_REG_SP] == frame->fp + 16;
+	if (frame->follows_fp || frame->exact)
+		interpreter_walk_frame(scratch);
+	return end;
+}
+
 static long walk_one_frame(__u32 depth, struct loop *loop)
 {
 	struct scratch *scratch = loop->scratch;
@@ -132,9 +149,9 @@ static long walk_one_frame(__u32 depth, struct loop *loop)
 	struct stack_record *record = &scratch->record;
 	bool follows_row = !depth || scratch->rule.kind != UNWIND_NONE;
 	__u64 place = (__u64)record->kernel_depth + depth, frame = unwind_frame(state);
-	bool found;
+	bool found, takes_frames;
 
-	if (WALKS_JIT_CODE && state->pc - scratch->runtime_code < scratch->runtime_code_size)
+	if (RUNTIME_IS_LOADED(RUNTIME_JAVA) && state->pc - scratch->runtime_code < scratch->runtime_code_size)
 		return walk_run(scratch, depth, follows_row);
 	found = walk_find_rule(scratch, unwind_lookup_address(state));
 	/* A signal handler returns to the very start of the trampoline. */
@@ -146,11 +163,15 @@ static long walk_one_frame(__u32 depth, struct loop *loop)
 	scratch->tail[place] = frame;
 	scratch->hash = hash_add(scratch->hash, frame);
 	record->user_depth = depth + 1;
-	if (scratch->runtime_depth)
+	takes_frames = RUNTIME_IS_LOADED(RUNTIME_JS) && scratch->runtime_need == RUNTIME_NEEDS_FRAMES;
+	if (scratch->runtime_depth || takes_frames)
 		interpreter_note_native_frame(depth, state->regs[UNWIND_REG_SP]);
 	if (follows_row && (!found || scratch->rule.kind == UNWIND_NONE))
 		walk_read_code(state);
-	record->end = found ? walk_step(scratch) : STACK_PENDING;
+	if (found && takes_frames)
+		record->end = walk_step_with_runtime(scratch);
+	else
+		record->end = found ? walk_step(scratch) : STACK_PENDING;
 	return record->end != STACK_GOES_ON;
 }
 

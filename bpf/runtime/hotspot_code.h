@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/runtime/hotspot_method.h"
+#include "bpf/runtime/site_memo.h"
 
 #define HOTSPOT_FREE_SEGMENT 0xff
 #define HOTSPOT_MAX_HOPS 256
@@ -10,9 +11,6 @@
 /* A PcDesc starts with two ints: its offset in the code, and that of its scope. */
 #define HOTSPOT_DESC_SIZE 16ULL
 #define HOTSPOT_AROUND_DESC 128
-
-/* Whoever includes this defines it: as runtime_memo(), but for a whole site. */
-RUNTIME_INLINE struct hotspot_site *hotspot_site_memo(__u64 key);
 
 RUNTIME_INLINE void hotspot_read_heap(struct runtime_walk *walk, struct hotspot_heap *heap,
 				      __u64 object)
@@ -231,35 +229,13 @@ RUNTIME_GLOBAL int hotspot_next_number(struct runtime_walk *walk)
 	return (int)number;
 }
 
-RUNTIME_INLINE __u64 hotspot_site_check(const struct runtime_walk *walk, __u64 key)
-{
-	const struct hotspot_site *site = &walk->java.site;
-	__u64 check = hash_add(hash_add(walk->java.stamp, key), site->function);
-
-	check = hash_add(check, (__u64)site->block << 32 | site->outer);
-	return hash_add(check, site->position);
-}
-
-/* Takes what the memo has for a key. Returns whether that is worth a check. */
-RUNTIME_INLINE bool hotspot_recall_site(struct runtime_walk *walk, __u64 key)
-{
-	const struct hotspot_site *kept = hotspot_site_memo(key);
-
-	if (!kept)
-		return false;
-	walk->java.site = *kept;
-	return walk->java.site.tag == (__u32)key;
-}
-
 RUNTIME_INLINE void hotspot_keep_site(struct runtime_walk *walk, __u64 key)
 {
-	struct hotspot_site *kept = hotspot_site_memo(key), *site = &walk->java.site;
+	struct runtime_site *site = &walk->java.site;
 
-	site->tag = key;
 	site->block = walk->java.blob.object - walk->table.java.at.block_size - walk->java.vm.start;
-	site->check = hotspot_site_check(walk, key);
-	if (kept && !runtime_is_fault(site->function))
-		*kept = *site;
+	if (!runtime_is_fault(site->function))
+		runtime_keep_site(site, key, walk->java.stamp);
 }
 
 /*
@@ -277,9 +253,9 @@ RUNTIME_GLOBAL int hotspot_read_scope(struct runtime_walk *walk, __u32 scope)
 	at = &walk->table.java.at;
 	java = &walk->java;
 	key = hash_add(hash_add(walk->seed, java->blob.object), scope);
-	if (hotspot_recall_site(walk, key) && java->site.check == hotspot_site_check(walk, key))
+	if (runtime_recall_site(&java->site, key) && runtime_site_holds(&java->site, key, java->stamp))
 		return 0;
-	java->site = (struct hotspot_site){ 0 };
+	java->site = (struct runtime_site){ 0 };
 	method = hotspot_field(walk, at->method);
 	if (scope && hotspot_load_scope(walk, scope)) {
 		java->site.outer = hotspot_next_number(walk);

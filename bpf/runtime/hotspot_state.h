@@ -1,7 +1,7 @@
 /* What a walk of HotSpot's frames keeps between its steps. */
 #pragma once
 
-#include "bpf/runtime/window.h"
+#include "bpf/runtime/site.h"
 
 #define HOTSPOT_HEAPS 3
 #define HOTSPOT_CHOICES 16
@@ -35,14 +35,6 @@ struct hotspot_choice {
 	__u8 further; /* how many more words up the stack its return address may lie */
 };
 
-/* A method at a place in compiled code. */
-struct hotspot_site {
-	__u64 check, function;
-	__u32 block; /* of its blob, from the start of all heaps */
-	__u32 outer; /* the scope that it is inlined into, or 0 */
-	__u32 tag, position;
-};
-
 /* A scope and those that it is inlined into, innermost first. Only the outer ones may be kept. */
 struct hotspot_chain {
 	struct hotspot_link {
@@ -70,7 +62,7 @@ struct hotspot_walk {
 	__u32 edge; /* an enum hotspot_edge */
 	__u32 pushed; /* how many bytes lie below its frame */
 	bool is_inlined, may_be_in_transit;
-	struct hotspot_site site;
+	struct runtime_site site; /* its block counts from the start of all heaps */
 	struct runtime_window blob;
 
 	__u64 method, method_id, pool, signature; /* that were read last */

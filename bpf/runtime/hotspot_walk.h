@@ -316,9 +316,9 @@ RUNTIME_INLINE enum hotspot_outcome hotspot_take_choice(struct runtime_walk *wal
 	key = hash_add(walk->seed, frame->pc);
 	java->edge = java->pushed = 0;
 	if (frame->callee == HOTSPOT_CALLS_METHOD && !(frame->sp % 16) &&
-	    hotspot_recall_site(walk, key) &&
+	    runtime_recall_site(&java->site, key) &&
 	    hotspot_load_blob(walk, java->vm.start + java->site.block, frame->pc) &&
-	    java->site.check == hotspot_site_check(walk, key))
+	    runtime_site_holds(&java->site, key, java->stamp))
 		return HOTSPOT_COMPILED;
 	if (!hotspot_find_blob(walk, frame->pc))
 		return HOTSPOT_WRONG;
@@ -400,6 +400,9 @@ RUNTIME_INLINE void hotspot_begin(struct runtime_walk *walk)
 {
 	struct hotspot_walk *java = &walk->java;
 
+	/* The walks share their memory. */
+	if (walk->record.kind != RUNTIME_JAVA)
+		java->vm.seed = 0;
 	runtime_begin(walk);
 	if (java->vm.seed != walk->seed)
 		hotspot_read_vm(walk);

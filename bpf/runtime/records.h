@@ -4,6 +4,7 @@
 #include "bpf/records.h"
 #include "bpf/runtime/cpython.h"
 #include "bpf/runtime/hotspot.h"
+#include "bpf/runtime/v8.h"
 
 #define MAX_RUNTIME_FRAMES 1024
 #define MAX_RUNTIME_TABLES 4096
@@ -32,9 +33,11 @@ enum runtime_fault {
 	RUNTIME_TOO_DEEP, /* the innermost frames are kept */
 	RUNTIME_LONG_NAME,
 	RUNTIME_NO_ROOM,
+	RUNTIME_LONG_CODE,
 
 	/* Only user space finds these. */
 	RUNTIME_UNKNOWN_VERSION,
+	RUNTIME_COMPRESSED,
 	RUNTIME_NOT_EXPORTED,
 	RUNTIME_DENIED,
 	RUNTIME_SLOW,
@@ -58,6 +61,7 @@ struct runtime_table {
 	union {
 		struct cpython_layout python;
 		struct hotspot_layout java;
+		struct v8_layout v8;
 	};
 };
 
@@ -80,6 +84,12 @@ struct runtime_frame {
 #define ANCHOR_UNKNOWN 1
 
 /*
+ * Where each native frame is a function's own, the address is its frame pointer. With this bit it
+ * is the stack pointer, of code that was interrupted and may have no frame.
+ */
+#define ANCHOR_AT_SP 2
+
+/*
  * Goes ahead of the stack record with the same CPU and time. It is followed by the frames, leaf
  * first, the lower half of each native user frame's stack pointer, and the names of the working
  * folder and each one above.
@@ -93,7 +103,7 @@ struct runtime_record {
 	__u64 time;
 	__u64 code_start;
 	__u32 code_size;
-	__u32 guessed_sp; /* if not 0, the frames hold only if the first run starts there */
+	__u32 guessed_sp; /* if not 0, the frames from there on were found by a search */
 	__u16 depth, native_depth, folder_size;
 	__u8 kind, end;
 };
@@ -107,6 +117,9 @@ static inline __u64 runtime_record_tail(const struct runtime_record *record)
 	return 4 * (RUNTIME_FRAME_WORDS * record->depth + record->native_depth) +
 	       record->folder_size;
 }
+
+/* In place of a width: each piece begins with 16 bits, twice its size plus its width less 1. */
+#define TEXT_IN_PIECES 3
 
 /* A text has `size` bytes, and `width` of them for each character, or 0 if it is UTF-8. */
 struct function_text {

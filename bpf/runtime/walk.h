@@ -5,16 +5,18 @@
  *     RUNTIME_GLOBAL                  in BPF, a function that the verifier goes through only once
  *     RUNTIME_LOOP(limit, step, loop) calls step(index, loop) until that returns other than 0
  *     RUNTIME_LINES(walk)             whether positions and tables of lines are wanted
- *     WALKS_JIT_CODE                  0 leaves out the runtimes whose frames lie in runs
+ *     WALKS_JIT_CODE                  0 leaves out the runtimes that compile
+ *     RUNTIME_IS_LOADED(kind)         whether one of those is wanted
  *     OPAQUE(variable)                as in maps.h
  *
  * Most of a walk's time goes to calls, above all to those that read. So it reads generously, and
  * inlines what it does for each frame. Linux 6.1 allows only 8 nested calls, a loop's step among
- * them, and HotSpot's walk uses them all.
+ * them, and the walks of HotSpot and V8 use them all.
  */
 #pragma once
 
 #include "bpf/runtime/hotspot_state.h"
+#include "bpf/runtime/v8_state.h"
 
 #define RUNTIME_INLINE static inline __attribute__((always_inline))
 #define RUNTIME_RECENT 256
@@ -40,7 +42,8 @@ struct runtime_walk {
 	__u64 futex; /* the walk may put the address of the runtime's lock in its place */
 	__u64 seed; /* of the ids: no two processes may share it */
 	__u64 thread; /* the interpreter's state for the thread as a walk last found it, or 0 */
-	__u32 searches; /* how many threads the walk may look at. It counts down. */
+	__u32 tid;
+	__u32 searches; /* how many threads, or pieces of a source, it may look at. It counts down. */
 	__u32 sent; /* runtime_send_function() may count here */
 	bool is_only_thread;
 
@@ -52,8 +55,11 @@ struct runtime_walk {
 	__u64 root;
 	struct function_facts function;
 	struct runtime_text name, file, signature, source, line_table;
-	struct cpython_walk python;
-	struct hotspot_walk java;
+	union {
+		struct cpython_walk python;
+		struct hotspot_walk java;
+		struct v8_walk v8;
+	};
 	struct runtime_window frames, objects, texts;
 	__u64 word;
 	/* The memo's words for recent functions. Its own are seldom in the CPU's cache. */
@@ -72,6 +78,9 @@ RUNTIME_INLINE bool runtime_read(struct runtime_walk *walk, void *out, __u32 siz
 
 /* A word that is kept from one walk to the next. Keys share words, so check what is found. */
 RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk, __u64 key);
+
+/* As memcpy(), for a size that is not constant. */
+RUNTIME_INLINE bool runtime_copy(void *out, __u32 size, const void *from);
 
 /* A memo has `id + runtime_epoch()` for a function that user space can be taken to know. */
 RUNTIME_INLINE __u64 runtime_epoch(void);
@@ -154,8 +163,14 @@ RUNTIME_INLINE __u64 runtime_hash_bytes(struct runtime_walk *walk, __u64 address
 RUNTIME_INLINE bool runtime_copy_text(struct runtime_walk *walk, __u8 *out, __u64 room,
 				      const struct runtime_text *text)
 {
-	return !text->shape.size ||
-	       runtime_read_within(walk, out, room, text->shape.size, text->address);
+	__u64 size = text->shape.size, start = text->address;
+
+	if (!WALKS_JIT_CODE || text->shape.width != TEXT_IN_PIECES)
+		return !size || runtime_read_within(walk, out, room, size, start);
+	OPAQUE(size);
+	OPAQUE(start);
+	return size <= runtime_least(room, MAX_FUNCTION_TEXT) && start <= MAX_FUNCTION_NAME &&
+	       runtime_copy(out, size, walk->v8.pieces + start);
 }
 
 /* The record has room for this many bytes of each text, and then of lines. */
@@ -180,31 +195,47 @@ RUNTIME_INLINE bool runtime_fill_function(struct runtime_walk *walk, struct func
 						line_room, &walk->line_table));
 }
 
+/* Whether user space can be taken to know walk->function. */
+RUNTIME_INLINE bool runtime_function_is_sent(struct runtime_walk *walk)
+{
+	__u64 mark = walk->function.id + runtime_epoch(), *sent;
+	__u64 *recent = &walk->recent[walk->function.id % RUNTIME_RECENT];
+
+	if (*recent == mark)
+		return true;
+	sent = runtime_memo(walk, walk->function.id);
+	if (!sent || *sent != mark)
+		return false;
+	*recent = mark;
+	return true;
+}
+
+/* Sends walk->function, unless its texts had a fault. If it is not sent, its id becomes one. */
+RUNTIME_INLINE void runtime_send_if_sound(struct runtime_walk *walk, __u64 fault)
+{
+	__u64 *sent = runtime_memo(walk, walk->function.id);
+
+	if (fault == RUNTIME_NO_FAULT)
+		fault = runtime_send_function(walk);
+	if (fault != RUNTIME_NO_FAULT)
+		walk->function.id = fault;
+	else if (sent)
+		*sent = walk->function.id + runtime_epoch();
+}
+
 /* Gives walk->function its id by its texts, and sends it if it is new. No name is a fault. */
 RUNTIME_INLINE void runtime_announce_function(struct runtime_walk *walk)
 {
 	__u64 fault = runtime_least(runtime_least(walk->name.hash, walk->file.hash),
 				    walk->signature.hash);
 	struct function_facts *function = &walk->function;
-	__u64 mark, *recent, *sent;
 
 	function->id = runtime_hash_add(runtime_hash_add(walk->name.hash, function->first_line),
 					walk->file.hash);
 	function->id = hash_add(function->id, walk->signature.hash) + walk->source.hash +
 		       walk->line_table.hash;
-	mark = function->id + runtime_epoch();
-	recent = &walk->recent[function->id % RUNTIME_RECENT];
-	if (*recent == mark)
-		return;
-	sent = runtime_memo(walk, function->id);
-	if (!sent)
-		return;
-	if (!runtime_is_fault(fault))
-		fault = *sent == mark ? RUNTIME_NO_FAULT : runtime_send_function(walk);
-	if (fault == RUNTIME_NO_FAULT)
-		*recent = *sent = mark;
-	else
-		function->id = fault;
+	if (!runtime_function_is_sent(walk))
+		runtime_send_if_sound(walk, runtime_is_fault(fault) ? fault : RUNTIME_NO_FAULT);
 }
 
 /* Adds a frame of walk->function. Returns false if there is no room. */

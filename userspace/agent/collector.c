@@ -1,7 +1,6 @@
 #include "agent/collector.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/sysinfo.h>
@@ -340,13 +339,14 @@ static unsigned int runtimes_of(const struct agent_config *config)
 	return config->kernel_only ? 0 : config->runtimes;
 }
 
-/* A JVM starts faster than the BPF program for it loads. A wrong guess costs only that time. */
-static bool may_run_java(const struct agent_config *config)
+/* A runtime starts faster than the BPF program for it loads. A wrong guess costs only that time. */
+static unsigned int likely_runtimes(const struct agent_config *config)
 {
+	unsigned int kinds = 0;
+
 	for (char *const *word = config->command; word && *word; word++)
-		if (fnmatch("*@(java|mvn|gradle)*", *word, FNM_EXTMATCH) == 0)
-			return runtimes_of(config) >> RUNTIME_JAVA & 1;
-	return false;
+		kinds |= runtime_kinds_of_command(*word);
+	return kinds & runtimes_of(config);
 }
 
 static void fill_sampling(struct sampler_config *sampling, const struct agent_config *config)
@@ -386,8 +386,7 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 		err = sampler_open(sampling, &collector->sampler);
 	if (err)
 		return err;
-	if (may_run_java(config))
-		sampler_load_jit_walker(collector->sampler);
+	sampler_load_jit_walker(collector->sampler, likely_runtimes(config));
 	collector->pool = pool;
 	collector->cpus = &config->cpus;
 	collector->mode = sampling->mode;

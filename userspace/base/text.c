@@ -116,6 +116,15 @@ void text_append_characters(struct buffer *out, const void *data, size_t size, s
 		char bytes[4], *in = (char *)&character, *end = bytes;
 		size_t in_left = sizeof(character), room = sizeof(bytes);
 
+		if (width == 2 && character >> 10 == 0xd800 >> 10 && reader_left(&characters) >= 2) {
+			struct reader rest = characters;
+			uint32_t low = reader_u16(&rest) - 0xdc00;
+
+			if (low < 0x400) {
+				character = 0x10000 + ((character - 0xd800) << 10) + low;
+				characters = rest;
+			}
+		}
 		if (character && character < 0x80)
 			*end++ = (char)character;
 		else if (!character || iconv(to_utf8, &in, &in_left, &end, &room))

@@ -83,11 +83,11 @@ void spelling_append_frame(struct buffer *out, const struct profile *profile,
 	spelling_append_name(out, profile_string(profile, frame->name), spelling->escaping);
 	if (spelling->offsets && (frame->flags & FRAME_HAS_OFFSET))
 		buffer_printf(out, "+%u", frame->offset);
-	if (frame->kind == FRAME_PYTHON && frame->line && !out->error &&
+	if (frame_names_file(frame) && frame->line && !out->error &&
 	    out->data[out->size - 1] == ')') {
 		buffer_resize(out, out->size - 1);
 		buffer_printf(out, ":%u)", frame->line);
-	} else if (frame->source && frame->kind != FRAME_PYTHON) {
+	} else if (frame->source && !frame_names_file(frame)) {
 		buffer_printf(out, "@%s:%u", profile_string(profile, frame->source), frame->line);
 	}
 	/* Parts that are harmless alone may not be together: "[inlined] " and "7". */

@@ -141,6 +141,8 @@ static const char *kind_name(const struct top *top, const struct row *row)
 		return "python";
 	case FRAME_JAVA:
 		return "java";
+	case FRAME_JS:
+		return "js";
 	default:
 		return "-";
 	}

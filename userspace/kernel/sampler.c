@@ -274,8 +274,8 @@ void sampler_set_runtime(struct sampler *sampler, uint64_t key, const struct run
 {
 	int map = bpf_map__fd(sampler->bpf->maps.runtimes);
 
-	if (table && table->kind != RUNTIME_PYTHON)
-		sampler_load_jit_walker(sampler);
+	if (table)
+		sampler_load_jit_walker(sampler, 1U << table->kind);
 	if (table && !bpf_map_update_elem(map, &key, table, BPF_ANY))
 		sampler->bpf->bss->shared.has_runtimes = true;
 	else

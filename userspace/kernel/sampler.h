@@ -61,8 +61,11 @@ void sampler_renew_kernel_stacks(struct sampler *sampler);
 /* Gives BPF a table, or with NULL takes it away. What it lacks is counted with the samples. */
 void sampler_set_runtime(struct sampler *sampler, uint64_t key, const struct runtime_table *table);
 
-/* Unless it is loaded, or has failed lately. That takes about 0.1 s. Logs its failure. */
-void sampler_load_jit_walker(struct sampler *sampler);
+/*
+ * Loads the walks of the runtimes that have their bit in `kinds`, unless it has them or has failed
+ * lately. That takes up to 0.1 s. Logs its failure.
+ */
+void sampler_load_jit_walker(struct sampler *sampler, unsigned int kinds);
 
 uint32_t sampler_max_stacks(const struct sampler *sampler);
 

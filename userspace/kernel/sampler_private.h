@@ -20,5 +20,6 @@ struct sampler {
 	struct bpf_object_open_opts options;
 
 	int jit_program, jit_sites;
+	unsigned int jit_kinds; /* as in its settings */
 	uint64_t next_jit_load;
 };

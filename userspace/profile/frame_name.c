@@ -45,6 +45,10 @@ enum frame_kind frame_name_kind(const char *name)
 	    (text_ends_with(name, ")") &&
 	     fnmatch("* (@(*.py|<*>)?(:+([0-9])))", name, FNM_EXTMATCH) == 0))
 		return FRAME_PYTHON;
+	if (strcmp(name, "[js]") == 0 ||
+	    (text_ends_with(name, ")") &&
+	     fnmatch("* (@(*.?([cm])[jt]s?(x)|node:*|\\[*\\]?(-wrapper))?(:+([0-9])))", name, FNM_EXTMATCH) == 0))
+		return FRAME_JS;
 	if (strcmp(name, "[java]") == 0 || is_java_method(name))
 		return FRAME_JAVA;
 	return text_ends_with(name, "_[j]") ? FRAME_JIT : FRAME_NATIVE;

@@ -32,6 +32,7 @@ enum frame_kind {
 	/* From here on, the frames of interpreters, in the order of enum runtime_kind. */
 	FRAME_PYTHON,
 	FRAME_JAVA,
+	FRAME_JS,
 };
 
 enum frame_flag {
@@ -53,6 +54,12 @@ struct frame {
 static inline bool frame_is_interpreted(const struct frame *frame)
 {
 	return frame->kind >= FRAME_PYTHON;
+}
+
+/* Whether its name ends with its file, in brackets. */
+static inline bool frame_names_file(const struct frame *frame)
+{
+	return frame->kind == FRAME_PYTHON || frame->kind == FRAME_JS;
 }
 
 struct sample {

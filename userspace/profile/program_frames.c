@@ -20,7 +20,7 @@ bool program_frames_lack_files(const struct profile *profile)
 	for (uint32_t id = 0; id < profile_frame_count(profile); id++) {
 		const struct frame *frame = profile_frame(profile, id);
 
-		if (frame->kind == FRAME_PYTHON && !frame->source && !frame->note)
+		if (frame_names_file(frame) && !frame->source && !frame->note)
 			return true;
 		has_files |= frame->path != 0;
 		has_java |= frame->kind == FRAME_JAVA;
@@ -38,14 +38,14 @@ static uint32_t find_runtime_file(const struct profile *profile, const uint32_t 
 	return 0;
 }
 
-/* What starts any process or thread, or the JVM. */
+/* What starts any process or thread, the JVM, or node's callbacks. */
 static bool is_start(const struct profile *profile, const struct frame *frame, bool is_root)
 {
 	const char *file = text_basename(profile_string(profile, frame->path));
 
 	return frame->kind == FRAME_NATIVE &&
 	       (is_root || strcmp(profile_string(profile, frame->name), "main") == 0 ||
-		fnmatch("@(libc|libpthread|ld-musl|libjli)[.-]*", file, FNM_EXTMATCH) == 0);
+		fnmatch("@(libc|libpthread|ld-musl|libjli|libuv)[.-]*", file, FNM_EXTMATCH) == 0);
 }
 
 size_t program_frames_select(const struct profile *profile, uint32_t *frames, size_t depth)

@@ -226,7 +226,6 @@ static int find_sites(struct builder *builder, const struct trace *trace, size_t
 			return -ENOMEM;
 		builder->trace_sites.items[depth] = site - builder->sites.items;
 		interleaver->roles.items[depth] = site->role;
-		site->value += value;
 		written_at = site->written_at ?: written_at;
 	}
 	if (written_at)
@@ -256,10 +255,13 @@ static int collect_frames(struct builder *builder, const struct trace *trace, ui
 	builder->stack.count = 0;
 	err = err ?: array_push(&builder->stack, 0);
 	for (size_t depth = first; !err && depth < trace->frames.count; depth++) {
-		const struct site *site = &builder->sites.items[builder->trace_sites.items[depth]];
+		struct site *site = &builder->sites.items[builder->trace_sites.items[depth]];
 
-		if (!site->count)
+		if (!site->count || builder->interleaver.roles.items[depth].is_replaced) {
 			err = push_insertions(builder, depth, &next);
+			continue;
+		}
+		site->value += value;
 		for (size_t i = 0; !err && i < site->count; i++) {
 			/* What is inlined into an interpreter's loop works for the function. */
 			if (i == site->count - 1)
@@ -365,8 +367,8 @@ static void count_sites(const struct builder *builder)
 		const struct site_key *key = intern_data(&builder->keys, id);
 		const struct site *site = &builder->sites.items[id];
 
-		builder->quality->frames[site->cause] += site->count ? site->value : 0;
-		if (site->cause && key->sampled)
+		builder->quality->frames[site->cause] += site->value;
+		if (site->value && site->cause && key->sampled)
 			blame(&builder->quality->unnamed, site->trace, site->location, site->cause,
 			      site->value);
 	}

@@ -99,14 +99,9 @@ static bool rechecks_are_done(const struct interval_queue *queue)
 static const struct runtime_interpreter *runs_of(const struct resolver *resolver,
 						 const struct trace *trace)
 {
-	const struct interpreter *found =
-		interpreter_set_find(resolver->symbolizer.interpreters, trace_process(trace),
-				     sampled_process_target(trace->sampled)->layout);
-	const struct runtime *runtime = found && found->finding.fault == RUNTIME_NO_FAULT ?
-						runtime_of_kind(found->finding.table.kind) :
-						NULL;
+	const struct runtime *runtime = symbolizer_find_walked(&resolver->symbolizer, trace);
 
-	return runtime && !runtime->interpreter->loop ? runtime->interpreter : NULL;
+	return runtime && runtime->interpreter->frames == FRAMES_IN_RUNS ? runtime->interpreter : NULL;
 }
 
 /* The first interval if it is ready, for the caller to free; else NULL. */

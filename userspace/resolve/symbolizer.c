@@ -194,18 +194,33 @@ static void name_by_address(struct profile *profile, const struct trace *trace,
 	frames->ids[frames->count++] = profile_add_frame(profile, &frame);
 }
 
+static const struct interpreter *find_interpreter(const struct symbolizer *symbolizer,
+						  const struct trace *trace)
+{
+	return interpreter_set_find(symbolizer->interpreters, trace_process(trace),
+				    sampled_process_target(trace->sampled)->layout);
+}
+
+const struct runtime *symbolizer_find_walked(const struct symbolizer *symbolizer,
+					     const struct trace *trace)
+{
+	const struct interpreter *found = find_interpreter(symbolizer, trace);
+
+	return found && found->finding.fault == RUNTIME_NO_FAULT ?
+		       runtime_of_kind(found->finding.table.kind) :
+		       NULL;
+}
+
 /* The runtime whose frames would stand for the process's JIT code, but for some lasting fault. */
 static const struct runtime *find_unread_runtime(const struct symbolizer *symbolizer,
 						 const struct trace *trace)
 {
-	const struct interpreter *found =
-		interpreter_set_find(symbolizer->interpreters, trace_process(trace),
-				     sampled_process_target(trace->sampled)->layout);
+	const struct interpreter *found = find_interpreter(symbolizer, trace);
 	const struct runtime *runtime = found && found->finding.fault != RUNTIME_NO_FAULT ?
 						sampled_process_runtime(trace->sampled) :
 						NULL;
 
-	return runtime && runtime->interpreter && !runtime->interpreter->loop ? runtime : NULL;
+	return runtime && runtime->interpreter && runtime->interpreter->frames != FRAMES_IN_LIST ? runtime : NULL;
 }
 
 void symbolizer_name_user(const struct symbolizer *symbolizer, struct profile *profile,
@@ -230,6 +245,8 @@ void symbolizer_name_user(const struct symbolizer *symbolizer, struct profile *p
 		name_from_index(symbolizer, profile, location, index, address, NULL, frames);
 	else
 		name_by_address(profile, trace, location, frames);
-	if (frames->cause == UNNAMED_JIT_NO_MAP)
+	frames->role.is_stripped = frames->cause == UNNAMED_STRIPPED;
+	frames->role.is_jit = frames->cause == UNNAMED_JIT_NO_MAP;
+	if (frames->role.is_jit)
 		frames->role.loop_of = find_unread_runtime(symbolizer, trace);
 }

@@ -23,6 +23,8 @@ struct symbolizer {
 struct native_role {
 	const struct runtime *loop_of; /* the runtime whose loop or run of frames it is, or NULL */
 	bool is_mapped; /* it stands for a function of an interpreter, and a perf map names it */
+	bool is_jit, is_stripped; /* it has no name, as it is in no file or its file has none */
+	bool is_replaced; /* interleave() has put the frames of a runtime in its place */
 };
 
 /* Innermost first. A frame with FRAME_RUN gives none. */
@@ -40,6 +42,10 @@ void symbolizer_prepare_kernel(const struct symbolizer *symbolizer, const struct
 
 /* Starts what it takes to name a user frame. Returns whether only a runtime may know it. */
 bool symbolizer_prepare_user(const struct symbolizer *symbolizer, const struct location *location);
+
+/* The runtime of the trace's process, if that has been found and can be walked. */
+const struct runtime *symbolizer_find_walked(const struct symbolizer *symbolizer,
+					     const struct trace *trace);
 
 void symbolizer_name_user(const struct symbolizer *symbolizer, struct profile *profile,
 			  const struct trace *trace, const struct location *location,

@@ -6,6 +6,7 @@ const KINDS = {
   j: { label: "JIT", hue: 105, spread: 40, saturation: 48 },
   p: { label: "Python", hue: 46, spread: 12, saturation: 85 },
   v: { label: "Java", hue: 150, spread: 22, saturation: 55 },
+  s: { label: "JavaScript", hue: 325, spread: 20, saturation: 65 },
   m: { label: "marker", hue: 270, spread: 10, saturation: 40 },
   r: { label: "root frame", hue: 220, spread: 0, saturation: 12 },
 };

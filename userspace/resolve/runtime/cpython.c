@@ -15,6 +15,7 @@ static void guess_code(const char *callee, struct unwind_state *state)
 
 static const struct runtime_interpreter interpreter = {
 	.kind = RUNTIME_PYTHON,
+	.frames = FRAMES_IN_LIST,
 	.file_prefix = "python",
 	.loop = CPYTHON_LOOP,
 	.old_loop = CPYTHON_OLD_LOOP,
@@ -22,6 +23,7 @@ static const struct runtime_interpreter interpreter = {
 	.versions = "3.9 to 3.15",
 	.recognize = cpython_recognize,
 	.spell = cpython_spell,
+	.append_source = cpython_append_source,
 	.find_line = cpython_find_line,
 };
 

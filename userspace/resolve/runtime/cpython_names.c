@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/reader.h"
-#include "base/text.h"
 #include "resolve/runtime/cpython.h"
 #include "resolve/runtime/functions.h"
 
@@ -34,26 +33,21 @@ static const char *below_library(const char *file)
 	return below;
 }
 
-static const char *shorten(const char *file, const char *folder)
+void cpython_append_source(const struct runtime_function *function, struct buffer *out)
 {
-	const char *below = below_library(file);
-
-	if (below)
-		return below;
-	if (*folder && text_starts_with(file, folder) && file[strlen(folder)] == '/' &&
-	    !text_starts_with(file + strlen(folder), "/../"))
-		file += strlen(folder) + 1;
-	return text_starts_with(file, "./") ? file + 2 : file;
+	buffer_append_string(out, function->texts[FUNCTION_FILE]);
 }
 
 void cpython_spell(const struct runtime_function *function, const struct runtime_context *context,
 		   struct buffer *out)
 {
+	const char *file = function->texts[FUNCTION_FILE];
+
 	buffer_append_string(out, function->texts[FUNCTION_NAME]);
 	if (!fnmatch("?(*.)<@(lambda|genexpr|listcomp|setcomp|dictcomp)>",
 		     function->texts[FUNCTION_NAME], FNM_EXTMATCH))
 		buffer_printf(out, ":%u", function->facts.first_line);
-	buffer_printf(out, " (%s)", shorten(function->texts[FUNCTION_FILE], context->folder));
+	buffer_printf(out, " (%s)", below_library(file) ?: runtime_path_below(file, context->folder));
 }
 
 /* Pairs of steps, in bytes and in lines. Each pair leads to the start of a line. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/buffer.h"
+#include "base/reader.h"
 #include "base/text.h"
 
 #define MAX_BYTES (64 * MIB)
@@ -44,6 +45,19 @@ void runtime_function_drop(struct runtime_function *function)
 	free(function);
 }
 
+static void append_pieces(struct buffer *out, const void *data, size_t size)
+{
+	struct reader pieces = reader_of(data, size);
+
+	while (reader_left(&pieces) >= 2) {
+		size_t head = reader_u16(&pieces);
+		const void *piece = reader_bytes(&pieces, head / 2);
+
+		if (piece)
+			text_append_characters(out, piece, head / 2, 1 + head % 2);
+	}
+}
+
 /* The texts follow the struct. */
 static struct runtime_function *copy_function(const struct function_record *record)
 {
@@ -59,7 +73,9 @@ static struct runtime_function *copy_function(const struct function_record *reco
 		const struct function_text *text = &facts->texts[i];
 
 		starts[i] = all.size;
-		if (text->width)
+		if (text->width == TEXT_IN_PIECES)
+			append_pieces(&all, data, text->size);
+		else if (text->width)
 			text_append_characters(&all, data, text->size, text->width);
 		else
 			buffer_append(&all, data, text->size);

@@ -2,7 +2,9 @@
 
 static const struct runtime_interpreter interpreter = {
 	.kind = RUNTIME_JAVA,
+	.frames = FRAMES_IN_RUNS,
 	.file_prefix = "jvm.",
+	.commands = "*@(java|mvn|gradle)*",
 	.versions = "8 to 22, and 25",
 	.recognize = hotspot_recognize,
 	.spell = hotspot_spell,

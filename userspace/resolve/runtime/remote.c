@@ -105,7 +105,7 @@ bool remote_file_open(struct remote_file *file, struct remote *remote, const str
 /* The address of the symbol with that number, if it has that name and is defined; else 0. */
 static uint64_t match_symbol(const struct remote_file *file, uint64_t number, const char *name)
 {
-	char found[64] = "";
+	char found[REMOTE_SYMBOL_SIZE] = "";
 	Elf64_Sym symbol;
 
 	remote_read(file->remote, &symbol, sizeof(symbol), file->symbols + number * sizeof(symbol));

@@ -8,6 +8,8 @@
 
 #include "proc/proc_maps.h"
 
+#define REMOTE_SYMBOL_SIZE 96
+
 struct remote {
 	/* Returns 0 or a negative errno, which is -EFAULT if nothing is there. */
 	int (*read)(const struct remote *remote, void *out, size_t size, uint64_t address);

@@ -11,6 +11,7 @@
 	turn++
 #define RUNTIME_LINES(walk) runtime_wants_lines(walk)
 #define WALKS_JIT_CODE 1
+#define RUNTIME_IS_LOADED(kind) true
 #define OPAQUE(variable) (void)(variable)
 
 struct runtime_walk;
@@ -32,11 +33,16 @@ struct walker {
 
 /* A worker keeps these from job to job, or each of a thousand threads would pass all the others. */
 static __u64 memo[MEMO_WORDS], walks;
-static struct hotspot_site sites[MEMO_SITES];
+static struct runtime_site sites[MEMO_SITES];
 
 RUNTIME_INLINE bool runtime_read(struct runtime_walk *walk, void *out, __u32 size, __u64 address)
 {
 	return remote_read(((struct walker *)walk)->remote, out, size, address);
+}
+
+RUNTIME_INLINE bool runtime_copy(void *out, __u32 size, const void *from)
+{
+	return memcpy(out, from, size);
 }
 
 RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk __attribute__((unused)), __u64 key)
@@ -44,7 +50,7 @@ RUNTIME_INLINE __u64 *runtime_memo(struct runtime_walk *walk __attribute__((unus
 	return &memo[hash_add(0, key) % MEMO_WORDS];
 }
 
-RUNTIME_INLINE struct hotspot_site *hotspot_site_memo(__u64 key)
+RUNTIME_INLINE struct runtime_site *runtime_site_memo(__u64 key)
 {
 	return &sites[hash_add(0, key) % MEMO_SITES];
 }
@@ -97,8 +103,8 @@ struct remote_outcome remote_walk(struct remote *remote, const struct remote_thr
 	walk->function.pid = thread->pid;
 	walks++;
 	walk->sp = thread->state.regs[UNWIND_REG_SP];
-	runtime_walk_start(walk);
-	if (walk->record.code_size)
+	walk->tid = remote->tid;
+	if (runtime_walk_start(walk, &thread->state))
 		runtime_walk_finish(walk, &thread->state, STACK_PENDING);
 	buffer_append(records, &walk->record, sizeof(walk->record));
 	buffer_append(records, walk->tail, runtime_record_tail(&walk->record));

@@ -16,10 +16,11 @@
 #define GVISOR_ADVICE "gVisor hides the programs that it runs, so profile this one outside it"
 
 /* Those for which cprof has nothing but advice need no file of their own. */
-static const struct runtime node = {
-	.name = "node",
-	.files = { "node", "nodejs", "node[0-9][0-9]", "node-[0-9][0-9]", "libnode.so*" },
-	.map_advice = "start it with --perf-basic-prof",
+static const struct runtime chromium = {
+	.name = "Chromium's V8",
+	.files = { "chromium", "chromium-browser", "chrome", "*headless[-_]shell", "electron" },
+	.map_advice =
+		"cprof can't read a V8 with compressed pointers, so start it with --no-sandbox --js-flags=--perf-basic-prof",
 };
 static const struct runtime ruby = {
 	.name = "Ruby",
@@ -48,7 +49,7 @@ static const struct runtime gvisor = {
 };
 
 static const struct runtime *const runtimes[] = {
-	&hotspot_runtime, &cpython_runtime, &perf_map_runtime, &node, &ruby, &dotnet,
+	&hotspot_runtime, &cpython_runtime, &v8_runtime, &perf_map_runtime, &chromium, &ruby, &dotnet,
 	&erlang,	  &gvisor
 };
 
@@ -118,7 +119,7 @@ const struct runtime *runtime_of_loop(const char *function, const struct index *
 {
 	return FIND_INTERPRETER(interpreter->loop &&
 				(text_starts_with(function, interpreter->loop) ||
-				 (!strcmp(function, interpreter->old_loop) &&
+				 (interpreter->old_loop && !strcmp(function, interpreter->old_loop) &&
 				  !index_defines(file, interpreter->loop))));
 }
 
@@ -126,6 +127,22 @@ const struct runtime *runtime_of_mapped_name(const char *name)
 {
 	return FIND_INTERPRETER(interpreter->map_prefix &&
 				text_starts_with(name, interpreter->map_prefix));
+}
+
+unsigned int runtime_kinds_of_command(const char *word)
+{
+	const struct runtime *runtime = FIND_INTERPRETER(
+		interpreter->commands && !fnmatch(interpreter->commands, word, FNM_EXTMATCH));
+
+	return runtime ? 1U << runtime->interpreter->kind : 0;
+}
+
+const char *runtime_path_below(const char *path, const char *folder)
+{
+	if (*folder && text_starts_with(path, folder) && path[strlen(folder)] == '/' &&
+	    !text_starts_with(path + strlen(folder), "/../"))
+		path += strlen(folder) + 1;
+	return text_starts_with(path, "./") ? path + 2 : path;
 }
 
 bool runtime_may_interpret(const char *path)

@@ -86,12 +86,21 @@ struct runtime_context {
 	const char *mapped; /* its perf map's name for the frame's code, or ""; NULL with no map */
 };
 
+/* Where an interpreter has its frames. */
+enum runtime_frames_place {
+	FRAMES_IN_LIST, /* of its own; a native loop runs them */
+	FRAMES_IN_RUNS, /* on the native stack, where only it can step through them */
+	FRAMES_OF_THEIR_OWN, /* each is a native frame, or is inlined into one */
+};
+
 /* An interpreter whose own frames are walked. The walk is a header in bpf/runtime/. */
 struct runtime_interpreter {
 	enum runtime_kind kind;
+	enum runtime_frames_place frames;
 	const char *file_prefix; /* how the name of its file mostly begins, after any "lib" */
 
-	/* These three are NULL if it has its frames in runs on the native stack. */
+	/* Each of these may be NULL. */
+	const char *commands; /* a pattern for the words of a command that is likely to start it */
 	const char *loop; /* how the names of the native function that runs its frames begin */
 	const char *old_loop; /* its name in versions that lack that one */
 	const char *map_prefix; /* how the names of its functions begin in a perf map */
@@ -104,6 +113,9 @@ struct runtime_interpreter {
 	/* Appends the frame's name. */
 	void (*spell)(const struct runtime_function *function,
 		      const struct runtime_context *context, struct buffer *out);
+
+	/* Appends the whole path of its file. NULL if only --lines tells that, as FUNCTION_SOURCE. */
+	void (*append_source)(const struct runtime_function *function, struct buffer *out);
 
 	/* 0 if it is not known. */
 	uint32_t (*find_line)(const struct runtime_function *function, uint32_t position);
@@ -130,7 +142,7 @@ struct runtime {
 };
 
 /* Those that have a file of their own. */
-extern const struct runtime cpython_runtime, hotspot_runtime, perf_map_runtime;
+extern const struct runtime cpython_runtime, hotspot_runtime, v8_runtime, perf_map_runtime;
 
 /* The sources of names, opened. Only sampled_process.c calls them. */
 struct runtime_set {
@@ -154,6 +166,12 @@ const char *runtime_kind_name(size_t kind);
 const struct runtime *runtime_of_kind(enum runtime_kind kind);
 const struct runtime *runtime_of_loop(const char *function, const struct index *file);
 const struct runtime *runtime_of_mapped_name(const char *name);
+
+/* A bit for each kind of interpreter that a word of a command points to. */
+unsigned int runtime_kinds_of_command(const char *word);
+
+/* The part of a path below a process's working folder, or else all of it. */
+const char *runtime_path_below(const char *path, const char *folder);
 
 /* Whether a file's name makes it worth a look before it has been sampled. This is quick. */
 bool runtime_may_interpret(const char *path);

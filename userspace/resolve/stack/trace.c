@@ -138,6 +138,7 @@ void trace_set_condition_offset(struct trace *trace, uint8_t offset)
 void trace_end_walk(struct trace *trace, enum stack_end end, bool is_spoiled)
 {
 	trace->end = end;
+	trace->was_deferred = true;
 	trace->spoiled |= is_spoiled;
 }
 

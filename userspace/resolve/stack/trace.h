@@ -18,7 +18,7 @@ struct trace {
 	uint16_t kernel_depth;
 	uint8_t end; /* enum stack_end */
 	uint8_t flags; /* of enum stack_flag */
-	bool trimmed;
+	bool trimmed, was_deferred;
 	bool spoiled; /* its walk was cut short by something that may pass */
 
 	struct runtime_stack *runtime; /* the frames of its interpreter, or NULL */
