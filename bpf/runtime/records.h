@@ -34,6 +34,7 @@ enum runtime_fault {
 	RUNTIME_LONG_NAME,
 	RUNTIME_NO_ROOM,
 	RUNTIME_LONG_CODE,
+	RUNTIME_NO_CODE, /* the frames are kept, but not those that are inlined */
 
 	/* Only user space finds these. */
 	RUNTIME_UNKNOWN_VERSION,

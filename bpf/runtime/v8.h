@@ -65,6 +65,7 @@ struct v8_layout {
 	__u16 regexp_kind, baseline_kind; /* of code. Those above baseline's are optimized. */
 	__u16 wasm_frame;
 	__u16 position_flags; /* how many bits precede a step in a table of positions */
+	__u16 safepoint_count; /* in the header of Maglev's table */
 	__u16 bytecode_count;
 	__s32 bytecode_sizes; /* three tables of so many bytes, from the root; or 0 */
 };

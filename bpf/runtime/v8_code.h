@@ -6,7 +6,7 @@
 #pragma once
 
 #include "bpf/runtime/v8_function.h"
-#include "bpf/runtime/v8_tables.h"
+#include "bpf/runtime/v8_maglev.h"
 
 #define V8_PAGE_SIZE 0x40000
 #define V8_CODE_ALIGNMENT 32
@@ -43,8 +43,9 @@ RUNTIME_GLOBAL int v8_load_code(struct runtime_walk *walk, __u64 start, __u64 pc
 				  .start = start,
 				  .data = v8_field(walk, layout->code_data),
 				  .positions = v8_field(walk, layout->code_positions),
-				  .kind = v8_field(walk, layout->code_flags) % V8_CODE_KINDS };
-	return pc - start < (__u32)v8_field(walk, layout->code_size);
+				  .kind = v8_field(walk, layout->code_flags) % V8_CODE_KINDS,
+				  .size = v8_field(walk, layout->code_size) };
+	return pc - start < code->size;
 }
 
 /* Ends with the cursor where the instructions start, or at 0. */
@@ -183,7 +184,9 @@ RUNTIME_INLINE bool v8_find_site_position(struct runtime_walk *walk, __u32 inlin
 	}
 	if (!v8_find_position(walk, v8->code.positions, (__s32)(v8->place - v8->code.start)))
 		return false;
-	if (!table->is_found && V8_INLINING_OF(table->position) &&
+	if (!table->is_found && !table->position && !v8->frame.exact && v8->code.kind == walk->table.v8.baseline_kind + 1U)
+		v8_find_call_position(walk, v8->place + 1 - v8->code.start);
+	else if (!table->is_found && V8_INLINING_OF(table->position) &&
 	    (v8->frame.exact || table->wanted - table->offset > V8_LAST_ENTRY_SIZE))
 		table->position = 0;
 	return true;
@@ -197,7 +200,7 @@ static long v8_take_site(__u32 level, struct runtime_loop *loop)
 	struct runtime_site *site = &v8->site;
 	__u32 inlining = level ? site->outer : 0;
 	__u64 key = level ? hash_add(v8->code.stamp, inlining) : hash_add(v8->seed, v8->place);
-	bool is_program = true;
+	bool is_program = true, has_line;
 	__u64 position;
 
 	if ((level && !runtime_recall_site(site, key)) ||
@@ -207,10 +210,11 @@ static long v8_take_site(__u32 level, struct runtime_loop *loop)
 		walk->function.id = v8->fuel < 0 ? RUNTIME_LONG_CODE : RUNTIME_UNREADABLE;
 		if (v8_find_site_position(walk, inlining)) {
 			position = v8->table.position;
+			has_line = position || (!level && v8->table.is_found);
 			site->outer = V8_INLINING_OF(position);
 			is_program = v8_identify(walk, v8_find_inlined(walk, site->outer));
 			v8_announce(walk);
-			if (RUNTIME_LINES(walk))
+			if (RUNTIME_LINES(walk) && has_line)
 				site->position = v8_line_of(walk, V8_OFFSET_OF(position));
 		}
 		site->function = is_program ? walk->function.id : V8_NO_FRAME;
@@ -232,16 +236,16 @@ RUNTIME_INLINE void v8_take_optimized(struct runtime_walk *walk)
 	RUNTIME_LOOP(V8_MAX_INLINING, v8_take_site, &loop);
 }
 
-/* The line of a bytecode in the function that was identified last, or else its first line. */
+/* The line of a bytecode in the function that was identified last, or 0. */
 RUNTIME_INLINE __u32 v8_line_of_bytecode(struct runtime_walk *walk, __u64 array, __s32 offset)
 {
 	const struct v8_layout *layout = &walk->table.v8;
-	bool is_known =
-		offset >= 0 &&
-		v8_load(walk, array, layout->bytecode_positions + 8) == layout->types.bytecode &&
-		v8_find_position(walk, v8_field(walk, layout->bytecode_positions), offset);
 
-	return v8_line_of(walk, is_known ? V8_OFFSET_OF(walk->v8.table.position) : -1);
+	if (offset <= V8_NO_OFFSET ||
+	    v8_load(walk, array, layout->bytecode_positions + 8) != layout->types.bytecode ||
+	    !v8_find_position(walk, v8_field(walk, layout->bytecode_positions), offset))
+		return 0;
+	return v8_line_of(walk, V8_OFFSET_OF(walk->v8.table.position));
 }
 
 /*

@@ -20,9 +20,14 @@ static long v8_copy_piece(__u32 index __attribute__((unused)), struct runtime_lo
 	struct v8_walk *v8 = &walk->v8;
 	__u64 used = v8->used, size;
 
-	if (!v8->string_count || v8->fuel < 0 || !v8_next_piece(walk))
+	if (!v8->string_count || v8->fuel < 0)
+		return 1;
+	if (!v8_step_to_piece(walk))
+		return 0;
+	if (!v8->width)
 		return 1;
 	size = v8->length * v8->width;
+	v8->length = v8->skipped = 0;
 	v8->used = runtime_least(used + 2 + size, v8->room + 1);
 	OPAQUE(used);
 	if (v8->used > v8->room || used > MAX_FUNCTION_NAME + MAX_FUNCTION_TEXT - 2)
@@ -46,13 +51,13 @@ RUNTIME_INLINE enum runtime_fault v8_copy_text(struct runtime_walk *walk, struct
 	v8->used = start;
 	v8->room = start + room;
 	v8->width = 1;
-	RUNTIME_LOOP(room / 2 + 1, v8_copy_piece, &loop);
+	RUNTIME_LOOP(2 * room, v8_copy_piece, &loop);
 	*text = (struct runtime_text){ start, .shape = { v8->used - start, TEXT_IN_PIECES } };
 	if (v8->used > v8->room || v8->string_count >= V8_PENDING_STRINGS)
 		return RUNTIME_LONG_NAME;
-	if (!v8->width)
-		return RUNTIME_UNREADABLE;
-	return v8->string_count ? RUNTIME_LONG_CODE : RUNTIME_NO_FAULT;
+	if (v8->width && !v8->string_count)
+		return RUNTIME_NO_FAULT;
+	return v8->fuel < 0 ? RUNTIME_LONG_CODE : RUNTIME_UNREADABLE;
 }
 
 /* Loads the place in a function's ScopeInfo where its names begin. Returns the flags, or 0. */

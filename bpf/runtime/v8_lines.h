@@ -13,6 +13,11 @@
 /* Each window of a source uses up so many of a walk's searches. That rations the long counts. */
 #define V8_WINDOW_SEARCHES 2
 
+static long v8_find_source(__u32 index __attribute__((unused)), struct runtime_loop *loop)
+{
+	return v8_step_to_piece(loop->walk) ? 1 : 0;
+}
+
 /* Goes back a block, until the count at its start is known. */
 static long v8_recall_count(__u32 index __attribute__((unused)), struct runtime_loop *loop)
 {
@@ -81,8 +86,11 @@ RUNTIME_INLINE __u32 v8_find_line(struct runtime_walk *walk, __s32 offset)
 	first = v8_integer(walk, V8_SCRIPT_LINES_BEFORE) + 1U;
 	if (offset <= 0)
 		return first > 0 ? first : 1;
-	if (!v8_open_string(walk, v8_field(walk, V8_SCRIPT_SOURCE)) || !v8_next_piece(walk) ||
-	    (__u32)offset > v8->length || v8->fuel < 0)
+	if (!v8_open_string(walk, v8_field(walk, V8_SCRIPT_SOURCE)))
+		return 0;
+	/* V8 has joined the pieces of a source before it parsed that. */
+	RUNTIME_LOOP(V8_PENDING_STRINGS, v8_find_source, &loop);
+	if (!v8->width || (__u32)offset > v8->length || v8->fuel < 0)
 		return 0;
 	v8->line = 0;
 	v8->counted = offset * v8->width / V8_COUNT_BLOCK * V8_COUNT_BLOCK;

@@ -81,25 +81,28 @@ RUNTIME_INLINE bool v8_open_string(struct runtime_walk *walk, __u64 string)
 	return v8->string_count;
 }
 
-/* Ends when it has the next piece, or with no width if that can't be had. */
-static long v8_find_piece(__u32 index __attribute__((unused)), struct runtime_loop *loop)
+/*
+ * Takes a step towards the next piece. Returns true once it has set the characters, their number
+ * and their width, or has failed and left no width.
+ */
+RUNTIME_INLINE bool v8_step_to_piece(struct runtime_walk *walk)
 {
-	struct runtime_walk *walk = loop->walk;
 	struct v8_walk *v8 = &walk->v8;
 	__u64 *string = &v8->strings[(v8->string_count - 1) % V8_PENDING_STRINGS];
 	__u32 type = v8_load(walk, *string, V8_STRING_DATA), form = type & V8_STRING_FORM;
 
 	v8->fuel -= V8_READ_FUEL;
+	v8->width = 0;
 	v8->characters = walk->objects.object + V8_STRING_DATA;
 	if (type >= V8_FIRST_NON_STRING || (type & V8_UNCACHED) ||
 	    (form != V8_SEQUENTIAL &&
 	     !runtime_load(walk, &walk->objects, walk->objects.object,
 			   form == V8_THIN ? V8_STRING_MORE : V8_STRING_MORE + 8, 0, 0)))
-		return 1;
+		return true;
 	if (form == V8_JOINED) {
 		*string = v8_field(walk, V8_STRING_MORE);
 		if (v8->string_count >= V8_PENDING_STRINGS)
-			return 1;
+			return true;
 		string = &v8->strings[v8->string_count++ % V8_PENDING_STRINGS];
 	} else if (!v8->length) {
 		v8->length = v8_field(walk, V8_STRING_LENGTH);
@@ -108,22 +111,12 @@ static long v8_find_piece(__u32 index __attribute__((unused)), struct runtime_lo
 		v8->skipped += v8_integer(walk, V8_STRING_MORE);
 	if (form != V8_SEQUENTIAL && form != V8_EXTERNAL) {
 		*string = v8_field(walk, V8_STRING_DATA);
-		return 0;
+		return false;
 	}
 	if (form == V8_EXTERNAL)
 		v8->characters = v8_field(walk, V8_STRING_MORE);
 	v8->width = type & V8_ONE_BYTE ? 1 : 2;
 	v8->characters += v8->width * v8->skipped;
 	v8->string_count--;
-	return 1;
-}
-
-/* Sets the characters, their number and their width, and tells whether that worked. */
-RUNTIME_INLINE bool v8_next_piece(struct runtime_walk *walk)
-{
-	struct runtime_loop loop = { walk };
-
-	walk->v8.width = walk->v8.skipped = walk->v8.length = 0;
-	RUNTIME_LOOP(2 * V8_PENDING_STRINGS, v8_find_piece, &loop);
-	return walk->v8.width;
+	return true;
 }

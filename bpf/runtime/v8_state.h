@@ -10,7 +10,7 @@
 struct v8_code {
 	__u64 object, start, data, positions;
 	__u64 shared, stamp, literals, inlined; /* if it is optimized */
-	__u32 kind;
+	__u32 kind, size;
 };
 
 /* A reader of numbers with seven bits to a byte, and a search through what they add up to. */
@@ -19,6 +19,7 @@ struct v8_table {
 	__s64 wanted, offset;
 	__u64 position;
 	__u64 bytecodes;
+	__u64 last[3]; /* the bytes that were read last */
 	__u32 shift;
 	bool awaits_position, is_found;
 };
@@ -34,6 +35,7 @@ struct v8_walk {
 	__u8 signature_bits;
 
 	struct native_frame frame;
+	bool is_beyond; /* the native walk's end, so nothing is known of its rows */
 	__u64 slots[V8_OFFSET_SLOT / 8];
 	__u64 place; /* in the instruction that the frame is at */
 	__u64 cursor, searched; /* of a search through code, and of one through the stack */

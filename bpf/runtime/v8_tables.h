@@ -6,6 +6,8 @@
 /* Wide and ExtraWide come first, and a debugger's forms of them next. Each scales the next one. */
 #define V8_PREFIXES 4
 
+#define V8_NO_OFFSET (-2)
+
 /* A position is a word with these two, each one too high. So 0 is the function as a whole. */
 #define V8_OFFSET_OF(position) ((__s32)((position) >> 1 & 0x3fffffff) - 1)
 #define V8_INLINING_OF(position) ((__u32)((position) >> 31 & 0xffff))
@@ -31,17 +33,25 @@ RUNTIME_GLOBAL int v8_open_table(struct runtime_walk *walk, __u64 array, __s32 w
 	return true;
 }
 
-/* Takes a byte. Returns 1 if that ends a number, and a negative one if there is none. */
-RUNTIME_INLINE int v8_next_byte(struct runtime_walk *walk)
+RUNTIME_INLINE int v8_next_raw_byte(struct runtime_walk *walk)
 {
 	struct v8_table *table = &walk->v8.table;
 	int byte = table->at < table->end && --walk->v8.fuel >= 0 ?
 			   v8_byte(walk, &walk->texts, table->at) :
 			   -1;
 
+	table->at += byte >= 0;
+	return byte;
+}
+
+/* Takes a byte. Returns 1 if that ends a number, and a negative one if there is none. */
+RUNTIME_INLINE int v8_next_byte(struct runtime_walk *walk)
+{
+	struct v8_table *table = &walk->v8.table;
+	int byte = v8_next_raw_byte(walk);
+
 	if (byte < 0)
 		return byte;
-	table->at++;
 	table->number = (table->shift ? table->number : 0) | (byte & 127ULL) << table->shift % 64;
 	table->shift = byte & 128 ? table->shift + 7 : 0;
 	return !table->shift;
@@ -125,14 +135,14 @@ static long v8_step_bytecode(__u32 index __attribute__((unused)), struct runtime
 	return 0;
 }
 
-/* The offset of the bytecode that some baseline code was made from. Negative if there is none. */
+/* The offset of the bytecode that some baseline code was made from. That of its prologue is -1. */
 RUNTIME_GLOBAL int v8_find_bytecode(struct runtime_walk *walk, __s32 offset)
 {
 	struct runtime_loop loop = { walk };
 
 	if (!walk || !v8_open_table(walk, walk->v8.code.positions, offset))
-		return -1;
+		return V8_NO_OFFSET;
 	walk->v8.table.bytecodes = walk->v8.code.data - 1 + walk->table.v8.bytecodes;
 	RUNTIME_LOOP(V8_FUEL, v8_step_bytecode, &loop);
-	return walk->v8.table.is_found ? (int)walk->v8.table.offset : -1;
+	return walk->v8.table.is_found ? (int)walk->v8.table.offset : V8_NO_OFFSET;
 }

@@ -117,8 +117,7 @@ RUNTIME_INLINE bool v8_take_code(struct runtime_walk *walk)
 		if (!(v8_identify_frame(walk) && (!v8->frame.exact || v8_is_own_code(walk))) &&
 		    !(v8_identify_closure(walk, v8->function) && v8_is_own_code(walk)))
 			walk->function.id = RUNTIME_UNREADABLE;
-		v8_take_unoptimized(walk, v8->code.data, (__s32)(v8->place - v8->code.start),
-				    v8->code.kind == layout->baseline_kind);
+		v8_take_unoptimized(walk, v8->code.data, (__s32)(v8->place - v8->code.start), true);
 	}
 	return true;
 }
@@ -135,7 +134,7 @@ RUNTIME_INLINE bool v8_follows_call(struct runtime_walk *walk, __u64 pc)
 #endif
 }
 
-/* Ends at the first return address into the heap's code, with that as the place. */
+/* Ends at the first return address, with its call as the place. */
 static long v8_search_caller(__u32 index, struct runtime_loop *loop)
 {
 	struct runtime_walk *walk = loop->walk;
@@ -146,7 +145,7 @@ static long v8_search_caller(__u32 index, struct runtime_loop *loop)
 	pc &= ~0ULL >> v8->signature_bits % 64;
 	if (address + V8_ARGUMENTS_SLOT >= v8->frame.fp)
 		return 1;
-	if (!v8_follows_call(walk, pc) || !v8_find_code(walk, pc - 1))
+	if (!v8_follows_call(walk, pc))
 		return 0;
 	v8->place = pc - 1;
 	return 1;
@@ -176,7 +175,7 @@ RUNTIME_GLOBAL int v8_find_caller(struct runtime_walk *walk)
 		return false;
 	walk->v8.place = 0;
 	RUNTIME_LOOP(V8_FRAMELESS_WORDS, v8_search_caller, &loop);
-	return walk->v8.place && v8_is_own_code(walk);
+	return walk->v8.place && v8_find_code(walk, walk->v8.place) && v8_is_own_code(walk);
 }
 
 /* Adds the functions of walk->v8.frame. */
@@ -188,7 +187,7 @@ RUNTIME_GLOBAL int v8_take_frame(struct runtime_walk *walk)
 	struct v8_walk *v8;
 	__s32 offset;
 
-	if (!walk || walk->fault != RUNTIME_NO_FAULT)
+	if (!walk || walk->fault == RUNTIME_TOO_DEEP)
 		return 0;
 	layout = &walk->table.v8;
 	v8 = &walk->v8;
@@ -210,11 +209,13 @@ RUNTIME_GLOBAL int v8_take_frame(struct runtime_walk *walk)
 		return 0;
 	has_bytecode = v8_load(walk, V8_SLOT(walk, BYTECODE), V8_ARRAY_DATA) ==
 		       layout->types.bytecode;
-	offset = has_bytecode && !(__u32)V8_SLOT(walk, OFFSET) ? v8_bytecode_offset(walk) : -1;
-	if ((frame->exact || offset < 0) && v8_find_caller(walk)) {
+	offset = has_bytecode && !(__u32)V8_SLOT(walk, OFFSET) ? v8_bytecode_offset(walk) : V8_NO_OFFSET;
+	if ((frame->exact || offset == V8_NO_OFFSET) && v8_find_caller(walk)) {
 		frame->exact = false;
 		v8_take_code(walk);
-	} else if (has_bytecode || frame->exact || !frame->has_row) {
+	} else if (has_bytecode || !(frame->has_row || v8->is_beyond || frame->exact)) {
+		if (!has_bytecode)
+			walk->fault = RUNTIME_NO_CODE;
 		v8_take_unoptimized(walk, V8_SLOT(walk, BYTECODE), offset, false);
 	} else {
 		return 0;
@@ -233,6 +234,7 @@ RUNTIME_INLINE void v8_begin(struct runtime_walk *walk, const struct unwind_stat
 	v8->fuel = V8_FUEL;
 	__builtin_memset(v8->known_maps, 0, sizeof(v8->known_maps));
 	v8->foreign_page = 0;
+	v8->is_beyond = false;
 	v8->leaf_fp = state->regs[UNWIND_REG_FP];
 	v8->link = V8_LINK(state);
 	v8->function = state->regs[V8_REG_FUNCTION];
@@ -272,7 +274,7 @@ static long v8_follow_frame(__u32 index __attribute__((unused)), struct runtime_
 		return 0;
 	}
 	*frame = (struct native_frame){ .sp = frame->sp + 8 };
-	if (++v8->searched > V8_SEARCH_WORDS || walk->fault != RUNTIME_NO_FAULT)
+	if (++v8->searched > V8_SEARCH_WORDS || walk->fault == RUNTIME_TOO_DEEP)
 		return 1;
 	if (v8_is_exit(walk, frame->sp + V8_CONTEXT_SLOT)) {
 		frame->fp = frame->sp + V8_CONTEXT_SLOT;
@@ -292,5 +294,6 @@ RUNTIME_INLINE void v8_finish(struct runtime_walk *walk, const struct unwind_sta
 	walk->v8.frame = (struct native_frame){ state->pc, state->regs[UNWIND_REG_SP],
 						state->regs[UNWIND_REG_FP], .exact = state->exact };
 	walk->v8.searched = 0;
+	walk->v8.is_beyond = true;
 	RUNTIME_LOOP(MAX_USER_FRAMES + V8_SEARCH_WORDS, v8_follow_frame, &loop);
 }

@@ -93,6 +93,8 @@ static const struct cause runtime_faults[RUNTIME_FAULT_COUNT] = {
 			      "raise --buffer-size, or use a shorter --interval" },
 	[RUNTIME_LONG_CODE] = { "long_code", "because a script or its code was too long to read in one sample",
 				"profile for longer: cprof goes on from where it has stopped" },
+	[RUNTIME_NO_CODE] = { "no_code", "because the compiled code that they may be inlined into was not found",
+			      "there is no cure; it is mostly code that is being moved, or has over 256 KiB" },
 	[RUNTIME_COMPRESSED] = { "compressed_pointers", "because its V8 is built with compressed pointers",
 				 "start it with --perf-basic-prof, or use a stock node" },
 	[RUNTIME_UNKNOWN_VERSION] = { "unknown_version", "because cprof does not know its version",

@@ -195,13 +195,17 @@ static size_t find_host(const struct interleaver *interleaver, const struct trac
 	return next_loop(interleaver, start);
 }
 
+static bool is_stub(const struct runtime_place *place)
+{
+	return place->function && place->function->facts.is_stub;
+}
+
 static struct frame_key key_of(const struct trace *trace, const struct runtime_place *place,
 			       bool is_mapped)
 {
-	bool is_stub = place->function && place->function->facts.is_stub;
-	uint32_t pc = is_stub ? place->position : place->anchor & 1 ? 0 : place->anchor;
+	uint32_t pc = is_stub(place) ? place->position : place->anchor & 1 ? 0 : place->anchor;
 
-	return (struct frame_key){ trace->sampled, place->function, is_stub ? 0 : place->position,
+	return (struct frame_key){ trace->sampled, place->function, is_stub(place) ? 0 : place->position,
 				   place->fault,
 				   is_mapped && pc ? trace->runtime->code_start + pc : 0 };
 }
@@ -307,8 +311,15 @@ static bool is_their_own(const struct interleaver *interleaver, const struct tra
 		return true;
 	if (!is_exact(trace, depth))
 		return role->is_jit || role->is_stripped || role->loop_of;
-	return role->is_jit && !role->is_replaced && outermost->function &&
-	       outermost->function->facts.is_stub;
+	return role->is_jit && !role->is_replaced && is_stub(outermost);
+}
+
+/* Beyond the frames that BPF has walked, it knows a stub only by a number that any frame may hold. */
+static bool is_false_stub(const struct interleaver *interleaver, const struct trace *trace,
+			  size_t depth, const struct runtime_place *place)
+{
+	return is_stub(place) && trace->was_deferred &&
+	       (depth == trace->frames.count || !interleaver->roles.items[depth].is_jit);
 }
 
 /* For functions that have native frames of their own. They take the place of those. */
@@ -325,7 +336,7 @@ static int replace_frames(struct interleaver *interleaver, const struct trace *t
 		if (!outermost->anchor)
 			continue;
 		host = find_own_frame(interleaver, trace, start, outermost->anchor);
-		if (host == SIZE_MAX) {
+		if (host == SIZE_MAX || is_false_stub(interleaver, trace, host, outermost)) {
 			first = last + 1;
 			continue;
 		}
@@ -341,6 +352,8 @@ static int replace_frames(struct interleaver *interleaver, const struct trace *t
 			err = insert(interleaver, place, &key, value);
 		}
 	}
+	if (trace->runtime_fault == RUNTIME_NO_CODE)
+		interleaver->fault = RUNTIME_NO_CODE;
 	if (!err && trace->runtime_fault == RUNTIME_TOO_DEEP)
 		err = mark_too_deep(interleaver, trace, place);
 	return err ?: replace_missing(interleaver, trace, start, count, value);

@@ -160,6 +160,7 @@ static void find_code(struct constants *all, struct v8_layout *layout, int versi
 	/* The kinds of WebAssembly's wrappers lie between these two. */
 	layout->regexp_kind = bounded(all, unoptimized - (version < VERSION(12, 0) ? 7 : 6), 16);
 	layout->wasm_frame = offset(all, "frametype_WasmFrame", UINT8_MAX);
+	layout->safepoint_count = version < VERSION(13, 0) ? 0 : 4;
 	layout->position_flags = version < VERSION(13, 7) ? 1 : 2;
 	all->is_sound &= layout->inlined == layout->optimized + 8 &&
 			 layout->literals < layout->inlined &&
@@ -169,7 +170,7 @@ static void find_code(struct constants *all, struct v8_layout *layout, int versi
 
 /*
  * There is a table for each scale of operands, and each begins with the same few bytecodes. Without
- * them, baseline code has only its function's first line.
+ * them, baseline code has no lines.
  */
 static void find_bytecode_sizes(const struct remote_file *file, uint64_t root,
 				struct v8_layout *layout)
