@@ -43,7 +43,7 @@ $(LINT)/%.style: % .clang-format .ci/check-includes | $(BUILD)/have-lint
 	$(Q)clang-format --dry-run --Werror $< && .ci/check-includes $<
 	@mkdir -p $(@D) && touch $@
 
-TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS) -DWALKS_JIT_CODE=1,$(SOURCE_FLAGS))
+TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS) -DWALKS_PYTHON=1 -DWALKS_JAVA=1 -DWALKS_JS=1,$(SOURCE_FLAGS))
 $(call stamps_of,tidy,$(wildcard userspace/kernel/*.c)): | $(SKELETON)
 
 $(LINT)/%.tidy: % .clang-tidy tests/.clang-tidy | $(BUILD)/have-lint

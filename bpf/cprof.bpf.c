@@ -5,14 +5,29 @@
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 /*
- * The walks of a JVM and of V8 take longer to verify than all the rest. So they are only in a second
- * build of this file, which user space loads once it finds one. From then on, that does all the work.
+ * The walks of a JVM and of V8 take longer to verify than all the rest. So they are only in further
+ * builds of this file, which user space loads once it needs one. From then on, that does all the
+ * work. If it knows so from the start, it loads nothing of this build but the hand-over.
  */
 #if WALKS_JIT_CODE
 #define hand_over(context)
 #else
 MAP(jit_walker, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, 1, 0);
 #define hand_over(context) bpf_tail_call(context, &jit_walker, 0)
+
+SEC("perf_event")
+int cprof_pass_tick(void *context)
+{
+	hand_over(context);
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int cprof_pass_wait(__u64 *arguments)
+{
+	hand_over(arguments);
+	return 0;
+}
 #endif
 
 static __always_inline int sample(void *context)

@@ -5,7 +5,6 @@
 
 #define RUNTIME_GLOBAL __noinline
 #define RUNTIME_LINES(walk) settings.lines
-#define RUNTIME_IS_LOADED(kind) (WALKS_JIT_CODE && (settings.jit_kinds >> (kind) & 1))
 #define RUNTIME_LOOP(limit, step, loop) bpf_loop(limit, step, loop, 0)
 
 #include "bpf/runtime/walks.h"
@@ -84,16 +83,18 @@ RUNTIME_INLINE __u64 runtime_epoch(void)
  */
 RUNTIME_GLOBAL int runtime_send_function(struct runtime_walk *walk)
 {
+	bool has_lines = !RUNTIME_WALKS_ONLY_JS && settings.lines;
+
 	if (!walk || ring_is_filled(walk->sent++ < FEW_NAMES ? 7 : 4))
 		return RUNTIME_NO_ROOM;
-	if (walk->line_table.shape.size > FEW_LINES && settings.lines)
+	if (walk->line_table.shape.size > FEW_LINES && has_lines)
 		return interpreter_send_function(walk, MAX_FUNCTION_TEXT, MAX_FUNCTION_LINES);
 	if ((walk->name.shape.size | walk->file.shape.size | walk->signature.shape.size |
 	     walk->source.shape.size) >= SHORT_TEXT)
-		return settings.lines ?
+		return has_lines ?
 			       interpreter_send_function(walk, MAX_FUNCTION_TEXT, FEW_LINES) :
 			       interpreter_send_function(walk, MAX_FUNCTION_TEXT, 0);
-	return settings.lines ? interpreter_send_function(walk, SHORT_TEXT, FEW_LINES) :
+	return has_lines ? interpreter_send_function(walk, SHORT_TEXT, FEW_LINES) :
 				interpreter_send_function(walk, SHORT_TEXT, 0);
 }
 
@@ -156,7 +157,7 @@ __noinline int interpreter_capture(struct scratch *scratch)
 	record = &scratch->record;
 	walk = &own->walk;
 	walk->table = *table;
-	if (walk->table.kind != RUNTIME_PYTHON && !RUNTIME_IS_LOADED(walk->table.kind))
+	if (!(RUNTIME_WALKED_KINDS >> walk->table.kind % 32 & 1))
 		return 0;
 	if (own->long_search_at + MAX_SAVED_PAUSE < record->time)
 		own->long_search_at = record->time - MAX_SAVED_PAUSE;
@@ -193,26 +194,6 @@ RUNTIME_INLINE struct runtime_site *runtime_site_memo(__u64 key)
 	return bpf_map_lookup_elem(&sites, &index);
 }
 
-/* Takes the run of frames that the native walk has got to. Returns an enum stack_end. */
-__noinline int interpreter_walk_run(struct scratch *scratch, bool is_guess)
-{
-	struct interpreter_scratch *own = map_first(&interpreter_scratch);
-
-	if (!scratch || !own)
-		return STACK_RUNTIME_FRAME;
-	return runtime_walk_run(&own->walk, &scratch->resume.state, is_guess);
-}
-
-/* Takes the functions of scratch->frame, which the native walk has stepped out of. */
-__noinline int interpreter_walk_frame(struct scratch *scratch)
-{
-	struct interpreter_scratch *own = map_first(&interpreter_scratch);
-
-	if (scratch && own)
-		runtime_walk_frame(&own->walk, &scratch->frame);
-	return 0;
-}
-
 /* A snapshot holds no code, so the frames that the native walk did not get to are taken now. */
 __noinline int interpreter_finish(struct scratch *scratch)
 {
@@ -226,9 +207,35 @@ __noinline int interpreter_finish(struct scratch *scratch)
 }
 
 #else
-#define interpreter_walk_run(scratch, is_guess) ((void)(is_guess), STACK_RUNTIME_FRAME)
-#define interpreter_walk_frame(scratch) (void)(scratch)
 #define interpreter_finish(scratch) (void)(scratch)
+#endif
+
+#if WALKS_JAVA
+/* Takes the run of frames that the native walk has got to. Returns an enum stack_end. */
+__noinline int interpreter_walk_run(struct scratch *scratch, bool is_guess)
+{
+	struct interpreter_scratch *own = map_first(&interpreter_scratch);
+
+	if (!scratch || !own)
+		return STACK_RUNTIME_FRAME;
+	return runtime_walk_run(&own->walk, &scratch->resume.state, is_guess);
+}
+#else
+#define interpreter_walk_run(scratch, is_guess) ((void)(is_guess), STACK_RUNTIME_FRAME)
+#endif
+
+#if WALKS_JS
+/* Takes the functions of scratch->frame, which the native walk has stepped out of. */
+__noinline int interpreter_walk_frame(struct scratch *scratch)
+{
+	struct interpreter_scratch *own = map_first(&interpreter_scratch);
+
+	if (scratch && own)
+		runtime_walk_frame(&own->walk, &scratch->frame);
+	return 0;
+}
+#else
+#define interpreter_walk_frame(scratch) (void)(scratch)
 #endif
 
 /* User space finds the native frame of each anchor by these. They wait past the last frame. */

@@ -27,7 +27,6 @@ struct bpf_settings {
 	__u32 command_pid; /* not sampled before its exec */
 	__u8 kernel_stacks, user_stacks, idle, frame_pointers_only, locks_only, exact_waits;
 	__u8 runtimes, lines; /* whether interpreters' frames are walked, and with positions */
-	__u8 jit_kinds; /* a bit for each runtime that compiles, and whose walk is loaded */
 	__u8 some_cpus; /* only those in `target_cpus` are profiled */
 	__u8 signature_bits; /* as in struct unwind_state */
 };

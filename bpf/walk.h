@@ -151,7 +151,7 @@ static long walk_one_frame(__u32 depth, struct loop *loop)
 	__u64 place = (__u64)record->kernel_depth + depth, frame = unwind_frame(state);
 	bool found, takes_frames;
 
-	if (RUNTIME_IS_LOADED(RUNTIME_JAVA) && state->pc - scratch->runtime_code < scratch->runtime_code_size)
+	if (WALKS_JAVA && state->pc - scratch->runtime_code < scratch->runtime_code_size)
 		return walk_run(scratch, depth, follows_row);
 	found = walk_find_rule(scratch, unwind_lookup_address(state));
 	/* A signal handler returns to the very start of the trampoline. */
@@ -163,7 +163,7 @@ static long walk_one_frame(__u32 depth, struct loop *loop)
 	scratch->tail[place] = frame;
 	scratch->hash = hash_add(scratch->hash, frame);
 	record->user_depth = depth + 1;
-	takes_frames = RUNTIME_IS_LOADED(RUNTIME_JS) && scratch->runtime_need == RUNTIME_NEEDS_FRAMES;
+	takes_frames = WALKS_JS && scratch->runtime_need == RUNTIME_NEEDS_FRAMES;
 	if (scratch->runtime_depth || takes_frames)
 		interpreter_note_native_frame(depth, state->regs[UNWIND_REG_SP]);
 	if (follows_row && (!found || scratch->rule.kind == UNWIND_NONE))

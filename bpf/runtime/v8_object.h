@@ -29,11 +29,11 @@ RUNTIME_INLINE __s32 v8_integer(const struct runtime_walk *walk, __u64 offset)
 	return (__s32)(v8_field(walk, offset) >> 32);
 }
 
-RUNTIME_GLOBAL int v8_type_of_map(struct runtime_walk *walk, __u64 map)
+RUNTIME_INLINE int v8_type_of_map(struct runtime_walk *walk, __u64 map)
 {
 	__u64 *known, type;
 
-	if (!walk || !v8_is_object(map))
+	if (!v8_is_object(map))
 		return V8_NO_TYPE;
 	known = &walk->v8.known_maps[hash_add(0, map) % V8_KNOWN_MAPS];
 	if ((*known ^ map) << (64 - V8_MAP_BITS)) {
@@ -47,9 +47,9 @@ RUNTIME_GLOBAL int v8_type_of_map(struct runtime_walk *walk, __u64 map)
  * Loads so many bytes of an object, and returns its type. While the collector moves objects, the
  * old one has the address of the new one in place of its map.
  */
-RUNTIME_INLINE __u32 v8_load(struct runtime_walk *walk, __u64 object, __u64 size)
+RUNTIME_GLOBAL int v8_load(struct runtime_walk *walk, __u64 object, __u64 size)
 {
-	if (!v8_is_object(object) || !runtime_load(walk, &walk->objects, object - 1, size, 0, 16))
+	if (!walk || !v8_is_object(object) || !runtime_load(walk, &walk->objects, object - 1, size, 0, 16))
 		return V8_NO_TYPE;
 	object = v8_field(walk, 0);
 	if (v8_is_object(object + 1) && !runtime_load(walk, &walk->objects, object, size, 0, 16))

@@ -276,7 +276,11 @@ static long v8_follow_frame(__u32 index __attribute__((unused)), struct runtime_
 	*frame = (struct native_frame){ .sp = frame->sp + 8 };
 	if (++v8->searched > V8_SEARCH_WORDS || walk->fault == RUNTIME_TOO_DEEP)
 		return 1;
-	if (v8_is_exit(walk, frame->sp + V8_CONTEXT_SLOT)) {
+	/* A page may never have been touched, or lie past the stack. A failed read is slow. */
+	if (!v8_slot(walk, frame->sp) && !walk->frames.size) {
+		v8->searched += SNAPSHOT_PAGE_SIZE / 8;
+		frame->sp += SNAPSHOT_PAGE_SIZE - 8 - frame->sp % SNAPSHOT_PAGE_SIZE;
+	} else if (v8_is_exit(walk, frame->sp + V8_CONTEXT_SLOT)) {
 		frame->fp = frame->sp + V8_CONTEXT_SLOT;
 		walk->record.guessed_sp = walk->record.guessed_sp ?: (__u32)frame->fp;
 	}

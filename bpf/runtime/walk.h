@@ -5,8 +5,7 @@
  *     RUNTIME_GLOBAL                  in BPF, a function that the verifier goes through only once
  *     RUNTIME_LOOP(limit, step, loop) calls step(index, loop) until that returns other than 0
  *     RUNTIME_LINES(walk)             whether positions and tables of lines are wanted
- *     WALKS_JIT_CODE                  0 leaves out the runtimes that compile
- *     RUNTIME_IS_LOADED(kind)         whether one of those is wanted
+ *     WALKS_PYTHON, _JAVA and _JS     0 leaves out that runtime
  *     OPAQUE(variable)                as in maps.h
  *
  * Most of a walk's time goes to calls, above all to those that read. So it reads generously, and
@@ -19,6 +18,8 @@
 #include "bpf/runtime/v8_state.h"
 
 #define RUNTIME_INLINE static inline __attribute__((always_inline))
+#define WALKS_JIT_CODE (WALKS_JAVA || WALKS_JS)
+#define RUNTIME_WALKS_ONLY_JS (!WALKS_PYTHON && !WALKS_JAVA)
 #define RUNTIME_RECENT 256
 
 /* Some bytes of the target's, and their hash or else an enum runtime_fault. */
@@ -165,8 +166,10 @@ RUNTIME_INLINE bool runtime_copy_text(struct runtime_walk *walk, __u8 *out, __u6
 {
 	__u64 size = text->shape.size, start = text->address;
 
-	if (!WALKS_JIT_CODE || text->shape.width != TEXT_IN_PIECES)
+	if (!WALKS_JS || (!RUNTIME_WALKS_ONLY_JS && text->shape.width != TEXT_IN_PIECES))
 		return !size || runtime_read_within(walk, out, room, size, start);
+	if (text != &walk->name && text != &walk->file)
+		return true;
 	OPAQUE(size);
 	OPAQUE(start);
 	return size <= runtime_least(room, MAX_FUNCTION_TEXT) && start <= MAX_FUNCTION_NAME &&

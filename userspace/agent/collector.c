@@ -1,14 +1,17 @@
 #include "agent/collector.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
 #include "agent/summary.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/shortage.h"
+#include "base/text.h"
 #include "kernel/preflight_reach.h"
 
 /* Word of replaced code that comes later than this puts the counts since in doubt. */
@@ -339,13 +342,23 @@ static unsigned int runtimes_of(const struct agent_config *config)
 	return config->kernel_only ? 0 : config->runtimes;
 }
 
-/* A runtime starts faster than the BPF program for it loads. A wrong guess costs only that time. */
+/*
+ * A runtime starts faster than the BPF program for it loads, and to load that program first saves
+ * loading another. A wrong guess costs only time.
+ */
 static unsigned int likely_runtimes(const struct agent_config *config)
 {
 	unsigned int kinds = 0;
 
 	for (char *const *word = config->command; word && *word; word++)
 		kinds |= runtime_kinds_of_command(*word);
+	for (size_t i = 0; i < config->pid_count; i++) {
+		char link[32], program[PATH_MAX] = "";
+
+		if (!text_format(link, sizeof(link), "/proc/%d/exe", config->pids[i]) &&
+		    readlink(link, program, sizeof(program) - 1) > 0)
+			kinds |= runtime_kinds_of_command(text_basename(program));
+	}
 	return kinds & runtimes_of(config);
 }
 
@@ -360,6 +373,7 @@ static void fill_sampling(struct sampler_config *sampling, const struct agent_co
 	settings->exact_waits = config->exact_waits;
 	settings->runtimes = runtimes_of(config) != 0;
 	settings->lines = config->lines;
+	sampling->jit_kinds = likely_runtimes(config);
 	sampling->frequency = config->frequency;
 	sampling->cpus = config->cpus;
 	sampling->buffer_size = config->buffer_size;
@@ -386,7 +400,6 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 		err = sampler_open(sampling, &collector->sampler);
 	if (err)
 		return err;
-	sampler_load_jit_walker(collector->sampler, likely_runtimes(config));
 	collector->pool = pool;
 	collector->cpus = &config->cpus;
 	collector->mode = sampling->mode;

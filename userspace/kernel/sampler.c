@@ -128,17 +128,24 @@ static int load(struct sampler *sampler, const struct sampler_config *config)
 {
 	struct cprof_bpf *bpf = sampler->bpf;
 	enum mode_source source = config->mode->source;
+	struct bpf_program *program;
 	uint32_t zero = 0;
 	int err = fill_settings(bpf, config);
 
-	bpf_program__set_autoload(bpf->progs.cprof_sample, source == MODE_FROM_TIMER);
-	bpf_program__set_autoload(bpf->progs.cprof_switch, source == MODE_FROM_SCHEDULER);
+	if (source == MODE_FROM_TIMER)
+		sampler->timer = config->jit_kinds ? bpf->progs.cprof_pass_tick : bpf->progs.cprof_sample;
+	else
+		sampler->switches = config->jit_kinds ? bpf->progs.cprof_pass_wait : bpf->progs.cprof_switch;
+	bpf_object__for_each_program(program, bpf->obj)
+		bpf_program__set_autoload(program, program == sampler->timer || program == sampler->switches);
 	bpf_program__set_autoload(bpf->progs.cprof_sweep, source == MODE_FROM_SCHEDULER);
 	bpf_program__set_autoload(bpf->progs.cprof_fork, config->follow_children);
 	if (!err)
 		err = size_maps(sampler, config);
 	if (!err)
 		err = cprof_bpf__load(bpf);
+	if (!err && config->jit_kinds)
+		err = sampler_load_build(sampler, config->jit_kinds);
 	if (!err)
 		err = bpf_map_update_elem(bpf_map__fd(bpf->maps.active_counts), &zero,
 					  &sampler->counts[0], BPF_ANY);
@@ -176,6 +183,8 @@ static int create(const struct sampler_config *config, struct sampler **out)
 	libbpf_shortage = errno = 0;
 	sampler->counts[0] = sampler->counts[1] = sampler->types = -1;
 	sampler->jit_program = sampler->jit_sites = -1;
+	sampler->walked_kinds = 1U << RUNTIME_PYTHON;
+	sampler->needed_kinds = config->jit_kinds;
 	sampler->bpf = open_object(sampler);
 	err = sampler->bpf ? load(sampler, config) : -errno;
 	if (err) {
@@ -188,8 +197,13 @@ static int create(const struct sampler_config *config, struct sampler **out)
 
 int sampler_open(const struct sampler_config *config, struct sampler **out)
 {
+	struct sampler_config plain = *config;
 	int err = create(config, out);
 
+	/* Native frames can do without those walks. If one is needed, its load says what is wrong. */
+	plain.jit_kinds = 0;
+	if (err && config->jit_kinds)
+		err = create(&plain, out);
 	if (!err && config->follow_children) {
 		struct cprof_bpf *bpf = (*out)->bpf;
 
@@ -233,7 +247,7 @@ void sampler_close(struct sampler *sampler)
 
 int sampler_timer_program(const struct sampler *sampler)
 {
-	return MAX(bpf_program__fd(sampler->bpf->progs.cprof_sample), -1);
+	return sampler->timer ? bpf_program__fd(sampler->timer) : -1;
 }
 
 struct ring *sampler_ring(struct sampler *sampler)
@@ -275,7 +289,7 @@ void sampler_set_runtime(struct sampler *sampler, uint64_t key, const struct run
 	int map = bpf_map__fd(sampler->bpf->maps.runtimes);
 
 	if (table)
-		sampler_load_jit_walker(sampler, 1U << table->kind);
+		sampler_need_walk(sampler, table->kind);
 	if (table && !bpf_map_update_elem(map, &key, table, BPF_ANY))
 		sampler->bpf->bss->shared.has_runtimes = true;
 	else
@@ -293,7 +307,7 @@ int sampler_start_waits(struct sampler *sampler)
 
 	bpf->links.cprof_sweep = bpf_program__attach(bpf->progs.cprof_sweep);
 	if (bpf->links.cprof_sweep)
-		bpf->links.cprof_switch = bpf_program__attach(bpf->progs.cprof_switch);
+		bpf->links.cprof_switch = bpf_program__attach(sampler->switches);
 	return bpf->links.cprof_switch ? 0 : preflight_explain_load(-errno);
 }
 

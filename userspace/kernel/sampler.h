@@ -18,6 +18,7 @@ struct sampler_config {
 	const char *unit; /* for TARGET_UNIT */
 	size_t pid_count; /* of the members, unless their children are followed */
 	bool follow_children;
+	unsigned int jit_kinds; /* a bit for each runtime that compiles, and is likely to be met */
 	const struct mode_spec *mode;
 	uint32_t frequency; /* of the timers, in a mode that has them */
 	uint64_t buffer_size, max_stacks, unwind_memory; /* 0 for the default */
@@ -60,12 +61,6 @@ void sampler_renew_kernel_stacks(struct sampler *sampler);
 
 /* Gives BPF a table, or with NULL takes it away. What it lacks is counted with the samples. */
 void sampler_set_runtime(struct sampler *sampler, uint64_t key, const struct runtime_table *table);
-
-/*
- * Loads the walks of the runtimes that have their bit in `kinds`, unless it has them or has failed
- * lately. That takes up to 0.1 s. Logs its failure.
- */
-void sampler_load_jit_walker(struct sampler *sampler, unsigned int kinds);
 
 uint32_t sampler_max_stacks(const struct sampler *sampler);
 

@@ -1,4 +1,4 @@
-/* Loads the second build of the BPF program, which also walks JIT code, onto the same maps. */
+/* Loads a build of the BPF program that also walks JIT code, onto the same maps. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -9,11 +9,35 @@
 #include "base/shortage.h"
 #include "kernel/sampler_private.h"
 
-#include "cprof_jit.skel.h"
+#include "cprof_all.skel.h"
+#include "cprof_java.skel.h"
+#include "cprof_js.skel.h"
 
 #define PAUSE_AFTER_FAILURE MINUTE
 
-static int share_maps(const struct cprof_bpf *first, struct cprof_jit_bpf *second)
+/* The smaller, the sooner it is loaded. These are as in bpf.mk. */
+static const struct build {
+	unsigned int kinds;
+	const void *(*bytes)(size_t *size);
+} builds[] = {
+	{ 1U << RUNTIME_JS, cprof_js_bpf__elf_bytes },
+	{ 1U << RUNTIME_PYTHON | 1U << RUNTIME_JAVA, cprof_java_bpf__elf_bytes },
+	{ ~0U, cprof_all_bpf__elf_bytes },
+};
+
+/* The builds have the same maps, programs and variables, so one's skeleton serves them all. */
+static int open_build(const struct sampler *sampler, struct cprof_js_bpf *second,
+		      const struct build *build)
+{
+	int err = cprof_js_bpf__create_skeleton(second);
+
+	if (err)
+		return err;
+	second->skeleton->data = (void *)build->bytes(&second->skeleton->data_sz);
+	return bpf_object__open_skeleton(second->skeleton, &sampler->options);
+}
+
+static int share_maps(const struct cprof_bpf *first, struct cprof_js_bpf *second)
 {
 	int err = bpf_map__reuse_fd(second->maps.bss, bpf_map__fd(first->maps.bss));
 	struct bpf_map *map;
@@ -33,15 +57,13 @@ static int share_maps(const struct cprof_bpf *first, struct cprof_jit_bpf *secon
 	return err;
 }
 
-static int load(struct sampler *sampler, struct cprof_jit_bpf *second, unsigned int kinds)
+static int load(struct sampler *sampler, struct cprof_js_bpf *second)
 {
-	bool has_timer = bpf_program__autoload(sampler->bpf->progs.cprof_sample);
 	struct bpf_program *program,
-		*wanted = has_timer ? second->progs.cprof_sample : second->progs.cprof_switch;
+		*wanted = sampler->timer ? second->progs.cprof_sample : second->progs.cprof_switch;
 	uint32_t zero = 0;
 	int err = share_maps(sampler->bpf, second), fd;
 
-	second->rodata->settings.jit_kinds = kinds;
 	bpf_object__for_each_program(program, second->obj)
 		bpf_program__set_autoload(program, program == wanted);
 	err = err ?: bpf_object__load(second->obj);
@@ -56,26 +78,37 @@ static int load(struct sampler *sampler, struct cprof_jit_bpf *second, unsigned 
 	return bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.jit_walker), &zero, &fd, BPF_ANY);
 }
 
-/* The verifier skips the walks that are not asked for. So a second runtime takes another load. */
-void sampler_load_jit_walker(struct sampler *sampler, unsigned int kinds)
+int sampler_load_build(struct sampler *sampler, unsigned int kinds)
 {
-	struct cprof_jit_bpf *second;
+	struct cprof_js_bpf *second = calloc(1, sizeof(*second));
+	const struct build *build = builds;
+	int err;
+
+	while (kinds & ~build->kinds)
+		build++;
+	err = second ? open_build(sampler, second, build) : -ENOMEM;
+	err = err ?: load(sampler, second);
+	cprof_js_bpf__destroy(second);
+	if (!err)
+		sampler->walked_kinds = build->kinds;
+	return err;
+}
+
+void sampler_need_walk(struct sampler *sampler, enum runtime_kind kind)
+{
 	const char *cure;
 	int err;
 
-	kinds = (kinds & ~(1U << RUNTIME_PYTHON)) | sampler->jit_kinds;
-	if (kinds == sampler->jit_kinds || clock_monotonic() < sampler->next_jit_load)
+	sampler->needed_kinds |= 1U << kind;
+	if ((sampler->walked_kinds >> kind & 1) ||
+	    clock_monotonic() < sampler->next_jit_load)
 		return;
-	second = cprof_jit_bpf__open_opts(&sampler->options);
-	err = second ? load(sampler, second, kinds) : -errno;
-	cprof_jit_bpf__destroy(second);
-	if (!err) {
-		sampler->jit_kinds = kinds;
+	err = sampler_load_build(sampler, sampler->needed_kinds);
+	if (!err)
 		return;
-	}
 	cure = shortage_cure(err, NULL);
 	sampler->next_jit_load = cure ? clock_monotonic() + PAUSE_AFTER_FAILURE : NEVER;
 	log_warning(
-		"can't load the BPF program for the frames of Java and JavaScript (%s), so they are missing: %s",
+		"can't load the BPF program for a runtime's frames (%s), so they are missing: %s",
 		strerror(-err), cure ?: "report what this run prints with CPROF_DEBUG_BPF=1");
 }

@@ -10,8 +10,9 @@
 	for (__u32 turn = 0, turns = limit; turn < turns && !step(turn, loop);) \
 	turn++
 #define RUNTIME_LINES(walk) runtime_wants_lines(walk)
-#define WALKS_JIT_CODE 1
-#define RUNTIME_IS_LOADED(kind) true
+#define WALKS_PYTHON 1
+#define WALKS_JAVA 1
+#define WALKS_JS 1
 #define OPAQUE(variable) (void)(variable)
 
 struct runtime_walk;
