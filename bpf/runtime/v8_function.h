@@ -131,6 +131,7 @@ RUNTIME_GLOBAL int v8_identify(struct runtime_walk *walk, __u64 shared)
 	const struct v8_layout *layout;
 	struct v8_walk *v8;
 	__u32 literal, type;
+	__u64 script;
 
 	if (!walk)
 		return false;
@@ -140,16 +141,17 @@ RUNTIME_GLOBAL int v8_identify(struct runtime_walk *walk, __u64 shared)
 	if (v8_load(walk, shared, layout->literal_id + 4) != layout->types.shared)
 		return true;
 	v8->shared = v8_loaded(walk);
-	v8->script = v8_field(walk, layout->script);
+	script = v8_field(walk, layout->script);
 	literal = v8_field(walk, layout->literal_id);
-	type = v8_load(walk, v8->script, V8_SCRIPT_ID + 8);
-	if (type == layout->types.debug_info) {
-		v8->script = v8_field(walk, V8_DEBUG_INFO_SCRIPT);
-		type = v8_load(walk, v8->script, V8_SCRIPT_ID + 8);
+	if (script != v8->script || !script) {
+		type = v8_load(walk, script, V8_SCRIPT_ID + 8);
+		if (type == layout->types.debug_info)
+			type = v8_load(walk, v8_field(walk, V8_DEBUG_INFO_SCRIPT), V8_SCRIPT_ID + 8);
+		if (type != layout->types.script)
+			return type == V8_NO_TYPE;
+		v8->script = v8_loaded(walk);
+		v8->script_key = runtime_hash_add(v8->seed, v8_field(walk, V8_SCRIPT_ID));
 	}
-	if (type != layout->types.script)
-		return type == V8_NO_TYPE;
-	v8->script_key = runtime_hash_add(v8->seed, v8_field(walk, V8_SCRIPT_ID));
 	walk->function.id = runtime_hash_add(runtime_hash_add(v8->script_key, literal), v8->shared);
 	return true;
 }
@@ -171,9 +173,12 @@ RUNTIME_GLOBAL int v8_announce(struct runtime_walk *walk)
 					     RUNTIME_UNREADABLE;
 	if (fault == RUNTIME_NO_FAULT && !walk->name.shape.size) {
 		walk->function.first_line = v8_find_line(walk, walk->v8.start);
-		if (!walk->function.first_line)
-			fault = walk->searches < V8_WINDOW_SEARCHES ? RUNTIME_LONG_CODE :
-								      RUNTIME_UNREADABLE;
+		if (!walk->function.first_line && (walk->searches < V8_WINDOW_SEARCHES || walk->v8.fuel < 0))
+			fault = RUNTIME_LONG_CODE;
+		/* node's own scripts lie in pages of its file that it may never have touched. */
+		walk->function.id += !walk->function.first_line;
+		if (runtime_function_is_sent(walk))
+			return 0;
 	}
 	runtime_send_if_sound(walk, fault);
 	return 0;

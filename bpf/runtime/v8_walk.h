@@ -7,7 +7,7 @@
 #include "bpf/runtime/v8_code.h"
 
 /* A built-in that makes no frame pushes at most so many words. */
-#define V8_FRAMELESS_WORDS 32
+#define V8_FRAMELESS_WORDS 64
 
 /* How many words of the stack are searched, in all, where the frame pointers lead nowhere. */
 #define V8_SEARCH_WORDS 4096
@@ -207,8 +207,8 @@ RUNTIME_GLOBAL int v8_take_frame(struct runtime_walk *walk)
 	/* In its first and last instructions, code still has the frame pointer of its caller. */
 	if (!v8_identify_frame(walk) || (has_code && v8_is_own_code(walk)))
 		return 0;
-	has_bytecode = v8_load(walk, V8_SLOT(walk, BYTECODE), V8_ARRAY_DATA) ==
-		       layout->types.bytecode;
+	has_bytecode = (frame->pc == v8->interpreter && !RUNTIME_LINES(walk)) ||
+		       v8_load(walk, V8_SLOT(walk, BYTECODE), V8_ARRAY_DATA) == layout->types.bytecode;
 	offset = has_bytecode && !(__u32)V8_SLOT(walk, OFFSET) ? v8_bytecode_offset(walk) : V8_NO_OFFSET;
 	if ((frame->exact || offset == V8_NO_OFFSET) && v8_find_caller(walk)) {
 		frame->exact = false;
@@ -216,6 +216,8 @@ RUNTIME_GLOBAL int v8_take_frame(struct runtime_walk *walk)
 	} else if (has_bytecode || !(frame->has_row || v8->is_beyond || frame->exact)) {
 		if (!has_bytecode)
 			walk->fault = RUNTIME_NO_CODE;
+		else if (offset != V8_NO_OFFSET && !frame->exact)
+			v8->interpreter = frame->pc;
 		v8_take_unoptimized(walk, V8_SLOT(walk, BYTECODE), offset, false);
 	} else {
 		return 0;
@@ -233,7 +235,7 @@ RUNTIME_INLINE void v8_begin(struct runtime_walk *walk, const struct unwind_stat
 	v8->seed = runtime_hash_add(walk->seed, walk->tid);
 	v8->fuel = V8_FUEL;
 	__builtin_memset(v8->known_maps, 0, sizeof(v8->known_maps));
-	v8->foreign_page = 0;
+	v8->foreign_page = v8->script = v8->interpreter = 0;
 	v8->is_beyond = false;
 	v8->leaf_fp = state->regs[UNWIND_REG_FP];
 	v8->link = V8_LINK(state);

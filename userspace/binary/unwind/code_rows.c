@@ -7,7 +7,10 @@
 #include "binary/unwind/unwind_roots.h"
 
 #define FUNCTION_ALIGNMENT 16
+#define WIDE_ALIGNMENT 32
 #define LARGEST_ALIGNMENT 64
+#define LARGE_GAP_BYTES (256 * KIB)
+#define FOUR_TRAPS 0xcccccccc
 /* In this little code, looking at every gap costs nothing. The vDSO is such a file. */
 #define SMALL_CODE_BYTES (64 * KIB)
 #define LONGEST_STUB 128
@@ -208,10 +211,43 @@ static bool mark_fiber_root(struct code_map *map, uint64_t address)
 	return size;
 }
 
+/*
+ * Whether the functions of a large gap start only at wide boundaries, as V8's built-ins do. Those
+ * pop their callees' arguments and return addresses, so a piece of one may pass for a whole.
+ */
+static bool is_widely_aligned(struct code_image *image, uint64_t start, uint64_t end)
+{
+	size_t paddings = 0, aligned = 0;
+	uint32_t before = 0;
+
+	if (end - start < LARGE_GAP_BYTES)
+		return false;
+	for (uint64_t address = start - start % 4; address < start + LARGE_GAP_BYTES / 4;
+	     address += 4) {
+		struct reader code = code_image_peek(image, address);
+		uint32_t word = reader_u32(&code);
+
+		if (before == FOUR_TRAPS && word != FOUR_TRAPS) {
+			paddings++;
+			aligned += address % WIDE_ALIGNMENT == 0;
+		}
+		before = word;
+	}
+	return paddings >= 32 && aligned >= paddings - paddings / 8;
+}
+
+static bool follows_trap(struct code_image *image, uint64_t address)
+{
+	struct reader code = code_image_peek(image, address - 1);
+
+	return reader_u8(&code) == (uint8_t)FOUR_TRAPS;
+}
+
 /* Finds the functions that only a pointer leads to, by trying each piece of code that is left. */
 static void sweep(struct search *search, uint64_t address, uint64_t end)
 {
 	struct code_flow *flow = &search->flow;
+	bool is_wide = is_widely_aligned(flow->map.image, address, end);
 
 	while (address < end && !code_flow_is_spent(flow)) {
 		uint64_t start = code_flow_skip_padding(flow, address);
@@ -221,6 +257,8 @@ static void sweep(struct search *search, uint64_t address, uint64_t end)
 			return;
 		if (cell.kind != CELL_FREE || mark_fiber_root(&flow->map, start))
 			address = start + 1;
+		else if (is_wide && (start % WIDE_ALIGNMENT || !follows_trap(flow->map.image, start)))
+			address = start + WIDE_ALIGNMENT - start % WIDE_ALIGNMENT;
 		else if (cell.is_label || analyse(search, start) == start)
 			address = skip_block(flow, start);
 		analyse_known_starts(search);

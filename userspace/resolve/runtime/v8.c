@@ -53,8 +53,10 @@ static void spell(const struct runtime_function *function, const struct runtime_
 	}
 	if (*function->texts[FUNCTION_NAME])
 		buffer_append_string(out, function->texts[FUNCTION_NAME]);
-	else
+	else if (function->facts.first_line)
 		buffer_printf(out, "<anonymous>:%u", function->facts.first_line);
+	else
+		buffer_append_string(out, "<anonymous>");
 	append_source(function, &file);
 	buffer_printf(out, " (%s)", file.error ? "?" : shorten(file.data, context->folder));
 	buffer_free(&file);
