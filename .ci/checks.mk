@@ -26,6 +26,7 @@ lint: ## Check style, likely bugs, includes and circles of calls (FILES=... for 
 lint-stamps: $(if $(FILES),,$(LINT)/calls) \
 	$(call stamps_of,style,$(C_FILES)) $(call stamps_of,tidy,$(filter %.c,$(C_FILES))) \
 	$(call stamps_of,shellcheck,$(call scripts_for,sh$$)) \
+	$(call stamps_of,eslint,$(filter tests/%.js docs/%.js,$(LINT_FILES))) \
 	$(call stamps_of,flake8,$(sort $(filter %.py,$(LINT_FILES)) $(call scripts_for,python3)))
 	@echo 'lint: no findings'
 
@@ -43,7 +44,8 @@ $(LINT)/%.style: % .clang-format .ci/check-includes | $(BUILD)/have-lint
 	$(Q)clang-format --dry-run --Werror $< && .ci/check-includes $<
 	@mkdir -p $(@D) && touch $@
 
-TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS) -DWALKS_PYTHON=1 -DWALKS_JAVA=1 -DWALKS_JS=1,$(SOURCE_FLAGS))
+TIDY_FLAGS = $(if $(filter bpf/%,$<),$(BPF_FLAGS) -DWALKS_PYTHON=1 -DWALKS_JAVA=1 \
+	-DWALKS_JS=1,$(SOURCE_FLAGS))
 $(call stamps_of,tidy,$(wildcard userspace/kernel/*.c)): | $(SKELETON)
 
 $(LINT)/%.tidy: % .clang-tidy tests/.clang-tidy | $(BUILD)/have-lint
@@ -52,6 +54,9 @@ $(LINT)/%.tidy: % .clang-tidy tests/.clang-tidy | $(BUILD)/have-lint
 
 $(LINT)/%.shellcheck: % | $(BUILD)/have-lint
 	$(call step,SHELL,$<) shellcheck --external-sources $< && touch $@
+
+$(LINT)/%.eslint: % .eslintrc.json | $(BUILD)/have-lint
+	$(call step,ESLINT,$<) NODE_PATH=/usr/share/nodejs /usr/bin/eslint $< && touch $@
 
 $(LINT)/%.flake8: % | $(BUILD)/have-lint
 	$(call step,FLAKE8,$<) flake8 --max-line-length=100 $< && touch $@

@@ -91,11 +91,10 @@ RUNTIME_GLOBAL int runtime_send_function(struct runtime_walk *walk)
 		return interpreter_send_function(walk, MAX_FUNCTION_TEXT, MAX_FUNCTION_LINES);
 	if ((walk->name.shape.size | walk->file.shape.size | walk->signature.shape.size |
 	     walk->source.shape.size) >= SHORT_TEXT)
-		return has_lines ?
-			       interpreter_send_function(walk, MAX_FUNCTION_TEXT, FEW_LINES) :
-			       interpreter_send_function(walk, MAX_FUNCTION_TEXT, 0);
+		return has_lines ? interpreter_send_function(walk, MAX_FUNCTION_TEXT, FEW_LINES) :
+				   interpreter_send_function(walk, MAX_FUNCTION_TEXT, 0);
 	return has_lines ? interpreter_send_function(walk, SHORT_TEXT, FEW_LINES) :
-				interpreter_send_function(walk, SHORT_TEXT, 0);
+			   interpreter_send_function(walk, SHORT_TEXT, 0);
 }
 
 static const struct runtime_table *interpreter_table(__u64 key)
@@ -152,7 +151,7 @@ __noinline int interpreter_capture(struct scratch *scratch)
 	struct stack_record *record;
 	struct runtime_walk *walk;
 
-	if (!scratch || !table || !own )
+	if (!scratch || !table || !own)
 		return 0;
 	record = &scratch->record;
 	walk = &own->walk;

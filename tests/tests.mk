@@ -58,9 +58,11 @@ integration: all workloads ## Run the integration tests (ONLY=EXPRESSION for som
 # Each is a folder below $(RUNTIMES), named for its version. A t marks a build without the GIL.
 PYTHONS ?= 3.9 3.10 3.12 3.13 3.13t 3.14 3.14t 3.15
 JAVAS ?= 8 11 21 25
+NODES ?= 18 20 22 24 26
 RUNTIMES ?= $(BUILD)/runtimes
 PYTHON_PROGRAMS := $(PYTHONS:%=$(abspath $(RUNTIMES))/python-%/bin/python3)
 JAVA_HOMES := $(JAVAS:%=$(abspath $(RUNTIMES))/java-%)
+NODE_PROGRAMS := $(NODES:%=$(abspath $(RUNTIMES))/node-%/bin/node)
 
 conda = $(if $(shell command -v micromamba),,$(error make test-runtimes needs micromamba on PATH)) \
 	$(call say,CONDA,$(notdir $(1))) micromamba create --quiet --yes --override-channels \
@@ -74,11 +76,16 @@ $(abspath $(RUNTIMES))/java-%/bin/java:
 	$(call conda,$(@D:/bin=).all) openjdk=$* >/dev/null
 	$(Q)ln -sfn $(@D:/bin=).all$(if $(filter 8,$*),,/lib/jvm) $(@D:/bin=)
 
-RUNTIME_TESTS := $(foreach name,$(if $(PYTHONS),python) $(if $(JAVAS),java), \
+$(abspath $(RUNTIMES))/node-%/bin/node:
+	$(call conda,$(@D:/bin=)) nodejs=$* >/dev/null
+
+RUNTIME_TESTS := $(if $(NODES),tests/integration/test_js.py) \
+	$(foreach name,$(if $(PYTHONS),python) $(if $(JAVAS),java), \
 	tests/integration/test_$(name).py tests/integration/test_$(name)_waits.py)
 
-test-runtimes: all workloads $(PYTHON_PROGRAMS) $(JAVA_HOMES:=/bin/java) ## Test the versions of Python and Java that Debian lacks (PYTHONS, JAVAS; needs micromamba)
-	$(Q)CPROF_PYTHONS='$(PYTHON_PROGRAMS)' CPROF_JAVAS='$(JAVA_HOMES)' $(call pytest,$(RUNTIME_TESTS))
+test-runtimes: all workloads $(PYTHON_PROGRAMS) $(JAVA_HOMES:=/bin/java) $(NODE_PROGRAMS) ## Test other versions of Python, Java and node (PYTHONS, JAVAS, NODES; needs micromamba)
+	$(Q)CPROF_PYTHONS='$(PYTHON_PROGRAMS)' CPROF_JAVAS='$(JAVA_HOMES)' \
+		CPROF_NODES='$(NODE_PROGRAMS)' $(call pytest,$(RUNTIME_TESTS))
 
 BENCH_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 BENCHMARKS := $(filter $(if $(ONLY),%/$(ONLY)_bench %/$(ONLY)_bench.py,%_bench %_bench.py), \

@@ -253,7 +253,8 @@ RUNTIME_GLOBAL int hotspot_read_scope(struct runtime_walk *walk, __u32 scope)
 	at = &walk->table.java.at;
 	java = &walk->java;
 	key = hash_add(hash_add(walk->seed, java->blob.object), scope);
-	if (runtime_recall_site(&java->site, key) && runtime_site_holds(&java->site, key, java->stamp))
+	if (runtime_recall_site(&java->site, key) &&
+	    runtime_site_holds(&java->site, key, java->stamp))
 		return 0;
 	java->site = (struct runtime_site){ 0 };
 	method = hotspot_field(walk, at->method);

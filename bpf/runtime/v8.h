@@ -58,7 +58,8 @@ struct v8_layout {
 	__u16 url; /* Script */
 	__u16 local_names; /* ScopeInfo */
 	__u16 bytecode_positions, bytecodes; /* BytecodeArray */
-	__u16 instructions; /* InstructionStream, or Code where that holds its instructions itself */
+	__u16 instructions; /* InstructionStream, or Code where that holds its instructions itself
+			     */
 	__u16 code_data, code_positions, code_start, code_flags, code_size; /* Code */
 	__u16 literals, optimization_id, optimized, inlined; /* DeoptimizationData */
 

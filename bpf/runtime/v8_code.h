@@ -148,7 +148,8 @@ RUNTIME_GLOBAL int v8_load_element(struct runtime_walk *walk, __u64 array, __u64
 
 RUNTIME_INLINE bool v8_load_inlining(struct runtime_walk *walk, __u32 inlining)
 {
-	return v8_load_element(walk, walk->v8.code.inlined, (inlining - 1ULL) * V8_INLINING_SIZE, 1);
+	return v8_load_element(walk, walk->v8.code.inlined, (inlining - 1ULL) * V8_INLINING_SIZE,
+			       1);
 }
 
 /* The SharedFunctionInfo of an inlined call, or 0. A recursive one has no number of its own. */
@@ -184,10 +185,11 @@ RUNTIME_INLINE bool v8_find_site_position(struct runtime_walk *walk, __u32 inlin
 	}
 	if (!v8_find_position(walk, v8->code.positions, (__s32)(v8->place - v8->code.start)))
 		return false;
-	if (!table->is_found && !table->position && !v8->frame.exact && v8->code.kind == walk->table.v8.baseline_kind + 1U)
+	if (!table->is_found && !table->position && !v8->frame.exact &&
+	    v8->code.kind == walk->table.v8.baseline_kind + 1U)
 		v8_find_call_position(walk, v8->place + 1 - v8->code.start);
 	else if (!table->is_found && V8_INLINING_OF(table->position) &&
-	    (v8->frame.exact || table->wanted - table->offset > V8_LAST_ENTRY_SIZE))
+		 (v8->frame.exact || table->wanted - table->offset > V8_LAST_ENTRY_SIZE))
 		table->position = 0;
 	return true;
 }

@@ -146,7 +146,8 @@ RUNTIME_GLOBAL int v8_identify(struct runtime_walk *walk, __u64 shared)
 	if (script != v8->script || !script) {
 		type = v8_load(walk, script, V8_SCRIPT_ID + 8);
 		if (type == layout->types.debug_info)
-			type = v8_load(walk, v8_field(walk, V8_DEBUG_INFO_SCRIPT), V8_SCRIPT_ID + 8);
+			type = v8_load(walk, v8_field(walk, V8_DEBUG_INFO_SCRIPT),
+				       V8_SCRIPT_ID + 8);
 		if (type != layout->types.script)
 			return type == V8_NO_TYPE;
 		v8->script = v8_loaded(walk);
@@ -173,7 +174,8 @@ RUNTIME_GLOBAL int v8_announce(struct runtime_walk *walk)
 					     RUNTIME_UNREADABLE;
 	if (fault == RUNTIME_NO_FAULT && !walk->name.shape.size) {
 		walk->function.first_line = v8_find_line(walk, walk->v8.start);
-		if (!walk->function.first_line && (walk->searches < V8_WINDOW_SEARCHES || walk->v8.fuel < 0))
+		if (!walk->function.first_line &&
+		    (walk->searches < V8_WINDOW_SEARCHES || walk->v8.fuel < 0))
 			fault = RUNTIME_LONG_CODE;
 		/* node's own scripts lie in pages of its file that it may never have touched. */
 		walk->function.id += !walk->function.first_line;

@@ -14,7 +14,8 @@ RUNTIME_GLOBAL int v8_safepoint_field(struct runtime_walk *walk, __u64 address, 
 {
 	__u64 word;
 
-	if (!walk || !runtime_load(walk, &walk->texts, address / 8 * 8, 16, 0, RUNTIME_WINDOW_SIZE / 2))
+	if (!walk ||
+	    !runtime_load(walk, &walk->texts, address / 8 * 8, 16, 0, RUNTIME_WINDOW_SIZE / 2))
 		return -1;
 	word = runtime_field(&walk->texts, address % 8);
 	word |= runtime_field(&walk->texts, 8) << 8 << (56 - 8 * (address % 8));
@@ -55,7 +56,8 @@ static long v8_step_relocation(__u32 index __attribute__((unused)), struct runti
 	if (last[2] << 24 != (__u64)table->wanted << 32 || last[0] >> 48 != kind + 4 ||
 	    (last[1] >> 32 & 0xff00ffff) != ((kind + 12) << 24 | (kind + 8)))
 		return 0;
-	table->position = (__u64)(__u16)(last[1] + 1) << 31 | (((last[0] >> 16) + 1) & 0x3fffffff) << 1;
+	table->position = (__u64)(__u16)(last[1] + 1) << 31 | (((last[0] >> 16) + 1) & 0x3fffffff)
+								      << 1;
 	return 1;
 }
 
@@ -77,8 +79,8 @@ RUNTIME_GLOBAL int v8_find_call_position(struct runtime_walk *walk, __u32 offset
 	table->shift = v8_safepoint_field(walk, header + 4, 4);
 	if (count > 0 && table->shift % 2)
 		RUNTIME_LOOP(runtime_least(count, V8_FUEL), v8_step_safepoint, &loop);
-	array = runtime_read_word(walk,
-				  walk->v8.code.start - walk->table.v8.instructions + V8_RELOCATIONS);
+	array = runtime_read_word(walk, walk->v8.code.start - walk->table.v8.instructions +
+						V8_RELOCATIONS);
 	if ((__s32)table->number > 0 && v8_open_table(walk, array, (__s32)table->number - 1))
 		RUNTIME_LOOP(V8_FUEL, v8_step_relocation, &loop);
 	return 0;

@@ -49,7 +49,8 @@ RUNTIME_INLINE int v8_type_of_map(struct runtime_walk *walk, __u64 map)
  */
 RUNTIME_GLOBAL int v8_load(struct runtime_walk *walk, __u64 object, __u64 size)
 {
-	if (!walk || !v8_is_object(object) || !runtime_load(walk, &walk->objects, object - 1, size, 0, 16))
+	if (!walk || !v8_is_object(object) ||
+	    !runtime_load(walk, &walk->objects, object - 1, size, 0, 16))
 		return V8_NO_TYPE;
 	object = v8_field(walk, 0);
 	if (v8_is_object(object + 1) && !runtime_load(walk, &walk->objects, object, size, 0, 16))

@@ -30,7 +30,8 @@
 /* A word of the stack, or 0. */
 RUNTIME_INLINE __u64 v8_slot(struct runtime_walk *walk, __u64 address)
 {
-	return runtime_load(walk, &walk->frames, address, 8, V8_OFFSET_SLOT, RUNTIME_WINDOW_SIZE / 2) ?
+	return runtime_load(walk, &walk->frames, address, 8, V8_OFFSET_SLOT,
+			    RUNTIME_WINDOW_SIZE / 2) ?
 		       runtime_field(&walk->frames, 0) :
 		       0;
 }
@@ -66,8 +67,13 @@ RUNTIME_GLOBAL int v8_identify_closure(struct runtime_walk *walk, __u64 closure)
 		return false;
 	types = &walk->table.v8.types;
 	type = v8_load(walk, closure, walk->table.v8.shared + 8);
-	return type >= types->first_function && type <= types->last_function &&
-	       v8_identify(walk, v8_field(walk, walk->table.v8.shared));
+	if (type >= types->first_function && type <= types->last_function)
+		return v8_identify(walk, v8_field(walk, walk->table.v8.shared));
+	/* Only a function's frame has bytecode in that place. */
+	walk->function.id = type == V8_NO_TYPE ? RUNTIME_UNREADABLE : RUNTIME_DAMAGED;
+	walk->v8.shared = 0;
+	return v8_is_object(closure) &&
+	       v8_load(walk, V8_SLOT(walk, BYTECODE), V8_ARRAY_DATA) == types->bytecode;
 }
 
 RUNTIME_INLINE bool v8_identify_frame(struct runtime_walk *walk)
@@ -157,8 +163,9 @@ RUNTIME_INLINE __s32 v8_bytecode_offset(struct runtime_walk *walk)
 	const struct v8_walk *v8 = &walk->v8;
 	__u64 first = walk->table.v8.bytecodes - 1;
 
-	if (v8->frame.fp == v8->leaf_fp && v8->bytecode == V8_SLOT(walk, BYTECODE) &&
-	    v8->bytecode_offset - first < v8_length(walk))
+	if (RUNTIME_LINES(walk) && !walk->record.depth && v8->bytecode == V8_SLOT(walk, BYTECODE) &&
+	    v8->bytecode_offset - first < v8_length(walk) &&
+	    (v8->frame.fp == v8->leaf_fp || v8->frame.fp == runtime_read_word(walk, v8->leaf_fp)))
 		return (__s32)(v8->bytecode_offset - first);
 	return (__s32)((V8_SLOT(walk, OFFSET) >> 32) - first);
 }
@@ -207,9 +214,11 @@ RUNTIME_GLOBAL int v8_take_frame(struct runtime_walk *walk)
 	/* In its first and last instructions, code still has the frame pointer of its caller. */
 	if (!v8_identify_frame(walk) || (has_code && v8_is_own_code(walk)))
 		return 0;
-	has_bytecode = (frame->pc == v8->interpreter && !RUNTIME_LINES(walk)) ||
-		       v8_load(walk, V8_SLOT(walk, BYTECODE), V8_ARRAY_DATA) == layout->types.bytecode;
-	offset = has_bytecode && !(__u32)V8_SLOT(walk, OFFSET) ? v8_bytecode_offset(walk) : V8_NO_OFFSET;
+	has_bytecode =
+		(frame->pc == v8->interpreter && !RUNTIME_LINES(walk)) ||
+		v8_load(walk, V8_SLOT(walk, BYTECODE), V8_ARRAY_DATA) == layout->types.bytecode;
+	offset = has_bytecode && !(__u32)V8_SLOT(walk, OFFSET) ? v8_bytecode_offset(walk) :
+								 V8_NO_OFFSET;
 	if ((frame->exact || offset == V8_NO_OFFSET) && v8_find_caller(walk)) {
 		frame->exact = false;
 		v8_take_code(walk);

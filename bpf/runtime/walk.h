@@ -44,7 +44,8 @@ struct runtime_walk {
 	__u64 seed; /* of the ids: no two processes may share it */
 	__u64 thread; /* the interpreter's state for the thread as a walk last found it, or 0 */
 	__u32 tid;
-	__u32 searches; /* how many threads, or pieces of a source, it may look at. It counts down. */
+	__u32 searches; /* how many threads, or pieces of a source, it may look at. It counts down.
+			 */
 	__u32 sent; /* runtime_send_function() may count here */
 	bool is_only_thread;
 

@@ -180,6 +180,20 @@ def test_history_has_the_java_methods_of_another_users_unit():
                         entry.frames.count("shop.Chains.tower(int)") == 31) >= 0.9
 
 
+def test_history_has_the_javascript_functions_of_another_users_unit():
+    await_calm()
+    shutil.copy(ROOT / "tests/workloads/js/chains.js", "/usr/local/lib/chains.js")
+    run("systemd-run", "--unit", "cart", "--uid=daemon", "-p", "PrivateTmp=yes",
+        "--working-directory=/usr/local/lib", shutil.which("node"), "chains.js")
+
+    def work():
+        return run(CPROF, "report", "--unit", "cart", status=None).profile.under("spin (chains.js)")
+
+    eventually(lambda: work().total >= 20, "the samples of the unit")
+    run("systemctl", "stop", "cart")
+    assert work().share(lambda entry: entry.complete and "round (chains.js)" in entry.names) >= 0.9
+
+
 def test_kernel_frames_have_names_and_the_cache_is_in_use():
     everything = run(CPROF, "report").profile
     assert everything.under("do_syscall_64") or everything.under("el0_svc")

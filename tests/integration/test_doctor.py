@@ -189,7 +189,7 @@ NODE = "console.log(); process.stdin.resume()"
 @pytest.mark.host_only
 @pytest.mark.parametrize("command, fine, cures", [
     ([sys.executable, "-uc", "print(); input()"], "Python", []),
-    (["node", "-e", NODE], "node", ["--perf-basic-prof"]),
+    (["node", "-e", NODE], "node with V8", []),
     (["node", "--perf-basic-prof", "-e", NODE], "/tmp/perf-", []),
     (["java", "Wait.java"], "JVM of Java", []),
 ], ids=["python", "node", "node with its flag", "java"])

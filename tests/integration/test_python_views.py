@@ -125,7 +125,8 @@ def test_the_history_and_pprof_give_back_what_was_seen_live(lines, thirty, tmp_p
 
 def test_a_history_of_jit_code_with_no_names_says_so(spawn, record, tmp_path):
     node = start(spawn, "node", "-e", "console.log('ready'); (function spin() { for (;;); })()")
-    recording = record("-F", RATE, "-p", node.pid, "-i", "200ms", "--store", tmp_path)
+    recording = record("-F", RATE, "-p", node.pid, "-i", "200ms", "--store", tmp_path,
+                       "--runtimes", "python")
     wait_until(lambda: "--perf-basic-prof" in recording.warnings(), "advice before the end")
     recording.stop()
     assert f"in JIT code with no perf map, as in node (pid {node.pid})" in cprof(

@@ -116,7 +116,8 @@ void text_append_characters(struct buffer *out, const void *data, size_t size, s
 		char bytes[4], *in = (char *)&character, *end = bytes;
 		size_t in_left = sizeof(character), room = sizeof(bytes);
 
-		if (width == 2 && character >> 10 == 0xd800 >> 10 && reader_left(&characters) >= 2) {
+		if (width == 2 && character >> 10 == 0xd800 >> 10 &&
+		    reader_left(&characters) >= 2) {
 			struct reader rest = characters;
 			uint32_t low = reader_u16(&rest) - 0xdc00;
 

@@ -29,5 +29,6 @@ bool text_ends_with(const char *text, const char *suffix);
 /* What follows the last '/'. */
 const char *text_basename(const char *path);
 
-/* Appends Latin-1, UTF-16 or UTF-32, by `width`, as UTF-8. NUL and invalid characters become '?'. */
+/* Appends Latin-1, UTF-16 or UTF-32, by `width`, as UTF-8. NUL and invalid characters become '?'.
+ */
 void text_append_characters(struct buffer *out, const void *data, size_t size, size_t width);

@@ -214,11 +214,16 @@ static int examine_runtime(struct doctor_sheet *sheet, const struct patient *pat
 {
 	int is_read = doctor_interpreter_examine(sheet, patient->tid, patient->code.items,
 						 patient->code.count, patient->runtime);
+	const struct runtime_interpreter *interpreter =
+		patient->runtime ? patient->runtime->interpreter : NULL;
 
-	/* The JIT code of an interpreter that is read has no function of the program's. */
-	if (is_read || (!patient->runtime && !patient->has_jit_code))
+	/* Of the runtimes that are read, only one whose functions are native frames yields to a
+	 * map. */
+	if (is_read < 0 ||
+	    (is_read && (!interpreter || interpreter->frames != FRAMES_OF_THEIR_OWN)) ||
+	    (!patient->runtime && !patient->has_jit_code))
 		return MIN(is_read, 0);
-	return doctor_runtime_examine(sheet, patient->pid, patient->tid, patient->runtime);
+	return doctor_runtime_examine(sheet, patient->pid, patient->tid, patient->runtime, is_read);
 }
 
 static void print_title(struct doctor_sheet *sheet, pid_t pid)

@@ -56,7 +56,7 @@ static void judge_map(struct doctor_sheet *sheet, const struct perf_map *map, pi
 }
 
 static int examine_map(struct doctor_sheet *sheet, const struct runtime_target *owner,
-		       const struct runtime *runtime)
+		       const struct runtime *runtime, bool is_read)
 {
 	struct perf_map_set *set;
 	struct worker_pool *pool;
@@ -70,7 +70,8 @@ static int examine_map(struct doctor_sheet *sheet, const struct runtime_target *
 	if (map) {
 		perf_map_refresh(map, owner);
 		worker_pool_wait(pool);
-		judge_map(sheet, map, owner->inner_pid, runtime);
+		if (!is_read || perf_map_state(map) == PERF_MAP_READ)
+			judge_map(sheet, map, owner->inner_pid, runtime);
 		perf_map_free(map);
 	} else {
 		err = -ENOMEM;
@@ -96,7 +97,7 @@ static void judge_runtime(struct doctor_sheet *sheet, pid_t tid, const struct ru
 }
 
 int doctor_runtime_examine(struct doctor_sheet *sheet, pid_t pid, pid_t tid,
-			   const struct runtime *runtime)
+			   const struct runtime *runtime, bool is_read)
 {
 	struct runtime_target owner = { .pid = pid, .tid = tid, .runs_jit_code = true };
 	int err = describe_owner(&owner);
@@ -106,6 +107,7 @@ int doctor_runtime_examine(struct doctor_sheet *sheet, pid_t pid, pid_t tid,
 				     "%s, so its frames may have no names", runtime->name);
 		return err;
 	}
-	judge_runtime(sheet, tid, runtime);
-	return err ? err : examine_map(sheet, &owner, runtime);
+	if (!is_read)
+		judge_runtime(sheet, tid, runtime);
+	return err ? err : examine_map(sheet, &owner, runtime, is_read);
 }

@@ -133,11 +133,14 @@ static int load(struct sampler *sampler, const struct sampler_config *config)
 	int err = fill_settings(bpf, config);
 
 	if (source == MODE_FROM_TIMER)
-		sampler->timer = config->jit_kinds ? bpf->progs.cprof_pass_tick : bpf->progs.cprof_sample;
+		sampler->timer =
+			config->jit_kinds ? bpf->progs.cprof_pass_tick : bpf->progs.cprof_sample;
 	else
-		sampler->switches = config->jit_kinds ? bpf->progs.cprof_pass_wait : bpf->progs.cprof_switch;
+		sampler->switches =
+			config->jit_kinds ? bpf->progs.cprof_pass_wait : bpf->progs.cprof_switch;
 	bpf_object__for_each_program(program, bpf->obj)
-		bpf_program__set_autoload(program, program == sampler->timer || program == sampler->switches);
+		bpf_program__set_autoload(program, program == sampler->timer ||
+							   program == sampler->switches);
 	bpf_program__set_autoload(bpf->progs.cprof_sweep, source == MODE_FROM_SCHEDULER);
 	bpf_program__set_autoload(bpf->progs.cprof_fork, config->follow_children);
 	if (!err)
@@ -200,7 +203,8 @@ int sampler_open(const struct sampler_config *config, struct sampler **out)
 	struct sampler_config plain = *config;
 	int err = create(config, out);
 
-	/* Native frames can do without those walks. If one is needed, its load says what is wrong. */
+	/* Native frames can do without those walks. If one is needed, its load says what is wrong.
+	 */
 	plain.jit_kinds = 0;
 	if (err && config->jit_kinds)
 		err = create(&plain, out);

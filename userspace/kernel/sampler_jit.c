@@ -100,8 +100,7 @@ void sampler_need_walk(struct sampler *sampler, enum runtime_kind kind)
 	int err;
 
 	sampler->needed_kinds |= 1U << kind;
-	if ((sampler->walked_kinds >> kind & 1) ||
-	    clock_monotonic() < sampler->next_jit_load)
+	if ((sampler->walked_kinds >> kind & 1) || clock_monotonic() < sampler->next_jit_load)
 		return;
 	err = sampler_load_build(sampler, sampler->needed_kinds);
 	if (!err)

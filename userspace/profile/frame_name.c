@@ -47,7 +47,8 @@ enum frame_kind frame_name_kind(const char *name)
 		return FRAME_PYTHON;
 	if (strcmp(name, "[js]") == 0 ||
 	    (text_ends_with(name, ")") &&
-	     fnmatch("* (@(*.?([cm])[jt]s?(x)|node:*|\\[*\\]?(-wrapper))?(:+([0-9])))", name, FNM_EXTMATCH) == 0))
+	     fnmatch("* (@(*.?([cm])[jt]s?(x)|node:*|\\[*\\]?(-wrapper))?(:+([0-9])))", name,
+		     FNM_EXTMATCH) == 0))
 		return FRAME_JS;
 	if (strcmp(name, "[java]") == 0 || is_java_method(name))
 		return FRAME_JAVA;

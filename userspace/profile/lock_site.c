@@ -53,6 +53,11 @@ static const struct lock_function lock_functions[] = {
 	{ "std::@(?(shared_|__basic_)future|__future_base::*|atomic|__atomic_base|latch)::@(wait*|get|_M_get_result)",
 	  LOCK_FUTEX },
 
+	/* Abseil, which V8 uses */
+	{ "absl::*CondVar::*", LOCK_CONDITION },
+	{ "absl::*Mutex::*", LOCK_MUTEX },
+	{ "@(absl::*synchronization_internal::*|AbslInternal*)", LOCK_FUTEX },
+
 	/* Rust's standard library and parking_lot */
 	{ "@(std::sync|std::sys*|parking_lot|lock_api)::*Mutex::*", LOCK_MUTEX },
 	{ "@(std::sync|std::sys*|parking_lot|lock_api)::*RwLock::*", LOCK_RWLOCK },

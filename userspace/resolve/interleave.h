@@ -1,31 +1,7 @@
-/* Names the frames of a trace's interpreter, and finds their places among the native ones. */
+/* Finds the places of a trace's runtime frames among the native ones. */
 #pragma once
 
-#include "base/intern.h"
-#include "resolve/symbolizer.h"
-
-struct insertion {
-	uint32_t
-		depth; /* the native frame that calls it, or the number of those if none is known */
-	uint32_t frame; /* in the profile */
-};
-
-/* Set the first three members in a zeroed one. */
-struct interleaver {
-	struct profile *profile;
-	struct quality *quality;
-	const struct symbolizer *symbolizer;
-
-	struct intern keys;
-	ARRAY(uint32_t) frames; /* by the id of their key */
-
-	ARRAY(struct native_role) roles; /* the caller's to fill, for each frame of the trace */
-	ARRAY(struct insertion) insertions; /* leaf first */
-	const struct runtime *runtime; /* whose frames those are */
-	enum runtime_fault fault; /* the first reason why some are missing or unnamed */
-};
+#include "resolve/interleaver.h"
 
 /* Makes the insertions, and counts those frames with that value. Returns 0 or -ENOMEM. */
 int interleave(struct interleaver *interleaver, const struct trace *trace, uint64_t value);
-
-void interleaver_free(struct interleaver *interleaver);

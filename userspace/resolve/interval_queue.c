@@ -101,7 +101,8 @@ static const struct runtime_interpreter *runs_of(const struct resolver *resolver
 {
 	const struct runtime *runtime = symbolizer_find_walked(&resolver->symbolizer, trace);
 
-	return runtime && runtime->interpreter->frames == FRAMES_IN_RUNS ? runtime->interpreter : NULL;
+	return runtime && runtime->interpreter->frames == FRAMES_IN_RUNS ? runtime->interpreter :
+									   NULL;
 }
 
 /* The first interval if it is ready, for the caller to free; else NULL. */

@@ -220,7 +220,9 @@ static const struct runtime *find_unread_runtime(const struct symbolizer *symbol
 						sampled_process_runtime(trace->sampled) :
 						NULL;
 
-	return runtime && runtime->interpreter && runtime->interpreter->frames != FRAMES_IN_LIST ? runtime : NULL;
+	return runtime && runtime->interpreter && runtime->interpreter->frames != FRAMES_IN_LIST ?
+		       runtime :
+		       NULL;
 }
 
 void symbolizer_name_user(const struct symbolizer *symbolizer, struct profile *profile,
@@ -246,7 +248,8 @@ void symbolizer_name_user(const struct symbolizer *symbolizer, struct profile *p
 	else
 		name_by_address(profile, trace, location, frames);
 	frames->role.is_stripped = frames->cause == UNNAMED_STRIPPED;
-	frames->role.is_jit = frames->cause == UNNAMED_JIT_NO_MAP;
-	if (frames->role.is_jit)
+	frames->role.is_jit =
+		frames->cause == UNNAMED_JIT_NO_MAP || frames->cause == UNNAMED_JIT_MAP_REFUSED;
+	if (frames->cause == UNNAMED_JIT_NO_MAP)
 		frames->role.loop_of = find_unread_runtime(symbolizer, trace);
 }

@@ -257,7 +257,8 @@ static void sweep(struct search *search, uint64_t address, uint64_t end)
 			return;
 		if (cell.kind != CELL_FREE || mark_fiber_root(&flow->map, start))
 			address = start + 1;
-		else if (is_wide && (start % WIDE_ALIGNMENT || !follows_trap(flow->map.image, start)))
+		else if (is_wide &&
+			 (start % WIDE_ALIGNMENT || !follows_trap(flow->map.image, start)))
 			address = start + WIDE_ALIGNMENT - start % WIDE_ALIGNMENT;
 		else if (cell.is_label || analyse(search, start) == start)
 			address = skip_block(flow, start);

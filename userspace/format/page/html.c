@@ -85,8 +85,8 @@ static void print_timeline(struct printer *printer, const struct format_options 
 static void print_names(struct printer *printer, struct stack_set *set)
 {
 	static const char letters[] = {
-		[FRAME_NATIVE] = 'n', [FRAME_KERNEL] = 'k', [FRAME_JIT] = 'j',
-		[FRAME_MARKER] = 'm', [FRAME_PYTHON] = 'p', [FRAME_JAVA] = 'v', [FRAME_JS] = 's',
+		[FRAME_NATIVE] = 'n', [FRAME_KERNEL] = 'k', [FRAME_JIT] = 'j', [FRAME_MARKER] = 'm',
+		[FRAME_PYTHON] = 'p', [FRAME_JAVA] = 'v',   [FRAME_JS] = 's',
 	};
 
 	buffer_append_string(&printer->text, "\"kinds\":\"");

@@ -103,5 +103,6 @@ static const struct pprof_kind {
 	const char *file;
 } pprof_kinds[] = {
 	{ FRAME_NATIVE, "" },	     { FRAME_KERNEL, "[kernel]" }, { FRAME_JIT, "[jit]" },
-	{ FRAME_MARKER, "[cprof]" }, { FRAME_PYTHON, "[python]" }, { FRAME_JAVA, "[java]" }, { FRAME_JS, "[js]" },
+	{ FRAME_MARKER, "[cprof]" }, { FRAME_PYTHON, "[python]" }, { FRAME_JAVA, "[java]" },
+	{ FRAME_JS, "[js]" },
 };

@@ -47,7 +47,8 @@ void cpython_spell(const struct runtime_function *function, const struct runtime
 	if (!fnmatch("?(*.)<@(lambda|genexpr|listcomp|setcomp|dictcomp)>",
 		     function->texts[FUNCTION_NAME], FNM_EXTMATCH))
 		buffer_printf(out, ":%u", function->facts.first_line);
-	buffer_printf(out, " (%s)", below_library(file) ?: runtime_path_below(file, context->folder));
+	buffer_printf(out, " (%s)",
+		      below_library(file) ?: runtime_path_below(file, context->folder));
 }
 
 /* Pairs of steps, in bytes and in lines. Each pair leads to the start of a line. */

@@ -48,10 +48,9 @@ static const struct runtime gvisor = {
 	.has_no_map = true,
 };
 
-static const struct runtime *const runtimes[] = {
-	&hotspot_runtime, &cpython_runtime, &v8_runtime, &perf_map_runtime, &chromium, &ruby, &dotnet,
-	&erlang,	  &gvisor
-};
+static const struct runtime *const runtimes[] = { &hotspot_runtime,  &cpython_runtime, &v8_runtime,
+						  &perf_map_runtime, &chromium,	       &ruby,
+						  &dotnet,	     &erlang,	       &gvisor };
 
 int runtime_set_open(struct runtime_set *set, struct worker_pool *pool)
 {
@@ -117,10 +116,11 @@ const struct runtime *runtime_of_kind(enum runtime_kind kind)
 
 const struct runtime *runtime_of_loop(const char *function, const struct index *file)
 {
-	return FIND_INTERPRETER(interpreter->loop &&
-				(text_starts_with(function, interpreter->loop) ||
-				 (interpreter->old_loop && !strcmp(function, interpreter->old_loop) &&
-				  !index_defines(file, interpreter->loop))));
+	return FIND_INTERPRETER(
+		interpreter->loop &&
+		(text_starts_with(function, interpreter->loop) ||
+		 (interpreter->old_loop && !strcmp(function, interpreter->old_loop) &&
+		  !index_defines(file, interpreter->loop))));
 }
 
 const struct runtime *runtime_of_mapped_name(const char *name)

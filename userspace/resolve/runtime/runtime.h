@@ -114,7 +114,8 @@ struct runtime_interpreter {
 	void (*spell)(const struct runtime_function *function,
 		      const struct runtime_context *context, struct buffer *out);
 
-	/* Appends the whole path of its file. NULL if only --lines tells that, as FUNCTION_SOURCE. */
+	/* Appends the whole path of its file. NULL if only --lines tells that, as FUNCTION_SOURCE.
+	 */
 	void (*append_source)(const struct runtime_function *function, struct buffer *out);
 
 	/* 0 if it is not known. */

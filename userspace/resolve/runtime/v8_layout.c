@@ -10,9 +10,10 @@
 
 #define VERSION(major, minor) (100 * (major) + (minor))
 #define OLDEST VERSION(10, 2)
-#define FUNCTION_TYPES 15 /* a plain function's, and those of classes and built-in constructors */
+#define FUNCTION_TYPES 16 /* a plain function's, and those of classes and built-in constructors */
 
-/* The sizes of bytecodes are not exported, but lie within so many bytes after a constant that is. */
+/* The sizes of bytecodes are not exported, but lie within so many bytes after a constant that is.
+ */
 #define SIZES_NEIGHBOUR "_ZN2v88Function19kLineOffsetNotFoundE"
 #define SIZES_REACH (2 * MIB)
 #define SIZES_STEP (64 * KIB)
@@ -103,7 +104,8 @@ static void find_types(struct constants *all, struct v8_types *types)
 	types->instructions =
 		type(all, "type_InstructionStream__INSTRUCTION_STREAM_TYPE", types->code);
 	types->bytes = type(all, "type_ByteArray__BYTE_ARRAY_TYPE", 0);
-	types->own_bytes = type(all, "type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE", types->bytes);
+	types->own_bytes =
+		type(all, "type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE", types->bytes);
 }
 
 /* A SharedFunctionInfo has a name, a scope and a script, then 8 bytes of numbers, flags and id. */
@@ -143,13 +145,15 @@ static void find_code(struct constants *all, struct v8_layout *layout, int versi
 	int wrapper = optional(all, "class_Code__wrapper__Tagged_CodeWrapper_", 0);
 	int unoptimized = offset(all, "CodeKindInterpretedFunction", 0);
 
-	layout->instructions = offset(all,
-				      is_apart ? "class_InstructionStream__instruction_start__uintptr_t" :
-						 "class_Code__instruction_start__uintptr_t",
-				      0);
+	layout->instructions =
+		offset(all,
+		       is_apart ? "class_InstructionStream__instruction_start__uintptr_t" :
+				  "class_Code__instruction_start__uintptr_t",
+		       0);
 	layout->code_data = bounded(all, wrapper ? wrapper - 16 : 16, 256);
 	layout->code_positions = layout->code_data + 8;
-	layout->code_start = is_apart ? offset(all, "class_Code__instruction_start__Address", 40) : 0;
+	layout->code_start =
+		is_apart ? offset(all, "class_Code__instruction_start__Address", 40) : 0;
 	layout->code_flags = offset(all, "class_Code__flags__uint32_t", wrapper ? 0 : 48);
 	layout->code_size = offset(all, "class_Code__instruction_size__int", wrapper ? 0 : 56);
 	layout->literals = element(all, "DeoptimizationDataLiteralArrayIndex", 2);
@@ -162,10 +166,9 @@ static void find_code(struct constants *all, struct v8_layout *layout, int versi
 	layout->wasm_frame = offset(all, "frametype_WasmFrame", UINT8_MAX);
 	layout->safepoint_count = version < VERSION(13, 0) ? 0 : 4;
 	layout->position_flags = version < VERSION(13, 7) ? 1 : 2;
-	all->is_sound &= layout->inlined == layout->optimized + 8 &&
-			 layout->literals < layout->inlined &&
-			 layout->baseline_kind == unoptimized + 1 &&
-			 (wrapper || version < VERSION(12, 0));
+	all->is_sound &=
+		layout->inlined == layout->optimized + 8 && layout->literals < layout->inlined &&
+		layout->baseline_kind == unoptimized + 1 && (wrapper || version < VERSION(12, 0));
 }
 
 /*
@@ -176,8 +179,9 @@ static void find_bytecode_sizes(const struct remote_file *file, uint64_t root,
 				struct v8_layout *layout)
 {
 	static const char single[] = "\1\1\1\1\1\2\3\4\5\5\6", wide[] = "\1\1\1\1\1\3\5\7\11\7\11";
-	uint64_t start = remote_file_find(file, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE") ?:
-				 remote_file_find(file, SIZES_NEIGHBOUR);
+	uint64_t start =
+		remote_file_find(file, "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE") ?:
+			remote_file_find(file, SIZES_NEIGHBOUR);
 	struct remote remote = *file->remote;
 	char bytes[SIZES_STEP + KIB];
 
@@ -207,7 +211,8 @@ bool v8_recognize(const struct remote_file *file, struct runtime_finding *findin
 		return false;
 	major = read_symbol(file, "_ZN2v88internal7Version6major_E", 0);
 	minor = read_symbol(file, "_ZN2v88internal7Version6minor_E", 0);
-	(void)text_format(finding->version, sizeof(finding->version), "with V8 %u.%u", major, minor);
+	(void)text_format(finding->version, sizeof(finding->version), "with V8 %u.%u", major,
+			  minor);
 	for (size_t i = 0; i < ARRAY_SIZE(facts); i++)
 		all.is_sound &= optional(&all, facts[i].name, ~facts[i].value) == facts[i].value;
 	find_types(&all, &layout->types);

@@ -9,6 +9,11 @@ struct runtime_place {
 	enum runtime_fault fault;
 };
 
+static inline bool runtime_place_is_stub(const struct runtime_place *place)
+{
+	return place->function && place->function->facts.is_stub;
+}
+
 struct runtime_stack {
 	enum runtime_kind kind;
 	enum stack_end end; /* this and the next three are as in struct runtime_record */

@@ -52,3 +52,9 @@ bool sampled_process_find_name(const struct sampled_process *sampled, uint64_t a
 
 /* Whether one reference is left, and there are no names that would have to be read again. */
 bool sampled_process_is_idle(const struct sampled_process *sampled);
+
+/* Whether a perf map, or another source, names its JIT code. */
+static inline bool sampled_process_has_names(const struct sampled_process *sampled)
+{
+	return sampled_process_names(sampled).state == RUNTIME_NAMES_READ;
+}

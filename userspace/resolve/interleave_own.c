@@ -1,0 +1,120 @@
+#include "resolve/interleave_own.h"
+
+/* A frame pointer leads to the one before and a return address, with which its frame ends. */
+#define FRAME_RECORD_SIZE 16
+
+static bool is_exact(const struct trace *trace, size_t depth)
+{
+	return trace->frames.items[depth].frame & FRAME_EXACT;
+}
+
+/*
+ * The native frame, from `start` outwards, that an anchor stands for. Gives the number of frames if
+ * it lies beyond them, and more than that if it is a frame that has ended and was found by mistake.
+ */
+static size_t find_own_frame(const struct interleaver *interleaver, const struct trace *trace,
+			     size_t start, uint32_t anchor)
+{
+	const uint32_t *pointers = trace->stack_pointers.items;
+	size_t count = MIN(trace->stack_pointers.count, trace_user_depth(trace));
+	bool is_at_sp = anchor & ANCHOR_AT_SP;
+	uint32_t wanted = anchor / 8 * 8 + (is_at_sp ? 0 : FRAME_RECORD_SIZE);
+	uint32_t guessed = trace->runtime->guessed_sp;
+	const struct native_role *last = &interleaver->roles.items[trace->frames.count - 1];
+
+	for (size_t i = start - trace->kernel_depth; i + !is_at_sp < count; i++)
+		if (pointers[i + !is_at_sp] == wanted)
+			return trace->kernel_depth + i;
+	if (!count || trace->end == STACK_COMPLETE || (int32_t)(wanted - pointers[count - 1]) < 0 ||
+	    (guessed && (int32_t)(wanted - guessed) > 0))
+		return SIZE_MAX;
+	/* Nothing tells where the last native frame ends. */
+	return trace->frames.count - (!last->is_replaced && (last->is_jit || last->loop_of));
+}
+
+/*
+ * Puts a frame with no name in the place of each function's that the walk has not told of. If frame
+ * pointers have led it past the interpreter's frames, those run no function yet.
+ */
+static int replace_missing(struct interleaver *interleaver, const struct trace *trace, size_t start,
+			   size_t end, uint64_t value)
+{
+	bool is_bridged =
+		trace->runtime && !trace->runtime->guessed_sp && end < trace->frames.count;
+	enum runtime_fault fault = trace->runtime_fault;
+	int err = 0;
+
+	if (fault == RUNTIME_NO_FAULT || fault == RUNTIME_NO_CODE) {
+		/* What a whole walk leaves is another compiler's, or has not yet made its frame. */
+		if (!trace->was_deferred)
+			return 0;
+		fault = RUNTIME_NEW_CODE;
+	}
+	for (size_t depth = start; !err && depth < end; depth++) {
+		struct native_role *role = &interleaver->roles.items[depth];
+
+		if (role->is_replaced ||
+		    (!role->is_jit && (!role->loop_of || is_exact(trace, depth) || is_bridged)))
+			continue;
+		role->is_replaced = true;
+		if (fault != RUNTIME_TOO_DEEP)
+			err = interleaver_add_missing(interleaver, depth, fault, value);
+	}
+	return err;
+}
+
+/* If not, the native frame is of code that they have called, and that has made no frame. */
+static bool is_their_own(const struct interleaver *interleaver, const struct trace *trace,
+			 size_t depth, const struct runtime_place *outermost)
+{
+	const struct native_role *role = &interleaver->roles.items[depth];
+
+	if (outermost->anchor & ANCHOR_AT_SP)
+		return true;
+	if (!is_exact(trace, depth))
+		return role->is_jit || role->is_stripped || role->loop_of;
+	return role->is_jit && !role->is_replaced && runtime_place_is_stub(outermost);
+}
+
+/* Beyond the frames that BPF has walked, it knows a stub only by a number that any frame may hold.
+ */
+static bool is_false_stub(const struct interleaver *interleaver, const struct trace *trace,
+			  size_t depth, const struct runtime_place *place)
+{
+	return runtime_place_is_stub(place) && trace->was_deferred &&
+	       (depth == trace->frames.count || !interleaver->roles.items[depth].is_jit);
+}
+
+int interleave_own(struct interleaver *interleaver, const struct trace *trace, uint64_t value)
+{
+	const struct runtime_stack *stack = trace->runtime;
+	size_t start = trace->kernel_depth, count = trace->frames.count, place = start;
+	int err = 0;
+
+	for (size_t first = 0, last = 0; !err && stack && last < stack->depth; last++) {
+		const struct runtime_place *outermost = &stack->frames[last];
+		size_t host;
+
+		if (!outermost->anchor)
+			continue;
+		host = find_own_frame(interleaver, trace, start, outermost->anchor);
+		if (host == SIZE_MAX || is_false_stub(interleaver, trace, host, outermost)) {
+			first = last + 1;
+			continue;
+		}
+		err = replace_missing(interleaver, trace, start, host, value);
+		start = place = host;
+		if (host < count && is_their_own(interleaver, trace, host, outermost))
+			interleaver->roles.items[host].is_replaced = true;
+		else if (host < count && (++place, !err))
+			err = replace_missing(interleaver, trace, host, place, value);
+		for (; !err && first <= last; first++)
+			err = interleaver_add(interleaver, trace, place, &stack->frames[first],
+					      value);
+	}
+	if (trace->runtime_fault == RUNTIME_NO_CODE)
+		interleaver->fault = RUNTIME_NO_CODE;
+	if (!err && trace->runtime_fault == RUNTIME_TOO_DEEP)
+		err = interleaver_mark_too_deep(interleaver, trace, place);
+	return err ?: replace_missing(interleaver, trace, start, count, value);
+}
