@@ -56,7 +56,7 @@ $(LINT)/%.shellcheck: % | $(BUILD)/have-lint
 	$(call step,SHELL,$<) shellcheck --external-sources $< && touch $@
 
 $(LINT)/%.eslint: % .eslintrc.json | $(BUILD)/have-lint
-	$(call step,ESLINT,$<) NODE_PATH=/usr/share/nodejs /usr/bin/eslint $< && touch $@
+	$(call step,ESLINT,$<) NODE_PATH=/usr/share/nodejs /usr/bin/eslint --format unix $< && touch $@
 
 $(LINT)/%.flake8: % | $(BUILD)/have-lint
 	$(call step,FLAKE8,$<) flake8 --max-line-length=100 $< && touch $@

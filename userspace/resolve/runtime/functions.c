@@ -1,6 +1,7 @@
 #include "resolve/runtime/functions.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/buffer.h"
 #include "base/reader.h"
@@ -21,6 +22,14 @@ size_t function_record_size(const void *data, size_t size)
 		if (record->facts.texts[i].size > record->room)
 			return 0;
 	return FUNCTION_RECORD_SIZE(record->room, record->facts.lines.size);
+}
+
+const char *runtime_path_below(const char *path, const char *folder)
+{
+	if (*folder && text_starts_with(path, folder) && path[strlen(folder)] == '/' &&
+	    !text_starts_with(path + strlen(folder), "/../"))
+		path += strlen(folder) + 1;
+	return text_starts_with(path, "./") ? path + 2 : path;
 }
 
 static size_t bytes_of(const struct function_set *set, uint32_t pid)

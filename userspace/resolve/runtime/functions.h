@@ -25,6 +25,9 @@ struct runtime_function {
 /* The size of the record with its lines, or 0 if it is cut short or makes no sense. */
 size_t function_record_size(const void *data, size_t size);
 
+/* The part of a path below a process's working folder, or else all of it. */
+const char *runtime_path_below(const char *path, const char *folder);
+
 /* Takes a record that has a size. It keeps none beyond the memory that its process may take. */
 void function_set_add(struct function_set *set, const struct function_record *record);
 

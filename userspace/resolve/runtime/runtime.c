@@ -137,14 +137,6 @@ unsigned int runtime_kinds_of_command(const char *word)
 	return runtime ? 1U << runtime->interpreter->kind : 0;
 }
 
-const char *runtime_path_below(const char *path, const char *folder)
-{
-	if (*folder && text_starts_with(path, folder) && path[strlen(folder)] == '/' &&
-	    !text_starts_with(path + strlen(folder), "/../"))
-		path += strlen(folder) + 1;
-	return text_starts_with(path, "./") ? path + 2 : path;
-}
-
 bool runtime_may_interpret(const char *path)
 {
 	const char *name = text_basename(path);

@@ -171,9 +171,6 @@ const struct runtime *runtime_of_mapped_name(const char *name);
 /* A bit for each kind of interpreter that a word of a command points to. */
 unsigned int runtime_kinds_of_command(const char *word);
 
-/* The part of a path below a process's working folder, or else all of it. */
-const char *runtime_path_below(const char *path, const char *folder);
-
 /* Whether a file's name makes it worth a look before it has been sampled. This is quick. */
 bool runtime_may_interpret(const char *path);
 

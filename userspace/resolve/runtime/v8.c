@@ -58,7 +58,8 @@ static void spell(const struct runtime_function *function, const struct runtime_
 	else
 		buffer_append_string(out, "<anonymous>");
 	append_source(function, &file);
-	buffer_printf(out, " (%s)", file.error ? "?" : shorten(file.data, context->folder));
+	buffer_printf(out, " (%s)",
+		      file.error || !file.size ? "?" : shorten(file.data, context->folder));
 	buffer_free(&file);
 }
 
