@@ -43,10 +43,10 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 
 all: ## Build build/cprof and build/cprof-push
 
-demo: ## Install the packages that are missing, build, and profile redis-server (needs sudo)
+demo: ## Install the packages that are missing, build, and profile redis, Python, Java and node (needs sudo)
 	$(Q).ci/need-packages --install build demo
 	$(Q)$(MAKE) $(PARALLEL) all $(GIVE_BACK)
-	$(Q)docs/demo.sh $(BUILD) $(GIVE_BACK)
+	$(Q)docs/demo/run $(BUILD) $(GIVE_BACK)
 
 include bpf/bpf.mk userspace/userspace.mk debian/packaging.mk tests/tests.mk .ci/checks.mk
 

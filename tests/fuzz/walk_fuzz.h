@@ -20,7 +20,8 @@ static void check_frame(const struct runtime_interpreter *interpreter,
 	if (!frame->function)
 		return;
 	interpreter->spell(frame->function, &(struct runtime_context){ "/srv", mapped }, &name);
-	/* Python's names are converted to UTF-8. Java's are bytes, which each output mends. */
+	/* Python's names are converted to UTF-8. The others may be bytes, which each output mends.
+	 */
 	for (size_t at = 0, size; interpreter->kind == RUNTIME_PYTHON && at < name.size;
 	     at += size) {
 		size = text_decode(name.data + at, name.size - at, &character);

@@ -54,9 +54,9 @@ function down(x, depth) {
 }
 
 // A function that counts down from its argument, as a module of WebAssembly.
-const countDown = typeof WebAssembly === "undefined" ? x => x : new WebAssembly.Instance(
-  new WebAssembly.Module(Buffer.from("0061736d01000000" + "01060160017f017f" + "03020100" +
-    "07050101660000" + "0a12011000" + "034020004101" + "6b22000d000b" + "20000b", "hex"))).exports.f;
+const countDown = new WebAssembly.Instance(new WebAssembly.Module(Buffer.from(
+  "0061736d01000000" + "01060160017f017f" + "03020100" + "07050101660000" + "0a12011000" +
+  "034020004101" + "6b22000d000b" + "20000b", "hex"))).exports.f;
 
 function compute(x) {
   const left = countDown(2000);
