@@ -169,7 +169,7 @@ __noinline int interpreter_capture(struct scratch *scratch)
 	walk->seed = hash_add(hash_add(settings.seed + record->task.pid, record->task.start_time),
 			      record->task.exec_id);
 	walk->thread = scratch->interpreter_thread;
-	walk->tid = record->task.tid;
+	walk->thread_id = task->start_time + task->pid;
 	walk->searches = own->searches;
 	walk->sent = 0;
 	walk->is_only_thread = interpreter_is_only_thread(task);

@@ -57,6 +57,7 @@ enum unwind_flag {
 	UNWIND_CALLER_INTERRUPTED = 2, /* the caller's pc follows no call (Go's preemption) */
 	UNWIND_ROOT_IN_CHILD = 4, /* just after clone: a root if UNWIND_REG_RESULT is 0 */
 	UNWIND_NEVER_RETURNS = 8, /* a root if the return address is 0 */
+	UNWIND_DERIVED = 16, /* from the machine code, so most likely no compiler of C made that */
 };
 
 /* Fields that a rule does not use are zero, so that equal rules are equal bytes. */
@@ -66,3 +67,9 @@ struct unwind_rule {
 	__u8 cfa_reg, index_reg, cfa_addend;
 	__u8 ra_place, fp_place, bx_place;
 };
+
+/* Whether a compiler has described the code. A runtime's own has no rows, or derived ones. */
+static inline int unwind_rule_is_given(const struct unwind_rule *rule)
+{
+	return rule->kind != UNWIND_NONE && !(rule->flags & UNWIND_DERIVED);
+}

@@ -137,7 +137,8 @@ static __always_inline enum stack_end walk_step_with_runtime(struct scratch *scr
 					.has_row = scratch->rule.kind != UNWIND_NONE };
 	end = walk_step(scratch);
 	frame->follows_fp = state->regs[UNWIND_REG_SP] == frame->fp + 16;
-	if (frame->follows_fp || frame->exact)
+	/* A frame of C may still hold what a function that has returned left in its place. */
+	if ((frame->follows_fp || frame->exact) && !unwind_rule_is_given(&scratch->rule))
 		interpreter_walk_frame(scratch);
 	return end;
 }

@@ -9,6 +9,9 @@
 #include "bpf/runtime/v8_maglev.h"
 
 #define V8_PAGE_SIZE 0x40000
+#define V8_MAX_CODE_PAGES 8
+#define V8_LARGE_CODE_START 0x5000 /* at the latest, in its page */
+#define V8_NO_BLOCK (~0U) /* in the site of a place outside the heap */
 #define V8_CODE_ALIGNMENT 32
 #define V8_CODE_KINDS 16
 #define V8_MAX_INLINING 64
@@ -70,40 +73,54 @@ static long v8_search_header(__u32 index __attribute__((unused)), struct runtime
 	return 0;
 }
 
-/* A page of the heap starts with its size or its flags, and then a small number or a pointer. */
-RUNTIME_INLINE bool v8_is_in_heap(struct runtime_walk *walk, __u64 address)
+/*
+ * Ends with the cursor in the page that has the code's header, or at 0. A page of the heap starts
+ * with its size or its flags, and then a small number or a pointer. Large code has one to itself.
+ */
+static long v8_search_page(__u32 index, struct runtime_loop *loop)
 {
-	__u64 page = address / V8_PAGE_SIZE * V8_PAGE_SIZE;
+	struct runtime_walk *walk = loop->walk;
+	__u64 page = (walk->v8.place / V8_PAGE_SIZE - index) * V8_PAGE_SIZE;
 
-	if (page != walk->v8.foreign_page && runtime_load(walk, &walk->texts, page, 16, 0, 0) &&
-	    runtime_field(&walk->texts, 0) - 1 < 1ULL << 32 &&
-	    !(runtime_field(&walk->texts, 8) >> V8_MAP_BITS))
-		return true;
-	walk->v8.foreign_page = page;
-	return false;
+	if (!runtime_load(walk, &walk->texts, page, 16, 0, 0))
+		return 1;
+	if (runtime_field(&walk->texts, 0) - 1 >= 1ULL << 32 ||
+	    runtime_field(&walk->texts, 8) >> V8_MAP_BITS)
+		return 0;
+	walk->v8.cursor = index ? page + V8_LARGE_CODE_START : walk->v8.place;
+	return 1;
 }
 
-/* Sets walk->v8.code, and takes what the memo has for that pc as the site. */
-RUNTIME_GLOBAL int v8_find_code(struct runtime_walk *walk, __u64 pc)
+/* Sets walk->v8.code to what holds the place, and takes what the memo has for that as the site. */
+RUNTIME_GLOBAL int v8_find_code(struct runtime_walk *walk)
 {
 	struct runtime_loop loop = { walk };
 	struct v8_walk *v8;
+	__u64 pc, key;
 
-	if (!walk || pc / V8_PAGE_SIZE == walk->v8.foreign_page / V8_PAGE_SIZE)
+	if (!walk || walk->v8.place / V8_PAGE_SIZE == walk->v8.foreign_page)
 		return false;
 	v8 = &walk->v8;
-	if (runtime_recall_site(&v8->site, hash_add(v8->seed, pc)) &&
+	pc = v8->place;
+	key = hash_add(v8->seed, pc);
+	if (runtime_recall_site(&v8->site, key) && v8->site.block != V8_NO_BLOCK &&
 	    v8_load_code(walk, pc - v8->site.block, pc))
 		return true;
-	if (!v8_is_in_heap(walk, pc))
-		return false;
-	v8->cursor = pc / V8_CODE_ALIGNMENT * V8_CODE_ALIGNMENT;
-	RUNTIME_LOOP(V8_PAGE_SIZE / V8_CODE_ALIGNMENT, v8_search_header, &loop);
-	if (!v8->cursor || !v8_load_code(walk, v8->cursor, pc))
-		return false;
-	v8->site = (struct runtime_site){ .block = pc - v8->cursor };
-	runtime_keep_site(&v8->site, hash_add(v8->seed, pc), 0);
-	return true;
+	v8->cursor = 0;
+	if (!runtime_site_holds(&v8->site, key, runtime_epoch()) || v8->site.block != V8_NO_BLOCK)
+		RUNTIME_LOOP(V8_MAX_CODE_PAGES, v8_search_page, &loop);
+	v8->site = (struct runtime_site){ .block = V8_NO_BLOCK };
+	if (v8->cursor) {
+		v8->cursor -= v8->cursor % V8_CODE_ALIGNMENT;
+		RUNTIME_LOOP(V8_PAGE_SIZE / V8_CODE_ALIGNMENT, v8_search_header, &loop);
+		if (!v8->cursor || !v8_load_code(walk, v8->cursor, pc))
+			return false;
+		v8->site.block = pc - v8->cursor;
+	} else {
+		v8->foreign_page = pc / V8_PAGE_SIZE;
+	}
+	runtime_keep_site(&v8->site, key, runtime_epoch());
+	return v8->cursor != 0;
 }
 
 /* Reads what optimized code was made from. Its stamp is one that no other code has. */
@@ -183,14 +200,18 @@ RUNTIME_INLINE bool v8_find_site_position(struct runtime_walk *walk, __u32 inlin
 		table->position = v8_field(walk, 0);
 		return V8_INLINING_OF(table->position) < inlining;
 	}
-	if (!v8_find_position(walk, v8->code.positions, (__s32)(v8->place - v8->code.start)))
-		return false;
-	if (!table->is_found && !table->position && !v8->frame.exact &&
-	    v8->code.kind == walk->table.v8.baseline_kind + 1U)
+	if (!v8_find_position(walk, v8->code.positions, (__s32)(v8->place - v8->code.start))) {
+		walk->fault = RUNTIME_NO_CODE;
+		v8->is_partial = true;
+		table->position = table->is_found = 0;
+	} else if (!table->is_found && !table->position && !v8->frame.exact &&
+		   v8->code.kind == walk->table.v8.baseline_kind + 1U) {
 		v8_find_call_position(walk, v8->place + 1 - v8->code.start);
-	else if (!table->is_found && V8_INLINING_OF(table->position) &&
-		 (v8->frame.exact || table->wanted - table->offset > V8_LAST_ENTRY_SIZE))
+		v8->is_partial |= v8->fuel < 0;
+	} else if (!table->is_found && V8_INLINING_OF(table->position) &&
+		   (v8->frame.exact || table->wanted - table->offset > V8_LAST_ENTRY_SIZE)) {
 		table->position = 0;
+	}
 	return true;
 }
 
@@ -209,7 +230,7 @@ static long v8_take_site(__u32 level, struct runtime_loop *loop)
 	    !runtime_site_holds(site, key, v8->code.stamp)) {
 		*site = (struct runtime_site){ .block = v8->place - v8->code.start };
 		v8->is_partial = false;
-		walk->function.id = v8->fuel < 0 ? RUNTIME_LONG_CODE : RUNTIME_UNREADABLE;
+		walk->function.id = RUNTIME_UNREADABLE;
 		if (v8_find_site_position(walk, inlining)) {
 			position = v8->table.position;
 			has_line = position || (!level && v8->table.is_found);
@@ -268,9 +289,13 @@ RUNTIME_GLOBAL int v8_take_unoptimized(struct runtime_walk *walk, __u64 array, _
 	if (!RUNTIME_LINES(walk)) {
 		site->position = 0;
 	} else if (!runtime_recall_site(site, key) || !runtime_site_holds(site, key, 0)) {
+		/* A table that is too long for a full tank is not tried again. */
+		bool is_full = walk->v8.fuel >= V8_FUEL;
+
+		walk->v8.is_partial = false;
 		site->position = v8_line_of_bytecode(
 			walk, array, is_baseline ? v8_find_bytecode(walk, offset) : offset);
-		if (site->position && walk->v8.fuel >= 0)
+		if (site->position || (is_full && !walk->v8.is_partial))
 			runtime_keep_site(site, key, 0);
 	}
 	if (!runtime_add_frame(walk, site->position, 0))

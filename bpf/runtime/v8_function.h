@@ -20,7 +20,7 @@ static long v8_copy_piece(__u32 index __attribute__((unused)), struct runtime_lo
 	struct v8_walk *v8 = &walk->v8;
 	__u64 used = v8->used, size;
 
-	if (!v8->string_count || v8->fuel < 0)
+	if (!v8->string_count || v8->string_steps < 0)
 		return 1;
 	if (!v8_step_to_piece(walk))
 		return 0;
@@ -57,7 +57,7 @@ RUNTIME_INLINE enum runtime_fault v8_copy_text(struct runtime_walk *walk, struct
 		return RUNTIME_LONG_NAME;
 	if (v8->width && !v8->string_count)
 		return RUNTIME_NO_FAULT;
-	return v8->fuel < 0 ? RUNTIME_LONG_CODE : RUNTIME_UNREADABLE;
+	return v8->string_steps < 0 ? RUNTIME_LONG_NAME : RUNTIME_UNREADABLE;
 }
 
 /* Loads the place in a function's ScopeInfo where its names begin. Returns the flags, or 0. */

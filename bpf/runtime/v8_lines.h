@@ -26,7 +26,7 @@ static long v8_recall_count(__u32 index __attribute__((unused)), struct runtime_
 	struct runtime_site site;
 
 	v8->fuel -= V8_READ_FUEL;
-	if (!v8->counted)
+	if (!v8->counted || v8->fuel < 0)
 		return 1;
 	if (runtime_recall_site(&site, key) && runtime_site_holds(&site, key, 0)) {
 		v8->line = site.position;
@@ -90,13 +90,16 @@ RUNTIME_INLINE __u32 v8_find_line(struct runtime_walk *walk, __s32 offset)
 		return 0;
 	/* V8 has joined the pieces of a source before it parsed that. */
 	RUNTIME_LOOP(V8_PENDING_STRINGS, v8_find_source, &loop);
+	v8->is_partial |= v8->fuel < 0;
 	if (!v8->width || (__u32)offset > v8->length || v8->fuel < 0)
 		return 0;
 	v8->line = 0;
 	v8->counted = offset * v8->width / V8_COUNT_BLOCK * V8_COUNT_BLOCK;
 	RUNTIME_LOOP(V8_MAX_BLOCKS, v8_recall_count, &loop);
-	if (!v8->line && v8->counted > V8_COUNT_BLOCK * V8_MAX_BLOCKS / 2)
+	if (v8->fuel < 0) {
+		v8->is_partial = true;
 		return 0;
+	}
 	v8->uncounted = offset * v8->width - v8->counted;
 	RUNTIME_LOOP(V8_MAX_BLOCKS, v8_count_window, &loop);
 	v8->is_partial |= v8->uncounted != 0;

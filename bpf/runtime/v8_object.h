@@ -3,8 +3,16 @@
 
 #include "bpf/runtime/walk.h"
 
-/* The steps of one sample's loops, in all. Each takes a few nanoseconds. */
-#define V8_FUEL 262144
+/*
+ * Fuel counts the steps through code and its tables, of some 15 ns each. Any sample gets the first
+ * amount. The rest comes out of the walk's searches, which rations it.
+ */
+#define V8_FREE_FUEL 16384
+#define V8_FUEL_PER_SEARCH 8
+#define V8_FUEL 65536 /* the most that one loop takes */
+
+/* Strings have steps of their own, so that long code costs no name. */
+#define V8_STRING_STEPS 8192
 
 /* So many of them count for a step that reads an object. */
 #define V8_READ_FUEL 32
@@ -92,7 +100,7 @@ RUNTIME_INLINE bool v8_step_to_piece(struct runtime_walk *walk)
 	__u64 *string = &v8->strings[(v8->string_count - 1) % V8_PENDING_STRINGS];
 	__u32 type = v8_load(walk, *string, V8_STRING_DATA), form = type & V8_STRING_FORM;
 
-	v8->fuel -= V8_READ_FUEL;
+	v8->string_steps--;
 	v8->width = 0;
 	v8->characters = walk->objects.object + V8_STRING_DATA;
 	if (type >= V8_FIRST_NON_STRING || (type & V8_UNCACHED) ||

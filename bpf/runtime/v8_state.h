@@ -26,10 +26,10 @@ struct v8_table {
 
 struct v8_walk {
 	__u64 seed; /* of the thread, as each of them numbers its own scripts and compilations */
-	__s64 fuel;
+	__s64 fuel, first_fuel, string_steps;
 	__u64 known_maps[V8_KNOWN_MAPS]; /* of this sample, each with its type in the upper bits */
 	__u64 interpreter; /* the pc of the last frame that proved to be interpreted */
-	__u64 foreign_page; /* the last that proved not to be of V8's heap */
+	__u64 foreign_page; /* the number of the last that proved not to be of V8's heap */
 
 	/* The registers of the sample. */
 	__u64 leaf_fp, link, function, bytecode, bytecode_offset;

@@ -12,6 +12,7 @@
 /* How many words of the stack are searched, in all, where the frame pointers lead nowhere. */
 #define V8_SEARCH_WORDS 4096
 #define V8_MAX_FRAME_SIZE (1 << 20)
+#define V8_WASM_REGION (4 << 20)
 #define V8_MAX_MARK 128
 #define V8_MAX_ARGUMENTS 65536
 
@@ -182,7 +183,33 @@ RUNTIME_GLOBAL int v8_find_caller(struct runtime_walk *walk)
 		return false;
 	walk->v8.place = 0;
 	RUNTIME_LOOP(V8_FRAMELESS_WORDS, v8_search_caller, &loop);
-	return walk->v8.place && v8_find_code(walk, walk->v8.place) && v8_is_own_code(walk);
+	return walk->v8.place && v8_find_code(walk) && v8_is_own_code(walk);
+}
+
+/*
+ * WebAssembly's code lies outside the heap, and its frames have a mark. Its jump tables and
+ * prologues have none, and are known by lying near code that has had one. Returns whether the frame
+ * is dealt with.
+ */
+RUNTIME_GLOBAL int v8_take_wasm(struct runtime_walk *walk)
+{
+	const struct native_frame *frame;
+	bool is_marked;
+	__u64 key, *kept;
+
+	if (!walk)
+		return false;
+	frame = &walk->v8.frame;
+	is_marked = V8_SLOT(walk, CONTEXT) / 2 - walk->table.v8.wasm_frame < 2;
+	key = hash_add(walk->seed, frame->pc / V8_WASM_REGION);
+	kept = is_marked || frame->exact ? runtime_memo(walk, key) : NULL;
+	if (!kept || (!is_marked && *kept != key))
+		return false;
+	if (!walk->v8.is_beyond)
+		*kept = key;
+	v8_take_stub(walk, V8_WASM);
+	runtime_anchor_frames(walk, is_marked ? frame->fp : frame->sp | ANCHOR_AT_SP);
+	return is_marked;
 }
 
 /* Adds the functions of walk->v8.frame. */
@@ -201,16 +228,11 @@ RUNTIME_GLOBAL int v8_take_frame(struct runtime_walk *walk)
 	frame = &v8->frame;
 	v8_read_slots(walk);
 	v8->place = frame->pc - !frame->exact;
-	has_code = !frame->has_row && v8_find_code(walk, v8->place) && v8_take_code(walk);
+	has_code = !frame->has_row && v8_find_code(walk) && v8_take_code(walk);
 	if (has_code)
 		runtime_anchor_frames(walk, frame->exact ? frame->sp | ANCHOR_AT_SP : frame->fp);
-	if ((has_code && !frame->exact) || !frame->follows_fp)
+	if (has_code ? !frame->exact : !frame->has_row && v8_take_wasm(walk))
 		return 0;
-	if (!has_code && !frame->has_row && V8_SLOT(walk, CONTEXT) / 2 - layout->wasm_frame < 2) {
-		v8_take_stub(walk, V8_WASM);
-		runtime_anchor_frames(walk, frame->fp);
-		return 0;
-	}
 	/* In its first and last instructions, code still has the frame pointer of its caller. */
 	if (!v8_identify_frame(walk) || (has_code && v8_is_own_code(walk)))
 		return 0;
@@ -241,8 +263,9 @@ RUNTIME_INLINE void v8_begin(struct runtime_walk *walk, const struct unwind_stat
 
 	runtime_begin(walk);
 	walk->fault = RUNTIME_NO_FAULT;
-	v8->seed = runtime_hash_add(walk->seed, walk->tid);
-	v8->fuel = V8_FUEL;
+	v8->seed = runtime_hash_add(walk->seed, walk->thread_id);
+	v8->fuel = v8->first_fuel = V8_FREE_FUEL + V8_FUEL_PER_SEARCH * (__s64)walk->searches;
+	v8->string_steps = V8_STRING_STEPS;
 	__builtin_memset(v8->known_maps, 0, sizeof(v8->known_maps));
 	v8->foreign_page = v8->script = v8->interpreter = 0;
 	v8->is_beyond = false;
@@ -303,12 +326,16 @@ RUNTIME_INLINE void v8_finish(struct runtime_walk *walk, const struct unwind_sta
 			      enum stack_end end)
 {
 	struct runtime_loop loop = { walk };
+	struct v8_walk *v8 = &walk->v8;
+	__s64 spent;
 
-	if (end != STACK_PENDING)
-		return;
-	walk->v8.frame = (struct native_frame){ state->pc, state->regs[UNWIND_REG_SP],
-						state->regs[UNWIND_REG_FP], .exact = state->exact };
-	walk->v8.searched = 0;
-	walk->v8.is_beyond = true;
-	RUNTIME_LOOP(MAX_USER_FRAMES + V8_SEARCH_WORDS, v8_follow_frame, &loop);
+	v8->frame = (struct native_frame){ state->pc, state->regs[UNWIND_REG_SP],
+					   state->regs[UNWIND_REG_FP], .exact = state->exact };
+	v8->searched = 0;
+	v8->is_beyond = true;
+	if (end == STACK_PENDING)
+		RUNTIME_LOOP(MAX_USER_FRAMES + V8_SEARCH_WORDS, v8_follow_frame, &loop);
+	spent = v8->first_fuel - v8->fuel - V8_FREE_FUEL;
+	if (spent > 0)
+		walk->searches -= runtime_least(walk->searches, (__u64)spent / V8_FUEL_PER_SEARCH);
 }

@@ -42,8 +42,8 @@ struct runtime_walk {
 	__u64 data_end, pc, sp, thread_pointer;
 	__u64 futex; /* the walk may put the address of the runtime's lock in its place */
 	__u64 seed; /* of the ids: no two processes may share it */
+	__u64 thread_id; /* no two threads of the process may share it */
 	__u64 thread; /* the interpreter's state for the thread as a walk last found it, or 0 */
-	__u32 tid;
 	__u32 searches; /* how many threads, or pieces of a source, it may look at. It counts down.
 			 */
 	__u32 sent; /* runtime_send_function() may count here */

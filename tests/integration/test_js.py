@@ -94,6 +94,7 @@ def test_regular_expressions_and_webassembly_are_told_apart(node, spawn):
     profile = gather(lambda: sample(process, "-U"), lambda so_far: min(
         so_far.at(leaf).total for leaf in ("[wasm]", "[regexp]")) >= 30)
     assert profile.under("[wasm]").share(lambda one: chain(one).endswith("round;compute")) > 0.9
+    assert profile.share(lambda entry: entry.leaf.startswith("0x")) < 0.005
     assert profile.under("[regexp]").share(lambda one: chain(one).endswith("round;match")) > 0.9
 
 
@@ -132,9 +133,10 @@ def test_functions_that_move_and_die_lend_their_names_to_nothing(node, spawn, re
             rf"outer_{who}_{number}(;inner_{who}_{number})?$"
         return re.search(shape, chain(entry)) and all(file == made[0][1] for _, file in made)
 
-    flags = "--expose-gc", "--allow-natives-syntax", "--compact-on-every-full-gc"
+    flags = ["--expose-gc", "--allow-natives-syntax", "--compact-on-every-full-gc",
+             "--no-compilation-cache"]
     process = node.start(spawn, *flags, "churn.js", 5000)
-    recording = record("-U", "-F", 4 * RATE, "-i", "1s", "--pid", process.pid)
+    recording = record("-U", "-F", 4 * RATE, "--pid", process.pid)
     say(process)
     assert process.wait(PATIENCE) == 0
     everything = recording.wait().profile
@@ -143,6 +145,36 @@ def test_functions_that_move_and_die_lend_their_names_to_nothing(node, spawn, re
     print(f"{profile.total} samples in {len(seen)} of 10,000 pairs of functions")
     assert len(seen) > 300 and not profile.where(lambda entry: not is_right(entry))
     assert everything.share(lambda entry: "[js]" in entry.names) < 0.02
+
+
+@pytest.mark.host_only
+def test_workers_that_number_their_scripts_alike_keep_their_own_lines(node, tmp_path):
+    (tmp_path / "turns.js").write_text("""
+        const { Worker, workerData: filler } = require("worker_threads");
+        const start = workerData => new Worker(__filename, { workerData });
+        if (!filler) start("\\n").on("exit", () => start(" "));
+        else require("vm").runInThisContext(filler.repeat(10000) + `(() => {
+            for (const end = Date.now() + 200; Date.now() < end;); })()`, filler < " " ?
+            "tall.js" : "wide.js");""")
+    expected = {"<anonymous>:10001 (tall.js)", "<anonymous>:1 (wide.js)"}
+
+    def leaves(profile):
+        return {f"{name} ({file})" for entry in profile for name, file, _ in functions(entry)
+                if file == "wide.js" or file == "tall.js" and name != "<anonymous>:1"}
+
+    assert expected == leaves(gather(
+        lambda: cprof("-F", RATE, "--", node.program, "turns.js", cwd=tmp_path).profile,
+        lambda so_far: leaves(so_far) >= expected))
+
+
+@pytest.mark.host_only
+def test_a_frame_of_c_is_not_taken_for_the_function_that_had_its_place(node, spawn):
+    process = node.start(spawn, "--allow-natives-syntax", "-e", """
+        function decoy() { return 1; }
+        function sum(s) { for (let i = 0; i < 1e4; i++) decoy(), s += Math.sin(i / 1e5); return s; }
+        %NeverOptimizeFunction(decoy); console.log('ready'); for (;;) sum(0);""")
+    profile = sample(process, "-U", least=1500).where(lambda one: "ieee754" in " ".join(one.names))
+    assert profile and all(chain(entry).endswith(";sum") for entry in profile)
 
 
 def test_threads_that_were_blocked_before_the_start_show_their_calls(node, spawn):

@@ -76,13 +76,18 @@ static bool is_their_own(const struct interleaver *interleaver, const struct tra
 	return role->is_jit && !role->is_replaced && runtime_place_is_stub(outermost);
 }
 
-/* Beyond the frames that BPF has walked, it knows a stub only by a number that any frame may hold.
+/*
+ * BPF can't tell all code apart. A frame of C may hold the remains of a function that has returned,
+ * or the number that marks a stub's.
  */
-static bool is_false_stub(const struct interleaver *interleaver, const struct trace *trace,
-			  size_t depth, const struct runtime_place *place)
+static bool is_mistaken(const struct interleaver *interleaver, const struct trace *trace,
+			size_t depth, const struct runtime_place *place)
 {
-	return runtime_place_is_stub(place) && trace->was_deferred &&
-	       (depth == trace->frames.count || !interleaver->roles.items[depth].is_jit);
+	bool is_beyond = depth == trace->frames.count;
+
+	if (runtime_place_is_stub(place) && (trace->was_deferred || (place->anchor & ANCHOR_AT_SP)))
+		return is_beyond || !interleaver->roles.items[depth].is_jit;
+	return !is_beyond && unwind_rule_is_given(location_rule(&trace->frames.items[depth]));
 }
 
 int interleave_own(struct interleaver *interleaver, const struct trace *trace, uint64_t value)
@@ -98,7 +103,7 @@ int interleave_own(struct interleaver *interleaver, const struct trace *trace, u
 		if (!outermost->anchor)
 			continue;
 		host = find_own_frame(interleaver, trace, start, outermost->anchor);
-		if (host == SIZE_MAX || is_false_stub(interleaver, trace, host, outermost)) {
+		if (host == SIZE_MAX || is_mistaken(interleaver, trace, host, outermost)) {
 			first = last + 1;
 			continue;
 		}

@@ -70,13 +70,16 @@ static void add_rows(struct unwind_layer *layer, const struct code_page *page)
 {
 	for (size_t i = 0, end = 0; i < CODE_PAGE_CELLS; i = end) {
 		const struct code_cell *cell = &page->cells[i];
+		struct unwind_rule rule;
 
 		while (end < CODE_PAGE_CELLS && page->cells[end].kind == cell->kind &&
 		       page->cells[end].number == cell->number)
 			end++;
-		if (cell->kind == CELL_SETTLED)
-			unwind_layer_add_id(layer, page->address + i, page->address + end,
-					    cell->number);
+		if (cell->kind != CELL_SETTLED)
+			continue;
+		rule = *(const struct unwind_rule *)intern_data(&layer->table->rules, cell->number);
+		rule.flags |= rule.kind == UNWIND_OFFSET ? UNWIND_DERIVED : 0;
+		unwind_layer_add(layer, page->address + i, page->address + end, &rule);
 	}
 }
 

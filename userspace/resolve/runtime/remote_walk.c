@@ -104,7 +104,7 @@ struct remote_outcome remote_walk(struct remote *remote, const struct remote_thr
 	walk->function.pid = thread->pid;
 	walks++;
 	walk->sp = thread->state.regs[UNWIND_REG_SP];
-	walk->tid = remote->tid;
+	walk->thread_id = remote->tid;
 	if (runtime_walk_start(walk, &thread->state))
 		runtime_walk_finish(walk, &thread->state, STACK_PENDING);
 	buffer_append(records, &walk->record, sizeof(walk->record));

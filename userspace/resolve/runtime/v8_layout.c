@@ -2,6 +2,7 @@
  * Recognizes V8, and finds its layout. node exports constants for debuggers, but each release
  * lacks some. Those follow from their neighbours, as long as these lie where they always have.
  */
+#include <errno.h>
 #include <string.h>
 
 #include "base/macros.h"
@@ -200,6 +201,17 @@ static void find_bytecode_sizes(const struct remote_file *file, uint64_t root,
 	}
 }
 
+/* While the file is only half mapped, its constants are wrong. Relocation comes after that. */
+static bool is_relocated(const struct remote_file *file)
+{
+	uint64_t text = file->start,
+		 pointer = remote_file_find(file, "_ZN2v88internal7Version15version_string_E");
+
+	if (pointer)
+		remote_read(file->remote, &text, sizeof(text), pointer);
+	return text >= file->start && text < file->end;
+}
+
 bool v8_recognize(const struct remote_file *file, struct runtime_finding *finding)
 {
 	struct constants all = { file, true };
@@ -209,6 +221,8 @@ bool v8_recognize(const struct remote_file *file, struct runtime_finding *findin
 	finding->root = remote_file_find(file, "v8dbg_SmiTag");
 	if (!finding->root)
 		return false;
+	if (!is_relocated(file))
+		file->remote->error = file->remote->error ?: -EFAULT;
 	major = read_symbol(file, "_ZN2v88internal7Version6major_E", 0);
 	minor = read_symbol(file, "_ZN2v88internal7Version6minor_E", 0);
 	(void)text_format(finding->version, sizeof(finding->version), "with V8 %u.%u", major,
