@@ -297,13 +297,14 @@ static long v8_follow_frame(__u32 index __attribute__((unused)), struct runtime_
 	struct runtime_walk *walk = loop->walk;
 	struct v8_walk *v8 = &walk->v8;
 	struct native_frame *frame = &v8->frame;
-	__u64 fp = frame->fp, pc = v8_is_above(fp, frame->sp) ? v8_slot(walk, fp + 8) : 0;
+	__u64 fp = frame->fp;
 
-	pc &= ~0ULL >> v8->signature_bits % 64;
-	frame->follows_fp = pc && v8_is_above(v8_slot(walk, fp), fp + 16);
+	frame->follows_fp = v8_is_above(fp, frame->sp) && v8_is_above(v8_slot(walk, fp), fp + 16);
 	if (frame->follows_fp || frame->exact)
 		v8_take_frame(walk);
 	if (frame->follows_fp) {
+		__u64 pc = v8_slot(walk, fp + 8) & ~0ULL >> v8->signature_bits % 64;
+
 		*frame = (struct native_frame){ pc, fp + 16, .fp = v8_slot(walk, fp) };
 		return 0;
 	}

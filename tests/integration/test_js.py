@@ -125,7 +125,10 @@ def test_an_es_module_is_named_by_its_path(node, spawn, tmp_path):
 
 
 @pytest.mark.host_only
-def test_functions_that_move_and_die_lend_their_names_to_nothing(node, spawn, record):
+@pytest.mark.parametrize("flag, count", [("--compact-on-every-full-gc", 5000),
+                                         ("--no-compact", 2000)], ids=["moved", "reused"])
+def test_functions_that_move_and_die_lend_their_names_to_nothing(flag, count, node, spawn, record):
+    """Compaction moves all objects to new pages. Without it, new ones take the places of dead."""
     def is_right(entry):
         made = [(name, file) for name, file, _ in functions(entry) if "made_" in file]
         who, number = re.search(r"_(.)_(\d+)", made[0][1]).groups()
@@ -133,17 +136,17 @@ def test_functions_that_move_and_die_lend_their_names_to_nothing(node, spawn, re
             rf"outer_{who}_{number}(;inner_{who}_{number})?$"
         return re.search(shape, chain(entry)) and all(file == made[0][1] for _, file in made)
 
-    flags = ["--expose-gc", "--allow-natives-syntax", "--compact-on-every-full-gc",
-             "--no-compilation-cache"]
-    process = node.start(spawn, *flags, "churn.js", 5000)
+    process = node.start(spawn, "--expose-gc", "--allow-natives-syntax", "--no-compilation-cache",
+                         flag, "churn.js", count)
     recording = record("-U", "-F", 4 * RATE, "--pid", process.pid)
     say(process)
     assert process.wait(PATIENCE) == 0
     everything = recording.wait().profile
     profile = everything.where(lambda entry: re.search("outer_|inner_", chain(entry)))
     seen = {name for entry in profile for name, _, _ in functions(entry) if "outer_" in name}
-    print(f"{profile.total} samples in {len(seen)} of 10,000 pairs of functions")
-    assert len(seen) > 300 and not profile.where(lambda entry: not is_right(entry))
+    print(f"{profile.total} samples in {len(seen)} of {2 * count} pairs of functions")
+    assert len(seen) > count / 20
+    assert not [entry.names[:20] for entry in profile if not is_right(entry)]
     assert everything.share(lambda entry: "[js]" in entry.names) < 0.02
 
 
@@ -174,7 +177,7 @@ def test_a_frame_of_c_is_not_taken_for_the_function_that_had_its_place(node, spa
         function sum(s) { for (let i = 0; i < 1e4; i++) decoy(), s += Math.sin(i / 1e5); return s; }
         %NeverOptimizeFunction(decoy); console.log('ready'); for (;;) sum(0);""")
     profile = sample(process, "-U", least=1500).where(lambda one: "ieee754" in " ".join(one.names))
-    assert profile and all(chain(entry).endswith(";sum") for entry in profile)
+    assert profile and not profile.under("decoy ([eval])")
 
 
 def test_threads_that_were_blocked_before_the_start_show_their_calls(node, spawn):

@@ -8,6 +8,12 @@ static bool is_exact(const struct trace *trace, size_t depth)
 	return trace->frames.items[depth].frame & FRAME_EXACT;
 }
 
+/* Whether the walk has got to that place in the stack only by a search. */
+static bool is_guessed(const struct trace *trace, uint32_t address)
+{
+	return trace->runtime->guessed_sp && (int32_t)(address - trace->runtime->guessed_sp) > 0;
+}
+
 /*
  * The native frame, from `start` outwards, that an anchor stands for. Gives the number of frames if
  * it lies beyond them, and more than that if it is a frame that has ended and was found by mistake.
@@ -19,45 +25,55 @@ static size_t find_own_frame(const struct interleaver *interleaver, const struct
 	size_t count = MIN(trace->stack_pointers.count, trace_user_depth(trace));
 	bool is_at_sp = anchor & ANCHOR_AT_SP;
 	uint32_t wanted = anchor / 8 * 8 + (is_at_sp ? 0 : FRAME_RECORD_SIZE);
-	uint32_t guessed = trace->runtime->guessed_sp;
 	const struct native_role *last = &interleaver->roles.items[trace->frames.count - 1];
 
 	for (size_t i = start - trace->kernel_depth; i + !is_at_sp < count; i++)
 		if (pointers[i + !is_at_sp] == wanted)
 			return trace->kernel_depth + i;
 	if (!count || trace->end == STACK_COMPLETE || (int32_t)(wanted - pointers[count - 1]) < 0 ||
-	    (guessed && (int32_t)(wanted - guessed) > 0))
+	    is_guessed(trace, wanted))
 		return SIZE_MAX;
 	/* Nothing tells where the last native frame ends. */
 	return trace->frames.count - (!last->is_replaced && (last->is_jit || last->loop_of));
 }
 
+/* Why a native frame that has got no function lacks one, if it does. */
+static enum runtime_fault find_gap(const struct interleaver *interleaver, const struct trace *trace,
+				   size_t depth, bool is_bridged)
+{
+	const struct native_role *role = &interleaver->roles.items[depth];
+	bool interprets = role->loop_of && !role->is_jit && !is_exact(trace, depth);
+
+	if (role->is_replaced || (!role->is_jit && !interprets))
+		return RUNTIME_NO_FAULT;
+	/* BPF would have taken it for a frame of C. */
+	if (interprets && unwind_rule_is_given(location_rule(&trace->frames.items[depth])))
+		return RUNTIME_UNKNOWN_VERSION;
+	if (trace->runtime_fault != RUNTIME_NO_FAULT && trace->runtime_fault != RUNTIME_NO_CODE)
+		return trace->runtime_fault;
+	/* What the walk has seen and left is another compiler's, or has not yet made its frame. */
+	return trace->was_deferred && !(interprets && is_bridged) ? RUNTIME_NEW_CODE :
+								    RUNTIME_NO_FAULT;
+}
+
 /*
- * Puts a frame with no name in the place of each function's that the walk has not told of. If frame
- * pointers have led it past the interpreter's frames, those run no function yet.
+ * Puts a frame with no name in the place of each function's that the walk has not told of. They are
+ * bridged if frame pointers have led the walk past them.
  */
 static int replace_missing(struct interleaver *interleaver, const struct trace *trace, size_t start,
 			   size_t end, uint64_t value)
 {
-	bool is_bridged =
-		trace->runtime && !trace->runtime->guessed_sp && end < trace->frames.count;
-	enum runtime_fault fault = trace->runtime_fault;
+	size_t next = end - trace->kernel_depth;
+	bool is_bridged = trace->runtime && end < trace->frames.count &&
+			  next < trace->stack_pointers.count &&
+			  !is_guessed(trace, trace->stack_pointers.items[next]);
 	int err = 0;
 
-	if (fault == RUNTIME_NO_FAULT || fault == RUNTIME_NO_CODE) {
-		/* What a whole walk leaves is another compiler's, or has not yet made its frame. */
-		if (!trace->was_deferred)
-			return 0;
-		fault = RUNTIME_NEW_CODE;
-	}
 	for (size_t depth = start; !err && depth < end; depth++) {
-		struct native_role *role = &interleaver->roles.items[depth];
+		enum runtime_fault fault = find_gap(interleaver, trace, depth, is_bridged);
 
-		if (role->is_replaced ||
-		    (!role->is_jit && (!role->loop_of || is_exact(trace, depth) || is_bridged)))
-			continue;
-		role->is_replaced = true;
-		if (fault != RUNTIME_TOO_DEEP)
+		interleaver->roles.items[depth].is_replaced |= fault != RUNTIME_NO_FAULT;
+		if (fault != RUNTIME_NO_FAULT && fault != RUNTIME_TOO_DEEP)
 			err = interleaver_add_missing(interleaver, depth, fault, value);
 	}
 	return err;

@@ -15,7 +15,7 @@
 #define INDEX_MAGIC 0x7864697066727063ULL
 
 /* Raise it whenever the same file would get another index, so that cached ones are rebuilt. */
-#define INDEX_VERSION 10
+#define INDEX_VERSION 11
 
 #define INDEX_ALIGNMENT 8
 #define INDEX_BLOCK_ITEMS 128

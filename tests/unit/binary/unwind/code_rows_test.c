@@ -72,7 +72,8 @@ static void describe(struct buffer *out, const struct unwind_rule *rule)
 	else if (rule->cfa_reg != UNWIND_REG_SP)
 		buffer_printf(out, "r%d+%d", rule->cfa_reg, rule->cfa_offset);
 	else
-		buffer_printf(out, "%d%s", rule->cfa_offset, rule->flags ? "?" : "");
+		buffer_printf(out, "%d%s", rule->cfa_offset,
+			      rule->flags != UNWIND_DERIVED ? "?" : "");
 }
 
 /* `expected` has a word for each instruction: mostly how far above SP the CFA is. */
