@@ -37,7 +37,7 @@ RUNTIME_INLINE __u64 v8_slot(struct runtime_walk *walk, __u64 address)
 		       0;
 }
 
-/* A slot of the frame, or 0 if that is not yet so large. */
+/* Reads the slots of the frame. Those that it has not yet pushed are 0. */
 RUNTIME_GLOBAL int v8_read_slots(struct runtime_walk *walk)
 {
 	struct v8_walk *v8;

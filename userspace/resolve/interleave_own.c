@@ -127,8 +127,9 @@ int interleave_own(struct interleaver *interleaver, const struct trace *trace, u
 		start = place = host;
 		if (host < count && is_their_own(interleaver, trace, host, outermost))
 			interleaver->roles.items[host].is_replaced = true;
-		else if (host < count && (++place, !err))
-			err = replace_missing(interleaver, trace, host, place, value);
+		else if (host < count)
+			place++;
+		err = err ?: replace_missing(interleaver, trace, host, place, value);
 		for (; !err && first <= last; first++)
 			err = interleaver_add(interleaver, trace, place, &stack->frames[first],
 					      value);

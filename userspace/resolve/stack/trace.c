@@ -235,6 +235,17 @@ static bool lacks_file(const struct location *location)
 	       (module_state(module) != MODULE_INDEXED && module_state(module) != MODULE_NOT_ELF);
 }
 
+/* Of a runtime that keeps frame pointers, but not while it replaces one frame with others. */
+static bool is_builtin(const struct location *location)
+{
+	const struct runtime *runtime =
+		lacks_file(location) ? NULL : runtime_of_path(location_backing(location)->path);
+
+	return runtime && runtime->interpreter &&
+	       runtime->interpreter->frames == FRAMES_OF_THEIR_OWN &&
+	       !unwind_rule_is_given(location_rule(location));
+}
+
 /*
  * Code without frame pointers keeps any value in that register. If one step by it was all, and the
  * walk got no further, it may have led to some old return address.
@@ -300,7 +311,7 @@ void trace_trim(struct trace *trace, bool frame_pointers_only,
 		cut(trace, trace->frames.count - 1, trace->end);
 		last--;
 	}
-	if (last->frame & FRAME_RUN)
+	if ((last->frame & FRAME_RUN) || is_builtin(last))
 		trace->end = STACK_RUNTIME_FRAME;
 	else if (lacks_file(last))
 		trace->end = STACK_NO_FILE;
