@@ -14,6 +14,6 @@ struct runtime_site {
 struct native_frame {
 	__u64 pc, sp, fp;
 	bool exact; /* it was interrupted */
-	bool has_row; /* so its code is in a file */
+	bool has_row; /* so its code is not in a runtime's heap */
 	bool follows_fp; /* its caller was found where the frame pointer leads */
 };

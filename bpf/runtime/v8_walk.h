@@ -244,7 +244,8 @@ RUNTIME_GLOBAL int v8_take_frame(struct runtime_walk *walk)
 	if ((frame->exact || offset == V8_NO_OFFSET) && v8_find_caller(walk)) {
 		frame->exact = false;
 		v8_take_code(walk);
-	} else if (has_bytecode || !(frame->has_row || v8->is_beyond || frame->exact)) {
+	} else if (has_bytecode ||
+		   (!frame->has_row && !frame->exact && (!v8->is_beyond || v8->fuel < 0))) {
 		if (!has_bytecode)
 			walk->fault = RUNTIME_NO_CODE;
 		else if (offset != V8_NO_OFFSET && !frame->exact)
@@ -306,6 +307,8 @@ static long v8_follow_frame(__u32 index __attribute__((unused)), struct runtime_
 		__u64 pc = v8_slot(walk, fp + 8) & ~0ULL >> v8->signature_bits % 64;
 
 		*frame = (struct native_frame){ pc, fp + 16, .fp = v8_slot(walk, fp) };
+		/* Some built-ins push an object before they make their frame. It is in no code. */
+		frame->has_row = v8_is_object(pc) && !v8_follows_call(walk, pc);
 		return 0;
 	}
 	*frame = (struct native_frame){ .sp = frame->sp + 8 };

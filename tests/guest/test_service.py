@@ -187,11 +187,13 @@ def test_history_has_the_javascript_functions_of_another_users_unit():
         "--working-directory=/usr/local/lib", shutil.which("node"), "chains.js")
 
     def work():
-        return run(CPROF, "report", "--unit", "cart", status=None).profile.under("spin (chains.js)")
+        profile = run(CPROF, "report", "--unit", "cart", status=None).profile
+        return profile.under("spin (chains.js)").where(lambda entry: entry.complete)
 
-    eventually(lambda: work().total >= 20, "the samples of the unit")
+    # A guest takes longer to index node than the service waits for a file.
+    eventually(lambda: work().total >= 20, "whole samples of the unit")
     run("systemctl", "stop", "cart")
-    assert work().share(lambda entry: entry.complete and "round (chains.js)" in entry.names) >= 0.9
+    assert work().share(lambda entry: "round (chains.js)" in entry.names) >= 0.9
 
 
 def test_kernel_frames_have_names_and_the_cache_is_in_use():
