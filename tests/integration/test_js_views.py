@@ -1,5 +1,6 @@
 """How JavaScript's frames are spelled, stored and shown, and what a node that is amiss costs."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from browser import Browser
 from harness import PATIENCE, RATE, cprof, gather, read_metrics
 from nodes import SCRIPTS, SYSTEM, Node, chain, functions, sample
 from pprof_files import go_pprof
@@ -49,6 +51,13 @@ def test_the_history_and_pprof_give_back_what_was_seen_live(lines, node, spawn, 
     for source in tmp_path / "all.pb.gz", "-":
         table = cprof("report", source, "-f", "top", input=live.out).out
         assert re.search(r"js +spin \(chains.js", table)
+
+
+def test_the_page_names_javascript_in_its_legend(node, spawn, tmp_path):
+    brief(node.play(spawn), "-o", tmp_path / "page.html")
+    with contextlib.closing(Browser()) as browser:
+        browser.open(tmp_path / "page.html")
+        assert "JavaScript" in browser.text("#legend") and not browser.problems
 
 
 def test_a_command_has_its_functions_also_below_a_shell_that_names_no_node(node, tmp_path):

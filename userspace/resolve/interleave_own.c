@@ -34,7 +34,9 @@ static size_t find_own_frame(const struct interleaver *interleaver, const struct
 	    is_guessed(trace, wanted))
 		return SIZE_MAX;
 	/* Nothing tells where the last native frame ends. */
-	return trace->frames.count - (!last->is_replaced && (last->is_jit || last->loop_of));
+	return trace->frames.count -
+	       (!last->is_replaced && (last->is_jit || last->loop_of ||
+				       (last->is_stripped && trace->end == STACK_TOO_DEEP)));
 }
 
 /* Why a native frame that has got no function lacks one, if it does. */

@@ -57,7 +57,7 @@ class Page {
 
   showLegend() {
     const { tree } = this, present = new Set(tree.used.map(name => tree.kinds[name]));
-    const kinds = [..."knpjm"].filter(kind => present.has(kind));
+    const kinds = [..."knpvsjm"].filter(kind => present.has(kind));
     const items = tree.isDiff ?
       [[changeColour(1), "share grew"], [changeColour(-1), "share shrank"]] :
       kinds.map(kind => [kindColour(kind), KINDS[kind].label]);
