@@ -75,7 +75,8 @@ RUNTIME_INLINE __u32 v8_load_scope(struct runtime_walk *walk, __u64 scope)
 	place = walk->objects.object + layout->local_names +
 		8 * (locals + (locals < V8_MANY_LOCALS ? locals : 1));
 	if ((flags & V8_HAS_CLASS_VARIABLE) || !(flags & V8_HAS_NAME) ||
-	    !runtime_load(walk, &walk->objects, place - 8, 48, 0, 0))
+	    !runtime_load(walk, &walk->objects, place - 8,
+			  layout->local_names < V8_NAMES_AFTER_PLACE ? 40 : 32, 0, 0))
 		return 0;
 	/* The name lies between two small integers, unlike those of variables. */
 	if ((__u32)v8_field(walk, 0) || (__u32)v8_field(walk, 16))

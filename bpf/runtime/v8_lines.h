@@ -90,7 +90,7 @@ RUNTIME_INLINE __u32 v8_find_line(struct runtime_walk *walk, __s32 offset)
 		return 0;
 	/* V8 has joined the pieces of a source before it parsed that. */
 	RUNTIME_LOOP(V8_PENDING_STRINGS, v8_find_source, &loop);
-	v8->is_partial |= v8->fuel < 0;
+	v8->is_partial |= v8->fuel < 0 || !v8->width;
 	if (!v8->width || (__u32)offset > v8->length || v8->fuel < 0)
 		return 0;
 	v8->line = 0;

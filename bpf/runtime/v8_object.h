@@ -53,20 +53,25 @@ RUNTIME_INLINE int v8_type_of_map(struct runtime_walk *walk, __u64 map)
 
 /*
  * Loads so many bytes of an object, and returns its type. While the collector moves objects, the
- * old one has the address of the new one in place of its map.
+ * old one has the address of the new one in place of its map. Its other fields stay, and the new
+ * one's may not be written yet. But a string may turn into one of another form.
  */
 RUNTIME_GLOBAL int v8_load(struct runtime_walk *walk, __u64 object, __u64 size)
 {
+	bool has_moved;
+	__u64 map;
+	int type;
+
 	if (!walk || !v8_is_object(object) ||
 	    !runtime_load(walk, &walk->objects, object - 1, size, 0, 16))
 		return V8_NO_TYPE;
-	object = v8_field(walk, 0);
-	if (v8_is_object(object + 1) && !runtime_load(walk, &walk->objects, object, size, 0, 16))
-		return V8_NO_TYPE;
-	return v8_type_of_map(walk, v8_field(walk, 0));
+	map = v8_field(walk, 0);
+	has_moved = v8_is_object(map + 1);
+	type = v8_type_of_map(walk, has_moved ? runtime_read_word(walk, map) : map);
+	return has_moved && type < V8_FIRST_NON_STRING ? V8_NO_TYPE : type;
 }
 
-/* The object that was loaded last, where it is now. */
+/* The object that was loaded last. */
 RUNTIME_INLINE __u64 v8_loaded(const struct runtime_walk *walk)
 {
 	return walk->objects.object + 1;
@@ -78,15 +83,17 @@ RUNTIME_INLINE __u32 v8_length(const struct runtime_walk *walk)
 	return (__u32)v8_field(walk, V8_ARRAY_LENGTH) ?: (__u32)v8_integer(walk, V8_ARRAY_LENGTH);
 }
 
-/* Makes a string the one that is taken apart. Tells whether it is one, and not empty. */
+/* Makes a string the one that is taken apart. Tells whether it is one, and not empty, or may be. */
 RUNTIME_INLINE bool v8_open_string(struct runtime_walk *walk, __u64 string)
 {
+	int type = v8_load(walk, string, V8_STRING_DATA);
 	struct v8_walk *v8 = &walk->v8;
 
 	v8->strings[0] = string;
 	v8->skipped = v8->length = 0;
-	v8->string_count = v8_load(walk, string, V8_STRING_DATA) < V8_FIRST_NON_STRING &&
-			   (__u32)v8_field(walk, V8_STRING_LENGTH);
+	v8->string_count = type == V8_NO_TYPE ? v8_is_object(string) :
+						type < V8_FIRST_NON_STRING &&
+							(__u32)v8_field(walk, V8_STRING_LENGTH);
 	return v8->string_count;
 }
 

@@ -134,7 +134,9 @@ def test_functions_that_move_and_die_lend_their_names_to_nothing(flag, count, no
         who, number = re.search(r"_(.)_(\d+)", made[0][1]).groups()
         shape = rf"(^|;){who};churn;(down;){{{int(number) % 7 + 1}}}(<anonymous>:1;|anonymous;)?" \
             rf"outer_{who}_{number}(;inner_{who}_{number})?$"
-        return re.search(shape, chain(entry)) and all(file == made[0][1] for _, file in made)
+        # A frame that is counted as having no name breaks the shape, but lends nothing.
+        return (re.search(shape, chain(entry)) or "[js]" in entry.names) and all(
+            file == made[0][1] for _, file in made)
 
     process = node.start(spawn, "--expose-gc", "--allow-natives-syntax", "--no-compilation-cache",
                          flag, "churn.js", count)
@@ -147,6 +149,7 @@ def test_functions_that_move_and_die_lend_their_names_to_nothing(flag, count, no
     print(f"{profile.total} samples in {len(seen)} of {2 * count} pairs of functions")
     assert len(seen) > count / 20
     assert not [entry.names[:20] for entry in profile if not is_right(entry)]
+    assert profile.share(lambda entry: "[js]" in entry.names) < 0.01
     assert everything.share(lambda entry: "[js]" in entry.names) < 0.02
 
 

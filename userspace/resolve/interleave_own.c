@@ -35,8 +35,10 @@ static size_t find_own_frame(const struct interleaver *interleaver, const struct
 		return SIZE_MAX;
 	/* Nothing tells where the last native frame ends. */
 	return trace->frames.count -
-	       (!last->is_replaced && (last->is_jit || last->loop_of ||
-				       (last->is_stripped && trace->end == STACK_TOO_DEEP)));
+	       (!last->is_replaced &&
+		(last->is_jit || last->loop_of ||
+		 (last->is_stripped && !is_exact(trace, trace->frames.count - 1) &&
+		  !unwind_rule_is_given(location_rule(trace_last(trace))))));
 }
 
 /* Why a native frame that has got no function lacks one, if it does. */
@@ -139,6 +141,6 @@ int interleave_own(struct interleaver *interleaver, const struct trace *trace, u
 	if (trace->runtime_fault == RUNTIME_NO_CODE)
 		interleaver->fault = RUNTIME_NO_CODE;
 	if (!err && trace->runtime_fault == RUNTIME_TOO_DEEP)
-		err = interleaver_mark_too_deep(interleaver, trace, place);
+		err = interleaver_mark_too_deep(interleaver, trace, MIN(start + 1, count));
 	return err ?: replace_missing(interleaver, trace, start, count, value);
 }
