@@ -113,12 +113,12 @@ static bool is_mistaken(const struct interleaver *interleaver, const struct trac
 int interleave_own(struct interleaver *interleaver, const struct trace *trace, uint64_t value)
 {
 	const struct runtime_stack *stack = trace->runtime;
-	size_t start = trace->kernel_depth, count = trace->frames.count, place = start;
+	size_t start = trace->kernel_depth, count = trace->frames.count;
 	int err = 0;
 
 	for (size_t first = 0, last = 0; !err && stack && last < stack->depth; last++) {
 		const struct runtime_place *outermost = &stack->frames[last];
-		size_t host;
+		size_t host, place;
 
 		if (!outermost->anchor)
 			continue;
