@@ -38,7 +38,7 @@ static bool is_in_reach(const struct unwind_table *table, uint64_t start, uint64
 	return start >= table->base && start < end && end - table->base <= UINT32_MAX;
 }
 
-void unwind_layer_add_id(struct unwind_layer *layer, uint64_t start, uint64_t end, uint32_t rule)
+static void add_range(struct unwind_layer *layer, uint64_t start, uint64_t end, uint32_t rule)
 {
 	unwind_rows *rows = &layer->rows;
 
@@ -66,7 +66,7 @@ void unwind_layer_add(struct unwind_layer *layer, uint64_t start, uint64_t end,
 		      const struct unwind_rule *rule)
 {
 	if (start < end)
-		unwind_layer_add_id(layer, start, end, unwind_layer_intern(layer, rule));
+		add_range(layer, start, end, unwind_layer_intern(layer, rule));
 }
 
 void unwind_layer_add_entry(struct unwind_layer *layer, uint64_t start, uint64_t end)

@@ -23,7 +23,6 @@ struct unwind_rule unwind_rule_at_entry(void);
 uint32_t unwind_layer_intern(struct unwind_layer *layer, const struct unwind_rule *rule);
 
 /* Gives a range a rule. Ranges come in ascending order: what overlaps an earlier one is cut off. */
-void unwind_layer_add_id(struct unwind_layer *layer, uint64_t start, uint64_t end, uint32_t rule);
 void unwind_layer_add(struct unwind_layer *layer, uint64_t start, uint64_t end,
 		      const struct unwind_rule *rule);
 
