@@ -51,10 +51,16 @@ RUNTIME_INLINE int v8_type_of_map(struct runtime_walk *walk, __u64 map)
 	return (int)(*known >> V8_MAP_BITS);
 }
 
+/* Of the object that was loaded last. It then has its new address in place of its map. */
+RUNTIME_INLINE bool v8_has_moved(const struct runtime_walk *walk)
+{
+	return v8_is_object(v8_field(walk, 0) + 1);
+}
+
 /*
- * Loads so many bytes of an object, and returns its type. While the collector moves objects, the
- * old one has the address of the new one in place of its map. Its other fields stay, and the new
- * one's may not be written yet. But a string may turn into one of another form.
+ * Loads so many bytes of an object, and returns its type. One that the collector has moved keeps
+ * its old fields, while the new ones may not be written yet. But a string may turn into one of
+ * another form.
  */
 RUNTIME_GLOBAL int v8_load(struct runtime_walk *walk, __u64 object, __u64 size)
 {
@@ -66,7 +72,7 @@ RUNTIME_GLOBAL int v8_load(struct runtime_walk *walk, __u64 object, __u64 size)
 	    !runtime_load(walk, &walk->objects, object - 1, size, 0, 16))
 		return V8_NO_TYPE;
 	map = v8_field(walk, 0);
-	has_moved = v8_is_object(map + 1);
+	has_moved = v8_has_moved(walk);
 	type = v8_type_of_map(walk, has_moved ? runtime_read_word(walk, map) : map);
 	return has_moved && type < V8_FIRST_NON_STRING ? V8_NO_TYPE : type;
 }

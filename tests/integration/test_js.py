@@ -174,6 +174,17 @@ def test_workers_that_number_their_scripts_alike_keep_their_own_lines(node, tmp_
 
 
 @pytest.mark.host_only
+def test_a_function_keeps_its_line_while_the_collector_moves_its_source(node, spawn):
+    process = node.start(spawn, "-e", """console.log('ready');
+        for (let i = 0; ; i++) require("vm").runInThisContext(" ".repeat(10000) + `(() => {
+            for (let n = 0; n < 3000; n++) globalThis.kept = new Array(300); })() // ${i}`,
+            "young.js");""")
+    profile = sample(process, "-U", least=4000)
+    assert {"<anonymous>:1"} == {name for entry in profile for name, file, _ in functions(entry)
+                                 if file == "young.js"}
+
+
+@pytest.mark.host_only
 def test_a_frame_of_c_is_not_taken_for_the_function_that_had_its_place(node, spawn):
     process = node.start(spawn, "--allow-natives-syntax", "-e", """
         function decoy() { return 1; }
