@@ -1,5 +1,5 @@
 # The BPF programs, and the skeletons that carry them inside cprof. The source is built for several
-# sets of runtimes: see jit_walker in cprof.bpf.c.
+# sets of runtimes: see hand_over() in cprof.bpf.c.
 
 BPFTOOL ?= $(shell .ci/find-bpftool)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -DCPROF_ARCH_$(ARCH) -I. \

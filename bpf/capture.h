@@ -1,6 +1,7 @@
 /* Builds the record of a task's stack, and gets it counted. */
 #pragma once
 
+#include "bpf/command.h"
 #include "bpf/snapshot.h"
 #include "bpf/task.h"
 #include "bpf/walk.h"
@@ -24,7 +25,8 @@ static void capture_begin(struct scratch *scratch, struct task_struct *task, __u
 	if (code && code->start_time == record->task.start_time &&
 	    code->exec_id == record->task.exec_id)
 		record->generation = code->generation;
-	scratch->hash = hash_add(settings.seed, task->cgroups->dfl_cgrp->kn->id);
+	scratch->hash =
+		hash_add(hash_add(settings.seed, task->pid), task->cgroups->dfl_cgrp->kn->id);
 }
 
 /* Takes the `size` bytes of kernel frames that a helper has put in the tail. */
@@ -51,6 +53,10 @@ static bool capture_user_leaf(struct scratch *scratch, struct task_struct *task)
 
 	if (!settings.user_stacks || !task_has_user_stack(task) ||
 	    !registers_read(task, &scratch->regs))
+		return false;
+	/* A task that is in no system call has woken nobody: it was interrupted. */
+	if (settings.wakers && (record->flags & STACK_WAKER) &&
+	    (!record->task.pid || registers_syscall(&scratch->regs) < 0))
 		return false;
 	registers_to_state(&scratch->regs, state);
 	state->pc = scratch->regs.pc;
@@ -91,19 +97,21 @@ static void capture_seal(struct scratch *scratch)
 
 	hash = hash_add(hash_add(hash, record->task.start_time), record->task.exec_id);
 	hash = hash_add(hash_add(hash, comm[0]), comm[1]);
-	hash = hash_add(hash_add(hash, record->futex), record->end << 8 | record->flags);
+	hash = hash_add(hash, record->end << 16 | record->flags);
+	if (record->flags & STACK_LOCK)
+		hash = hash_add(hash, record->futex);
 	if (record->end == STACK_PENDING)
 		hash = hash_add(hash_add(hash, record->time), scratch->regs.sp);
-	record->key = hash | 1;
+	record->key = hash << 2 | (record->flags & STACK_WAIT ? KEY_OF_WAIT : 0) | 1;
 }
 
-/* Adds both stacks of the current task. */
+/* Adds both stacks of the current task. Only its kernel stack tells if a waker is an interrupt. */
 static __always_inline void capture_current(void *context, struct scratch *scratch,
 					    struct task_struct *task)
 {
 	__u64 hash;
 
-	if (settings.kernel_stacks)
+	if (settings.kernel_stacks || (scratch->record.flags & STACK_WAKER))
 		capture_kernel_frames(
 			scratch, bpf_get_stack(context, scratch->tail, 8 * MAX_KERNEL_FRAMES, 0));
 	hash = scratch->hash;
@@ -124,20 +132,26 @@ static __always_inline void capture_current(void *context, struct scratch *scrat
 }
 
 /* Adds what is sent but not hashed, and returns the size of the whole. */
-static __always_inline __u64 capture_complete(struct scratch *scratch, struct task_struct *task)
+static __always_inline __u64 capture_complete(struct scratch *scratch, struct task_struct *task,
+					      bool is_current)
 {
 	__u64 size;
 
 	task_describe(task, &scratch->record.task);
 	cgroup_append_names(scratch, task);
+	if (task_has_user_stack(task)) {
+		scratch->record.flags |= STACK_IN_PROGRAM;
+		if (is_current && scratch->record.task.pid)
+			command_append(scratch);
+	}
 	size = stack_record_size(&scratch->record);
 	OPAQUE(size);
 	return size < MAX_RECORD ? size : MAX_RECORD;
 }
 
-static void count_loss(const struct task_facts *task, __u64 value)
+static void count_loss(const struct task_facts *task, bool is_wait, __u64 value)
 {
-	struct loss_key key = { .side = shared.side & 1, .pid = task->pid };
+	struct loss_key key = { .side = shared.side & 1, .is_wait = is_wait, .pid = task->pid };
 	__u64 zero = 0, *loss;
 
 	__builtin_memcpy(key.comm, task->comm, COMM_SIZE);
@@ -146,7 +160,7 @@ static void count_loss(const struct task_facts *task, __u64 value)
 	if (loss)
 		__sync_fetch_and_add(loss, value);
 	else
-		__sync_fetch_and_add(&shared.nameless_losses[shared.side & 1], value);
+		__sync_fetch_and_add(&shared.nameless_losses[shared.side & 1][is_wait], value);
 }
 
 /* Files are best opened while their process lives, so a process that is new can't wait. */
@@ -179,7 +193,7 @@ static bool capture_count(struct scratch *scratch, struct task_struct *task, __u
 	record->samples = samples;
 	if (record->end != STACK_PENDING || !samples)
 		record->flags |= STACK_COUNTED;
-	size = capture_complete(scratch, task);
+	size = capture_complete(scratch, task, bpf_get_current_task() == (__u64)task);
 	if ((settings.runtimes && !interpreter_send(scratch)) ||
 	    bpf_ringbuf_output(&ring, record, size, capture_wakeup(record)))
 		return false;

@@ -60,6 +60,8 @@ static long cgroup_append_one(__u32 level __attribute__((unused)), struct cgroup
 	if (size <= 0 || record->cgroup_size + size > MAX_CGROUP_PATH)
 		return 1;
 	record->cgroup_size += size;
+	if (record->own_cgroups || BPF_CORE_READ(cgroup, kn, id) == settings.own_root_id)
+		record->own_cgroups += size;
 	return 0;
 }
 

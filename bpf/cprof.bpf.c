@@ -1,4 +1,4 @@
-/* The entry points. User space loads only those that its mode and target need. */
+/* The entry points. User space loads only those that its modes and target need. */
 #include "bpf/ticks.h"
 #include "bpf/waits.h"
 
@@ -10,22 +10,32 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
  * work. If it knows so from the start, it loads nothing of this build but the hand-over.
  */
 #if WALKS_JIT_CODE
-#define hand_over(context)
+#define hand_over(context, walker)
 #else
-MAP(jit_walker, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, 1, 0);
-#define hand_over(context) bpf_tail_call(context, &jit_walker, 0)
+/* One map takes only programs of one hook. */
+MAP(jit_tick, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, 1, 0);
+MAP(jit_switch, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, 1, 0);
+MAP(jit_waking, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, 1, 0);
+#define hand_over(context, walker) bpf_tail_call(context, &(walker), 0)
 
 SEC("perf_event")
 int cprof_pass_tick(void *context)
 {
-	hand_over(context);
+	hand_over(context, jit_tick);
 	return 0;
 }
 
 SEC("tp_btf/sched_switch")
 int cprof_pass_wait(__u64 *arguments)
 {
-	hand_over(arguments);
+	hand_over(arguments, jit_switch);
+	return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int cprof_pass_wake(__u64 *arguments)
+{
+	hand_over(arguments, jit_waking);
 	return 0;
 }
 #endif
@@ -46,14 +56,14 @@ static __always_inline int sample(void *context)
 	samples = ticks_weigh(timer, task, scratch->record.time);
 	__sync_fetch_and_add(&shared.samples, samples);
 	if (!capture_count(scratch, task, samples))
-		count_loss(&scratch->record.task, samples);
+		count_loss(&scratch->record.task, false, samples);
 	return 0;
 }
 
 SEC("perf_event")
 int cprof_sample(void *context)
 {
-	hand_over(context);
+	hand_over(context, jit_tick);
 	return sample(context);
 }
 
@@ -80,7 +90,7 @@ static __always_inline int switch_tasks(__u64 *arguments)
 	struct task_struct *previous = (struct task_struct *)arguments[1];
 	struct task_struct *next = (struct task_struct *)arguments[2];
 	__u32 state = arguments[3], id = previous->pid;
-	bool runnable = preempted || state == TASK_RUNNING;
+	enum wait_state how = wait_state_of(preempted ? TASK_RUNNING : state);
 	struct scratch *scratch = map_first(&cpu_scratch);
 	struct thread_waits *resumed = next->pid ? thread_find(next) : NULL;
 	__u64 key = (__u64)previous, now;
@@ -93,17 +103,29 @@ static __always_inline int switch_tasks(__u64 *arguments)
 	if (state & TASK_DEAD)
 		bpf_map_delete_elem(&threads, &key);
 	else if (id && task_is_on_target_cpu(previous) &&
-		 (!settings.locks_only ||
-		  (!runnable && (state & TASK_INTERRUPTIBLE) && wait_futex(scratch, previous))))
-		wait_begin(arguments, scratch, previous, runnable, now);
+		 (!settings.locks_only || wait_lock(scratch, previous, how)))
+		wait_begin(arguments, scratch, previous, how, now);
 	return 0;
 }
 
 SEC("tp_btf/sched_switch")
 int cprof_switch(__u64 *arguments)
 {
-	hand_over(arguments);
+	hand_over(arguments, jit_switch);
 	return switch_tasks(arguments);
+}
+
+/* Unlike sched_wakeup, this one runs in the waker. */
+SEC("tp_btf/sched_waking")
+int cprof_waking(__u64 *arguments)
+{
+	struct scratch *scratch;
+
+	hand_over(arguments, jit_waking);
+	scratch = map_first(&cpu_scratch);
+	if (scratch)
+		wait_note_waker(arguments, scratch, (struct task_struct *)arguments[0]);
+	return 0;
 }
 
 SEC("iter/task")

@@ -21,11 +21,15 @@ enum target_kind {
 struct bpf_settings {
 	__u64 seed;
 	__u64 cgroup_id;
+	__u64 own_root_id; /* of the cgroup that is the root in cprof's namespace */
 	__u64 period; /* of the timers, in nanoseconds */
 	__u32 target;
 	__u32 pid_namespace; /* its inode number, or 0 for the initial one */
 	__u32 command_pid; /* not sampled before its exec */
-	__u8 kernel_stacks, user_stacks, idle, frame_pointers_only, locks_only, exact_waits;
+	__u8 kernel_stacks, user_stacks, idle, frame_pointers_only;
+	__u8 locks,
+		locks_only; /* waits are kept apart by their futex; those with none are not timed */
+	__u8 exact_waits, coarse_waits, wakers;
 	__u8 runtimes, lines; /* whether interpreters' frames are walked, and with positions */
 	__u8 some_cpus; /* only those in `target_cpus` are profiled */
 	__u8 signature_bits; /* as in struct unwind_state */
@@ -37,7 +41,7 @@ struct bpf_shared {
 	__u64 weighed_ticks; /* the part of `samples` that makes up for slow captures */
 	__u64 skipped_ticks; /* of any task, that no sample stands for */
 	__u64 skipped_target_ticks; /* those of them between two samples of the target */
-	__u64 nameless_losses[2]; /* that the map `losses` had no room for, by side */
+	__u64 nameless_losses[2][2]; /* that `losses` had no room for, by side and is_wait */
 	__u64 missed_children, missed_threads; /* that a full map kept from being followed */
 	__u32 side; /* 0 or 1; changes at each drain */
 	__u32 table_version; /* raised before each change of the unwind maps */
@@ -52,7 +56,8 @@ struct count {
 };
 
 struct loss_key {
-	__u32 side, pid;
+	__u16 side, is_wait;
+	__u32 pid;
 	char comm[COMM_SIZE];
 };
 
@@ -188,7 +193,30 @@ enum stack_flag {
 	STACK_COUNTED = 8, /* it took a place in the count map */
 	STACK_FUTEX_BITSET = 16, /* the futex command is WAIT_BITSET */
 	STACK_INTERPRETER_LOCK = 32, /* the futex is a runtime's own lock: a GIL or a monitor */
+	STACK_WAIT = 64, /* it counts nanoseconds */
+	STACK_LOCK = 128, /* a wait whose futex is part of its key */
+	STACK_ON_SOCKET = 256, /* a wait in poll for one connected socket */
+	STACK_WAKER = 512, /* it has ended a wait, and counts nothing itself */
+	STACK_IN_PROGRAM = 1024, /* its task is no kernel thread, nor in an exec or an exit */
 };
+
+/* This bit of a key tells what its count is, also if its stack is not known. */
+#define KEY_OF_WAIT 2
+
+#define MAX_COMMAND 2048
+
+/* What a process was started with. It may hold secrets, so only a name is taken from it. */
+struct command_line {
+	char file[64]; /* the name of its executable */
+	char path[256]; /* that was given to exec, or "" */
+	char arguments[];
+};
+
+/* exec leaves its path after the environment. It ends one word below the top of the stack. */
+static inline int command_path_is_sound(__u64 end)
+{
+	return (end + 8) % 4096 == 0;
+}
 
 /* What STACK_PENDING goes on from. Its pc is the last user frame's. */
 struct stack_resume {
@@ -200,18 +228,21 @@ struct stack_resume {
 
 /*
  * A stack that is new since the last drain. It is followed by the kernel's frames, the user's,
- * a struct stack_resume if it is pending, and the names of its cgroup and each one above.
+ * a struct stack_resume if it is pending, the names of its cgroup and each one above, and perhaps
+ * a struct command_line.
  */
 struct stack_record {
 	__u32 type, cpu;
 	__u64 time;
 	__u64 key; /* under which the count map has its further samples */
 	__u64 samples; /* that this record itself stands for: 0 for a wait */
-	__u64 futex; /* the address waited on, in lock mode */
+	__u64 futex; /* the address waited on */
 	struct task_facts task;
 	__u32 generation;
-	__u16 kernel_depth, user_depth, cgroup_size;
-	__u8 end, flags;
+	__u16 kernel_depth, user_depth, cgroup_size, command_size;
+	__u16 own_cgroups; /* the bytes of those names that lie at or above cprof's own root */
+	__u16 flags;
+	__u8 end;
 	__u8 condition_offset; /* of the futex, if it seems to be in a condition variable */
 	__u8 runtime_kind, runtime_fault; /* of the enums with those names */
 };
@@ -221,7 +252,7 @@ static inline __u64 stack_record_tail(const struct stack_record *record)
 {
 	return 8 * ((__u64)record->kernel_depth + record->user_depth) +
 	       (record->end == STACK_PENDING ? sizeof(struct stack_resume) : 0) +
-	       record->cgroup_size;
+	       record->cgroup_size + record->command_size;
 }
 
 static inline const __u64 *stack_record_frames(const struct stack_record *record)
@@ -238,6 +269,11 @@ static inline const struct stack_resume *stack_record_resume(const struct stack_
 static inline const char *stack_record_cgroup(const struct stack_record *record)
 {
 	return (const char *)(stack_record_resume(record) + (record->end == STACK_PENDING));
+}
+
+static inline const struct command_line *stack_record_command(const struct stack_record *record)
+{
+	return (const void *)(stack_record_cgroup(record) + record->cgroup_size);
 }
 
 /* Padded, so that records may follow each other. */
@@ -285,10 +321,10 @@ static inline void snapshot_plan_make(struct snapshot_plan *plan, __u64 sp, __u6
 		plan->far = plan->near_end;
 }
 
-/* Waiting time that the count map had no room for. */
+/* Waiting time that the count map had no room for, or that has a waker. */
 struct count_record {
 	__u32 type, unused;
-	__u64 key;
+	__u64 key, waker; /* the keys of two stacks; the second may be 0 */
 	struct count count;
 };
 

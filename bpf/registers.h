@@ -5,8 +5,10 @@
 
 #ifdef UNWIND_X86_64
 
+#define SYSCALL_POLL 7
 #define SYSCALL_FUTEX 202
 #define SYSCALL_RESTART 219
+#define SYSCALL_PPOLL 271
 
 struct user_registers {
 	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
@@ -33,6 +35,8 @@ static void registers_to_state(const struct user_registers *regs, struct unwind_
 
 #else
 
+#define SYSCALL_PPOLL 73
+#define SYSCALL_POLL SYSCALL_PPOLL
 #define SYSCALL_FUTEX 98
 #define SYSCALL_RESTART 128
 #define SYSCALL_RT_SIGRETURN 139
@@ -59,6 +63,13 @@ static void registers_to_state(const struct user_registers *regs, struct unwind_
 }
 
 #endif
+
+static __always_inline bool registers_are_polling(const struct user_registers *regs)
+{
+	int call = registers_syscall(regs);
+
+	return (call == SYSCALL_POLL || call == SYSCALL_PPOLL) && !registers_are_32_bit(regs);
+}
 
 static bool registers_read(struct task_struct *task, struct user_registers *regs)
 {

@@ -9,7 +9,7 @@
 
 #define RESUME_WORDS (sizeof(struct stack_resume) / 8)
 #define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
-#define MAX_TAIL (8 * (MAX_FRAMES + RESUME_WORDS) + MAX_CGROUP_PATH)
+#define MAX_TAIL (8 * (MAX_FRAMES + RESUME_WORDS) + MAX_CGROUP_PATH + MAX_COMMAND)
 #define MAX_RECORD (sizeof(struct stack_record) + MAX_TAIL)
 
 /* The piece of the user stack that was read last. One read serves several frames. */
@@ -47,6 +47,9 @@ struct scratch {
 	struct cached_rule cache[RULE_CACHE_SIZE];
 };
 
+_Static_assert(sizeof(struct scratch) <= 32768, "the kernel's limit for each CPU");
+
+/* The programs that share it all run with interrupts off. */
 MAP(cpu_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct scratch, 1, 0);
 
 /* The scheduler may interrupt the task iterator, which therefore has its own. */

@@ -3,11 +3,7 @@
 
 #include "bpf/capture.h"
 #include "bpf/condition.h"
-
-#define FUTEX_COMMAND_MASK 0x7f
-#define FUTEX_WAIT_BITSET 9
-/* WAIT, LOCK_PI, WAIT_BITSET, WAIT_REQUEUE_PI and LOCK_PI2. */
-#define FUTEX_WAITING_COMMANDS (1 << 0 | 1 << 6 | 1 << 9 | 1 << 11 | 1 << 13)
+#include "bpf/wait_reason.h"
 
 /*
  * Waits are counted in windows of 134 ms, by thread and by the place where it waits. Past these
@@ -20,21 +16,36 @@
 #define CPU_WAITS_PER_WINDOW 2048
 #define RARE_WAITS_PER_WINDOW 8
 
+/*
+ * With coarse waits, the first two counts are smaller by this power of two. A thread that has lost
+ * the stack of a long wait by that gets the full counts for a while.
+ */
+#define COARSE_SHIFT 4
+#define LONG_WAIT 10000000
+#define CAREFUL_WINDOWS 75
+
 /* No wait stands for more than this many nanoseconds: a longer one counts as itself alone. */
 #define MAX_WEIGHTED_WAIT 100000000
 
 /* The key of a wait whose stack could not be sent. Real keys are odd. */
 #define KEY_LOST 2
 
+enum wait_state {
+	WAIT_RUNNABLE,
+	WAIT_INTERRUPTIBLE,
+	WAIT_OTHER,
+};
+
 struct thread_waits {
 	__u64 start_time; /* of the thread, as its address gets reused */
 	__u64 since; /* of the part of a wait that is not yet counted; 0: not waiting */
 	__u64 key; /* 0: the wait was not unwound */
 	__u64 swept_at, swept_key; /* replaces `key` while since == swept_at */
-	__u64 window;
+	__u64 waker; /* the key of the stack that is ending the wait, or 0 */
+	__u64 window, careful_until;
 	__u64 interpreter_thread; /* as in struct scratch */
 	__s64 owed; /* the true time of its sampled waits, less what was counted for them */
-	__u32 weight, runnable;
+	__u32 weight, state;
 	__u32 waits[WAIT_SITES], waits_before[WAIT_SITES];
 };
 
@@ -46,35 +57,6 @@ MAP(threads, BPF_MAP_TYPE_HASH, __u64, struct thread_waits, 1, 0);
 
 /* The keys of stacks that user space could not make whole. It fills this for each sweep. */
 MAP(spoiled_keys, BPF_MAP_TYPE_HASH, __u64, __u8, 1, 0);
-
-/*
- * After a stop, a freeze or a debugger's visit, a timed wait goes on in restart_syscall, with its
- * arguments still in the registers. So do poll and nanosleep, which fill the same union: where
- * their first word is their first argument too, they have 0 or 1 in the place of the flags.
- */
-static bool task_is_in_futex(struct task_struct *task, const struct user_registers *regs)
-{
-	if (registers_syscall(regs) != SYSCALL_RESTART)
-		return registers_syscall(regs) == SYSCALL_FUTEX;
-	return (__u64)BPF_CORE_READ(task, restart_block.futex.uaddr) ==
-		       registers_argument_0(regs) &&
-	       BPF_CORE_READ(task, restart_block.futex.flags) > 1;
-}
-
-/* The futex that a task is waiting on, or 0. */
-static __u64 wait_futex(struct scratch *scratch, struct task_struct *task)
-{
-	struct user_registers *regs = &scratch->regs;
-	__u32 command;
-
-	if (!task->mm || !registers_read(task, regs) || !task_is_in_futex(task, regs) ||
-	    registers_are_32_bit(regs) || !task_has_user_stack(task))
-		return 0;
-	command = registers_argument_1(regs) & FUTEX_COMMAND_MASK;
-	return command < 32 && (FUTEX_WAITING_COMMANDS >> command & 1) ?
-		       registers_argument_0(regs) :
-		       0;
-}
 
 static struct thread_waits *thread_find(struct task_struct *task)
 {
@@ -117,7 +99,7 @@ __noinline int wait_weight(struct scratch *scratch, struct thread_waits *thread,
 			   __u64 now)
 {
 	__u64 window = now >> WAIT_WINDOW_SHIFT;
-	__u32 waits, weight;
+	__u32 waits, weight, shift;
 
 	if (!scratch || !thread)
 		return 1;
@@ -138,19 +120,37 @@ __noinline int wait_weight(struct scratch *scratch, struct thread_waits *thread,
 	}
 	site %= WAIT_SITES;
 	waits = larger(++thread->waits[site], thread->waits_before[site]);
-	weight = larger(++scratch->cpu_waits, scratch->cpu_waits_before) / CPU_WAITS_PER_WINDOW;
-	return waits <= RARE_WAITS_PER_WINDOW ? 1 :
-						1 + larger(weight, waits / SITE_WAITS_PER_WINDOW);
+	shift = settings.coarse_waits && window >= thread->careful_until ? COARSE_SHIFT : 0;
+	weight = (larger(++scratch->cpu_waits, scratch->cpu_waits_before) << shift) /
+		 CPU_WAITS_PER_WINDOW;
+	return waits <= RARE_WAITS_PER_WINDOW ?
+		       1 :
+		       1 + larger(weight, (waits << shift) / SITE_WAITS_PER_WINDOW);
 }
 
-static void wait_capture_begin(struct scratch *scratch, struct task_struct *task, bool runnable,
-			       __u64 now)
+static __always_inline enum wait_state wait_state_of(__u32 task_state)
+{
+	if (task_state == TASK_RUNNING)
+		return WAIT_RUNNABLE;
+	return task_state & TASK_INTERRUPTIBLE ? WAIT_INTERRUPTIBLE : WAIT_OTHER;
+}
+
+/* A thread that a signal has stopped has left its futex, though its registers still name it. */
+static __always_inline __u64 wait_lock(struct scratch *scratch, struct task_struct *task,
+				       enum wait_state state)
+{
+	return state == WAIT_INTERRUPTIBLE ? wait_futex(scratch, task) : 0;
+}
+
+static void wait_capture_begin(struct scratch *scratch, struct task_struct *task,
+			       enum wait_state state, __u64 now)
 {
 	capture_begin(scratch, task, task_pid(task), now);
-	scratch->record.flags = runnable ? STACK_RUNNABLE : 0;
-	if (!settings.locks_only)
+	scratch->record.flags = state == WAIT_RUNNABLE ? STACK_WAIT | STACK_RUNNABLE : STACK_WAIT;
+	scratch->record.futex = wait_lock(scratch, task, state);
+	if (!settings.locks || !scratch->record.futex)
 		return;
-	scratch->record.futex = wait_futex(scratch, task);
+	scratch->record.flags |= STACK_LOCK;
 	if ((registers_argument_1(&scratch->regs) & FUTEX_COMMAND_MASK) == FUTEX_WAIT_BITSET)
 		scratch->record.flags |= STACK_FUTEX_BITSET;
 }
@@ -164,15 +164,24 @@ __noinline int wait_find_condition(struct scratch *scratch)
 	return condition_find_offset(&scratch->memory, scratch->regs.sp, scratch->record.futex);
 }
 
-/* Returns false if the time had to be counted as lost. */
-static bool wait_count(struct task_struct *task, __u64 key, __u64 time, __u64 waits)
+static __always_inline bool wait_send_count(struct count_record *record)
 {
-	struct count_record record = { RECORD_COUNT, 0, key, { time, waits } };
+	return !bpf_ringbuf_output(&ring, record, sizeof(*record),
+				   ring_is_filled(2) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+/* Returns false if the time had to be counted as lost. With the ring full, the waker is left out.
+ */
+static bool wait_count(struct task_struct *task, __u64 key, __u64 waker, __u64 time, __u64 waits)
+{
+	struct count_record record = { RECORD_COUNT, 0, key, waker, { time, waits } };
 	void *counts = map_first(&active_counts);
 	struct task_facts facts;
 	struct count *count;
 
 	if (key != KEY_LOST && counts) {
+		if (settings.wakers && waker && wait_send_count(&record))
+			return true;
 		count = bpf_map_lookup_elem(counts, &key);
 		if (count) {
 			__sync_fetch_and_add(&count->value, time);
@@ -180,17 +189,16 @@ static bool wait_count(struct task_struct *task, __u64 key, __u64 time, __u64 wa
 			return true;
 		}
 		/* Not an insert: a key in the map says that its stack was sent since the drain. */
-		if (!bpf_ringbuf_output(&ring, &record, sizeof(record),
-					ring_is_filled(2) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP))
+		if (wait_send_count(&record))
 			return true;
 	}
 	task_identify(task, task_pid(task), &facts);
-	count_loss(&facts, time);
+	count_loss(&facts, true, time);
 	return false;
 }
 
 static void wait_begin(void *context, struct scratch *scratch, struct task_struct *task,
-		       bool runnable, __u64 now)
+		       enum wait_state state, __u64 now)
 {
 	struct thread_waits *thread = thread_follow(scratch, task);
 	const struct pt_regs *regs;
@@ -200,17 +208,21 @@ static void wait_begin(void *context, struct scratch *scratch, struct task_struc
 	regs = (const struct pt_regs *)bpf_task_pt_regs(task);
 	thread->weight = 1;
 	if (!settings.exact_waits) {
-		__u64 site = hash_add(regs->PT_REGS_PC, regs->PT_REGS_SP) + runnable;
+		__u64 site =
+			hash_add(regs->PT_REGS_PC, regs->PT_REGS_SP) + (state == WAIT_RUNNABLE);
 
 		thread->weight = wait_weight(scratch, thread, site, now);
 	}
-	thread->runnable = runnable;
-	thread->key = 0;
+	thread->state = state;
+	thread->key = thread->waker = 0;
 	if (thread->weight == 1 || bpf_get_prandom_u32() % thread->weight == 0) {
-		wait_capture_begin(scratch, task, runnable, now);
+		wait_capture_begin(scratch, task, state, now);
 		scratch->record.flags |= STACK_FROM_SCHEDULER;
-		if (settings.locks_only && (scratch->record.flags & STACK_FUTEX_BITSET))
+		if (settings.locks && (scratch->record.flags & STACK_FUTEX_BITSET))
 			scratch->record.condition_offset = wait_find_condition(scratch);
+		else if (!settings.locks_only && state == WAIT_INTERRUPTIBLE && task->mm &&
+			 wait_polls_socket(scratch))
+			scratch->record.flags |= STACK_ON_SOCKET;
 		scratch->interpreter_thread = thread->interpreter_thread;
 		capture_current(context, scratch, task);
 		thread->interpreter_thread = scratch->interpreter_thread;
@@ -225,10 +237,10 @@ static __always_inline bool wait_is_weighted(const struct thread_waits *thread, 
 }
 
 /* Adds what can be had of a task that is not the current one: its kernel stack and user leaf. */
-static bool wait_capture_other(struct scratch *scratch, struct task_struct *task, bool runnable,
-			       __u64 now)
+static bool wait_capture_other(struct scratch *scratch, struct task_struct *task,
+			       enum wait_state state, __u64 now)
 {
-	wait_capture_begin(scratch, task, runnable, now);
+	wait_capture_begin(scratch, task, state, now);
 	if (settings.kernel_stacks)
 		capture_kernel_frames(
 			scratch, bpf_get_task_stack(task, scratch->tail, 8 * MAX_KERNEL_FRAMES, 0));
@@ -264,13 +276,35 @@ static void wait_end(struct scratch *scratch, struct task_struct *task, struct t
 		waits = thread->weight;
 		time = wait_weigh(thread, time);
 	} else if (!key) {
-		if (wait_capture_other(scratch, task, thread->runnable, now))
+		if (time >= LONG_WAIT && thread->state != WAIT_RUNNABLE)
+			thread->careful_until = (now >> WAIT_WINDOW_SHIFT) + CAREFUL_WINDOWS;
+		if (wait_capture_other(scratch, task, thread->state, now))
 			scratch->record.end = STACK_WAIT_NOT_UNWOUND;
 		capture_seal(scratch);
 		key = capture_count(scratch, task, 0) ? scratch->record.key : KEY_LOST;
 	}
 	if (key)
-		wait_count(task, key, time, waits);
+		wait_count(task, key, thread->waker, time, waits);
+}
+
+/* Takes the current stack as the one that ends a wait, if that wait is going to be counted. */
+static __always_inline void wait_note_waker(void *context, struct scratch *scratch,
+					    struct task_struct *woken)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread_waits *thread = thread_find(woken);
+	__u64 now;
+
+	if (!thread || !thread->since || woken->pid == task->pid)
+		return;
+	now = bpf_ktime_get_ns();
+	if (!thread->key && thread->since != thread->swept_at &&
+	    wait_is_weighted(thread, now - thread->since))
+		return;
+	capture_begin(scratch, task, task_pid(task), now);
+	scratch->record.flags = STACK_WAKER;
+	capture_current(context, scratch, task);
+	thread->waker = capture_count(scratch, task, 0) ? scratch->record.key : 0;
 }
 
 static bool task_is_asleep(struct task_struct *task)
@@ -282,24 +316,18 @@ static bool task_is_asleep(struct task_struct *task)
 		 BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu));
 }
 
-/* A thread that a signal has stopped has left its futex, though its registers still name it. */
-static bool task_waits_for_lock(struct scratch *scratch, struct task_struct *task)
-{
-	return (task->__state & TASK_INTERRUPTIBLE) && wait_futex(scratch, task);
-}
-
 /* Sends the stack of a waiting thread, for user space to finish. Returns its key, or 0. */
 static __u64 wait_announce(struct seq_file *out, struct scratch *scratch, struct task_struct *task,
-			   bool runnable, __u64 now)
+			   enum wait_state state, __u64 now)
 {
 	__u64 size;
 
-	if (wait_capture_other(scratch, task, runnable, now)) {
+	if (wait_capture_other(scratch, task, state, now)) {
 		scratch->record.flags |= STACK_BLOCKED;
 		capture_resume(scratch, task);
 	}
 	capture_seal(scratch);
-	size = capture_complete(scratch, task);
+	size = capture_complete(scratch, task, false);
 	return bpf_seq_write(out, &scratch->record, size) ? 0 : scratch->record.key;
 }
 
@@ -318,6 +346,7 @@ static void wait_sweep(struct seq_file *out, struct scratch *scratch, struct tas
 	struct thread_waits *thread = thread_find(task);
 	__u64 since = thread ? *(volatile __u64 *)&thread->since : 0;
 	__u64 now = bpf_ktime_get_ns(), switches = task->nvcsw, key = 0;
+	enum wait_state state = wait_state_of(task->__state);
 	bool swept = false;
 
 	if (since && thread) {
@@ -325,8 +354,10 @@ static void wait_sweep(struct seq_file *out, struct scratch *scratch, struct tas
 		if (now <= since || (!swept && wait_is_weighted(thread, now - since)))
 			return;
 		key = swept ? thread->swept_key : thread->key;
-	} else if (!task_is_asleep(task) || !task_is_on_target_cpu(task) ||
-		   (settings.locks_only && !task_waits_for_lock(scratch, task))) {
+		state = thread->state;
+	} else if (state == WAIT_RUNNABLE || !task_is_asleep(task) ||
+		   !task_is_on_target_cpu(task) ||
+		   (settings.locks_only && !wait_lock(scratch, task, state))) {
 		return;
 	} else {
 		thread = thread_follow(scratch, task);
@@ -334,15 +365,19 @@ static void wait_sweep(struct seq_file *out, struct scratch *scratch, struct tas
 	if (!thread)
 		return;
 	if (wait_needs_stack(key))
-		key = wait_announce(out, scratch, task, since && thread->runnable, now);
+		key = wait_announce(out, scratch, task, state, now);
 	if (!key)
 		return;
+	if (!since) {
+		thread->state = state;
+		thread->waker = 0;
+	}
 	thread->swept_key = key;
 	thread->swept_at = now;
 	if (__sync_val_compare_and_swap(&thread->since, since, now) != since)
 		return;
 	if (!since && (!task_is_asleep(task) || switches != *(volatile __u64 *)&task->nvcsw))
 		__sync_val_compare_and_swap(&thread->since, now, 0);
-	else if (!wait_count(task, key, since ? now - since : 0, !swept))
+	else if (!wait_count(task, key, 0, since ? now - since : 0, !swept))
 		thread->swept_key = KEY_LOST; /* user space forgets a stack that gets no count */
 }

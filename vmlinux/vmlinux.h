@@ -62,12 +62,8 @@ struct cred {
 	kuid_t euid;
 };
 
-struct file {
-	struct inode *f_inode;
-};
-
 struct mm_struct {
-	unsigned long start_stack, end_code, end_data;
+	unsigned long start_stack, end_code, end_data, arg_start, arg_end, env_end;
 	struct file *exe_file;
 };
 
@@ -93,6 +89,34 @@ struct mount {
 struct path {
 	struct vfsmount *mnt;
 	struct dentry *dentry;
+};
+
+struct file {
+	struct inode *f_inode;
+	struct path f_path;
+	void *private_data;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct sock_common {
+	unsigned char skc_state;
+};
+
+struct sock {
+	struct sock_common __sk_common;
+};
+
+struct socket {
+	struct file *file;
+	struct sock *sk;
 };
 
 struct fs_struct {
@@ -150,6 +174,7 @@ struct task_struct {
 	const struct cred *cred;
 	char comm[16];
 	struct fs_struct *fs;
+	struct files_struct *files;
 	struct signal_struct *signal;
 	struct nsproxy *nsproxy;
 	struct css_set *cgroups;

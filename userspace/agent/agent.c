@@ -48,18 +48,17 @@ static void allow_many_descriptors(void)
 
 static int check_metrics(const struct run *run)
 {
-	struct output_counts counts;
+	struct output_counts counts[PROFILE_MODE_COUNT];
 
-	output_counts(run->output, &counts);
-	run_metrics_save(run, &counts);
+	output_counts(run->output, counts);
+	run_metrics_save(run, counts);
 	return metrics_file_check(run->metrics);
 }
 
 static int set_up(struct run *run)
 {
 	const struct agent_config *config = run->config;
-	const struct mode_spec *mode = &mode_specs[config->output.mode];
-	struct sampler_config sampling = { .mode = mode };
+	struct sampler_config sampling = { .modes = config->output.modes };
 	int err;
 
 	allow_many_descriptors();
@@ -74,7 +73,8 @@ static int set_up(struct run *run)
 	if (!err)
 		err = target_open(&run->target, config, run->command.pid, &sampling);
 	if (!err)
-		err = preflight_check(mode->source == MODE_FROM_TIMER ? config->frequency : 0);
+		err = preflight_check(
+			mode_set_uses(sampling.modes, MODE_FROM_TIMER) ? config->frequency : 0);
 	if (!err)
 		err = output_open(&config->output, &run->output);
 	if (err)
@@ -88,7 +88,7 @@ static int set_up(struct run *run)
 /* Returns an exit status. */
 static int profile(struct run *run)
 {
-	struct output_counts counts = { 0 };
+	struct output_counts counts[PROFILE_MODE_COUNT] = { 0 };
 	int status, err, output_err;
 
 	if (set_up(run) || collector_start(&run->collector) ||
@@ -101,13 +101,15 @@ static int profile(struct run *run)
 		return status;
 	notify_send("READY=1\nSTATUS=Profiling");
 	err = run_loop(run);
-	output_err = output_close(run->output, &counts);
+	output_err = output_close(run->output, counts);
 	run->output = NULL;
-	run_metrics_save(run, &counts);
+	run_metrics_save(run, counts);
 	if (!err && !output_err) {
 		summary_warn_of_missed(sampler_shared(run->collector.sampler));
-		summary_log(resolver_quality(run->collector.resolver), run->collector.mode,
-			    run->end - run->start, cpu_list_count(&run->config->cpus) > 0);
+		mode_set_for_each(mode, run->collector.modes)
+			summary_log(resolver_quality(run->collector.resolver, mode),
+				    &mode_specs[mode], run->end - run->start,
+				    cpu_list_count(&run->config->cpus) > 0);
 	}
 	return err || (output_err && output_err != -EPIPE) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

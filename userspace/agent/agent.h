@@ -14,14 +14,14 @@ struct agent_config {
 	size_t pid_count;
 	bool children;
 	const char *cgroup;
-	const char *unit; /* with its suffix, such as ".service" */
+	const char *unit; /* with its suffix, such as ".service", and perhaps "CONTAINER/" */
 	char *const *command; /* ends in NULL */
 
 	struct cpu_list cpus; /* empty for all */
 	uint32_t frequency;
 	uint64_t duration, interval; /* nanoseconds; 0 for none */
 	bool user_only, kernel_only, idle;
-	bool frame_pointers_only, lines, exact_waits;
+	bool frame_pointers_only, lines, exact_waits, wakers;
 	unsigned int runtimes; /* a bit for each enum runtime_kind whose frames are wanted */
 
 	/* 0 for the default. */
@@ -31,7 +31,7 @@ struct agent_config {
 
 	const char *cache_dir; /* NULL for the default, "" for none */
 	const char *metrics_path; /* or NULL */
-	struct output_config output; /* its mode is the run's */
+	struct output_config output; /* its modes are the run's */
 };
 
 /* Returns cprof's exit status. Every failure has been logged. */

@@ -29,7 +29,7 @@ static int out_of_memory(void)
 
 static bool times_waits(const struct collector *collector)
 {
-	return collector->mode->source == MODE_FROM_SCHEDULER;
+	return mode_set_uses(collector->modes, MODE_FROM_SCHEDULER);
 }
 
 static void on_code_replaced(void *context, struct process *process, uint64_t time)
@@ -120,7 +120,7 @@ static void on_record(void *context, const void *data, size_t size)
 	if (stack->type == RECORD_PAGE) {
 		resolver_add_page(collector->resolver, data);
 	} else if (stack->type == RECORD_COUNT) {
-		resolver_add_count(collector->resolver, count->key, &count->count);
+		resolver_add_count(collector->resolver, count->key, count->waker, &count->count);
 	} else if (stack->type != RECORD_STACK) {
 		resolver_add_runtime_record(collector->resolver, data, size);
 	} else if (record_size(data, size)) {
@@ -160,7 +160,7 @@ static bool take_in(struct collector *collector)
 
 static void on_count(void *context, uint64_t key, const struct count *count)
 {
-	resolver_add_count(context, key, count);
+	resolver_add_count(context, key, 0, count);
 }
 
 static void on_loss(void *context, const struct loss_key *key, uint64_t value)
@@ -332,7 +332,8 @@ int collector_start_waits(struct collector *collector)
 
 static enum process_scope scope_of(const struct sampler_config *sampling)
 {
-	if (sampling->settings.target != TARGET_MEMBERS)
+	/* Any process may be a waker. */
+	if (sampling->settings.target != TARGET_MEMBERS || sampling->settings.wakers)
 		return SCOPE_ALL;
 	return sampling->follow_children ? SCOPE_KNOWN_AND_CHILDREN : SCOPE_KNOWN;
 }
@@ -362,6 +363,12 @@ static unsigned int likely_runtimes(const struct agent_config *config)
 	return kinds & runtimes_of(config);
 }
 
+/* A history is left on, so there waits have to be cheap. */
+static bool is_coarse(const struct agent_config *config)
+{
+	return config->output.store_dir && !config->exact_waits;
+}
+
 static void fill_sampling(struct sampler_config *sampling, const struct agent_config *config)
 {
 	struct bpf_settings *settings = &sampling->settings;
@@ -371,6 +378,8 @@ static void fill_sampling(struct sampler_config *sampling, const struct agent_co
 	settings->idle = config->idle;
 	settings->frame_pointers_only = config->frame_pointers_only;
 	settings->exact_waits = config->exact_waits;
+	settings->coarse_waits = is_coarse(config);
+	settings->wakers = config->wakers && mode_set_uses(sampling->modes, MODE_FROM_SCHEDULER);
 	settings->runtimes = runtimes_of(config) != 0;
 	settings->lines = config->lines;
 	sampling->jit_kinds = likely_runtimes(config);
@@ -386,7 +395,10 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 {
 	struct process_listener listener = { on_code_replaced, on_process_ended, on_leader_exited,
 					     collector };
-	struct resolver_config resolving = { .mode = config->output.mode,
+	struct resolver_config resolving = { .modes = config->output.modes,
+					     .unit = config->unit,
+					     .user_only = config->user_only,
+					     .merges_idle_threads = is_coarse(config),
 					     .cache_dir = cache_dir,
 					     .lines = config->lines,
 					     .runtimes = runtimes_of(config),
@@ -402,8 +414,8 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 		return err;
 	collector->pool = pool;
 	collector->cpus = &config->cpus;
-	collector->mode = sampling->mode;
-	if (collector->mode->source == MODE_FROM_TIMER)
+	collector->modes = sampling->modes;
+	if (mode_set_uses(collector->modes, MODE_FROM_TIMER))
 		collector->period = SECOND / config->frequency;
 	pacing_init(&collector->pacing, collector->period, get_nprocs());
 	collector->follows_children = sampling->follow_children;

@@ -19,8 +19,8 @@ struct collector {
 	struct pacing pacing;
 
 	const struct cpu_list *cpus;
-	const struct mode_spec *mode;
-	uint64_t period; /* of the timers, in a mode that has them */
+	mode_set modes;
+	uint64_t period; /* of the timers, or 0 if no mode has any */
 	bool follows_children, keeps_idle;
 	uint64_t horizon; /* all that happened before this time has been taken in */
 	bool warned_of_throttling;

@@ -51,19 +51,21 @@ bool run_take_signals(struct run *run)
 	return any;
 }
 
-static void report_interval(struct run *run)
+static void report_interval(struct run *run, enum profile_mode mode)
 {
-	const struct quality *quality = resolver_quality(run->collector.resolver);
+	const struct quality *quality = resolver_quality(run->collector.resolver, mode);
 	struct cause_list lost = causes_of_loss(quality);
-	struct output_counts counts;
+	struct output_counts counts[PROFILE_MODE_COUNT];
 
-	output_counts(run->output, &counts);
-	run_metrics_save(run, &counts);
+	output_counts(run->output, counts);
+	if (run->collector.modes >> mode == 1) /* the last */
+		run_metrics_save(run, counts);
 	if (!run->end)
-		summary_log_news(quality, run->collector.mode, &run->told);
-	notify_send("STATUS=%" PRIu64 " %s, %" PRIu64 " lost, %" PRIu64 " not stored",
-		    quality->total, run->collector.mode->unit, cause_list_total(&lost),
-		    counts.unstored_value);
+		summary_log_news(quality, &mode_specs[mode], &run->told);
+	if (mode == mode_set_first(run->collector.modes))
+		notify_send("STATUS=%" PRIu64 " %s, %" PRIu64 " lost, %" PRIu64 " not stored",
+			    quality->total, mode_specs[mode].unit, cause_list_total(&lost),
+			    counts[mode].unstored_value);
 }
 
 static int submit_profiles(struct run *run)
@@ -75,13 +77,13 @@ static int submit_profiles(struct run *run)
 		struct profile_info info = *profile_info(profile);
 		struct utsname host;
 
-		info.period = run->collector.period;
+		info.period = mode_specs[info.mode].is_time ? 0 : run->collector.period;
 		if (!uname(&host))
 			info.host = profile_add_text(profile, host.nodename);
 		profile_set_info(profile, &info);
 		log_progress_clear();
 		output_submit(run->output, profile);
-		report_interval(run);
+		report_interval(run, info.mode);
 	}
 	return err ? log_error(err, "can't build a profile (%s): use a shorter --interval",
 			       strerror(-err)) :
@@ -95,7 +97,7 @@ static void show_progress(const struct run *run, uint64_t now)
 
 	if (run->end)
 		log_progress("reading symbols; Ctrl-C writes what there is");
-	else if (run->collector.mode->source == MODE_FROM_TIMER)
+	else if (run->collector.period)
 		log_progress("%llu s, %llu samples, %" PRIu64 " lost; Ctrl-C ends", seconds,
 			     sampler_shared(run->collector.sampler)->samples, lost);
 	else

@@ -20,7 +20,7 @@ static void add_causes(struct metrics *metrics, const char *name, const char *he
 static void add_samples(struct metrics *metrics, const struct collector *collector,
 			const struct output_counts *output)
 {
-	const struct quality *quality = resolver_quality(collector->resolver);
+	const struct quality *quality = resolver_quality(collector->resolver, PROFILE_CPU);
 	struct cause_list unnamed = causes_of_unnamed(quality);
 
 	metrics_add(metrics, METRIC_COUNTER, "cprof_samples_total",
@@ -51,9 +51,9 @@ static void add_samples(struct metrics *metrics, const struct collector *collect
 }
 
 static void add_waits(struct metrics *metrics, const struct collector *collector,
-		      const struct output_counts *output)
+		      enum profile_mode mode, const struct output_counts *output)
 {
-	const struct quality *quality = resolver_quality(collector->resolver);
+	const struct quality *quality = resolver_quality(collector->resolver, mode);
 
 	metrics_add(metrics, METRIC_COUNTER, "cprof_wait_seconds_total",
 		    "Waiting time in the profiles, the lost time too.",
@@ -75,15 +75,27 @@ static void add_waits(struct metrics *metrics, const struct collector *collector
 		    (double)sampler_shared(collector->sampler)->missed_threads);
 }
 
-static void add_history(struct metrics *metrics, const struct store_state *history)
+static double reach_of(const struct store_state *history)
 {
 	uint64_t now = clock_wall(), start = history->start ? MIN(history->start, now) : now;
 
+	return (double)(now - start) / SECOND;
+}
+
+static void add_wait_history(struct metrics *metrics, const struct store_state *history)
+{
+	metrics_add(metrics, METRIC_GAUGE, "cprof_wait_history_reach_seconds",
+		    "How far back the history of waits reaches.", reach_of(history));
+	metrics_add(metrics, METRIC_GAUGE, "cprof_wait_history_bytes",
+		    "Size of the history of waits.", (double)history->bytes);
+}
+
+static void add_history(struct metrics *metrics, const struct store_state *history)
+{
 	metrics_add(metrics, METRIC_GAUGE, "cprof_history_reach_seconds",
-		    "How far back the history of this mode reaches.",
-		    (double)(now - start) / SECOND);
+		    "How far back the history of the first mode reaches.", reach_of(history));
 	metrics_add(metrics, METRIC_GAUGE, "cprof_history_bytes",
-		    "Size of the history of this mode.", (double)history->bytes);
+		    "Size of the history of the first mode.", (double)history->bytes);
 	metrics_declare(metrics, METRIC_COUNTER, "cprof_segments_deleted_total",
 			"Segments that retention deleted. Those by size were not yet too old.");
 	metrics_value(metrics, "cause", "age", (double)history->deleted_by_age);
@@ -143,24 +155,32 @@ static void add_cost(struct metrics *metrics)
 		    "When this file was written.", (double)clock_wall() / SECOND);
 }
 
-void run_metrics_save(const struct run *run, const struct output_counts *output)
+void run_metrics_save(const struct run *run, const struct output_counts counts[PROFILE_MODE_COUNT])
 {
 	const struct collector *collector = &run->collector;
+	enum profile_mode waits =
+		mode_set_first(mode_set_uses(collector->modes, MODE_FROM_SCHEDULER));
+	uint64_t unstored = 0, stored = 0;
 	struct metrics metrics = { 0 };
 
 	if (!run->metrics)
 		return;
-	if (collector->mode->source == MODE_FROM_TIMER)
-		add_samples(&metrics, collector, output);
-	else
-		add_waits(&metrics, collector, output);
+	if (mode_set_has(collector->modes, PROFILE_CPU))
+		add_samples(&metrics, collector, &counts[PROFILE_CPU]);
+	if (waits < PROFILE_MODE_COUNT)
+		add_waits(&metrics, collector, waits, &counts[waits]);
+	mode_set_for_each(mode, collector->modes) {
+		unstored += counts[mode].unstored_intervals;
+		stored += counts[mode].stored_bytes;
+	}
 	metrics_add(&metrics, METRIC_COUNTER, "cprof_intervals_unstored_total",
-		    "Intervals that the history could not take.",
-		    (double)output->unstored_intervals);
+		    "Intervals that the history could not take.", (double)unstored);
 	metrics_add(&metrics, METRIC_COUNTER, "cprof_stored_bytes_total",
-		    "Bytes added to the history.", (double)output->stored_bytes);
+		    "Bytes added to the history.", (double)stored);
 	if (run->config->output.store_dir)
-		add_history(&metrics, &output->history);
+		add_history(&metrics, &counts[mode_set_first(collector->modes)].history);
+	if (run->config->output.store_dir && waits < PROFILE_MODE_COUNT)
+		add_wait_history(&metrics, &counts[waits].history);
 	add_tables(&metrics, collector);
 	add_cost(&metrics);
 	metrics_file_save(run->metrics, &metrics);

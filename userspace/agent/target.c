@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/shortage.h"
+#include "base/text.h"
 #include "proc/cgroup_path.h"
 #include "proc/proc_file.h"
 
@@ -65,11 +66,13 @@ static int find_cgroup(const char *path, struct sampler_config *sampling)
 	return 0;
 }
 
-static int find_unit(const char *unit, struct sampler_config *sampling)
+static int find_unit(const char *whole, struct sampler_config *sampling)
 {
+	const char *unit = text_basename(whole);
+
 	sampling->settings.target = TARGET_UNIT;
 	sampling->unit = unit;
-	if (strlen(unit) >= CGROUP_NAME_SIZE || strchr(unit, '/'))
+	if (strlen(unit) >= CGROUP_NAME_SIZE)
 		return log_error(-EINVAL,
 				 "%s can't be the name of a unit: see `systemctl list-units`",
 				 unit);
@@ -89,6 +92,7 @@ int target_open(struct target *target, const struct agent_config *config, pid_t 
 	if (target->epoll < 0)
 		return log_error(-errno, "can't make an epoll (%s): %s", strerror(errno),
 				 shortage_cure(-errno, "see `cprof doctor`"));
+	sampling->settings.own_root_id = cgroup_path_root_id();
 	if (config->cgroup)
 		return find_cgroup(config->cgroup, sampling);
 	if (config->unit)

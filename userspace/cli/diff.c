@@ -18,6 +18,7 @@ struct operand {
 
 static const struct option_section sections[] = {
 	{ "Samples, on both sides", query_options, 0 },
+	{ NULL, selection_options, offsetof(struct query, selection) },
 	{ "Output (default: a table on standard output)", view_options,
 	  offsetof(struct query, view) },
 	{},

@@ -50,14 +50,15 @@ static void add_sample(const struct profile *profile, const struct sample *sampl
 
 static void warn(const struct profile *profile, size_t kind, const struct gap *gap)
 {
-	const uint32_t *labels = profile_labels(profile, gap->largest->labels)->of;
+	const struct labels *labels = profile_labels(profile, gap->largest->labels);
 	bool is_runtime = kind < RUNTIME_FAULT_COUNT;
 
 	log_warning("%.0f%% of stacks %s %s, as in %.64s (pid %u): %s%s",
 		    100.0 * (double)gap->value / (double)profile_total(profile),
 		    is_runtime ? "lack an interpreter's frames" : "have frames with no name",
-		    cause_of(kind)->phrase, profile_string(profile, labels[LABEL_COMM]),
-		    labels[LABEL_PID], cause_of(kind)->cure,
+		    cause_of(kind)->phrase,
+		    profile_string(profile, labels_get(labels, LABEL_PROCESS)),
+		    labels->of[LABEL_PID], cause_of(kind)->cure,
 		    is_runtime ? "" : "; `cprof doctor --pid PID` tells how");
 }
 

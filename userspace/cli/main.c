@@ -66,7 +66,7 @@ int main(int argc, char **argv)
 	if (fill_standard_descriptors())
 		return EXIT_FAILURE;
 	view_options_init();
-	query_options_init();
+	selection_options_init();
 	if (argc < 2 || argv[1][0] == '-')
 		return run_without_verb(argc, argv);
 	if (!strcmp(argv[1], "version"))

@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 #define SEPARATORS ", \t\r\n"
-#define CURE "give process ids, such as 812 or 812,813"
+#define CURE "give ids, such as 812 or 812,813"
 
 static int add(struct pid_list *list, pid_t pid)
 {

@@ -18,65 +18,33 @@
 #define FIELD(name) offsetof(struct query, name)
 #define CURE_FOR_NO_SAMPLES "profile something that is busy, or for longer"
 
-/* query_options_init() fills the gap. */
-struct option_spec query_options[] = {
+const struct option_spec query_options[] = {
 	{ "store", 0, OPTION_TEXT, FIELD(store_dir), "DIR", .once = true,
 	  .help = "The history to read. Default " STORE_DEFAULT_DIR "." },
-	[1 + LABEL_COUNT] = { "grep", 0, OPTION_TEXT, FIELD(grep), "REGEX", .once = true,
-			      .help = "Keep the samples with a frame that matches this extended regular expression." },
 	{},
 };
-
-void query_options_init(void)
-{
-	struct option_spec *option = &query_options[1];
-
-	/* The ids come first. */
-	for (size_t turn = 0; turn < 2 * LABEL_COUNT; turn++) {
-		enum label label = turn % LABEL_COUNT;
-		const struct label_spec *spec = &label_specs[label];
-
-		if (spec->is_number && turn < LABEL_COUNT)
-			*option++ = (struct option_spec){ spec->name,
-							  spec->letter,
-							  OPTION_CUSTOM,
-							  FIELD(ids[label]),
-							  spec->argument,
-							  spec->help,
-							  .parse = pid_list_parse };
-		else if (!spec->is_number && turn >= LABEL_COUNT)
-			*option++ =
-				(struct option_spec){ spec->name,     spec->letter,
-						      OPTION_TEXT,    FIELD(filter.by[label].text),
-						      spec->argument, spec->help,
-						      .once = true };
-	}
-}
 
 int query_prepare(struct query *query, const struct option_result *given,
 		  const struct format *default_format)
 {
-	const char *comm = query->filter.by[LABEL_COMM].text;
-	int err;
+	struct filter *filter = &query->selection.filter;
+	struct view *view = &query->view;
 
-	view_settle(&query->view, given, default_format);
-	query->text_mode = query->view.mode;
+	view_settle(view, given, filter->stalls, default_format);
+	if (view->modes != 1U << view->mode)
+		return log_error(EXIT_USAGE,
+				 "modes do not add up, so a query reads one: give --mode %s",
+				 profile_mode_name(view->mode));
+	query->text_mode = view->mode;
 	if (option_source(given, "mode"))
 		query->mode_source = "the query";
 	if (!query->store_dir)
 		query->store_dir = STORE_DEFAULT_DIR;
-	for (enum label label = 0; label < LABEL_COUNT; label++) {
-		query->filter.by[label].numbers = (const uint32_t *)query->ids[label].pids.items;
-		query->filter.by[label].count = query->ids[label].pids.count;
-	}
-	if (comm && strlen(comm) > COMM_MAX_LENGTH)
-		log_warning(
-			"the kernel keeps only %d bytes of a thread's name, so --comm matches every thread whose name starts with '%.*s'",
-			COMM_MAX_LENGTH, COMM_MAX_LENGTH, comm);
-	err = query->grep ? filter_set_grep(&query->filter, query->grep) : 0;
-	if (err)
-		return err == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
-	return 0;
+	filter->merges_threads =
+		view->options.by != GROUP_LABEL + LABEL_THREAD && !view->format->binary;
+	return selection_settle(&query->selection) ?:
+		       query->mode_source	   ? view_check(view, view->mode) :
+						     0;
 }
 
 static void warn_of_doubt(const char *text, uint64_t time, const struct time_doubt *doubt)
@@ -141,15 +109,10 @@ static int settle_mode(struct query *query, const char *name, enum profile_mode 
 static bool filters_labels_but_comm(const struct filter *filter)
 {
 	for (enum label label = 0; label < LABEL_COUNT; label++)
-		if (label != LABEL_COMM && (filter->by[label].text || filter->by[label].count))
+		if (label != LABEL_COMM && label != LABEL_PROCESS &&
+		    filter_has_label(filter, label))
 			return true;
 	return false;
-}
-
-static bool filters(const struct filter *filter)
-{
-	return filters_labels_but_comm(filter) || filter->by[LABEL_COMM].text ||
-	       filter_greps(filter);
 }
 
 static const char *name_of(const char *path)
@@ -183,13 +146,13 @@ static int add_profile(const struct query *query, struct profile *profile, struc
 {
 	int err;
 
-	if (!*sum && !filters(&query->filter)) {
+	if (!*sum && !filter_is_set(&query->selection.filter)) {
 		*sum = profile;
 		return 0;
 	}
 	if (!*sum)
 		*sum = profile_new(query->view.mode);
-	err = *sum ? profile_merge(*sum, profile, &query->filter) : -ENOMEM;
+	err = *sum ? profile_merge(*sum, profile, &query->selection.filter) : -ENOMEM;
 	profile_free(profile);
 	if (err == -ENOMEM)
 		read_error_log(err, NULL);
@@ -198,15 +161,16 @@ static int add_profile(const struct query *query, struct profile *profile, struc
 	return err ? EXIT_FAILURE : 0;
 }
 
-static int refuse_empty_files(const struct query *query, const char *name)
+static int refuse_empty_files(struct query *query, const char *name)
 {
-	if (!filters(&query->filter))
+	if (!filter_is_set(&query->selection.filter))
 		return log_error(EXIT_FAILURE, "there are no samples in %s: " CURE_FOR_NO_SAMPLES,
 				 name);
-	return log_error(EXIT_FAILURE, "no samples in %s match: loosen the filters%s", name,
-			 filters_labels_but_comm(&query->filter) ?
-				 " (only pprof files hold pids, units and containers)" :
-				 "");
+	return selection_refuse(&query->selection, "no samples in %s match: loosen the filters%s",
+				name,
+				filters_labels_but_comm(&query->selection.filter) ?
+					" (only pprof files hold pids, units and containers)" :
+					"");
 }
 
 int query_read_files(struct query *query, char *const *paths, size_t count,
@@ -242,10 +206,13 @@ static int refuse_empty_history(const struct store_query *query)
 		if (!err)
 			return log_error(
 				EXIT_FAILURE,
-				"no samples match: %s holds no %s profiles, but others from %s to %s; give --mode %s",
+				"no samples match: %s holds no %s profiles, but others from %s to %s; give --mode %s%s",
 				query->dir, profile_mode_name(query->mode),
 				time_parse_spell(start).text, time_parse_spell(end).text,
-				profile_mode_name(mode));
+				profile_mode_name(mode),
+				query->mode == PROFILE_OFFCPU ?
+					", or record waits too with 'mode = cpu,offcpu' in cprof.conf" :
+					"");
 	}
 	return log_error(
 		EXIT_FAILURE,
@@ -256,20 +223,20 @@ static int refuse_empty_history(const struct store_query *query)
 static const char *cure_for_no_match(const struct store_query *query)
 {
 	if (!query->since && query->until == NEVER)
-		return filters(query->filter) ? "loosen the filters" : CURE_FOR_NO_SAMPLES;
-	return filters(query->filter) ? "widen the range, or loosen the filters" :
-					"widen the range";
+		return filter_is_set(query->filter) ? "loosen the filters" : CURE_FOR_NO_SAMPLES;
+	return filter_is_set(query->filter) ? "widen the range, or loosen the filters" :
+					      "widen the range";
 }
 
-static int refuse_empty_range(const struct store_query *query)
+static int refuse_empty_range(const struct store_query *query, struct selection *selection)
 {
 	uint64_t start, end;
 	int err = store_query_range(query->dir, query->mode, &start, &end);
 
 	if (err)
 		return err == -ENODATA ? refuse_empty_history(query) : EXIT_FAILURE;
-	return log_error(
-		EXIT_FAILURE, "no samples match%s%s%s%s: the history in %s holds %s to %s; %s",
+	return selection_refuse(
+		selection, "no samples match%s%s%s%s: the history in %s holds %s to %s; %s",
 		query->since ? " since " : "",
 		query->since ? time_parse_spell(query->since).text : "",
 		query->until != NEVER ? " until " : "",
@@ -301,12 +268,12 @@ int query_read_history(struct query *query, const struct time_range *range,
 					     .mode = query->view.mode,
 					     .since = range->since,
 					     .until = range->until,
-					     .filter = &query->filter };
+					     .filter = &query->selection.filter };
 
 	if (settle_mode(query, "the history", request.mode) || store_query_run(&request, result))
 		return EXIT_FAILURE;
 	if (!profile_total(result->profile))
-		return refuse_empty_range(&request);
+		return refuse_empty_range(&request, &query->selection);
 	warn_of_late_start(&request, result);
 	return 0;
 }
@@ -322,6 +289,8 @@ int query_write(struct query *query, const struct profile *before,
 	if (before)
 		gaps_warn(before);
 	gaps_warn(result->profile);
+	if (query->view.wakers && !profile_has_wakers(result->profile))
+		log_warning("these samples have no wakers: record them with --wakers");
 	if (options.frames == FRAMES_PROGRAM && (program_frames_lack_files(result->profile) ||
 						 (before && program_frames_lack_files(before))))
 		log_warning(
@@ -337,7 +306,5 @@ int query_write(struct query *query, const struct profile *before,
 void query_free(struct query *query)
 {
 	output_sink_close(query->sink);
-	filter_free(&query->filter);
-	for (enum label label = 0; label < LABEL_COUNT; label++)
-		array_free(&query->ids[label].pids);
+	selection_free(&query->selection);
 }

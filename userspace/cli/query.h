@@ -2,28 +2,23 @@
 #pragma once
 
 #include "base/options/time_parse.h"
-#include "cli/pid_list.h"
+#include "cli/selection.h"
 #include "cli/view.h"
 #include "output/output_sink.h"
-#include "profile/filter.h"
 #include "store/store_query.h"
 
-/* Zero it, and parse view_options and query_options into it. */
+/* Zero it, and parse view_options, selection_options and query_options into it. */
 struct query {
 	struct view view;
-	const char *store_dir, *grep;
-	struct pid_list ids[LABEL_COUNT]; /* for the labels that are numbers */
-	struct filter filter;
+	struct selection selection;
+	const char *store_dir;
 
 	enum profile_mode text_mode; /* of files that do not tell their own */
 	const char *mode_source; /* what has settled the mode, for messages; or NULL */
 	struct output_sink *sink;
 };
 
-extern struct option_spec query_options[];
-
-/* Adds an option for each label. Call it before any command is parsed. */
-void query_options_init(void);
+extern const struct option_spec query_options[];
 
 /* All functions that return a number give 0, or the exit status after a logged error. */
 

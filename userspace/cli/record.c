@@ -6,25 +6,28 @@
 #include "agent/command.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/options/parse.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/pid_list.h"
+#include "cli/selection.h"
 #include "cli/view.h"
 #include "resolve/runtime/runtime.h"
 
 #define DEFAULT_STORE_INTERVAL (10 * SECOND)
 #define DEFAULT_RETAIN (7 * DAY)
 #define DEFAULT_RETAIN_SIZE GIB
+#define UNIT_SIZE (2 * (NAME_MAX + 1))
 #define MAX_TIME (36500 * DAY)
 
 struct settings {
 	struct agent_config agent;
 	struct view view;
+	struct selection selection;
 	struct pid_list pid_list;
 	uint64_t frequency;
 	int unwind;
 	bool quiet;
-	char unit[NAME_MAX + 1];
+	char unit[UNIT_SIZE];
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -45,13 +48,16 @@ static const char *parse_unit(const char *text, void *unit)
 {
 	static const char *const suffixes[] = { ".service", ".scope", ".slice",
 						".socket",  ".mount", ".swap" };
-	const char *suffix = suffixes[0];
+	const char *suffix = suffixes[0], *name = text_basename(text);
 
 	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
 		if (text_ends_with(text, suffixes[i]))
 			suffix = "";
-	if (strchr(text, '/') || text_format(unit, NAME_MAX + 1, "%s%s", text, suffix))
-		return "give a unit's name, such as nginx or session-2.scope";
+	if (!*name || *text == '/' || strstr(text, ".slice/") ||
+	    (name != text && strchr(text, '/') != name - 1) ||
+	    strlen(name) + strlen(suffix) > NAME_MAX ||
+	    text_format(unit, UNIT_SIZE, "%s%s", text, suffix))
+		return "give a unit's name, such as nginx, session-2.scope or CONTAINER/nginx";
 	return NULL;
 }
 
@@ -62,24 +68,10 @@ static const char *parse_cpus(const char *text, void *list)
 
 static const char *parse_runtimes(const char *text, void *kinds)
 {
-	unsigned int chosen = 0;
-
-	for (bool more = strcmp(text, "none"); more; more = *text++) {
-		size_t kind = 0, size;
-
-		text += strspn(text, " ");
-		size = strcspn(text, ", ");
-		while (runtime_kind_name(kind) &&
-		       (strlen(runtime_kind_name(kind)) != size ||
-			strncmp(text, runtime_kind_name(kind), size) != 0))
-			kind++;
-		text += size + strspn(text + size, " ");
-		if (kind == RUNTIME_KIND_COUNT || (*text && *text != ','))
-			return "give some of python, java and js, with commas between, or none";
-		chosen |= 1U << kind;
-	}
-	*(unsigned int *)kinds = chosen;
-	return NULL;
+	*(unsigned int *)kinds = 0;
+	return strcmp(text, "none") != 0 && parse_word_set(text, runtime_kind_name, kinds) ?
+		       "give some of python, java and js, with commas between, or none" :
+		       NULL;
 }
 
 static const struct option_spec target_options[] = {
@@ -91,7 +83,8 @@ static const struct option_spec target_options[] = {
 	{ "cgroup", 0, OPTION_TEXT, FIELD(agent.cgroup), "PATH", .rivals = RIVALS_TARGET,
 	  .once = true, .help = "A cgroup v2 subtree." },
 	{ "unit", 0, OPTION_CUSTOM, FIELD(unit), "NAME", .parse = parse_unit,
-	  .rivals = RIVALS_TARGET, .once = true, .help = "A systemd unit, across its restarts." },
+	  .rivals = RIVALS_TARGET, .once = true,
+	  .help = "A systemd unit, across its restarts. One inside a container is CONTAINER/NAME." },
 	{},
 };
 
@@ -118,7 +111,7 @@ static const struct option_spec sampling_options[] = {
 	{ "unwind", 0, OPTION_CHOICE, FIELD(unwind), "auto|fp", .choice = unwind_name,
 	  .help = "With fp: frame pointers alone, no unwind tables." },
 	{ "exact-waits", 0, OPTION_FLAG, FIELD(agent.exact_waits),
-	  .help = "In the modes offcpu and lock: unwind every wait, however often a thread switches." },
+	  .help = "In the modes offcpu and lock: unwind every wait, however often a thread switches, and store each idle thread apart." },
 	{},
 };
 
@@ -128,7 +121,7 @@ static const struct option_spec history_options[] = {
 	{ "retain", 0, OPTION_TIME, FIELD(agent.output.retain.age), "TIME", .max = MAX_TIME,
 	  .help = "Delete history older than this, such as 30d. Default 7d; 0 is no bound." },
 	{ "retain-size", 0, OPTION_SIZE, FIELD(agent.output.retain.size), "SIZE",
-	  .help = "Delete the oldest history beyond this size, such as 500M, even if it is not yet too old. Default 1G; 0 is no bound." },
+	  .help = "Delete the oldest history of a mode beyond this size, such as 500M, even if it is not yet too old. Default 1G; 0 is no bound." },
 	{},
 };
 
@@ -155,6 +148,7 @@ static const struct option_section sections[] = {
 	{ "Target (default: the whole host)", target_options, 0 },
 	{ "Sampling", sampling_options, 0 },
 	{ "Output (default: bpftrace text on standard output)", view_options, FIELD(view) },
+	{ "Samples in the output (a history gets all)", SELECTION_LIVE_OPTIONS, FIELD(selection) },
 	{ "History", history_options, 0 },
 	{ "cprof itself", own_options, 0 },
 	{},
@@ -174,7 +168,8 @@ const struct option_command record_command = {
 		    "sudo cprof --pid \"$(pidof redis-server)\" -d 10 --no-offsets |\n"
 		    "    stackcollapse-bpftrace.pl | flamegraph.pl > cpu.svg\n"
 		    "sudo cprof --unit nginx -i 1m -o 'nginx-%H%M.pb.gz'\n"
-		    "sudo cprof --mode lock --pid 812 -d 5 -f top",
+		    "sudo cprof --stalls --pid 812 -d 5 -f top\n"
+		    "sudo cprof --mode lock --wakers --pid 812 -d 5 -f top",
 	.sections = sections,
 	.operands = OPERANDS_COMMAND,
 };
@@ -188,9 +183,11 @@ static bool typed(const struct option_result *given, const char *name)
 static int check_conflicts(const struct settings *settings, const struct option_result *given)
 {
 	const struct agent_config *agent = &settings->agent;
-	const enum mode_source source = mode_specs[settings->view.mode].source;
+	const mode_set modes = settings->view.modes;
+	const bool has_waits = mode_set_uses(modes, MODE_FROM_SCHEDULER);
 	const bool command = given->operands.count;
 	static const char both[] = "and a command exclude each other: give only one";
+	static const char no_waits[] = "is for waits: give --mode offcpu or --mode lock too";
 	static const char no_store[] = "bounds a history: give --store DIR too";
 	const struct {
 		const char *name;
@@ -202,10 +199,10 @@ static int check_conflicts(const struct settings *settings, const struct option_
 		{ "unit", command, both },
 		{ "children", agent->children && !command && !settings->pid_list.pids.count,
 		  "adds the descendants of processes: give --pid too" },
-		{ "idle", agent->idle && source != MODE_FROM_TIMER,
+		{ "idle", agent->idle && !mode_set_uses(modes, MODE_FROM_TIMER),
 		  "is for samples of the CPU: leave it out in this mode" },
-		{ "exact-waits", agent->exact_waits && source != MODE_FROM_SCHEDULER,
-		  "is for waits: give --mode offcpu or --mode lock too" },
+		{ "exact-waits", agent->exact_waits && !has_waits, no_waits },
+		{ "wakers", settings->view.wakers && !has_waits, no_waits },
 		{ "retain", !agent->output.store_dir, no_store },
 		{ "retain-size", !agent->output.store_dir, no_store },
 	};
@@ -214,6 +211,15 @@ static int check_conflicts(const struct settings *settings, const struct option_
 		if (conflicts[i].wrong && typed(given, conflicts[i].name))
 			return log_error(EXIT_USAGE, "--%s %s", conflicts[i].name,
 					 conflicts[i].cure);
+	if (modes != 1U << settings->view.mode && (!agent->output.store_dir || settings->view.path))
+		return log_error(
+			EXIT_USAGE,
+			"modes do not add up, so only a history takes several: give --store DIR and no -o, then 'cprof report --mode MODE'");
+	if (filter_is_set(&settings->selection.filter) && agent->output.store_dir &&
+	    !settings->view.path)
+		return log_error(
+			EXIT_USAGE,
+			"a history gets all samples, so a filter has no effect: give it to 'cprof report', or add '-o -'");
 	return view_check(&settings->view, settings->view.mode);
 }
 
@@ -259,7 +265,8 @@ static void settle_output(struct settings *settings, const struct option_result 
 	output->path = settings->view.path;
 	output->format = settings->view.format;
 	output->options = settings->view.options;
-	output->mode = settings->view.mode;
+	output->filter = &settings->selection.filter;
+	output->modes = settings->view.modes;
 	if (!output->path && !output->store_dir)
 		output->path = "-";
 	if (!output->path && typed(given, "format"))
@@ -276,18 +283,21 @@ static int record(struct settings *settings, const struct option_result *given)
 	struct agent_config *agent = &settings->agent;
 	int status;
 
-	view_settle(&settings->view, given, format_at(0));
-	status = check_conflicts(settings, given);
+	view_settle(&settings->view, given, settings->selection.filter.stalls, format_at(0));
+	status = selection_settle(&settings->selection) ?: check_conflicts(settings, given);
 	if (status)
 		return status;
 	settle_target(settings, given);
 	settle_output(settings, given);
+	agent->wakers = settings->view.wakers;
 	agent->frequency = settings->frequency;
 	agent->frame_pointers_only = settings->unwind == UNWIND_FP;
 	if (agent->cache_dir && !strcmp(agent->cache_dir, "none"))
 		agent->cache_dir = "";
 	log_set_quiet(settings->quiet);
-	return agent_run(agent);
+	status = agent_run(agent);
+	selection_warn_if_empty(&settings->selection);
+	return status;
 }
 
 int record_run(const struct option_command *command, int argc, char **argv)
@@ -306,6 +316,7 @@ int record_run(const struct option_command *command, int argc, char **argv)
 	else if (status == EXIT_FAILURE && given.operands.count)
 		status = EXIT_OWN_FAILURE;
 	array_free(&settings.pid_list.pids);
+	selection_free(&settings.selection);
 	option_result_free(&given);
 	return status;
 }

@@ -21,6 +21,7 @@ static const struct option_spec time_options[] = {
 static const struct option_section sections[] = {
 	{ "Samples", time_options, 0 },
 	{ NULL, query_options, FIELD(query) },
+	{ NULL, selection_options, FIELD(query.selection) },
 	{ "Output (default: bpftrace text on standard output)", view_options, FIELD(query.view) },
 	{},
 };
@@ -36,7 +37,8 @@ const struct option_command report_command = {
 		"T is 10m (ago), 14:05, 2026-12-25 14:05, 2026-12-25T14:05Z, @1798000000,\n"
 		"yesterday or now.",
 	.examples = "cprof report --since 03:05 --until 03:15 -o incident.html\n"
-		    "cprof report --since 10m --by unit -f top\n"
+		    "cprof report --since 10m --by process -f top\n"
+		    "cprof report --since 03:05 --until 03:15 --stalls -f top\n"
 		    "cprof report --since 1h --unit nginx |\n"
 		    "    stackcollapse-bpftrace.pl | flamegraph.pl > nginx.svg\n"
 		    "cprof report a.folded b.pb.gz --grep malloc -o sum.html",

@@ -1,8 +1,10 @@
 #include "cli/view.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/log.h"
+#include "base/options/parse.h"
 #include "base/text.h"
 
 #define FIELD(name) offsetof(struct view, name)
@@ -15,12 +17,18 @@ static const char *group_name(size_t index)
 {
 	static const char *const of_locks[] = { "site", "object", NULL };
 
-	return index < LABEL_COUNT ? label_specs[index].name : of_locks[index - LABEL_COUNT];
+	return index < LABEL_PUBLIC_COUNT ? label_specs[index].name :
+					    of_locks[index - LABEL_PUBLIC_COUNT];
 }
 
 static const char *mode_name(size_t index)
 {
 	return profile_mode_name(index);
+}
+
+static const char *parse_modes(const char *text, void *modes)
+{
+	return parse_word_set(text, mode_name, modes) ? "give one of cpu, offcpu, lock" : NULL;
 }
 
 static const char *format_name(size_t index)
@@ -37,11 +45,15 @@ const struct option_spec view_options[] = {
 	  .help = "Write to FILE, or with - to standard output. Strftime codes such as %H%M%S are filled in from the profile's start." },
 	{ "format", 'f', OPTION_CHOICE, FIELD(format_index), "NAME", .choice = format_name,
 	  .help = "bpftrace, folded, pprof, html or top. The endings .folded, .pb.gz, .pprof and .html choose it too." },
-	{ "mode", 0, OPTION_CHOICE, FIELD(mode), "MODE", .choice = mode_name,
-	  .help = "cpu (default), in samples; offcpu, the time that threads wait, or lock, the time that they wait for locks, in microseconds." },
+	{ "mode", 0, OPTION_CUSTOM, FIELD(modes), "MODE", .parse = parse_modes, .choice = mode_name,
+	  .help = "cpu (default), in samples; offcpu, the time that threads wait, or lock, the time that they wait for locks, in microseconds. A run with --store takes several, as in cpu,offcpu." },
+	{ "wakers", 0, OPTION_FLAG, FIELD(wakers),
+	  .help = "Follow each wait with the stack that ended it, and show the holders of locks. A query has them only if they were recorded. Implies --mode offcpu." },
 	{ "by", 0, OPTION_CHOICE, FIELD(by_index), "KEY", .choice = group_name, .help = by_help },
 	{ "frames", 0, OPTION_CHOICE, FIELD(frames_index), "all|program", .choice = frames_name,
 	  .help = "With program: hide an interpreter's own native frames above and between the program's. Default all; a page starts with program, and has a switch." },
+	{ "limit", 0, OPTION_NUMBER, FIELD(options.limit), "N", .min = 1,
+	  .help = "At most N rows of a table. Default: what fits the terminal, and else all." },
 	{ "no-offsets", 0, OPTION_FLAG, FIELD(no_offsets),
 	  .help = "No +N after names, so that each function is one box in a flame graph." },
 	{},
@@ -51,8 +63,8 @@ void view_options_init(void)
 {
 	char *end = stpcpy(by_help, "The root frame: comm (default)");
 
-	for (enum label label = LABEL_COMM + 1; label < LABEL_COUNT; label++)
-		end = stpcpy(stpcpy(end, label + 1 < LABEL_COUNT ? ", " : " or "),
+	for (enum label label = LABEL_COMM + 1; label < LABEL_PUBLIC_COUNT; label++)
+		end = stpcpy(stpcpy(end, label + 1 < LABEL_PUBLIC_COUNT ? ", " : " or "),
 			     label_specs[label].name);
 	stpcpy(end, ". In a table of locks, site or object merges the other column.");
 }
@@ -62,7 +74,7 @@ static bool groups_locks(const struct view *view)
 	return view->options.by == GROUP_SITE || view->options.by == GROUP_OBJECT;
 }
 
-void view_settle(struct view *view, const struct option_result *given,
+void view_settle(struct view *view, const struct option_result *given, bool stalls,
 		 const struct format *fallback)
 {
 	enum option_source named = option_source(given, "format");
@@ -71,6 +83,10 @@ void view_settle(struct view *view, const struct option_result *given,
 	/* Opened anew, it would lose the shell's ">>", and a command would write into it. */
 	if (view->path && !strcmp(view->path, "/dev/stdout"))
 		view->path = "-";
+	if (!view->modes)
+		view->modes = 1U << (stalls || view->wakers ? PROFILE_OFFCPU : PROFILE_CPU);
+	view->mode = mode_set_first(view->modes);
+	view->options.stalls = stalls;
 	view->options.no_offsets = view->no_offsets;
 	if (option_source(given, "by"))
 		view->options.by = GROUP_LABEL + view->by_index;
@@ -81,8 +97,13 @@ void view_settle(struct view *view, const struct option_result *given,
 		view->format = by_ending;
 	else if (named)
 		view->format = format_at(view->format_index);
+	else if (groups_locks(view) || view->options.limit ||
+		 (stalls && !view->path && isatty(STDOUT_FILENO)))
+		view->format = format_by_name(TABLE_FORMAT);
 	else
-		view->format = groups_locks(view) ? format_by_name(TABLE_FORMAT) : fallback;
+		view->format = fallback;
+	if (view->options.limit && view->format != format_by_name(TABLE_FORMAT))
+		log_warning("--limit is for a table, so %s has all stacks", view->format->name);
 	if (!named && view->path && text_ends_with(view->path, ".svg"))
 		log_warning(
 			"%s will hold text, not a picture: for a flame graph, end the name in .html",
@@ -97,5 +118,7 @@ int view_check(const struct view *view, enum profile_mode mode)
 			EXIT_USAGE,
 			"--by %s is for a table of locks: give --mode lock and -f " TABLE_FORMAT,
 			group_name(view->by_index));
+	if (view->options.stalls && !mode_specs[mode].is_time)
+		return log_error(EXIT_USAGE, "--stalls is for waits: give --mode offcpu");
 	return 0;
 }

@@ -7,10 +7,11 @@
 struct view {
 	const char *path;
 	int format_index, by_index, frames_index; /* valid if the option was given */
-	enum profile_mode mode;
-	bool no_offsets;
+	mode_set modes;
+	bool no_offsets, wakers;
 
 	/* Set by view_settle(). */
+	enum profile_mode mode; /* the first */
 	const struct format *format;
 	struct format_options options;
 };
@@ -20,9 +21,10 @@ extern const struct option_spec view_options[];
 /* Lists the labels in the help of --by. Call it before any command is parsed. */
 void view_options_init(void);
 
-/* Chooses the format: that of -f, else of the file's ending, else `fallback`. */
-void view_settle(struct view *view, const struct option_result *given,
+/* Chooses the mode, and the format: that of -f, else of the file's ending, else `fallback`. */
+void view_settle(struct view *view, const struct option_result *given, bool stalls,
 		 const struct format *fallback);
 
-/* Whether --by suits the format, and a profile of this mode. Returns 0 or, logged, EXIT_USAGE. */
+/* Whether the options suit the format, and a profile of this mode. Returns 0 or, logged,
+ * EXIT_USAGE. */
 int view_check(const struct view *view, enum profile_mode mode);

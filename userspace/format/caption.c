@@ -14,6 +14,28 @@ void caption_append_value(struct buffer *out, enum profile_mode mode, uint64_t v
 		buffer_printf(out, "%" PRIu64 ".%03" PRIu64 "ms", value / 1000, value % 1000);
 }
 
+void caption_append_duration(struct buffer *out, uint64_t microseconds)
+{
+	static const struct {
+		double below, size;
+		const char *name;
+	} units[] = { { 999.5e3, 1e3, "ms" },
+		      { 999.5e6, 1e6, "s" },
+		      { 6e9, 60e6, "min" },
+		      { 0, 3600e6, "h" } };
+	double value = (double)microseconds;
+	size_t unit = 0;
+
+	while (units[unit].below && value >= units[unit].below)
+		unit++;
+	value /= units[unit].size;
+	if (microseconds < 1000)
+		buffer_printf(out, "%" PRIu64 " us", microseconds);
+	else
+		buffer_printf(out, "%.*f %s", (value < 99.95) + (value < 9.995), value,
+			      units[unit].name);
+}
+
 void caption_append_time(struct buffer *out, const struct profile_info *info)
 {
 	time_t start = info->start / SECOND, end = (info->start + info->duration) / SECOND;
@@ -31,16 +53,21 @@ void caption_append_time(struct buffer *out, const struct profile_info *info)
 		buffer_printf(out, "%s to %s", first, last);
 }
 
-static void append_profile(struct buffer *out, const struct profile *profile)
+static void append_profile(struct buffer *out, const struct profile *profile, bool of_stalls)
 {
 	const struct profile_info *info = profile_info(profile);
 	const struct mode_spec *mode = &mode_specs[info->mode];
 	uint64_t total = profile_total(profile);
 
-	caption_append_value(out, info->mode, total);
-	buffer_printf(out, " %s",
-		      total == 1 && mode->in_caption_of_one ? mode->in_caption_of_one :
-							      mode->in_caption);
+	if (of_stalls) {
+		caption_append_duration(out, total);
+		buffer_append_string(out, " of stalls");
+	} else {
+		caption_append_value(out, info->mode, total);
+		buffer_printf(out, " %s",
+			      total == 1 && mode->in_caption_of_one ? mode->in_caption_of_one :
+								      mode->in_caption);
+	}
 	if (info->host) {
 		buffer_append_string(out, " on ");
 		spelling_append_name(out, profile_string(profile, info->host), ESCAPE_TERMINAL);
@@ -50,12 +77,13 @@ static void append_profile(struct buffer *out, const struct profile *profile)
 	caption_append_time(out, info);
 }
 
-void caption_append(struct buffer *out, const struct profile *before, const struct profile *after)
+void caption_append(struct buffer *out, const struct profile *before, const struct profile *after,
+		    bool of_stalls)
 {
 	if (before) {
 		buffer_append_string(out, "Before: ");
-		append_profile(out, before);
+		append_profile(out, before, of_stalls);
 		buffer_append_string(out, "\nAfter:  ");
 	}
-	append_profile(out, after);
+	append_profile(out, after, of_stalls);
 }

@@ -14,4 +14,8 @@ void caption_append_time(struct buffer *out, const struct profile_info *info);
  * "1204 samples on db1, 2026-12-25 14:05:00 to 14:15:00 CET", safe for a terminal. A diff gets a
  * line for each side; otherwise `before` is NULL.
  */
-void caption_append(struct buffer *out, const struct profile *before, const struct profile *after);
+void caption_append(struct buffer *out, const struct profile *before, const struct profile *after,
+		    bool of_stalls);
+
+/* Three digits and a unit: "340 ms", "1.25 s". */
+void caption_append_duration(struct buffer *out, uint64_t microseconds);

@@ -69,20 +69,24 @@ int columns_print(struct printer *printer, const struct buffer *cells, const cha
 	return 0;
 }
 
-size_t columns_row_limit(FILE *out, size_t count)
+size_t columns_row_limit(FILE *out, size_t count, uint64_t wanted)
 {
 	struct winsize window;
 	size_t limit;
 
+	if (wanted)
+		return MIN(count, wanted);
 	if (ioctl(fileno(out), TIOCGWINSZ, &window) != 0)
 		return count;
 	limit = MAX(window.ws_row - LINES_AROUND_ROWS, MIN_TERMINAL_ROWS);
 	return MIN(count, limit);
 }
 
-void columns_append_omitted(struct buffer *cells, size_t omitted)
+void columns_append_omitted(struct buffer *cells, size_t omitted, uint64_t wanted)
 {
-	if (omitted)
+	if (omitted && wanted)
+		buffer_printf(cells, "(and %zu more)\n", omitted);
+	else if (omitted)
 		buffer_printf(cells, "(and %zu more: pipe into less, or use -o FILE, to see all)\n",
 			      omitted);
 }

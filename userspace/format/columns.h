@@ -10,8 +10,9 @@
  */
 int columns_print(struct printer *printer, const struct buffer *cells, const char *alignment);
 
-/* How many of `count` rows to print: on a terminal, the first must not scroll out of sight. */
-size_t columns_row_limit(FILE *out, size_t count);
+/* How many of `count` rows to print: `wanted`, unless that is 0; else those that a terminal shows.
+ */
+size_t columns_row_limit(FILE *out, size_t count, uint64_t wanted);
 
 /* Says that rows were left out, if any were, and how to see them. */
-void columns_append_omitted(struct buffer *cells, size_t omitted);
+void columns_append_omitted(struct buffer *cells, size_t omitted, uint64_t wanted);

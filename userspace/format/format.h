@@ -10,7 +10,7 @@
 enum format_group {
 	GROUP_DEFAULT, /* the comm; stacks of other tools that have none get no root frame */
 	GROUP_LABEL, /* plus an enum label */
-	GROUP_SITE = GROUP_LABEL + LABEL_COUNT,
+	GROUP_SITE = GROUP_LABEL + LABEL_PUBLIC_COUNT,
 	GROUP_OBJECT,
 };
 
@@ -30,6 +30,8 @@ struct format_options {
 	enum format_group by;
 	enum format_frames frames;
 	bool no_offsets;
+	bool stalls; /* the profile has nothing else, and its table goes by the program's calls */
+	uint64_t limit; /* of a table's rows; 0 for none */
 	const struct timeline_point *timeline; /* in order of time; may be NULL */
 	size_t timeline_count;
 };

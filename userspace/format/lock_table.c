@@ -4,27 +4,27 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/intern.h"
-#include "base/text.h"
 #include "format/caption.h"
 #include "format/columns.h"
-#include "format/spelling.h"
 #include "format/stack_set.h"
-#include "profile/lock_site.h"
+#include "format/wait_cells.h"
 
 #define UNKNOWN "[unknown]"
-
-/* Of an interpreter's own threading library, below the site of a wait. */
-#define MAX_LIBRARY_FRAMES 16
 
 /* Ids of spelled texts. */
 struct place {
 	uint32_t object, site, group;
 };
 
+struct row_key {
+	struct place place;
+	uint32_t holder;
+};
+
 struct row {
 	struct place place; /* the first of those that were merged */
 	size_t place_count;
+	struct wait_leader holder;
 	enum lock_kind kind;
 	uint64_t values[SIDE_COUNT], waits;
 };
@@ -33,11 +33,11 @@ struct lock_table {
 	const struct profile *profiles[SIDE_COUNT]; /* SIDE_BEFORE is NULL but in a diff */
 	const struct format_options *options;
 	const char *group_heading;
-	struct intern texts, places;
+	bool has_holders;
+	struct wait_cells cells;
+	struct intern places;
 	struct intern keys; /* a key's id is its row's place, until the rows are sorted */
 	ARRAY(struct row) rows;
-	ARRAY(const char *) names, sources; /* of one stack's frames */
-	struct buffer text;
 };
 
 /* Threads with nothing to do wait all the time, so their waits go below those for locks. */
@@ -52,132 +52,65 @@ static const char *const section_titles[] = {
 	"Condition variables and joins, which are mostly idling:",
 };
 
-/* Takes what was spelled into table->text. A failure is left in its error. */
-static uint32_t take_text(struct lock_table *table)
+static uint32_t spell_object(struct wait_cells *cells, struct wait_stack stack)
 {
-	uint32_t id = 0;
+	const char *leaf = stack.depth ? wait_stack_name(stack, 0) : "";
 
-	if (!table->text.size)
-		buffer_append_string(&table->text, UNKNOWN);
-	if (!table->text.error &&
-	    intern_add(&table->texts, table->text.data, table->text.size, &id) < 0)
-		table->text.error = -ENOMEM;
-	buffer_resize(&table->text, 0);
-	return id;
+	spelling_append_inside(&cells->text, leaf, PROFILE_LOCK_PREFIX);
+	return wait_cells_take(cells, strcmp(leaf, PROFILE_LOST) ? UNKNOWN : leaf);
 }
 
-static uint32_t spell_object(struct lock_table *table)
+/* Where the waker has no site, as after a timeout, its name stands in brackets. */
+static uint32_t spell_holder(struct lock_table *table, struct wait_stack waker, enum lock_kind kind)
 {
-	const char *leaf = table->names.count ? table->names.items[0] : "";
+	size_t site = wait_site_of_lock(waker, kind).frame;
 
-	if (text_starts_with(leaf, PROFILE_LOCK_PREFIX) && text_ends_with(leaf, "]")) {
-		spelling_append_name(&table->text, leaf + strlen(PROFILE_LOCK_PREFIX),
-				     ESCAPE_TERMINAL);
-		if (!table->text.error)
-			buffer_resize(&table->text, table->text.size - strlen("]"));
-	} else if (strcmp(leaf, PROFILE_LOST) == 0) {
-		buffer_append_string(&table->text, leaf);
-	}
-	return take_text(table);
+	wait_cells_spell(&table->cells, waker, MIN(site, waker.depth - 1),
+			 !table->options->no_offsets);
+	return wait_cells_take(&table->cells, UNKNOWN);
 }
 
-/*
- * If the site is in the file of an interpreter that is running a function, it becomes that
- * function. Both are places in the stack.
- */
-static void find_interpreted_site(const struct lock_table *table, const struct profile *profile,
-				  const uint32_t *frames, struct lock_site *site)
-{
-	const char **names = table->names.items;
-	size_t depth = table->names.count, at = site->frame, count = 0, places[MAX_LIBRARY_FRAMES];
-	const char *interpreted[MAX_LIBRARY_FRAMES];
-	uint32_t file = at < depth ? profile_frame(profile, frames[at])->path : 0;
-	bool is_own = site->kind == LOCK_GIL || site->kind == LOCK_MONITOR ||
-		      (at < depth && lock_site_is_interpreters(names[at]));
-
-	for (; at < depth && count < MAX_LIBRARY_FRAMES; at++) {
-		const struct frame *frame = profile_frame(profile, frames[at]);
-
-		if (frame_is_interpreted(frame)) {
-			places[count] = at;
-			interpreted[count++] = names[at];
-		} else if (frame->path != file && frame->kind != FRAME_JIT && !is_own && !count) {
-			return;
-		}
-	}
-	if (!count)
-		return;
-	*site = lock_site_find_interpreted(interpreted, count, site->kind);
-	site->frame = places[site->frame];
-}
-
-static int find_place(struct lock_table *table, const struct profile *profile,
-		      const struct sample *sample, struct place *place, enum lock_kind *kind)
+static enum lock_kind find_key(struct lock_table *table, const struct profile *profile,
+			       const struct sample *sample, struct row_key *key)
 {
 	struct spelling spelling = { .escaping = ESCAPE_TERMINAL, .by = table->options->by };
-	size_t depth;
-	const uint32_t *frames = profile_stack(profile, sample->stack, &depth);
-	size_t first_user = 0;
-	struct lock_site site = { .kind = LOCK_FUTEX };
+	struct wait_stack stack = { .profile = profile }, waker;
+	struct wait_cells *cells = &table->cells;
+	struct lock_site site;
 
-	table->names.count = table->sources.count = 0;
-	for (size_t i = 0; i < depth; i++) {
-		const struct frame *frame = profile_frame(profile, frames[i]);
-
-		if (array_push(&table->names, profile_string(profile, frame->name)) ||
-		    array_push(&table->sources, profile_string(profile, frame->source)))
-			return -ENOMEM;
-		if (frame->kind == FRAME_KERNEL)
-			first_user = i + 1;
-	}
-	place->object = spell_object(table);
-
-	if (first_user < depth)
-		site = lock_site_find_with_sources(table->names.items + first_user,
-						   table->sources.items + first_user,
-						   depth - first_user);
-	site.frame += first_user;
-	if (depth && lock_kind_of_object(table->names.items[0]) != LOCK_FUTEX)
-		site.kind = lock_kind_of_object(table->names.items[0]);
-	else if (site.kind == LOCK_FUTEX && depth)
-		site.kind = lock_kind_by_name(
-			profile_string(profile, profile_frame(profile, frames[0])->note));
-	find_interpreted_site(table, profile, frames, &site);
-	*kind = site.kind;
-	if (site.frame < depth) {
-		struct frame frame = *profile_frame(profile, frames[site.frame]);
-
-		/* A line is one site however many copies of it the compiler made. */
-		spelling.offsets = !table->options->no_offsets && !frame.source;
-		frame.flags &= ~FRAME_INLINED;
-		spelling_append_frame(&table->text, profile, &frame, &spelling);
-	}
-	place->site = take_text(table);
-
+	stack.frames = profile_stack(profile, sample->stack, &stack.depth);
+	waker = wait_stack_take_waker(&stack);
+	site = wait_site_of_lock(
+		stack,
+		stack.depth ? lock_kind_of_frame(profile, wait_stack_frame(stack, 0)) : LOCK_FUTEX);
+	key->place.object = spell_object(cells, stack);
+	wait_cells_spell(cells, stack, site.frame, !table->options->no_offsets);
+	key->place.site = wait_cells_take(cells, UNKNOWN);
 	if (table->group_heading)
-		spelling_append_root(&table->text, profile, sample, &spelling);
-	place->group = take_text(table);
-	return table->text.error;
+		spelling_append_root(&cells->text, profile, sample, &spelling);
+	key->place.group = wait_cells_take(cells, UNKNOWN);
+	key->holder = spell_holder(table, waker, site.kind);
+	table->has_holders |= waker.depth > 0;
+	return site.kind;
 }
 
 static int add_sample(struct lock_table *table, enum side side, const struct sample *sample)
 {
-	struct row fresh = { 0 }, *row;
-	int err = find_place(table, table->profiles[side], sample, &fresh.place, &fresh.kind),
-	    is_new;
-	struct place key = fresh.place;
-	uint32_t id;
+	struct row_key key;
+	struct row fresh = { .kind = find_key(table, table->profiles[side], sample, &key) }, *row;
+	uint32_t id, holder = key.holder;
+	int is_new = intern_add(&table->places, &key.place, sizeof(key.place), &id), added;
 
-	if (err)
-		return err;
-	is_new = intern_add(&table->places, &key, sizeof(key), &id);
+	fresh.place = key.place;
 	if (table->options->by == GROUP_OBJECT)
-		key.site = 0;
+		key.place.site = key.holder = 0;
 	/* One call of pthread_cond_wait waits for two kinds of object, which stay apart. */
-	if (table->options->by == GROUP_SITE)
-		key.object = fresh.kind;
-	err = intern_add(&table->keys, &key, sizeof(key), &id);
-	if (is_new < 0 || err < 0 || (err && array_push(&table->rows, fresh)))
+	if (table->options->by == GROUP_SITE) {
+		key.place.object = fresh.kind;
+		key.holder = 0;
+	}
+	added = intern_add(&table->keys, &key, sizeof(key), &id);
+	if (is_new < 0 || added < 0 || (added && array_push(&table->rows, fresh)))
 		return -ENOMEM;
 	row = &table->rows.items[id];
 	row->place_count += is_new;
@@ -185,7 +118,8 @@ static int add_sample(struct lock_table *table, enum side side, const struct sam
 	row->waits += sample->waits;
 	if (row->kind == LOCK_FUTEX)
 		row->kind = fresh.kind;
-	return 0;
+	wait_cells_count(&table->cells, &row->holder, id, holder, sample->value);
+	return table->cells.text.error;
 }
 
 static int add_profile(struct lock_table *table, enum side side)
@@ -201,7 +135,7 @@ static int add_profile(struct lock_table *table, enum side side)
 
 static const char *text_of(const struct lock_table *table, uint32_t id)
 {
-	return intern_data(&table->texts, id);
+	return wait_cells_text(&table->cells, id);
 }
 
 static uint64_t change_of(const struct row *row)
@@ -222,7 +156,9 @@ static int compare_rows(const void *left, const void *right, void *table)
 		order = strcmp(text_of(table, a->place.object), text_of(table, b->place.object));
 	if (!order)
 		order = strcmp(text_of(table, a->place.site), text_of(table, b->place.site));
-	return order ? order : COMPARE(a->place.group, b->place.group);
+	return order				       ? order :
+	       COMPARE(a->place.group, b->place.group) ?:
+							 COMPARE(a->holder.text, b->holder.text);
 }
 
 static void append_totals(struct buffer *cells, const struct row *row)
@@ -247,7 +183,7 @@ static double share_of(const struct lock_table *table, const struct row *row, en
 
 static void append_change(struct lock_table *table, const struct row *row)
 {
-	struct buffer *cells = &table->text;
+	struct buffer *cells = &table->cells.text;
 	double before = share_of(table, row, SIDE_BEFORE), after = share_of(table, row, SIDE_AFTER);
 
 	buffer_append_byte(cells, row->values[SIDE_AFTER] < row->values[SIDE_BEFORE] ? '-' : '+');
@@ -261,7 +197,7 @@ static void append_change(struct lock_table *table, const struct row *row)
 
 static void append_row(struct lock_table *table, const struct row *row)
 {
-	struct buffer *cells = &table->text;
+	struct buffer *cells = &table->cells.text;
 	bool merged = row->place_count > 1;
 
 	if (merged && table->options->by == GROUP_SITE)
@@ -274,6 +210,8 @@ static void append_row(struct lock_table *table, const struct row *row)
 	else
 		buffer_append_string(cells, text_of(table, row->place.site));
 	buffer_append_byte(cells, '\t');
+	if (table->has_holders)
+		buffer_printf(cells, "%s\t", text_of(table, row->holder.text));
 	if (table->profiles[SIDE_BEFORE])
 		append_change(table, row);
 	else
@@ -283,13 +221,14 @@ static void append_row(struct lock_table *table, const struct row *row)
 	buffer_append_byte(cells, '\n');
 }
 
-static void append_rows(struct lock_table *table, size_t limit)
+static void append_rows(struct lock_table *table, FILE *out)
 {
-	struct buffer *cells = &table->text;
+	size_t limit = columns_row_limit(out, table->rows.count, table->options->limit);
+	struct buffer *cells = &table->cells.text;
 	int section = 0;
 
-	caption_append(cells, table->profiles[SIDE_BEFORE], table->profiles[SIDE_AFTER]);
-	buffer_printf(cells, "\n\nOBJECT\tKIND\tSITE\t%s",
+	caption_append(cells, table->profiles[SIDE_BEFORE], table->profiles[SIDE_AFTER], false);
+	buffer_printf(cells, "\n\nOBJECT\tKIND\tSITE\t%s%s", table->has_holders ? "HOLDER\t" : "",
 		      table->profiles[SIDE_BEFORE] ?
 			      "TOTAL+/-\tBEFORE\tAFTER\tSHARE+/-\tBEFORE\tAFTER" :
 			      "TOTAL\tWAITS\tMEAN");
@@ -308,7 +247,7 @@ static void append_rows(struct lock_table *table, size_t limit)
 		}
 		append_row(table, row);
 	}
-	columns_append_omitted(cells, table->rows.count - limit);
+	columns_append_omitted(cells, table->rows.count - limit, table->options->limit);
 }
 
 int lock_table_write(FILE *out, const struct profile *before, const struct profile *after,
@@ -326,15 +265,13 @@ int lock_table_write(FILE *out, const struct profile *before, const struct profi
 	if (!err && before)
 		err = add_profile(&table, SIDE_BEFORE);
 	if (!err) {
-		append_rows(&table, columns_row_limit(out, table.rows.count));
-		err = columns_print(&printer, &table.text, before ? "lllrrrrrr" : "lllrrrl");
+		append_rows(&table, out);
+		err = columns_print(&printer, &table.cells.text,
+				    &(before ? "llllrrrrrr" : "llllrrrl")[!table.has_holders]);
 	}
-	intern_free(&table.texts);
+	wait_cells_free(&table.cells);
 	intern_free(&table.places);
 	intern_free(&table.keys);
 	array_free(&table.rows);
-	array_free(&table.names);
-	array_free(&table.sources);
-	buffer_free(&table.text);
 	return printer_finish(&printer, err);
 }

@@ -107,16 +107,19 @@ static bool stands_alone(const struct profile *profile, const struct sample *sam
 		      PROFILE_LOST) != 0;
 }
 
-static void append_label(struct buffer *out, const char *label, size_t limit,
-			 enum escaping escaping)
+static void append_part(struct buffer *out, const char *text, size_t size, enum escaping escaping)
 {
 	size_t start = out->size;
 
-	if (*label)
-		buffer_append(out, label, limit ? strnlen(label, limit) : strlen(label));
-	else
-		buffer_append_string(out, SPELLING_NONE);
+	buffer_append(out, text, size);
 	escape(out, start, escaping);
+}
+
+void spelling_append_inside(struct buffer *out, const char *marker, const char *prefix)
+{
+	if (text_starts_with(marker, prefix) && text_ends_with(marker, "]"))
+		append_part(out, marker + strlen(prefix), strlen(marker) - strlen(prefix) - 1,
+			    ESCAPE_TERMINAL);
 }
 
 void spelling_append_root(struct buffer *out, const struct profile *profile,
@@ -127,8 +130,12 @@ void spelling_append_root(struct buffer *out, const struct profile *profile,
 	const struct label_spec *spec = &label_specs[by];
 
 	if (by != LABEL_COMM && !spec->is_number) {
-		append_label(out, profile_string(profile, labels->of[by]), spec->shown_size,
-			     spelling->escaping);
+		const char *value = profile_string(profile, labels_get(labels, by));
+
+		if (value[strspn(value, " ")])
+			append_part(out, value, label_shown_size(by, value), spelling->escaping);
+		else
+			buffer_append_string(out, *value ? "?" : SPELLING_NONE);
 	} else if (labels->of[LABEL_PID] || labels->of[LABEL_COMM]) {
 		spelling_append_name(out, profile_string(profile, labels->of[LABEL_COMM]),
 				     spelling->escaping);

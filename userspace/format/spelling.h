@@ -26,6 +26,9 @@ void spelling_append_name(struct buffer *out, const char *name, enum escaping es
 void spelling_append_frame(struct buffer *out, const struct profile *profile,
 			   const struct frame *frame, const struct spelling *spelling);
 
+/* What a marker such as "[lock NAME]" has after that prefix, for a terminal; else nothing. */
+void spelling_append_inside(struct buffer *out, const char *marker, const char *prefix);
+
 /* Appends nothing if the sample has no root frame. */
 void spelling_append_root(struct buffer *out, const struct profile *profile,
 			  const struct sample *sample, const struct spelling *spelling);

@@ -8,6 +8,7 @@
 #include "format/columns.h"
 #include "format/lock_table.h"
 #include "format/stack_set.h"
+#include "format/stall_table.h"
 
 struct row_key {
 	uint32_t group; /* the root frame with --by; else STACK_SET_NO_ROOT */
@@ -155,8 +156,9 @@ struct layout {
 	void (*append_values)(struct top *top, const uint64_t values[SIDE_COUNT]);
 };
 
-static void append_rows(struct top *top, const struct layout *layout, size_t limit)
+static void append_rows(struct top *top, const struct layout *layout, FILE *out, uint64_t wanted)
 {
+	size_t limit = columns_row_limit(out, top->rows.count, wanted);
 	struct buffer *cells = &top->cells;
 
 	buffer_printf(cells, "\n\n%s\tKIND\t", layout->headings);
@@ -175,7 +177,7 @@ static void append_rows(struct top *top, const struct layout *layout, size_t lim
 			buffer_printf(cells, "%s\t", stack_set_name(&top->set, row->key.group));
 		buffer_printf(cells, "%s\n", stack_set_name(&top->set, row->key.name));
 	}
-	columns_append_omitted(cells, top->rows.count - limit);
+	columns_append_omitted(cells, top->rows.count - limit, wanted);
 }
 
 static int write_table(FILE *out, const struct profile *before, const struct profile *after,
@@ -193,9 +195,9 @@ static int write_table(FILE *out, const struct profile *before, const struct pro
 
 	if (!err)
 		err = count_frames(&top);
-	caption_append(&top.cells, before, after);
+	caption_append(&top.cells, before, after, false);
 	if (!err) {
-		append_rows(&top, layout, columns_row_limit(out, top.rows.count));
+		append_rows(&top, layout, out, options->limit);
 		err = columns_print(&printer, &top.cells, layout->alignment);
 	}
 	buffer_free(&top.cells);
@@ -212,6 +214,8 @@ int top_write(FILE *out, const struct profile *profile, const struct format_opti
 
 	if (mode_specs[profile_info(profile)->mode].locks_only)
 		return lock_table_write(out, NULL, profile, options);
+	if (options->stalls)
+		return stall_table_write(out, NULL, profile, options);
 	return write_table(out, NULL, profile, options, &layout);
 }
 
@@ -223,5 +227,7 @@ int top_write_diff(FILE *out, const struct profile *before, const struct profile
 
 	if (options->by == GROUP_SITE || options->by == GROUP_OBJECT)
 		return lock_table_write(out, before, after, options);
+	if (options->stalls)
+		return stall_table_write(out, before, after, options);
 	return write_table(out, before, after, options, &layout);
 }

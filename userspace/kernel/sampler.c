@@ -76,8 +76,9 @@ static int fill_settings(struct cprof_bpf *bpf, const struct sampler_config *con
 	settings.pid_namespace = preflight_facts_pid_namespace();
 	settings.idle = settings.idle && !settings.pid_namespace && settings.target == TARGET_ALL;
 	settings.seed = hash_word(clock_monotonic());
-	settings.locks_only = config->mode->locks_only;
-	if (config->mode->source == MODE_FROM_TIMER)
+	settings.locks = mode_set_has(config->modes, PROFILE_LOCK);
+	settings.locks_only = settings.locks && !mode_set_has(config->modes, PROFILE_OFFCPU);
+	if (mode_set_uses(config->modes, MODE_FROM_TIMER))
 		settings.period = MAX(SECOND / config->frequency, SHORTEST_PERIOD);
 	settings.some_cpus = cpu_list_count(&config->cpus) > 0;
 	settings.signature_bits = count_signature_bits();
@@ -90,8 +91,10 @@ static int fill_settings(struct cprof_bpf *bpf, const struct sampler_config *con
 static int size_maps(struct sampler *sampler, const struct sampler_config *config)
 {
 	const struct bpf_settings *settings = &config->settings;
-	bool waits = config->mode->source == MODE_FROM_SCHEDULER;
-	uint64_t rate = (uint64_t)get_nprocs() * (waits ? WAITS_AS_FREQUENCY : config->frequency);
+	bool waits = sampler->hooks[HOOK_SWITCH];
+	uint64_t rate =
+		(uint64_t)get_nprocs() * MAX(waits ? WAITS_AS_FREQUENCY : 0,
+					     sampler->hooks[HOOK_TICK] ? config->frequency : 0);
 	uint64_t memory = config->unwind_memory ? config->unwind_memory : DEFAULT_UNWIND_MEMORY;
 	bool rows = settings->user_stacks && !settings->frame_pointers_only;
 	struct cprof_bpf *bpf = sampler->bpf;
@@ -127,21 +130,31 @@ static int size_maps(struct sampler *sampler, const struct sampler_config *confi
 static int load(struct sampler *sampler, const struct sampler_config *config)
 {
 	struct cprof_bpf *bpf = sampler->bpf;
-	enum mode_source source = config->mode->source;
+	bool waits = mode_set_uses(config->modes, MODE_FROM_SCHEDULER);
+	const struct {
+		bool is_needed;
+		struct bpf_program *whole, *hand_over;
+	} hooks[HOOK_COUNT] = {
+		{ mode_set_uses(config->modes, MODE_FROM_TIMER), bpf->progs.cprof_sample,
+		  bpf->progs.cprof_pass_tick },
+		{ waits, bpf->progs.cprof_switch, bpf->progs.cprof_pass_wait },
+		{ waits && config->settings.wakers, bpf->progs.cprof_waking,
+		  bpf->progs.cprof_pass_wake },
+	};
 	struct bpf_program *program;
 	uint32_t zero = 0;
 	int err = fill_settings(bpf, config);
 
-	if (source == MODE_FROM_TIMER)
-		sampler->timer =
-			config->jit_kinds ? bpf->progs.cprof_pass_tick : bpf->progs.cprof_sample;
-	else
-		sampler->switches =
-			config->jit_kinds ? bpf->progs.cprof_pass_wait : bpf->progs.cprof_switch;
 	bpf_object__for_each_program(program, bpf->obj)
-		bpf_program__set_autoload(program, program == sampler->timer ||
-							   program == sampler->switches);
-	bpf_program__set_autoload(bpf->progs.cprof_sweep, source == MODE_FROM_SCHEDULER);
+		bpf_program__set_autoload(program, false);
+	for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
+		if (!hooks[hook].is_needed)
+			continue;
+		sampler->hooks[hook] =
+			config->jit_kinds ? hooks[hook].hand_over : hooks[hook].whole;
+		bpf_program__set_autoload(sampler->hooks[hook], true);
+	}
+	bpf_program__set_autoload(bpf->progs.cprof_sweep, waits);
 	bpf_program__set_autoload(bpf->progs.cprof_fork, config->follow_children);
 	if (!err)
 		err = size_maps(sampler, config);
@@ -184,8 +197,9 @@ static int create(const struct sampler_config *config, struct sampler **out)
 		return -ENOMEM;
 	libbpf_set_print(hear_libbpf);
 	libbpf_shortage = errno = 0;
-	sampler->counts[0] = sampler->counts[1] = sampler->types = -1;
-	sampler->jit_program = sampler->jit_sites = -1;
+	sampler->counts[0] = sampler->counts[1] = sampler->types = sampler->jit_sites = -1;
+	for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+		sampler->jit_programs[hook] = -1;
 	sampler->walked_kinds = 1U << RUNTIME_PYTHON;
 	sampler->needed_kinds = config->jit_kinds;
 	sampler->bpf = open_object(sampler);
@@ -229,7 +243,7 @@ void sampler_probe(struct host_facts *facts)
 	for (int mode = 0; mode < PROFILE_MODE_COUNT; mode++) {
 		struct sampler *sampler = NULL;
 
-		config.mode = &mode_specs[mode];
+		config.modes = 1U << mode;
 		facts->load_errors[mode] = create(&config, &sampler);
 		sampler_close(sampler);
 	}
@@ -244,14 +258,15 @@ void sampler_close(struct sampler *sampler)
 	file_close(&sampler->counts[0]);
 	file_close(&sampler->counts[1]);
 	file_close(&sampler->types);
-	file_close(&sampler->jit_program);
+	for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+		file_close(&sampler->jit_programs[hook]);
 	file_close(&sampler->jit_sites);
 	free(sampler);
 }
 
 int sampler_timer_program(const struct sampler *sampler)
 {
-	return sampler->timer ? bpf_program__fd(sampler->timer) : -1;
+	return sampler->hooks[HOOK_TICK] ? bpf_program__fd(sampler->hooks[HOOK_TICK]) : -1;
 }
 
 struct ring *sampler_ring(struct sampler *sampler)
@@ -310,15 +325,18 @@ int sampler_start_waits(struct sampler *sampler)
 	struct cprof_bpf *bpf = sampler->bpf;
 
 	bpf->links.cprof_sweep = bpf_program__attach(bpf->progs.cprof_sweep);
-	if (bpf->links.cprof_sweep)
-		bpf->links.cprof_switch = bpf_program__attach(sampler->switches);
+	if (bpf->links.cprof_sweep && sampler->hooks[HOOK_WAKING])
+		bpf->links.cprof_waking = bpf_program__attach(sampler->hooks[HOOK_WAKING]);
+	if (bpf->links.cprof_sweep && (bpf->links.cprof_waking || !sampler->hooks[HOOK_WAKING]))
+		bpf->links.cprof_switch = bpf_program__attach(sampler->hooks[HOOK_SWITCH]);
 	return bpf->links.cprof_switch ? 0 : preflight_explain_load(-errno);
 }
 
 void sampler_stop_waits(struct sampler *sampler)
 {
 	bpf_link__destroy(sampler->bpf->links.cprof_switch);
-	sampler->bpf->links.cprof_switch = NULL;
+	bpf_link__destroy(sampler->bpf->links.cprof_waking);
+	sampler->bpf->links.cprof_switch = sampler->bpf->links.cprof_waking = NULL;
 }
 
 int sampler_sweep_waits(struct sampler *sampler, const struct spoiled_keys *spoiled,

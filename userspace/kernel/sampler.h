@@ -19,7 +19,7 @@ struct sampler_config {
 	size_t pid_count; /* of the members, unless their children are followed */
 	bool follow_children;
 	unsigned int jit_kinds; /* a bit for each runtime that compiles, and is likely to be met */
-	const struct mode_spec *mode;
+	mode_set modes;
 	uint32_t frequency; /* of the timers, in a mode that has them */
 	uint64_t buffer_size, max_stacks, unwind_memory; /* 0 for the default */
 };
@@ -48,7 +48,7 @@ void sampler_close(struct sampler *sampler);
 /* Loads the programs of each mode and drops them, with none attached. Logs nothing. */
 void sampler_probe(struct host_facts *facts);
 
-/* The program for the timers, or -1 in a mode that has none. */
+/* The program for the timers, or -1 if no mode has any. */
 int sampler_timer_program(const struct sampler *sampler);
 
 struct ring *sampler_ring(struct sampler *sampler);

@@ -43,7 +43,7 @@ static int collect_counts(int map, const struct drain_listener *listener)
 static void collect_losses(struct sampler *sampler, uint32_t side,
 			   const struct drain_listener *listener)
 {
-	volatile __u64 *nameless = &sampler->bpf->bss->shared.nameless_losses[side];
+	volatile __u64 *nameless = sampler->bpf->bss->shared.nameless_losses[side];
 	int map = bpf_map__fd(sampler->bpf->maps.losses);
 	struct loss_key key, next;
 	uint64_t value;
@@ -54,9 +54,11 @@ static void collect_losses(struct sampler *sampler, uint32_t side,
 		if (key.side == side && !bpf_map_lookup_and_delete_elem(map, &key, &value))
 			listener->loss(listener->context, &key, value);
 	}
-	if (*nameless)
-		listener->loss(listener->context, &(struct loss_key){ 0 }, *nameless);
-	*nameless = 0;
+	for (key = (struct loss_key){ 0 }; key.is_wait < 2; key.is_wait++) {
+		if (nameless[key.is_wait])
+			listener->loss(listener->context, &key, nameless[key.is_wait]);
+		nameless[key.is_wait] = 0;
+	}
 }
 
 int sampler_collect(struct sampler *sampler, const struct drain_listener *listener)

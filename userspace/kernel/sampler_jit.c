@@ -57,25 +57,39 @@ static int share_maps(const struct cprof_bpf *first, struct cprof_js_bpf *second
 	return err;
 }
 
+/* The kernel keeps the program or the map anyway. With a descriptor, /proc tells what it costs. */
+static void keep_open(int *kept, int fd)
+{
+	file_close(kept);
+	*kept = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
 static int load(struct sampler *sampler, struct cprof_js_bpf *second)
 {
 	struct bpf_program *program,
-		*wanted = sampler->timer ? second->progs.cprof_sample : second->progs.cprof_switch;
+		*programs[HOOK_COUNT] = { second->progs.cprof_sample, second->progs.cprof_switch,
+					  second->progs.cprof_waking };
+	const struct bpf_map *slots[HOOK_COUNT] = { sampler->bpf->maps.jit_tick,
+						    sampler->bpf->maps.jit_switch,
+						    sampler->bpf->maps.jit_waking };
 	uint32_t zero = 0;
-	int err = share_maps(sampler->bpf, second), fd;
+	int err = share_maps(sampler->bpf, second);
 
 	bpf_object__for_each_program(program, second->obj)
-		bpf_program__set_autoload(program, program == wanted);
+		bpf_program__set_autoload(program, false);
+	for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+		bpf_program__set_autoload(programs[hook], sampler->hooks[hook]);
 	err = err ?: bpf_object__load(second->obj);
-	if (err)
-		return err;
-	fd = bpf_program__fd(wanted);
-	file_close(&sampler->jit_program);
-	file_close(&sampler->jit_sites);
-	/* The kernel keeps them anyway. With these, /proc tells what they cost. */
-	sampler->jit_program = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	sampler->jit_sites = fcntl(bpf_map__fd(second->maps.sites), F_DUPFD_CLOEXEC, 0);
-	return bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.jit_walker), &zero, &fd, BPF_ANY);
+	for (enum hook hook = 0; !err && hook < HOOK_COUNT; hook++) {
+		int fd = bpf_program__fd(programs[hook]);
+
+		if (!sampler->hooks[hook])
+			continue;
+		keep_open(&sampler->jit_programs[hook], fd);
+		keep_open(&sampler->jit_sites, bpf_map__fd(second->maps.sites));
+		err = bpf_map_update_elem(bpf_map__fd(slots[hook]), &zero, &fd, BPF_ANY);
+	}
+	return err;
 }
 
 int sampler_load_build(struct sampler *sampler, unsigned int kinds)

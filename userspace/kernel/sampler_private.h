@@ -8,6 +8,14 @@
 
 #include "cprof.skel.h"
 
+/* Where a program takes stacks. Each hook has one in every build. */
+enum hook {
+	HOOK_TICK,
+	HOOK_SWITCH,
+	HOOK_WAKING,
+	HOOK_COUNT,
+};
+
 struct sampler {
 	struct cprof_bpf *bpf;
 	struct ring ring;
@@ -19,8 +27,8 @@ struct sampler {
 	char types_path[32];
 	struct bpf_object_open_opts options;
 
-	struct bpf_program *timer, *switches; /* the one that is loaded, and NULL */
-	int jit_program, jit_sites;
+	struct bpf_program *hooks[HOOK_COUNT]; /* NULL for those that are not loaded */
+	int jit_programs[HOOK_COUNT], jit_sites;
 	unsigned int walked_kinds, needed_kinds; /* a bit for each runtime */
 	uint64_t next_jit_load;
 };

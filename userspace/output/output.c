@@ -1,4 +1,4 @@
-/* The output and the history each have a thread, so that a stall of one spares the other. */
+/* The output and each mode's history have a thread, so that a stall of one spares the others. */
 #include "output/output.h"
 
 #include <errno.h>
@@ -21,12 +21,13 @@ struct output {
 	struct output_sink *sink;
 	struct output_queue *sink_queue; /* NULL if all is written at the end */
 	struct format_options options;
+	const struct filter *filter;
 	struct profile *sum; /* of what is to be written at the end */
 	ARRAY(struct timeline_point) timeline;
 
-	struct store_writer *store;
-	struct output_queue *store_queue;
-	struct output_counts counts;
+	struct store_writer *stores[PROFILE_MODE_COUNT];
+	struct output_queue *store_queues[PROFILE_MODE_COUNT];
+	struct output_counts counts[PROFILE_MODE_COUNT];
 	pthread_mutex_t counts_lock;
 	int store_error; /* the last */
 
@@ -58,16 +59,18 @@ static void write_interval(void *context, const struct profile *profile, uint64_
 static void store_interval(void *context, const struct profile *profile, uint64_t intervals)
 {
 	struct output *output = context;
-	int64_t bytes = store_writer_append(output->store, profile);
+	struct store_writer *store = output->stores[profile_info(profile)->mode];
+	struct output_counts *counts = &output->counts[profile_info(profile)->mode];
+	int64_t bytes = store_writer_append(store, profile);
 
 	pthread_mutex_lock(&output->counts_lock);
-	output->counts.history = store_writer_state(output->store);
+	counts->history = store_writer_state(store);
 	if (bytes >= 0) {
-		output->counts.stored_bytes += bytes;
+		counts->stored_bytes += bytes;
 	} else {
 		output->store_error = (int)bytes;
-		output->counts.unstored_intervals += intervals;
-		output->counts.unstored_value += profile_total(profile);
+		counts->unstored_intervals += intervals;
+		counts->unstored_value += profile_total(profile);
 	}
 	pthread_mutex_unlock(&output->counts_lock);
 }
@@ -100,8 +103,9 @@ static int start(struct output *output)
 
 	if (!err && output->sink && output_sink_takes_intervals(output->sink))
 		err = output_queue_start(&sink, &output->sink_queue);
-	if (!err && output->store)
-		err = output_queue_start(&store, &output->store_queue);
+	for (enum profile_mode mode = 0; !err && mode < PROFILE_MODE_COUNT; mode++)
+		if (output->stores[mode])
+			err = output_queue_start(&store, &output->store_queues[mode]);
 	if (err)
 		return log_error(
 			err, "can't start writing (%s): %s", strerror(-err),
@@ -113,23 +117,26 @@ static int start(struct output *output)
 
 int output_open(const struct output_config *config, struct output **out)
 {
-	const struct store_writer_config store = { .dir = config->store_dir,
-						   .mode = config->mode,
-						   .retain = config->retain };
 	struct output *output = calloc(1, sizeof(*output));
 	int err = 0;
 
 	if (!output)
 		return log_error(-ENOMEM, "out of memory");
 	output->options = config->options;
+	output->filter = filter_is_set(config->filter) ? config->filter : NULL;
 	pthread_mutex_init(&output->counts_lock, NULL);
 	output->event_fd = output->epoll_fd = -1;
 	if (config->path)
 		err = output_sink_open(config->path, config->format, &output->sink);
-	if (!err && store.dir)
-		err = store_writer_open(&store, &output->store);
-	if (output->store)
-		output->counts.history = store_writer_state(output->store);
+	mode_set_for_each(mode, config->store_dir ? config->modes : 0) {
+		const struct store_writer_config store = { .dir = config->store_dir,
+							   .mode = mode,
+							   .retain = config->retain };
+
+		err = err ?: store_writer_open(&store, &output->stores[mode]);
+		if (!err)
+			output->counts[mode].history = store_writer_state(output->stores[mode]);
+	}
 	if (!err)
 		err = start(output);
 	if (err)
@@ -165,7 +172,7 @@ static int submit_copy_to_sink(struct output *output, const struct profile *prof
 {
 	struct profile *copy = profile_new(profile_info(profile)->mode);
 
-	if (copy && !profile_merge(copy, profile, NULL))
+	if (copy && !profile_merge(copy, profile, output->filter))
 		return submit_to_sink(output, copy);
 	profile_free(copy);
 	return -ENOMEM;
@@ -173,17 +180,18 @@ static int submit_copy_to_sink(struct output *output, const struct profile *prof
 
 void output_submit(struct output *output, struct profile *profile)
 {
+	struct output_queue *store_queue = output->store_queues[profile_info(profile)->mode];
 	int err = 0;
 
-	if (output->store) {
-		if (output->sink)
-			err = submit_copy_to_sink(output, profile);
-		if (output_queue_add(output->store_queue, profile))
-			err = -ENOMEM;
-	} else if (output->sink) {
+	if (output->sink && !store_queue && !output->filter) {
 		err = submit_to_sink(output, profile);
 	} else {
-		profile_free(profile);
+		if (output->sink)
+			err = submit_copy_to_sink(output, profile);
+		if (!store_queue)
+			profile_free(profile);
+		else if (output_queue_add(store_queue, profile))
+			err = -ENOMEM;
 	}
 	if (err && !output->error)
 		fail(output,
@@ -198,10 +206,10 @@ int output_failure_fd(const struct output *output)
 	return output->epoll_fd;
 }
 
-void output_counts(struct output *output, struct output_counts *counts)
+void output_counts(struct output *output, struct output_counts counts[PROFILE_MODE_COUNT])
 {
 	pthread_mutex_lock(&output->counts_lock);
-	*counts = output->counts;
+	memcpy(counts, output->counts, sizeof(output->counts));
 	pthread_mutex_unlock(&output->counts_lock);
 }
 
@@ -214,12 +222,16 @@ static void write_sum(struct output *output)
 	write_interval(output, output->sum, output->timeline.count);
 }
 
-int output_close(struct output *output, struct output_counts *counts)
+int output_close(struct output *output, struct output_counts counts[PROFILE_MODE_COUNT])
 {
+	bool has_stored = false;
 	int err;
 
-	output_queue_stop(output->store_queue);
-	store_writer_close(output->store);
+	for (enum profile_mode mode = 0; mode < PROFILE_MODE_COUNT; mode++) {
+		output_queue_stop(output->store_queues[mode]);
+		store_writer_close(output->stores[mode]);
+		has_stored |= output->counts[mode].stored_bytes > 0;
+	}
 	output_queue_stop(output->sink_queue);
 	if (output->sum)
 		write_sum(output);
@@ -229,7 +241,7 @@ int output_close(struct output *output, struct output_counts *counts)
 	if (!err && poll(&(struct pollfd){ .fd = output->epoll_fd, .events = POLLIN }, 1, 0) > 0)
 		err = -EPIPE;
 	/* A history with gaps is still a result. One that took nothing is none. */
-	if (!err && !output->counts.stored_bytes)
+	if (!err && !has_stored)
 		err = output->store_error;
 
 	output_sink_close(output->sink);

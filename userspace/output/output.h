@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "output/formats.h"
+#include "profile/filter.h"
 #include "store/store_writer.h"
 
 struct output;
@@ -12,7 +13,8 @@ struct output_config {
 	const char *path; /* "-" for standard output, NULL for none; may hold strftime codes */
 	const struct format *format;
 	struct format_options options;
-	enum profile_mode mode;
+	const struct filter *filter; /* of what goes to `path`; or NULL */
+	mode_set modes; /* only a history takes several */
 	const char *store_dir; /* or NULL */
 	struct retention_bounds retain;
 };
@@ -32,10 +34,10 @@ void output_submit(struct output *output, struct profile *profile);
 /* Becomes readable when output has failed for good, or its reader has gone. */
 int output_failure_fd(const struct output *output);
 
-void output_counts(struct output *output, struct output_counts *counts);
+void output_counts(struct output *output, struct output_counts counts[PROFILE_MODE_COUNT]);
 
 /*
  * Writes what is left, and frees the output; `counts` may be NULL. Returns 0, -EPIPE (silently)
  * if the reader has gone, or another negative errno that was logged.
  */
-int output_close(struct output *output, struct output_counts *counts);
+int output_close(struct output *output, struct output_counts counts[PROFILE_MODE_COUNT]);

@@ -49,6 +49,14 @@ int cgroup_path_id(const char *path, uint64_t *id)
 	return err;
 }
 
+uint64_t cgroup_path_root_id(void)
+{
+	char mount[PATH_MAX];
+	uint64_t id = 0;
+
+	return find_mount(mount, sizeof(mount)) || folder_id(mount, &id) ? 0 : id;
+}
+
 bool cgroup_path_has_name(const char *name)
 {
 	char mount[PATH_MAX], *roots[] = { mount, NULL };

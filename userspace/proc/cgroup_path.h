@@ -12,3 +12,6 @@ int cgroup_path_id(const char *path, uint64_t *id);
 
 /* Whether some cgroup has that name. */
 bool cgroup_path_has_name(const char *name);
+
+/* The id of the outermost cgroup that this process can see, as in a container; or 0. */
+uint64_t cgroup_path_root_id(void);

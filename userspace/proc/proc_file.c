@@ -20,6 +20,9 @@ enum {
 	STAT_CODE_END = 27,
 	STAT_STACK_START = 28,
 	STAT_DATA_END = 46,
+	STAT_ARGUMENTS_START = 48,
+	STAT_ARGUMENTS_END = 49,
+	STAT_ENVIRONMENT_END = 51,
 };
 
 int proc_file_read(pid_t tid, const char *name, size_t limit, struct buffer *text)
@@ -34,10 +37,10 @@ int proc_stat_parse(const char *text, struct proc_stat *stat)
 {
 	/* The comm may hold anything, so its end is the last parenthesis. */
 	const char *field = strrchr(text, ')');
-	uint64_t numbers[STAT_DATA_END + 1];
+	uint64_t numbers[STAT_ENVIRONMENT_END + 1];
 	char state = 0;
 
-	for (int number = STAT_STATE; number <= STAT_DATA_END; number++) {
+	for (int number = STAT_STATE; number <= STAT_ENVIRONMENT_END; number++) {
 		field = field ? strchr(field, ' ') : NULL;
 		if (!field)
 			return -EBADMSG;
@@ -50,7 +53,10 @@ int proc_stat_parse(const char *text, struct proc_stat *stat)
 				    .start_ticks = numbers[STAT_START],
 				    .stack_start = numbers[STAT_STACK_START],
 				    .code_end = numbers[STAT_CODE_END],
-				    .data_end = numbers[STAT_DATA_END] };
+				    .data_end = numbers[STAT_DATA_END],
+				    .arguments_start = numbers[STAT_ARGUMENTS_START],
+				    .arguments_end = numbers[STAT_ARGUMENTS_END],
+				    .environment_end = numbers[STAT_ENVIRONMENT_END] };
 	return 0;
 }
 

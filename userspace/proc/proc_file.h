@@ -10,6 +10,7 @@ struct proc_stat {
 	char state; /* 'Z' for a thread that has exited */
 	uint64_t start_ticks; /* since boot, in the units of sysconf(_SC_CLK_TCK) */
 	uint64_t stack_start, code_end, data_end; /* hidden without the right to trace the task */
+	uint64_t arguments_start, arguments_end, environment_end; /* these too */
 };
 
 struct proc_status {

@@ -24,6 +24,7 @@ void process_drop(struct process *process)
 	if (!process || --process->references)
 		return;
 	address_space_drop(process->space);
+	free(process->name);
 	free(process);
 }
 

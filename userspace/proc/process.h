@@ -5,11 +5,19 @@
 
 struct process_scan;
 
+enum naming {
+	NAMING_NEEDED,
+	NAMING_IN_PROGRESS,
+	NAMING_DONE,
+};
+
 /* Times are of clock_monotonic(). */
 struct process {
 	unsigned int references;
 	pid_t pid, parent;
 	pid_t tid; /* the thread that was last sampled */
+	char *name; /* of the program, such as "python3 app.py"; or NULL */
+	enum naming naming;
 
 	/* What BPF knows it by, once it was sampled. */
 	bool identified;

@@ -4,31 +4,40 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/text.h"
 
-int filter_set_grep(struct filter *filter, const char *pattern)
+int filter_set_pattern(struct filter *filter, enum filter_pattern which, const char *pattern)
 {
+	const char *option = which == FILTER_GREP ? "--grep" : "--exclude";
+	int err = regcomp(&filter->patterns[which], pattern, REG_EXTENDED | REG_NOSUB);
 	char cause[128];
-	int err;
 
-	filter_free(filter);
-	err = regcomp(&filter->grep, pattern, REG_EXTENDED | REG_NOSUB);
 	if (err == REG_ESPACE)
-		return log_error(-ENOMEM, "out of memory for --grep");
+		return log_error(-ENOMEM, "out of memory for %s", option);
 	if (err) {
-		regerror(err, &filter->grep, cause, sizeof(cause));
+		regerror(err, &filter->patterns[which], cause, sizeof(cause));
 		return log_error(-EINVAL,
-				 "--grep '%s': %s; put \\ before a character to match it as it is",
-				 pattern, cause);
+				 "%s '%s': %s; put \\ before a character to match it as it is",
+				 option, pattern, cause);
 	}
-	filter->greps = true;
+	filter->has_patterns |= 1U << which;
 	return 0;
 }
 
 void filter_free(struct filter *filter)
 {
-	if (filter->greps)
-		regfree(&filter->grep);
-	filter->greps = false;
+	for (enum filter_pattern which = 0; which < FILTER_PATTERNS; which++)
+		if (filter->has_patterns >> which & 1)
+			regfree(&filter->patterns[which]);
+	filter->has_patterns = 0;
+}
+
+bool filter_is_set(const struct filter *filter)
+{
+	for (enum label label = 0; filter && label < LABEL_COUNT; label++)
+		if (filter_has_label(filter, label))
+			return true;
+	return filter && (filter->has_patterns || filter->stalls);
 }
 
 static bool has_number(const struct label_filter *wanted, uint32_t number)
@@ -39,33 +48,37 @@ static bool has_number(const struct label_filter *wanted, uint32_t number)
 	return false;
 }
 
-bool filter_keeps_labels(const struct filter *filter, const struct profile *profile,
-			 const struct labels *labels)
+bool filter_keeps_label(const struct filter *filter, const struct profile *profile,
+			const struct labels *labels, enum label label)
 {
-	for (enum label label = 0; filter && label < LABEL_COUNT; label++) {
-		const struct label_filter *wanted = &filter->by[label];
-		const struct label_spec *spec = &label_specs[label];
-		const char *text = wanted->text ? profile_string(profile, labels->of[label]) : NULL;
+	const struct label_filter *wanted = &filter->by[label];
+	const struct label_spec *spec = &label_specs[label];
+	const char *text;
 
-		if (wanted->count && !has_number(wanted, labels->of[label]))
-			return false;
-		if (wanted->text && strcmp(wanted->text, text) != 0 &&
-		    !(spec->matches && spec->matches(wanted->text, text)))
-			return false;
+	if (!wanted->text)
+		return !wanted->count || has_number(wanted, labels->of[label]);
+	text = profile_string(profile, labels_get(labels, label));
+	/* Once the container or the pod is given, its units need no prefix. */
+	if (label == LABEL_UNIT && !strchr(wanted->text, '/') &&
+	    (filter_has_label(filter, LABEL_CONTAINER) || filter_has_label(filter, LABEL_POD)))
+		text = text_basename(text);
+	if (label == LABEL_PROCESS && !labels->of[label])
+		spec = &label_specs[LABEL_COMM];
+	return !strcmp(wanted->text, text) || (spec->matches && spec->matches(wanted->text, text));
+}
+
+int filter_match_frame(const struct filter *filter, const char *name)
+{
+	int matches = 0;
+
+	for (enum filter_pattern which = 0; which < FILTER_PATTERNS; which++) {
+		if (!(filter->has_patterns >> which & 1))
+			continue;
+		errno = 0;
+		if (!regexec(&filter->patterns[which], name, 0, NULL, 0))
+			matches |= 1 << which;
+		else if (errno == ENOMEM) /* glibc returns REG_NOMATCH for that too */
+			return -ENOMEM;
 	}
-	return true;
-}
-
-bool filter_greps(const struct filter *filter)
-{
-	return filter && filter->greps;
-}
-
-int filter_matches_frame(const struct filter *filter, const char *name)
-{
-	errno = 0;
-	if (!filter_greps(filter) || !regexec(&filter->grep, name, 0, NULL, 0))
-		return 1;
-	/* glibc returns REG_NOMATCH for a lack of memory too. */
-	return errno == ENOMEM ? -ENOMEM : 0;
+	return matches;
 }

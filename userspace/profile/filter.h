@@ -12,25 +12,36 @@ struct label_filter {
 	size_t count;
 };
 
+enum filter_pattern {
+	FILTER_GREP, /* a frame must match */
+	FILTER_EXCLUDE, /* none may */
+	FILTER_PATTERNS,
+};
+
 /* A sample must pass every part that is set. The filter does not own the numbers and strings. */
 struct filter {
 	struct label_filter by[LABEL_COUNT];
-	bool greps;
-	regex_t grep;
+	unsigned int has_patterns; /* a bit for each */
+	regex_t patterns[FILTER_PATTERNS];
+	bool stalls; /* no wait for work */
+	bool merges_threads; /* the samples that it keeps lose that label, which saves memory */
+	struct census *census; /* or NULL */
 };
 
-/*
- * Keeps only samples with a frame that matches an extended regular expression. Returns 0, or a
- * logged -EINVAL or -ENOMEM.
- */
-int filter_set_grep(struct filter *filter, const char *pattern);
+/* Takes an extended regular expression, once. Returns 0, or a logged -EINVAL or -ENOMEM. */
+int filter_set_pattern(struct filter *filter, enum filter_pattern which, const char *pattern);
 void filter_free(struct filter *filter);
 
-bool filter_keeps_labels(const struct filter *filter, const struct profile *profile,
-			 const struct labels *labels);
+static inline bool filter_has_label(const struct filter *filter, enum label label)
+{
+	return filter->by[label].text || filter->by[label].count;
+}
 
-/* Whether a sample needs a frame that filter_matches_frame() takes. */
-bool filter_greps(const struct filter *filter);
+/* Whether it can refuse a sample. */
+bool filter_is_set(const struct filter *filter);
 
-/* Returns 1, 0 or -ENOMEM. */
-int filter_matches_frame(const struct filter *filter, const char *name);
+bool filter_keeps_label(const struct filter *filter, const struct profile *profile,
+			const struct labels *labels, enum label label);
+
+/* Returns a bit for each pattern that matches, or -ENOMEM. */
+int filter_match_frame(const struct filter *filter, const char *name);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/container_id.h"
 #include "base/text.h"
 
 /* People copy "Worker_1" from a flame graph, and type names longer than the kernel keeps. */
@@ -27,9 +28,27 @@ static bool unit_matches(const char *wanted, const char *unit)
 	return !*rest || strcmp(rest, ".service") == 0;
 }
 
-static bool id_starts_so(const char *wanted, const char *id)
+/* Part of an id will do, also of Nomad's. But the guest web1 is not web10. */
+static bool container_matches(const char *wanted, const char *container)
 {
-	return *id && text_starts_with(id, wanted);
+	return text_starts_with(container, wanted) &&
+	       (container_is_id(container) ||
+		(strspn(container, "0123456789abcdef-") == 36 && container[36] == '.'));
+}
+
+/* Either word will do. */
+static bool process_matches(const char *wanted, const char *process)
+{
+	size_t first = strcspn(process, " ");
+
+	return process[first] && (!strcmp(wanted, process + first + 1) ||
+				  (!strncmp(wanted, process, first) && !wanted[first]));
+}
+
+/* The namespace may be left out. */
+static bool pod_matches(const char *wanted, const char *pod)
+{
+	return !strcmp(wanted, text_basename(pod));
 }
 
 const struct label_spec label_specs[LABEL_COUNT] = {
@@ -54,16 +73,43 @@ const struct label_spec label_specs[LABEL_COUNT] = {
 		.heading = "UNIT",
 		.service_rank = 3,
 		.argument = "NAME",
-		.help = "Keep the samples of this systemd unit.",
+		.help = "Keep the samples of this systemd unit. One inside a container is CONTAINER/NAME.",
 		.matches = unit_matches,
 	},
 	[LABEL_CONTAINER] = {
 		.name = "container",
 		.heading = "CONTAINER",
-		.shown_size = 12,
 		.service_rank = 2,
 		.argument = "ID",
-		.help = "Keep the samples of the container whose id starts so.",
-		.matches = id_starts_so,
+		.help = "Keep the samples of the container whose id starts so, or of the guest with this name.",
+		.matches = container_matches,
 	},
+	[LABEL_PROCESS] = {
+		.name = "process",
+		.heading = "PROGRAM",
+		.argument = "NAME",
+		.help = "Keep the samples of this program, such as nginx or 'python3 app.py'. Either word will do.",
+		.matches = process_matches,
+	},
+	[LABEL_THREAD] = {
+		.name = "thread",
+		.heading = "THREAD",
+		.is_number = true,
+		.option = "tid",
+		.argument = "TID[,TID...]",
+		.help = "Keep the samples of these threads. Repeatable.",
+	},
+	[LABEL_POD] = {
+		.name = "pod",
+		.heading = "POD",
+		.argument = "NAME",
+		.help = "Keep the samples of this Kubernetes pod, as NAMESPACE/NAME or NAME.",
+		.matches = pod_matches,
+	},
+	[LABEL_WAIT] = { .name = "wait" },
 };
+
+size_t label_shown_size(enum label label, const char *value)
+{
+	return label == LABEL_CONTAINER ? container_shown_size(value) : strlen(value);
+}

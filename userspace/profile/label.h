@@ -13,6 +13,12 @@ enum label {
 	LABEL_PID,
 	LABEL_UNIT,
 	LABEL_CONTAINER,
+	LABEL_PROCESS,
+	LABEL_THREAD,
+	LABEL_POD,
+	LABEL_PUBLIC_COUNT, /* those that --by and the filters take */
+
+	LABEL_WAIT = LABEL_PUBLIC_COUNT, /* what a wait is for, where its stack does not show it */
 	LABEL_COUNT,
 };
 
@@ -22,16 +28,30 @@ struct labels {
 };
 
 struct label_spec {
-	const char *name; /* for --by, of the option that filters by it, and in pprof */
+	const char *name; /* for --by, and in pprof */
 	const char *heading; /* of its column in a table */
 	bool is_number; /* an id like a pid: its root frame is "COMM-ID", its filter a list */
-	size_t shown_size; /* root frames and service names keep this many bytes; 0 for all */
 	unsigned int service_rank; /* a sample's highest above 0 names its service in Pyroscope */
 
 	/* The option that filters by it. */
+	const char *option; /* if it has another name */
 	char letter;
 	const char *argument, *help;
 	bool (*matches)(const char *wanted, const char *value); /* beside equal text; or NULL */
 };
 
 extern const struct label_spec label_specs[LABEL_COUNT];
+
+static inline const char *label_option(enum label label)
+{
+	return label_specs[label].option ?: label_specs[label].name;
+}
+
+/* The comm stands in for the process in an older history, in text, and where that had no name. */
+static inline uint32_t labels_get(const struct labels *labels, enum label label)
+{
+	return labels->of[label == LABEL_PROCESS && !labels->of[label] ? LABEL_COMM : label];
+}
+
+/* How many bytes of a value root frames and service names keep. */
+size_t label_shown_size(enum label label, const char *value);

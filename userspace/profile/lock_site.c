@@ -33,6 +33,8 @@ static const struct lock_function lock_functions[] = {
 	{ "?(do_)futex?(_wait|_wait_simple|_wait_cancelable|wait|4_cp)", LOCK_FUTEX },
 	{ "?(internal_)syscall?([0-6]|_cancel*|_cp*)", LOCK_FUTEX },
 	{ "@(timedwait|timedwait_cp|cp_begin|cp_end|cp_cancel|sccp)", LOCK_FUTEX },
+	{ "@(?(new_)sem_post|futex_@(wake|unlock_pi)|mtx_unlock|cnd_@(signal|broadcast))",
+	  LOCK_FUTEX },
 
 	/* libstdc++ and libc++ */
 	{ "gthread_*mutex_*lock", LOCK_MUTEX },
@@ -66,7 +68,8 @@ static const struct lock_function lock_functions[] = {
 	{ "std::@(sync::*|sys::sync::*|sys*::futex::*|sys*::thread_park*)", LOCK_FUTEX },
 	{ "std::thread::?(*::)park?(_timeout)", LOCK_FUTEX },
 	{ "std::thread::scoped::scope?(::)", LOCK_JOIN },
-	{ "@(std::thread::local|core::option|core::result|parking_lot_core)::*", LOCK_FUTEX },
+	{ "@(std::thread::local|core::option|core::result|core::ptr|core::mem|parking_lot_core)::*",
+	  LOCK_FUTEX },
 };
 
 const char *lock_kind_name(enum lock_kind kind)
@@ -93,11 +96,15 @@ enum lock_kind lock_kind_by_name(const char *name)
 	return LOCK_FUTEX;
 }
 
-enum lock_kind lock_kind_of_object(const char *name)
+enum lock_kind lock_kind_of_frame(const struct profile *profile, const struct frame *frame)
 {
+	const char *name = profile_string(profile, frame->name);
+
 	if (strcmp(name, PROFILE_GIL) == 0)
 		return LOCK_GIL;
-	return text_starts_with(name, PROFILE_MONITOR_PREFIX) ? LOCK_MONITOR : LOCK_FUTEX;
+	if (text_starts_with(name, PROFILE_MONITOR_PREFIX))
+		return LOCK_MONITOR;
+	return lock_kind_by_name(profile_string(profile, frame->note));
 }
 
 static void remove_part(char *name, const char *part)
@@ -241,6 +248,7 @@ static const struct lock_function interpreted_functions[] = {
 	{ "?(@(Condition|Event|Barrier).)?(_)wait?(_for) (threading.py*", LOCK_CONDITION },
 	{ "?(Condition.)@(__enter__|_acquire_restore) (threading.py*", LOCK_MUTEX },
 	{ "?(Queue.)@(get|put|join) (queue.py*", LOCK_FUTEX },
+	{ "?(*.)@(release|_release_save|notify?(_all)|set|__exit__) (threading.py*", LOCK_FUTEX },
 
 	{ CONCURRENT "locks.ReentrantLock.*", LOCK_MUTEX },
 	{ CONCURRENT "locks.@(ReentrantReadWriteLock|StampedLock)[.$]*", LOCK_RWLOCK },
@@ -250,7 +258,7 @@ static const struct lock_function interpreted_functions[] = {
 	{ JAVA "Thread.join(*", LOCK_JOIN },
 	{ JAVA "@(Object.wait|Thread.sleep)*", LOCK_CONDITION },
 	{ CONCURRENT "!(*.@(run|runWorker|call)\\(*)", LOCK_FUTEX },
-	{ "?(* )@(sun|jdk.internal).misc.Unsafe.park(*", LOCK_FUTEX },
+	{ "?(* )@(sun|jdk.internal).misc.Unsafe.?(un)park(*", LOCK_FUTEX },
 };
 
 static const struct lock_function *find_interpreted_function(const char *name)

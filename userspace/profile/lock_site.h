@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "profile/profile.h"
+
 /* From the surest sign of contention to the surest sign of idling. */
 enum lock_kind {
 	LOCK_MUTEX,
@@ -28,8 +30,8 @@ struct lock_site lock_site_find(const char *const *names, size_t count);
 struct lock_site lock_site_find_with_sources(const char *const *names, const char *const *sources,
 					     size_t count);
 
-/* The kind that the name of a [lock] frame tells, or LOCK_FUTEX. */
-enum lock_kind lock_kind_of_object(const char *name);
+/* The kind that a [lock] frame tells by its name or its note, or LOCK_FUTEX. */
+enum lock_kind lock_kind_of_frame(const struct profile *profile, const struct frame *frame);
 
 /* "mutex", "condvar" and so on. */
 const char *lock_kind_name(enum lock_kind kind);

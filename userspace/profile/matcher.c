@@ -1,47 +1,68 @@
 #include "profile/matcher.h"
 
-enum verdict {
-	VERDICT_UNKNOWN,
-	VERDICT_MATCH,
-	VERDICT_NO_MATCH,
-};
+#include "profile/census.h"
 
-static bool name_matches(struct matcher *matcher, uint32_t name)
+#define VERDICT_KNOWN (1 << FILTER_PATTERNS)
+
+/* A bit for each pattern. */
+static int match_name(struct matcher *matcher, uint32_t name)
 {
-	int match;
+	int matches;
 
-	if (name < matcher->verdicts.count && matcher->verdicts.items[name] != VERDICT_UNKNOWN)
-		return matcher->verdicts.items[name] == VERDICT_MATCH;
-	match = filter_matches_frame(matcher->filter, profile_string(matcher->profile, name));
-	if (match < 0) {
-		matcher->error = match;
-		return false;
+	if (name < matcher->verdicts.count && matcher->verdicts.items[name])
+		return matcher->verdicts.items[name] - VERDICT_KNOWN;
+	matches = filter_match_frame(matcher->filter, profile_string(matcher->profile, name));
+	if (matches < 0) {
+		matcher->error = matches;
+		return 1 << FILTER_EXCLUDE;
 	}
 	while (matcher->verdicts.count <= name)
-		if (array_push(&matcher->verdicts, VERDICT_UNKNOWN))
-			return match; /* only slower */
-	matcher->verdicts.items[name] = match ? VERDICT_MATCH : VERDICT_NO_MATCH;
-	return match;
+		if (array_push(&matcher->verdicts, 0))
+			return matches; /* only slower */
+	matcher->verdicts.items[name] = matches + VERDICT_KNOWN;
+	return matches;
 }
 
-bool matcher_keeps(struct matcher *matcher, const struct labels *labels, const uint32_t *frames,
+static bool keeps_frames(struct matcher *matcher, const struct labels *labels,
+			 const uint32_t *frames, size_t depth)
+{
+	int all = (int)matcher->filter->has_patterns, matches = 0;
+
+	for (size_t i = 0; i < depth && matches != all; i++)
+		matches |= match_name(matcher, profile_frame(matcher->profile, frames[i])->name);
+	/* Text has no pids, and does not say whether its root frame is a comm or a function. */
+	if (matches != all && !labels->of[LABEL_PID] && labels->of[LABEL_COMM])
+		matches |= match_name(matcher, labels->of[LABEL_COMM]);
+	if (matches != (all & 1 << FILTER_GREP))
+		return false;
+	matcher->waits.profile = matcher->profile;
+	return !matcher->filter->stalls ||
+	       wait_kind_of(&matcher->waits, frames, depth, labels->of[LABEL_WAIT]) != WAIT_IDLE;
+}
+
+bool matcher_keeps(struct matcher *matcher, struct labels *labels, const uint32_t *frames,
 		   size_t depth)
 {
-	const struct profile *profile = matcher->profile;
-	uint32_t comm = labels->of[LABEL_COMM];
+	const struct filter *filter = matcher->filter;
+	bool keeps = true;
 
-	if (!filter_keeps_labels(matcher->filter, profile, labels))
-		return false;
-	if (!filter_greps(matcher->filter))
+	if (!filter)
 		return true;
-	for (size_t i = 0; i < depth; i++)
-		if (name_matches(matcher, profile_frame(profile, frames[i])->name))
-			return true;
-	/* Text has no pids, and does not say whether its root frame is a comm or a function. */
-	return !labels->of[LABEL_PID] && comm && name_matches(matcher, comm);
+	for (enum label label = 0; keeps && label < LABEL_COUNT; label++)
+		keeps = !filter_has_label(filter, label) ||
+			filter_keeps_label(filter, matcher->profile, labels, label);
+	keeps = keeps && keeps_frames(matcher, labels, frames, depth);
+	if (filter->census && keeps)
+		filter->census->is_closed = true;
+	else if (filter->census && !filter->census->is_closed)
+		census_add(filter->census, filter, matcher->profile, labels);
+	if (filter->merges_threads)
+		labels->of[LABEL_THREAD] = 0;
+	return keeps;
 }
 
 void matcher_free(struct matcher *matcher)
 {
 	array_free(&matcher->verdicts);
+	wait_judge_free(&matcher->waits);
 }

@@ -1,20 +1,23 @@
 /* Applies a filter to the samples of one profile, which may grow meanwhile. */
 #pragma once
 
-#include "base/array.h"
 #include "profile/filter.h"
-#include "profile/profile.h"
+#include "profile/wait_kind.h"
 
 /* Set the first two in a zeroed one. */
 struct matcher {
 	const struct filter *filter;
 	const struct profile *profile;
-	ARRAY(uint8_t) verdicts; /* by string, so that the expression runs once for each name */
+	ARRAY(uint8_t) verdicts; /* by string, so that the expressions run once for each name */
+	struct wait_judge waits;
 	int error; /* -ENOMEM once a sample may have been refused for lack of memory */
 };
 
-/* The ids are the profile's, but the sample, its labels and its stack need not have been added. */
-bool matcher_keeps(struct matcher *matcher, const struct labels *labels, const uint32_t *frames,
+/*
+ * The ids are the profile's, but the sample, its labels and its stack need not have been added.
+ * It takes from `labels` what the filter has no use for.
+ */
+bool matcher_keeps(struct matcher *matcher, struct labels *labels, const uint32_t *frames,
 		   size_t depth);
 
 void matcher_free(struct matcher *matcher);

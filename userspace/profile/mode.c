@@ -39,6 +39,15 @@ const struct mode_spec mode_specs[PROFILE_MODE_COUNT] = {
 	},
 };
 
+mode_set mode_set_uses(mode_set modes, enum mode_source source)
+{
+	mode_set found = 0;
+
+	mode_set_for_each(mode, modes)
+		found |= (mode_set)(mode_specs[mode].source == source) << mode;
+	return found;
+}
+
 const char *profile_mode_name(enum profile_mode mode)
 {
 	return mode < PROFILE_MODE_COUNT ? mode_specs[mode].name : NULL;

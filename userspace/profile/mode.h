@@ -40,5 +40,26 @@ struct mode_spec {
 
 extern const struct mode_spec mode_specs[PROFILE_MODE_COUNT];
 
+/* A bit for each mode of a run. */
+typedef unsigned int mode_set;
+
+static inline bool mode_set_has(mode_set modes, enum profile_mode mode)
+{
+	return modes >> mode & 1;
+}
+
+/* PROFILE_MODE_COUNT for an empty set. */
+static inline enum profile_mode mode_set_first(mode_set modes)
+{
+	return __builtin_ctz(modes | 1U << PROFILE_MODE_COUNT);
+}
+
+#define mode_set_for_each(mode, modes)                                                    \
+	for (enum profile_mode mode = mode_set_first(modes); (mode) < PROFILE_MODE_COUNT; \
+	     (mode) = mode_set_first((modes) & -2U << (mode)))
+
+/* Those of the modes that have this source. */
+mode_set mode_set_uses(mode_set modes, enum mode_source source);
+
 /* NULL past the last mode. */
 const char *profile_mode_name(enum profile_mode mode);

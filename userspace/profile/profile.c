@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/intern.h"
 #include "base/table.h"
+#include "base/text.h"
 
 struct stack {
 	uint32_t *frames;
@@ -192,6 +193,20 @@ const uint32_t *profile_stack(const struct profile *profile, uint32_t id, size_t
 {
 	*depth = profile->stacks.items[id].depth;
 	return profile->stacks.items[id].frames;
+}
+
+bool frame_is_woken_by(const struct profile *profile, const struct frame *frame)
+{
+	return frame->kind == FRAME_MARKER &&
+	       text_starts_with(profile_string(profile, frame->name), PROFILE_WOKEN_PREFIX);
+}
+
+bool profile_has_wakers(const struct profile *profile)
+{
+	for (uint32_t id = 0; id < profile_frame_count(profile); id++)
+		if (frame_is_woken_by(profile, profile_frame(profile, id)))
+			return true;
+	return false;
 }
 
 uint32_t profile_string_count(const struct profile *profile)

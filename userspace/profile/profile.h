@@ -22,6 +22,9 @@
 #define PROFILE_LOCK_PREFIX "[lock " /* then the object's name, and "]" */
 #define PROFILE_GIL PROFILE_LOCK_PREFIX "GIL]"
 #define PROFILE_MONITOR_PREFIX PROFILE_LOCK_PREFIX "monitor "
+#define PROFILE_WOKEN_PREFIX \
+	"[woken by " /* then a comm and "]"; the waker's frames are inside it */
+#define PROFILE_WOKEN_BY_INTERRUPT PROFILE_WOKEN_PREFIX "an interrupt]"
 
 enum frame_kind {
 	FRAME_NATIVE, /* also a frame of another tool's profile, whose kind is not known */
@@ -108,6 +111,11 @@ const char *profile_string(const struct profile *profile, uint32_t id);
 const struct frame *profile_frame(const struct profile *profile, uint32_t id);
 const struct labels *profile_labels(const struct profile *profile, uint32_t id);
 const uint32_t *profile_stack(const struct profile *profile, uint32_t id, size_t *depth);
+
+bool frame_is_woken_by(const struct profile *profile, const struct frame *frame);
+
+/* Whether it was recorded with --wakers. */
+bool profile_has_wakers(const struct profile *profile);
 
 /* Ids run from 0 to the count less one. */
 uint32_t profile_string_count(const struct profile *profile);

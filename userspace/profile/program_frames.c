@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "profile/wait_site.h"
 
 bool program_frames_exist(const struct profile *profile)
 {
@@ -48,7 +49,7 @@ static bool is_start(const struct profile *profile, const struct frame *frame, b
 		fnmatch("@(libc|libpthread|ld-musl|libjli|libuv)[.-]*", file, FNM_EXTMATCH) == 0);
 }
 
-size_t program_frames_select(const struct profile *profile, uint32_t *frames, size_t depth)
+static size_t select_of_thread(const struct profile *profile, uint32_t *frames, size_t depth)
 {
 	size_t innermost = 0, kept, program_end = 0;
 	bool only_starts = true, has_stubs;
@@ -78,4 +79,16 @@ size_t program_frames_select(const struct profile *profile, uint32_t *frames, si
 	}
 	/* A program that embeds the interpreter keeps its frames, from its very start. */
 	return only_starts ? program_end : kept;
+}
+
+size_t program_frames_select(const struct profile *profile, uint32_t *frames, size_t depth)
+{
+	struct wait_stack waiter = { profile, frames, depth };
+	size_t waker = wait_stack_take_waker(&waiter).depth, kept;
+
+	if (!waker)
+		return select_of_thread(profile, frames, depth);
+	kept = select_of_thread(profile, frames, waker - 1);
+	memmove(frames + kept, frames + waker - 1, (waiter.depth + 1) * sizeof(*frames));
+	return kept + 1 + select_of_thread(profile, frames + kept + 1, waiter.depth);
 }

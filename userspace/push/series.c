@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/container_id.h"
 #include "base/text.h"
 
 /* The server would silently drop the frames nearest the leaf. */
@@ -20,12 +21,16 @@ static const char *service_of(struct profile *interval, const struct labels *lab
 
 	for (enum label label = 0; label < LABEL_COUNT; label++) {
 		const struct label_spec *spec = &label_specs[label];
+		const char *value = spec->service_rank > rank ?
+					    profile_string(interval, labels->of[label]) :
+					    "";
 
-		if (!labels->of[label] || spec->service_rank <= rank)
+		/* Series keep their names: a guest's name is none, nor the container of a unit. */
+		if (!*value || (label == LABEL_CONTAINER && !container_is_id(value)))
 			continue;
 		rank = spec->service_rank;
-		text = profile_string(interval, labels->of[label]);
-		size = strnlen(text, MIN(spec->shown_size ?: sizeof(name), sizeof(name)));
+		text = label == LABEL_UNIT ? text_basename(value) : value;
+		size = MIN(label_shown_size(label, text), sizeof(name));
 	}
 	memcpy(name, text, size);
 	return profile_string(interval,

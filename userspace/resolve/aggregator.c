@@ -1,6 +1,9 @@
 /* The stacks by BPF's key. Their counts go into the open interval. */
 #include <errno.h>
+#include <string.h>
 
+#include "base/log.h"
+#include "proc/process_name.h"
 #include "resolve/resolver_private.h"
 
 /* What the new stacks of an interval may take. More are counted as lost. */
@@ -10,6 +13,7 @@ struct known_stack {
 	struct trace *trace;
 	uint64_t drain; /* the last one that had word of it */
 	struct interval_place place;
+	bool is_ignored; /* it is of a container's unit with the name of the target */
 };
 
 static void free_stack(struct known_stack *stack)
@@ -45,21 +49,26 @@ static struct sampled_process *find_process(struct resolver *resolver, struct pr
 }
 
 static void lose(struct resolver *resolver, pid_t pid, const char *comm, enum loss_cause cause,
-		 uint64_t value)
+		 bool is_wait, uint64_t value)
 {
 	struct process *process = process_table_find(resolver->config.processes, pid);
+	struct sampled_process *sampled =
+		table_get(&resolver->aggregator.sampled, (uintptr_t)process);
 
 	interval_add_loss(resolver->aggregator.interval,
-			  table_get(&resolver->aggregator.sampled, (uintptr_t)process), pid, comm,
-			  cause, value);
-	resolver->aggregator.lost += value;
+			  (struct interval_loss){ sampled, pid, "", cause, is_wait, value }, comm);
+	resolver->aggregator.lost += is_wait ? 0 : value;
 }
 
 static void count(struct aggregator *aggregator, struct known_stack *stack,
-		  const struct count *amount, bool is_unsure)
+		  struct known_stack *waker, const struct count *amount, bool is_unsure)
 {
 	stack->drain = aggregator->drain;
-	interval_add(aggregator->interval, stack->trace, &stack->place, amount, is_unsure);
+	if (waker && !stack->is_ignored)
+		interval_add_woken(aggregator->interval, stack->trace, waker->trace, &waker->place,
+				   amount);
+	else if (!stack->is_ignored)
+		interval_add(aggregator->interval, stack->trace, &stack->place, amount, is_unsure);
 }
 
 /* The process has the mappings of the sample's time. Takes over a reference to the trace. */
@@ -73,6 +82,8 @@ static void take_mappings(void *context, void *item, uint64_t time)
 	interpreter_set_examine(resolver->symbolizer.interpreters, trace_process(trace),
 				target->layout, target->executable,
 				trace->runtime_fault == RUNTIME_NOT_WALKED);
+	process_name_complete(resolver->config.processes, trace_process(trace), target->tid,
+			      target->layout);
 	deferred_unwind_start(resolver->unwinder, trace);
 	sampled_process_note_stack(trace->sampled, has_jit_code);
 	trace_drop(trace);
@@ -102,16 +113,44 @@ static void await_mappings(struct resolver *resolver, struct trace *trace,
 	}
 }
 
+static void warn_of_guest(struct resolver *resolver, const struct cgroup_labels *labels)
+{
+	if (!resolver->aggregator.warned_of_guest)
+		log_warning(
+			"%s is left out, as it is a container's unit and not the host's: to profile it, give --unit %s",
+			labels->unit, labels->unit);
+	resolver->aggregator.warned_of_guest = true;
+}
+
+/* Starts what it takes to have the names of its process and its pod. */
+static void want_labels(struct resolver *resolver, struct sampled_process *sampled,
+			const struct stack_record *record)
+{
+	struct process *process = sampled_process_get(sampled);
+
+	process_name_take(resolver->config.processes, process, record);
+	/* With user frames, that waits for the mappings, which tell whether the process hangs. */
+	if (!record->user_depth && (record->flags & STACK_IN_PROGRAM))
+		process_name_complete(resolver->config.processes, process, (pid_t)record->task.tid,
+				      record->task.layout);
+	pod_names_want(&resolver->pods, sampled_process_cgroup(sampled)->pod);
+}
+
 static struct known_stack *add_stack(struct resolver *resolver, struct process *process,
 				     const struct stack_record *record)
 {
 	struct sampled_process *sampled = find_process(resolver, process);
+	const char *unit = record->flags & STACK_WAKER ? NULL : resolver->config.unit;
 	struct known_stack *stack;
 
 	if (!sampled || resolver->aggregator.trace_bytes > MAX_TRACE_BYTES ||
 	    !(stack = calloc(1, sizeof(*stack))))
 		return NULL;
-	sampled_process_update(sampled, record);
+	stack->is_ignored = !sampled_process_update(sampled, record, unit) && unit &&
+			    (sampled_process_cgroup(sampled)->container[0] || strchr(unit, '/'));
+	if (stack->is_ignored && !strchr(unit, '/'))
+		warn_of_guest(resolver, sampled_process_cgroup(sampled));
+	want_labels(resolver, sampled, record);
 	stack->trace = trace_new(sampled, record);
 	if (!stack->trace || table_put(&resolver->aggregator.stacks, record->key, stack)) {
 		free_stack(stack);
@@ -137,38 +176,41 @@ const struct process *resolver_add_stack(struct resolver *resolver,
 	if (!stack && process)
 		stack = add_stack(resolver, process, record);
 	if (!stack) {
-		lose(resolver, (pid_t)record->task.pid, record->task.comm, LOSS_NO_MEMORY,
+		lose(resolver, (pid_t)record->task.pid, record->task.comm, LOSS_NO_MEMORY, false,
 		     record->samples);
 		return NULL;
 	}
 	trace_note_sent(stack->trace, record->time);
 	symbolizer_prepare_kernel(&resolver->symbolizer, stack->trace, record->time);
-	count(&resolver->aggregator, stack, &(struct count){ .value = record->samples }, false);
+	count(&resolver->aggregator, stack, NULL, &(struct count){ .value = record->samples },
+	      false);
 	return record->user_depth ? process : NULL;
 }
 
-void resolver_add_count(struct resolver *resolver, uint64_t key, const struct count *amount)
+void resolver_add_count(struct resolver *resolver, uint64_t key, uint64_t waker,
+			const struct count *amount)
 {
 	struct aggregator *aggregator = &resolver->aggregator;
 	struct known_stack *stack = table_get(&aggregator->stacks, key);
 	const struct process *process = stack ? trace_process(stack->trace) : NULL;
-	bool counts_waits = mode_specs[resolver->config.mode].source == MODE_FROM_SCHEDULER;
+	bool counts_waits = key & KEY_OF_WAIT;
 
-	if (!stack && aggregator->unknown_count < MAX_UNKNOWN_KEYS)
+	if (!stack && counts_waits && aggregator->unknown_count < MAX_UNKNOWN_KEYS)
 		aggregator->unknown_keys[aggregator->unknown_count++] = key;
 	/* A wait keeps its key for as long as it lasts, with the stack that it began with. */
 	if (!stack)
-		lose(resolver, 0, "", LOSS_NO_MEMORY, amount->value);
+		lose(resolver, 0, "", LOSS_NO_MEMORY, counts_waits, amount->value);
 	else if (!counts_waits && trace_is_doubtful(stack->trace))
 		lose(resolver, process->pid, sample_labels_text(stack->trace->labels, LABEL_COMM),
-		     LOSS_STALE_MAPPINGS, amount->value);
+		     LOSS_STALE_MAPPINGS, false, amount->value);
 	else
-		count(aggregator, stack, amount, !counts_waits && process->scan);
+		count(aggregator, stack, waker ? table_get(&aggregator->stacks, waker) : NULL,
+		      amount, !counts_waits && process->scan);
 }
 
 void resolver_add_loss(struct resolver *resolver, const struct loss_key *key, uint64_t value)
 {
-	lose(resolver, (pid_t)key->pid, key->comm, LOSS_BUFFER_FULL, value);
+	lose(resolver, (pid_t)key->pid, key->comm, LOSS_BUFFER_FULL, key->is_wait, value);
 }
 
 static bool is_heard_of(const struct aggregator *aggregator, const struct known_stack *stack)
@@ -191,8 +233,8 @@ size_t resolver_list_spoiled(struct resolver *resolver, uint64_t *keys, size_t r
 	while (listed < room && aggregator->unknown_count)
 		keys[listed++] = aggregator->unknown_keys[--aggregator->unknown_count];
 	table_for_each(slot, &aggregator->stacks)
-		if (listed < room && is_heard_of(aggregator, slot->value) &&
-		    is_spoiled(resolver, slot->value))
+		if (listed < room && (slot->key & KEY_OF_WAIT) &&
+		    is_heard_of(aggregator, slot->value) && is_spoiled(resolver, slot->value))
 			keys[listed++] = slot->key;
 	return listed;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 
 /* Past this many, losses are counted without their comm. */
 #define MAX_LOSSES 4096
@@ -32,49 +33,70 @@ void interval_free(struct interval *interval)
 		sampled_process_drop(loss->sampled);
 	array_free(&interval->entries);
 	array_free(&interval->losses);
+	table_free(&interval->woken);
 	free(interval);
+}
+
+/* NULL if memory ran out. */
+static struct interval_entry *find_entry(struct interval *interval, struct trace *trace,
+					 struct interval_place *place)
+{
+	if (place->serial != interval->serial) {
+		if (array_push(&interval->entries, (struct interval_entry){ .trace = trace }))
+			return NULL;
+		trace_hold(trace);
+		*place = (struct interval_place){ interval->serial, interval->entries.count - 1 };
+	}
+	return &interval->entries.items[place->entry];
 }
 
 void interval_add(struct interval *interval, struct trace *trace, struct interval_place *place,
 		  const struct count *count, bool is_unsure)
 {
-	struct interval_entry *entry;
+	struct interval_entry *entry =
+		count->value || count->waits ? find_entry(interval, trace, place) : NULL;
 
-	if (!count->value && !count->waits)
+	if (!entry) {
+		interval->nameless_losses[!!(trace->flags & STACK_WAIT)][LOSS_NO_MEMORY] +=
+			count->value;
 		return;
-	if (place->serial != interval->serial) {
-		if (array_push(&interval->entries, (struct interval_entry){ .trace = trace })) {
-			interval->nameless_losses[LOSS_NO_MEMORY] += count->value;
-			return;
-		}
-		trace_hold(trace);
-		*place = (struct interval_place){ interval->serial, interval->entries.count - 1 };
 	}
-	entry = &interval->entries.items[place->entry];
 	entry->count.value += count->value;
 	entry->count.waits += count->waits;
 	entry->unsure += is_unsure ? count->value : 0;
 }
 
-void interval_add_loss(struct interval *interval, struct sampled_process *sampled, pid_t pid,
-		       const char *comm, enum loss_cause cause, uint64_t value)
+void interval_add_woken(struct interval *interval, struct trace *trace, struct trace *waker,
+			struct interval_place *waker_place, const struct count *count)
 {
-	struct interval_loss loss = { sampled, pid, "", cause, value };
+	uint64_t key = hash_mix(hash_word((uintptr_t)trace), (uintptr_t)waker);
+	uintptr_t known = (uintptr_t)table_get(&interval->woken, key);
+	struct interval_place place = { known ? interval->serial : 0, known - 1 };
 
-	if (!value)
+	interval_add(interval, trace, &place, count, false);
+	if (known || !place.serial || !find_entry(interval, waker, waker_place))
+		return;
+	interval->entries.items[place.entry].waker = waker;
+	/* Without memory, the pair gets another entry next time. */
+	(void)table_put(&interval->woken, key, (void *)(place.entry + 1));
+}
+
+void interval_add_loss(struct interval *interval, struct interval_loss loss, const char *comm)
+{
+	if (!loss.value)
 		return;
 	memcpy(loss.comm, comm, strnlen(comm, COMM_SIZE));
 	array_for_each(known, &interval->losses) {
-		if (known->pid == pid && known->cause == cause &&
-		    !memcmp(known->comm, loss.comm, COMM_SIZE)) {
-			known->value += value;
+		if (known->pid == loss.pid && known->cause == loss.cause &&
+		    known->is_wait == loss.is_wait && !memcmp(known->comm, loss.comm, COMM_SIZE)) {
+			known->value += loss.value;
 			return;
 		}
 	}
 	if (interval->losses.count == MAX_LOSSES || array_push(&interval->losses, loss))
-		interval->nameless_losses[cause] += value;
-	else if (sampled)
-		sampled_process_hold(sampled);
+		interval->nameless_losses[loss.is_wait][loss.cause] += loss.value;
+	else if (loss.sampled)
+		sampled_process_hold(loss.sampled);
 }
 
 void interval_lose_doubtful(struct interval *interval, struct interval_entry *entry)
@@ -83,9 +105,11 @@ void interval_lose_doubtful(struct interval *interval, struct interval_entry *en
 
 	if (!trace_is_doubtful(trace))
 		return;
-	interval_add_loss(interval, trace->sampled, trace_process(trace)->pid,
-			  sample_labels_text(trace->labels, LABEL_COMM), LOSS_STALE_MAPPINGS,
-			  entry->unsure);
+	interval_add_loss(interval,
+			  (struct interval_loss){ trace->sampled, trace_process(trace)->pid,
+						  .cause = LOSS_STALE_MAPPINGS,
+						  .value = entry->unsure },
+			  sample_labels_text(trace->labels, LABEL_COMM));
 	entry->count.value -= entry->unsure;
 }
 

@@ -3,11 +3,13 @@
 
 #include <sys/queue.h>
 
+#include "base/table.h"
 #include "resolve/quality.h"
 #include "resolve/stack/trace.h"
 
 struct interval_entry {
 	struct trace *trace;
+	const struct trace *waker; /* or NULL. It has an entry of its own, which counts nothing. */
 	struct count count;
 	uint64_t unsure; /* the part that is lost if the trace proves to be doubtful */
 };
@@ -17,6 +19,7 @@ struct interval_loss {
 	pid_t pid;
 	char comm[COMM_SIZE];
 	enum loss_cause cause;
+	bool is_wait;
 	uint64_t value;
 };
 
@@ -28,7 +31,8 @@ struct interval {
 	uint64_t wall_start;
 	ARRAY(struct interval_entry) entries;
 	ARRAY(struct interval_loss) losses;
-	uint64_t nameless_losses[LOSS_COUNT];
+	uint64_t nameless_losses[2][LOSS_COUNT]; /* by is_wait */
+	struct table woken; /* by a hash of two traces: the place of their pair's, plus one */
 	size_t settled; /* how many of the first entries are */
 };
 
@@ -42,11 +46,12 @@ struct interval_place {
 struct interval *interval_begin(struct interval *previous, uint64_t time);
 void interval_free(struct interval *interval);
 
-/* Neither fails: what there is no memory for is counted as lost. */
+/* None fails: what there is no memory for is counted as lost. */
 void interval_add(struct interval *interval, struct trace *trace, struct interval_place *place,
 		  const struct count *count, bool is_unsure);
-void interval_add_loss(struct interval *interval, struct sampled_process *sampled, pid_t pid,
-		       const char *comm, enum loss_cause cause, uint64_t value);
+void interval_add_woken(struct interval *interval, struct trace *trace, struct trace *waker,
+			struct interval_place *waker_place, const struct count *count);
+void interval_add_loss(struct interval *interval, struct interval_loss loss, const char *comm);
 
 bool interval_is_settled(struct interval *interval);
 

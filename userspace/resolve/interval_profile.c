@@ -6,11 +6,11 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/text.h"
+#include "profile/idle_threads.h"
+#include "profile/wait_kind.h"
 #include "resolve/interleave.h"
+#include "resolve/kernel_stack.h"
 #include "resolve/lock_object.h"
-
-/* The tracepoint's own frames are among this many innermost ones. */
-#define MAX_TRACEPOINT_FRAMES 6
 
 /* What decides a frame's name. Kernel frames have neither a process nor a binding. */
 struct site_key {
@@ -37,6 +37,9 @@ struct builder {
 	const struct symbolizer *symbolizer;
 	struct profile *profile;
 	struct quality *quality;
+	const struct resolver_config *config;
+	const struct mode_spec *mode;
+	ARRAY(struct sample) samples;
 	struct intern keys; /* a key's id is its site's place */
 	struct lock_objects locks;
 	ARRAY(struct site) sites;
@@ -89,6 +92,7 @@ void interval_request_names(const struct interval *interval, const struct symbol
 				sampled_process_want_names(trace->sampled, interval->serial);
 		}
 		lock_object_prepare(symbolizer, trace);
+		pod_names_want(symbolizer->pods, sample_labels_text(trace->labels, LABEL_POD));
 	}
 	intern_free(&seen);
 	demangler_flush(symbolizer->demangler);
@@ -96,7 +100,8 @@ void interval_request_names(const struct interval *interval, const struct symbol
 
 bool interval_has_names(const struct interval *interval, const struct symbolizer *symbolizer)
 {
-	if (kernel_symbols_is_busy(symbolizer->kernel) || demangler_is_busy(symbolizer->demangler))
+	if (kernel_symbols_is_busy(symbolizer->kernel) ||
+	    demangler_is_busy(symbolizer->demangler) || symbolizer->pods->is_busy)
 		return false;
 	/* Names are fetched in this order, so a busy process is soonest found from the end. */
 	for (size_t i = interval->entries.count; i-- > 0;)
@@ -133,22 +138,6 @@ static struct site *find_site(struct builder *builder, const struct trace *trace
 	return array_push(&builder->sites, site) ? NULL : &builder->sites.items[id];
 }
 
-/* How many of the innermost frames are cprof's own program and the tracepoint that ran it. */
-static size_t tracepoint_depth(const struct builder *builder, const struct trace *trace)
-{
-	size_t depth = trace->flags & STACK_FROM_SCHEDULER ? trace->kernel_depth : 0;
-	struct kernel_symbol symbol;
-
-	for (depth = MIN(depth, MAX_TRACEPOINT_FRAMES); depth; depth--)
-		if (kernel_symbols_find(builder->symbolizer->kernel,
-					trace->frames.items[depth - 1].frame - 1,
-					kernel_time(builder->interval, trace), &symbol) &&
-		    (strstr(symbol.name, "bpf_trace_") ||
-		     text_starts_with(symbol.name, "__traceiter_")))
-			break;
-	return depth;
-}
-
 static struct culprit process_culprit(const struct trace *trace, unsigned int cause, uint64_t value)
 {
 	const struct runtime_target *target = sampled_process_target(trace->sampled);
@@ -162,7 +151,8 @@ static struct culprit process_culprit(const struct trace *trace, unsigned int ca
 	};
 
 	(void)text_format(culprit.name, sizeof(culprit.name), "%s",
-			  sample_labels_text(trace->labels, LABEL_COMM));
+			  trace_process(trace)->name ?:
+						       sample_labels_text(trace->labels, LABEL_COMM));
 	return culprit;
 }
 
@@ -246,14 +236,20 @@ static int push_insertions(struct builder *builder, size_t depth, size_t *next)
 	return err;
 }
 
-/* Puts the trace's frames in builder->stack, after one place that is left for a leaf marker. */
+static size_t first_depth(const struct builder *builder, const struct trace *trace)
+{
+	return builder->config->user_only ?
+		       trace->kernel_depth :
+		       kernel_stack_tracepoint_depth(builder->symbolizer, trace,
+						     kernel_time(builder->interval, trace));
+}
+
+/* Adds the trace's frames to builder->stack. Those with no value are left out of the figures. */
 static int collect_frames(struct builder *builder, const struct trace *trace, uint64_t value)
 {
-	size_t first = tracepoint_depth(builder, trace), next = 0;
+	size_t first = first_depth(builder, trace), next = 0;
 	int err = find_sites(builder, trace, first, value);
 
-	builder->stack.count = 0;
-	err = err ?: array_push(&builder->stack, 0);
 	for (size_t depth = first; !err && depth < trace->frames.count; depth++) {
 		struct site *site = &builder->sites.items[builder->trace_sites.items[depth]];
 
@@ -274,7 +270,8 @@ static int collect_frames(struct builder *builder, const struct trace *trace, ui
 	err = err ?: push_insertions(builder, trace->frames.count, &next);
 	if (err || trace->end == STACK_COMPLETE || trace->end == STACK_ABSENT)
 		return err;
-	blame(&builder->quality->truncators, trace, trace_last(trace), trace->end, value);
+	if (value)
+		blame(&builder->quality->truncators, trace, trace_last(trace), trace->end, value);
 	if (trace->end == STACK_VIRTUAL_THREAD)
 		err = array_push(&builder->stack,
 				 profile_add_marker(builder->profile, PROFILE_VIRTUAL_THREAD));
@@ -301,11 +298,64 @@ static void count_end(const struct builder *builder, const struct trace *trace, 
 	culprits_add(&quality->interpreters, &culprit);
 }
 
+/* Adds the stack that has ended a wait, and [woken by]. The task that an interrupt hit is not it.
+ */
+static int collect_waker(struct builder *builder, const struct trace *waker)
+{
+	char marker[sizeof(PROFILE_WOKEN_BY_INTERRUPT) + COMM_SIZE] = PROFILE_WOKEN_BY_INTERRUPT;
+	size_t interrupt;
+	int err = 0;
+
+	if (!kernel_stack_interrupt_depth(builder->symbolizer, waker,
+					  kernel_time(builder->interval, waker), &interrupt))
+		return 0;
+	for (size_t depth = first_depth(builder, waker); !err && depth < interrupt; depth++) {
+		const struct site *site = find_site(builder, waker, depth);
+
+		err = site ? array_push(&builder->stack, builder->site_frames.items[site->first]) :
+			     -ENOMEM;
+	}
+	if (!interrupt) {
+		(void)text_format(marker, sizeof(marker), PROFILE_WOKEN_PREFIX "%s]",
+				  sample_labels_text(waker->labels, LABEL_COMM));
+		err = collect_frames(builder, waker, 0);
+	}
+	return err ?: array_push(&builder->stack, profile_add_marker(builder->profile, marker));
+}
+
 static uint64_t scale(const struct builder *builder, uint64_t value)
 {
-	uint64_t unit = mode_specs[profile_info(builder->profile)->mode].scale;
+	return (value + builder->mode->scale / 2) / builder->mode->scale;
+}
 
-	return (value + unit / 2) / unit;
+static bool is_of_mode(const struct builder *builder, const struct trace *trace)
+{
+	if (builder->mode->source == MODE_FROM_TIMER)
+		return !(trace->flags & STACK_WAIT);
+	return trace->flags & (builder->mode->locks_only ? STACK_LOCK : STACK_WAIT);
+}
+
+/* `trace` is NULL for a loss. */
+static uint32_t add_labels(const struct builder *builder, const struct sample_labels *labels,
+			   const struct sampled_process *sampled, const struct trace *trace)
+{
+	const char *comm = sample_labels_text(labels, LABEL_COMM);
+	const char *later[LABEL_COUNT] = {
+		[LABEL_PROCESS] = sampled ? sampled_process_get(sampled)->name : NULL,
+		[LABEL_POD] = pod_names_find(builder->symbolizer->pods,
+					     sample_labels_text(labels, LABEL_POD)),
+	};
+	char family[COMM_SIZE + 1];
+
+	/* The kernel's threads, such as kworker/3:1, come and go. */
+	if (!later[LABEL_PROCESS] && trace && !(trace->flags & STACK_IN_PROGRAM) &&
+	    !text_format(family, sizeof(family), "%.*s", (int)strcspn(comm, "/"), comm))
+		later[LABEL_PROCESS] = family;
+	/* In lock mode, the [lock] frame tells it. */
+	if (trace && !builder->mode->locks_only)
+		later[LABEL_WAIT] = trace->flags & STACK_ON_SOCKET ? WAIT_LABEL_SOCKET :
+								     lock_object_hidden_kind(trace);
+	return sample_labels_add(labels, later, builder->profile);
 }
 
 static int add_entry(struct builder *builder, const struct interval_entry *entry)
@@ -314,30 +364,48 @@ static int add_entry(struct builder *builder, const struct interval_entry *entry
 	struct profile *profile = builder->profile;
 	struct sample sample = { .value = scale(builder, entry->count.value),
 				 .waits = entry->count.waits };
-	size_t first = 0;
+	size_t leaf;
 	int err;
 
-	if (!sample.value)
+	if (!sample.value || !is_of_mode(builder, trace))
 		return 0;
-	err = collect_frames(builder, trace, sample.value);
+	builder->stack.count = 0;
+	err = entry->waker ? collect_waker(builder, entry->waker) : 0;
+	leaf = builder->stack.count;
+	if (builder->mode->locks_only)
+		err = err ?: array_push(&builder->stack, 0);
+	else if (trace->flags & STACK_RUNNABLE)
+		err = err   ?:
+			      array_push(&builder->stack,
+					 profile_add_marker(profile, PROFILE_RUNNABLE));
+	err = err ?: collect_frames(builder, trace, sample.value);
 	if (err)
 		return err;
-	if (trace->futex)
-		builder->stack.items[0] =
-			lock_objects_add_frame(&builder->locks, profile, trace,
-					       builder->stack.items + 1, builder->stack.count - 1);
-	else if (trace->flags & STACK_RUNNABLE)
-		builder->stack.items[0] = profile_add_marker(profile, PROFILE_RUNNABLE);
-	else
-		first = 1;
-	sample.stack = profile_add_stack(profile, builder->stack.items + first,
-					 builder->stack.count - first);
-	sample.labels = sample_labels_add(trace->labels, profile);
-	profile_add_sample(profile, &sample);
+	if (builder->mode->locks_only)
+		builder->stack.items[leaf] = lock_objects_add_frame(
+			&builder->locks, profile, trace, builder->stack.items + leaf + 1,
+			builder->stack.count - leaf - 1);
+	sample.stack = profile_add_stack(profile, builder->stack.items, builder->stack.count);
+	sample.labels = add_labels(builder, trace->labels, trace->sampled, trace);
 	count_end(builder, trace, sample.value);
-	return profile_error(profile);
+	return profile_error(profile) ?: array_push(&builder->samples, sample);
 }
 
+static int add_entries(struct builder *builder)
+{
+	int err = 0;
+
+	array_for_each(entry, &builder->interval->entries)
+		err = err ?: add_entry(builder, entry);
+	if (!err && builder->mode->is_time && builder->config->merges_idle_threads)
+		idle_threads_merge(builder->profile, builder->samples.items,
+				   builder->samples.count);
+	array_for_each(sample, &builder->samples)
+		profile_add_sample(builder->profile, sample);
+	return err ?: profile_error(builder->profile);
+}
+
+/* Where both modes of waiting are on, a lost wait may have been for a lock, so both get it. */
 static int add_loss(struct builder *builder, const struct interval_loss *loss)
 {
 	struct task_facts task = { .pid = loss->pid };
@@ -345,7 +413,7 @@ static int add_loss(struct builder *builder, const struct interval_loss *loss)
 	struct sample_labels *labels;
 	uint32_t frame;
 
-	if (!sample.value)
+	if (!sample.value || loss->is_wait != builder->mode->is_time)
 		return 0;
 	memcpy(task.comm, loss->comm, COMM_SIZE);
 	labels = sample_labels_new(&task, loss->sampled);
@@ -353,7 +421,7 @@ static int add_loss(struct builder *builder, const struct interval_loss *loss)
 		return -ENOMEM;
 	frame = profile_add_marker(builder->profile, PROFILE_LOST);
 	sample.stack = profile_add_stack(builder->profile, &frame, 1);
-	sample.labels = sample_labels_add(labels, builder->profile);
+	sample.labels = add_labels(builder, labels, loss->sampled, NULL);
 	free(labels);
 	profile_add_sample(builder->profile, &sample);
 	builder->quality->total += sample.value;
@@ -375,10 +443,11 @@ static void count_sites(const struct builder *builder)
 }
 
 int interval_to_profile(const struct interval *interval, const struct symbolizer *symbolizer,
-			enum profile_mode mode, struct profile **profile, struct quality *quality)
+			const struct resolver_config *config, enum profile_mode mode,
+			struct profile **profile, struct quality *quality)
 {
-	struct builder builder = { interval, symbolizer, profile_new(mode), quality,
-				   .keys = { .room = NULL } };
+	struct builder builder = { interval, symbolizer, profile_new(mode),
+				   quality,  config,	 .mode = &mode_specs[mode] };
 	struct profile_info info = { .mode = mode,
 				     .start = interval->wall_start,
 				     .duration = interval->end - interval->start };
@@ -389,18 +458,18 @@ int interval_to_profile(const struct interval *interval, const struct symbolizer
 	profile_set_info(builder.profile, &info);
 	builder.interleaver =
 		(struct interleaver){ builder.profile, quality, .symbolizer = symbolizer };
-	err = lock_objects_init(&builder.locks, symbolizer, interval);
-	array_for_each(entry, &interval->entries)
-		err = err ?: add_entry(&builder, entry);
+	err = lock_objects_init(&builder.locks, symbolizer, interval) ?: add_entries(&builder);
 	array_for_each(loss, &interval->losses)
 		err = err ?: add_loss(&builder, loss);
-	for (struct interval_loss loss = { 0 }; !err && loss.cause < LOSS_COUNT; loss.cause++) {
-		loss.value = interval->nameless_losses[loss.cause];
+	for (struct interval_loss loss = { .is_wait = builder.mode->is_time };
+	     !err && loss.cause < LOSS_COUNT; loss.cause++) {
+		loss.value = interval->nameless_losses[loss.is_wait][loss.cause];
 		err = add_loss(&builder, &loss);
 	}
 	count_sites(&builder);
 	lock_objects_free(&builder.locks);
 	intern_free(&builder.keys);
+	array_free(&builder.samples);
 	array_free(&builder.sites);
 	array_free(&builder.site_frames);
 	array_free(&builder.trace_sites);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "resolve/interval.h"
+#include "resolve/resolver.h"
 #include "resolve/symbolizer.h"
 
 /* Asks for all that the interval's frames need. Each distinct frame is looked at once. */
@@ -10,6 +11,8 @@ void interval_request_names(const struct interval *interval, const struct symbol
 
 bool interval_has_names(const struct interval *interval, const struct symbolizer *symbolizer);
 
-/* Makes its profile, and adds its figures to `quality`. Returns 0 or a negative errno. */
+/* Makes its profile in one mode, and adds its figures to `quality`. Returns 0 or a negative errno.
+ */
 int interval_to_profile(const struct interval *interval, const struct symbolizer *symbolizer,
-			enum profile_mode mode, struct profile **profile, struct quality *quality);
+			const struct resolver_config *config, enum profile_mode mode,
+			struct profile **profile, struct quality *quality);

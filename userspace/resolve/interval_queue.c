@@ -23,6 +23,7 @@ static struct interval *take_first(struct interval_queue *queue)
 
 	STAILQ_REMOVE_HEAD(&queue->intervals, link);
 	queue->stage = INTERVAL_AWAITS_FILES;
+	queue->taken_modes = 0;
 	return interval;
 }
 
@@ -105,8 +106,8 @@ static const struct runtime_interpreter *runs_of(const struct resolver *resolver
 									   NULL;
 }
 
-/* The first interval if it is ready, for the caller to free; else NULL. */
-static struct interval *pop(struct resolver *resolver)
+/* The first interval if it is ready; else NULL. */
+static struct interval *find_ready(struct resolver *resolver)
 {
 	struct interval_queue *queue = &resolver->queue;
 	struct interval *interval = STAILQ_FIRST(&queue->intervals);
@@ -135,24 +136,30 @@ static struct interval *pop(struct resolver *resolver)
 	if (queue->stage == INTERVAL_AWAITS_NAMES &&
 	    (interval_has_names(interval, &resolver->symbolizer) ||
 	     now >= resolver_deadline(resolver)))
-		return take_first(queue);
-	return NULL;
+		queue->stage = INTERVAL_IS_READY;
+	return queue->stage == INTERVAL_IS_READY ? interval : NULL;
 }
 
 int resolver_take_profile(struct resolver *resolver, struct profile **out)
 {
-	struct interval *interval = pop(resolver);
+	struct interval_queue *queue = &resolver->queue;
+	struct interval *interval = find_ready(resolver);
+	enum profile_mode mode = mode_set_first(resolver->config.modes & ~queue->taken_modes);
 	int err;
 
 	*out = NULL;
 	if (!interval)
 		return 0;
-	err = interval_to_profile(interval, &resolver->symbolizer, resolver->config.mode, out,
-				  &resolver->queue.quality);
+	err = interval_to_profile(interval, &resolver->symbolizer, &resolver->config, mode, out,
+				  &queue->quality[mode]);
+	queue->taken_modes |= 1U << mode;
+	if (queue->taken_modes != resolver->config.modes)
+		return err;
+	pod_names_sweep(&resolver->pods, interval->start);
 	kernel_symbols_forget_before(resolver->symbolizer.kernel, interval->end);
 	demangler_trim(resolver->symbolizer.demangler);
 	interpreter_set_sweep(resolver->symbolizer.interpreters, interval->start);
-	interval_free(interval);
+	interval_free(take_first(queue));
 	binding_set_sweep(resolver->bindings);
 	return err;
 }

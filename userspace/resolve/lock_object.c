@@ -161,6 +161,15 @@ static enum lock_kind kind_by_jumper(const struct trace *trace)
 	return jumper ? lock_site_find(&jumper, 1).kind : LOCK_FUTEX;
 }
 
+const char *lock_object_hidden_kind(const struct trace *trace)
+{
+	enum lock_kind kind = trace->futex ? kind_by_jumper(trace) : LOCK_FUTEX;
+
+	if (trace->flags & STACK_INTERPRETER_LOCK)
+		kind = trace->runtime_kind == RUNTIME_JAVA ? LOCK_MONITOR : LOCK_GIL;
+	return kind == LOCK_FUTEX ? "" : lock_kind_name(kind);
+}
+
 /* The frame of a lock that is a runtime's own. Returns false if the wait is for no such lock. */
 static bool name_runtime_lock(struct profile *profile, const struct trace *trace,
 			      const uint32_t *frames, size_t depth, uint32_t *id)

@@ -22,3 +22,6 @@ void lock_objects_free(struct lock_objects *objects);
 /* `frames` are the trace's own, leaf first: they tell what kind of object it is. */
 uint32_t lock_objects_add_frame(const struct lock_objects *objects, struct profile *profile,
 				const struct trace *trace, const uint32_t *frames, size_t depth);
+
+/* The kind of lock that a trace waits for, if the names of its frames may not tell; else "". */
+const char *lock_object_hidden_kind(const struct trace *trace);

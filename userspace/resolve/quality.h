@@ -45,7 +45,7 @@ struct culprit {
 	const struct runtime *runtime;
 	const char *cure; /* for a file that could not be read; else NULL */
 	bool has_stack_flag;
-	char name[CULPRIT_NAME_SIZE]; /* a path, or a comm */
+	char name[CULPRIT_NAME_SIZE]; /* a path, or a program */
 };
 
 /* The largest culprits. With more than fit, a value is a lower bound. */

@@ -15,6 +15,8 @@ struct resolver *resolver_new(struct worker_pool *pool, const struct resolver_co
 	resolver->symbolizer.demangler = demangler_new(pool);
 	resolver->symbolizer.interpreters = interpreter_set_new(pool, config->runtimes);
 	resolver->symbolizer.runtimes = config->runtimes;
+	resolver->pods.pool = pool;
+	resolver->symbolizer.pods = &resolver->pods;
 	resolver->symbolizer.lines = config->lines;
 	resolver->runtime_frames =
 		runtime_frames_new(pool, resolver->symbolizer.interpreters, config->lines);
@@ -39,6 +41,7 @@ void resolver_free(struct resolver *resolver)
 	interpreter_set_free(resolver->symbolizer.interpreters);
 	demangler_free(resolver->symbolizer.demangler);
 	kernel_symbols_free(resolver->symbolizer.kernel);
+	pod_names_free(&resolver->pods);
 	runtime_set_close(&resolver->runtimes);
 	binding_set_free(resolver->bindings);
 	module_set_free(resolver->modules);
@@ -112,9 +115,9 @@ bool resolver_take_needed_code(struct resolver *resolver, struct needed_code *co
 	return false;
 }
 
-const struct quality *resolver_quality(const struct resolver *resolver)
+const struct quality *resolver_quality(const struct resolver *resolver, enum profile_mode mode)
 {
-	return &resolver->queue.quality;
+	return &resolver->queue.quality[mode];
 }
 
 struct resolver_counts resolver_counts(const struct resolver *resolver)

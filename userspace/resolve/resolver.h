@@ -11,9 +11,10 @@ struct index;
 struct resolver;
 
 struct resolver_config {
-	enum profile_mode mode;
+	mode_set modes;
+	const char *unit; /* the target, if that is one: BPF goes by its name alone */
 	const char *cache_dir; /* ready for use, or NULL */
-	bool lines, frame_pointers_only;
+	bool lines, frame_pointers_only, user_only, merges_idle_threads;
 	unsigned int runtimes; /* a bit for each enum runtime_kind whose frames are wanted */
 	struct process_table *processes;
 };
@@ -40,8 +41,9 @@ bool resolver_is_examining(const struct resolver *resolver, const struct process
 const struct process *resolver_add_stack(struct resolver *resolver,
 					 const struct stack_record *record);
 
-/* Adds to a stack that was sent before. */
-void resolver_add_count(struct resolver *resolver, uint64_t key, const struct count *count);
+/* Adds to a stack that was sent before, and so was its waker, unless that is 0. */
+void resolver_add_count(struct resolver *resolver, uint64_t key, uint64_t waker,
+			const struct count *count);
 void resolver_add_loss(struct resolver *resolver, const struct loss_key *key, uint64_t value);
 
 /* A kernel module or a BPF program came or went. */
@@ -100,16 +102,17 @@ void resolver_set_pace(struct resolver *resolver, enum resolver_pace pace);
 /* When resolver_take_profile() stops waiting; NEVER if no interval waits. */
 uint64_t resolver_deadline(const struct resolver *resolver);
 
-/* The next interval that is ready, else NULL. Its info has the time. Returns 0 or an errno. */
+/* The next profile that is ready, else NULL: each interval gives one in each mode. Returns 0 or an
+ * errno. */
 int resolver_take_profile(struct resolver *resolver, struct profile **profile);
 
 /* ---- Figures ---- */
 
 /* Of the profiles that were taken. */
-const struct quality *resolver_quality(const struct resolver *resolver);
+const struct quality *resolver_quality(const struct resolver *resolver, enum profile_mode mode);
 
 struct resolver_counts {
-	uint64_t lost; /* as BPF counts, and in the open interval too */
+	uint64_t lost; /* samples, in the open interval too */
 	uint64_t files_indexed, files_from_cache; /* since the start */
 	uint64_t files, index_bytes; /* now */
 };

@@ -17,6 +17,7 @@ struct resolver {
 	struct binding_set *bindings;
 	struct runtime_set runtimes;
 	struct symbolizer symbolizer;
+	struct pod_names pods;
 	struct deferred_unwind *unwinder;
 	struct runtime_frames *runtime_frames;
 
@@ -27,18 +28,21 @@ struct resolver {
 		struct interval *interval; /* the open one */
 		size_t trace_bytes, unknown_count;
 		uint64_t drain, lost;
+		bool warned_of_guest;
 		uint64_t unknown_keys[MAX_UNKNOWN_KEYS]; /* in place: memory was short */
 	} aggregator;
 
 	/* interval_queue.c owns this. The stage and what follows are of the first interval. */
 	struct interval_queue {
 		STAILQ_HEAD(, interval) intervals;
-		struct quality quality;
+		struct quality quality[PROFILE_MODE_COUNT];
+		mode_set taken_modes;
 		enum resolver_pace pace;
 		enum {
 			INTERVAL_AWAITS_FILES,
 			INTERVAL_AWAITS_DEBUG_FILES,
 			INTERVAL_AWAITS_NAMES,
+			INTERVAL_IS_READY,
 		} stage;
 		uint64_t stage_start;
 		ARRAY(struct module *) rechecked;

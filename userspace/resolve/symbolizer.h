@@ -1,6 +1,7 @@
 /* Turns locations into the frames of a profile, from every source of names. */
 #pragma once
 
+#include "proc/pod_names.h"
 #include "profile/profile.h"
 #include "resolve/quality.h"
 #include "resolve/runtime/interpreters.h"
@@ -15,6 +16,7 @@ struct symbolizer {
 	struct kernel_symbols *kernel;
 	struct demangler *demangler;
 	struct interpreter_set *interpreters;
+	struct pod_names *pods;
 	unsigned int runtimes; /* as in struct resolver_config */
 	bool lines;
 };

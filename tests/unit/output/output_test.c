@@ -71,7 +71,8 @@ static struct profile *interval(unsigned int number, unsigned int functions)
 
 static struct output *open_folded(const char *path, const char *store_dir)
 {
-	struct output_config config = { path, format_by_name("folded"), .store_dir = store_dir };
+	struct output_config config = { path, format_by_name("folded"), .modes = 1U << PROFILE_CPU,
+					.store_dir = store_dir };
 	struct output *output;
 
 	cr_assert_eq(output_open(&config, &output), 0);
@@ -224,15 +225,15 @@ Test(output, a_stalled_reader_loses_nothing_and_does_not_hold_up_the_history)
 	struct tally tally = { .fd = open_fifo() };
 	struct output *output = open_folded("fifo", "history");
 	struct store_query query = { .dir = "history", .until = NEVER };
-	struct output_counts counts = {};
+	struct output_counts counts[PROFILE_MODE_COUNT] = {};
 	struct store_result result;
 
 	for (unsigned int i = 0; i < 20; i++) {
-		uint64_t stored = counts.stored_bytes;
+		uint64_t stored = counts[PROFILE_CPU].stored_bytes;
 
 		output_submit(output, interval(i, 1000));
-		for (; counts.stored_bytes == stored; (void)poll(NULL, 0, 1))
-			output_counts(output, &counts);
+		for (; counts[PROFILE_CPU].stored_bytes == stored; (void)poll(NULL, 0, 1))
+			output_counts(output, counts);
 	}
 	cr_assert_eq(store_query_run(&query, &result), 0);
 	cr_expect(profile_total(result.profile) == 20000 && result.timeline.count == 20);
@@ -273,17 +274,18 @@ Test(output, a_pending_signal_ends_the_wait_for_a_stalled_reader)
 Test(output, the_history_counts_what_a_full_disk_refuses_and_then_goes_on)
 {
 	struct output *output = open_folded(NULL, "history");
-	struct output_counts counts = {};
+	struct output_counts counts[PROFILE_MODE_COUNT] = {};
 
 	limit_file_size(0);
 	output_submit(output, interval(0, 3));
 	output_submit(output, interval(1, 4));
-	for (; counts.unstored_intervals < 2; (void)poll(NULL, 0, 1))
-		output_counts(output, &counts);
+	for (; counts[PROFILE_CPU].unstored_intervals < 2; (void)poll(NULL, 0, 1))
+		output_counts(output, counts);
 	limit_file_size(RLIM_INFINITY);
 	output_submit(output, interval(2, 5));
 	cr_expect(!has_failed(output, 0));
-	cr_assert_eq(output_close(output, &counts), 0);
-	cr_expect(counts.unstored_intervals == 2 && counts.unstored_value == 7);
-	cr_expect_gt(counts.stored_bytes, 0);
+	cr_assert_eq(output_close(output, counts), 0);
+	cr_expect(counts[PROFILE_CPU].unstored_intervals == 2 &&
+		  counts[PROFILE_CPU].unstored_value == 7);
+	cr_expect_gt(counts[PROFILE_CPU].stored_bytes, 0);
 }

@@ -34,7 +34,7 @@ Test(label, each_can_be_filtered_and_grouped_by_after_a_trip_through_pprof)
 {
 	const uint32_t number = 77;
 
-	for (enum label label = 0; label < LABEL_COUNT; label++) {
+	for (enum label label = 0; label < LABEL_PUBLIC_COUNT; label++) {
 		struct profile *all = through_pprof(profile_with(label));
 		struct profile *kept = profile_new(PROFILE_CPU);
 		struct filter filter = { 0 };

@@ -43,7 +43,7 @@ static uint64_t kept(struct filter filter, const char *grep)
 	uint64_t total;
 
 	if (grep)
-		cr_assert_eq(filter_set_grep(&filter, grep), 0);
+		cr_assert_eq(filter_set_pattern(&filter, FILTER_GREP, grep), 0);
 	cr_assert_eq(profile_merge(into, from, &filter), 0);
 	total = profile_total(into);
 	filter_free(&filter);
@@ -80,7 +80,7 @@ Test(merge, a_bad_expression_is_refused, .init = cr_redirect_stderr)
 {
 	struct filter filter = { 0 };
 
-	cr_expect_eq(filter_set_grep(&filter, "f("), -EINVAL);
+	cr_expect_eq(filter_set_pattern(&filter, FILTER_GREP, "f("), -EINVAL);
 }
 
 Test(merge, a_sum_spans_both_times_and_keeps_cpu_time)

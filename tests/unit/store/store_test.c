@@ -174,7 +174,8 @@ Test(store, a_filter_applies_to_the_profile_and_the_timeline_alike)
 	restart(0, 0);
 	for (size_t i = 0; i < 4; i++)
 		append(NOON + i * HOUR / 2, 50);
-	cr_assert(!filter_set_grep(&filter, "^main") && !profile_merge(expected, stored, &filter));
+	cr_assert(!filter_set_pattern(&filter, FILTER_GREP, "^main") &&
+		  !profile_merge(expected, stored, &filter));
 	cr_assert(profile_total(expected) && profile_total(expected) < profile_total(stored));
 	result = query(0, NEVER, &filter);
 	cr_expect(profiles_equal(result.profile, expected));

@@ -152,3 +152,22 @@ struct quantity_text parse_spell_size(uint64_t bytes)
 {
 	return spell(bytes, size_units);
 }
+
+int parse_word_set(const char *text, const char *(*word)(size_t index), unsigned int *set)
+{
+	*set = 0;
+	do {
+		size_t index = 0, size;
+
+		text += strspn(text, " ");
+		size = strcspn(text, ", ");
+		while (word(index) &&
+		       (strlen(word(index)) != size || strncasecmp(text, word(index), size) != 0))
+			index++;
+		text += size + strspn(text + size, " ");
+		if (!word(index) || (*text && *text != ','))
+			return -EINVAL;
+		*set |= 1U << index;
+	} while (*text++);
+	return 0;
+}

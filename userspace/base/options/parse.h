@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 /* Decimal digits alone: no sign, no space. */
@@ -22,3 +23,6 @@ struct quantity_text {
 /* The way back, exactly: in the largest unit that divides the value. */
 struct quantity_text parse_spell_duration(uint64_t nanoseconds);
 struct quantity_text parse_spell_size(uint64_t bytes);
+
+/* Words with commas between, as a bit for each that `word` lists. Returns 0 or -EINVAL. */
+int parse_word_set(const char *text, const char *(*word)(size_t index), unsigned int *set);

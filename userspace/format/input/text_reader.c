@@ -136,7 +136,8 @@ static uint32_t add_stack(struct text_reader *reader)
 	for (size_t i = reader->stack.count; i--;) {
 		struct frame frame = *profile_frame(reader->profile, frames[i]);
 
-		in_kernel |= frame.kind == FRAME_KERNEL;
+		in_kernel = frame.kind == FRAME_KERNEL ||
+			    (in_kernel && !frame_is_woken_by(reader->profile, &frame));
 		if (in_kernel && frame.kind == FRAME_NATIVE) {
 			frame.kind = FRAME_KERNEL;
 			frames[i] = profile_add_frame(reader->profile, &frame);

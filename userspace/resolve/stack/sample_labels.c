@@ -40,6 +40,8 @@ struct sample_labels *sample_labels_new(const struct task_facts *task,
 		[LABEL_PID].number = task->pid,
 		[LABEL_UNIT].text = cgroup ? cgroup->unit : NULL,
 		[LABEL_CONTAINER].text = cgroup ? cgroup->container : NULL,
+		[LABEL_THREAD].number = task->tid,
+		[LABEL_POD].text = cgroup ? cgroup->pod : NULL,
 	};
 
 	return pack(values);
@@ -50,7 +52,8 @@ const char *sample_labels_text(const struct sample_labels *labels, enum label la
 	return labels->texts + labels->of[label];
 }
 
-uint32_t sample_labels_add(const struct sample_labels *labels, struct profile *profile)
+uint32_t sample_labels_add(const struct sample_labels *labels, const char *const later[LABEL_COUNT],
+			   struct profile *profile)
 {
 	struct labels set;
 
@@ -58,6 +61,7 @@ uint32_t sample_labels_add(const struct sample_labels *labels, struct profile *p
 		set.of[label] =
 			label_specs[label].is_number ?
 				labels->of[label] :
-				profile_add_text(profile, sample_labels_text(labels, label));
+				profile_add_text(profile,
+						 later[label] ?: sample_labels_text(labels, label));
 	return profile_add_labels(profile, &set);
 }

@@ -16,5 +16,6 @@ struct sample_labels *sample_labels_new(const struct task_facts *task,
 /* "" for none. */
 const char *sample_labels_text(const struct sample_labels *labels, enum label label);
 
-/* Returns the id of the set in the profile. */
-uint32_t sample_labels_add(const struct sample_labels *labels, struct profile *profile);
+/* Returns the id of the set in the profile. `later` has the texts that have come since, or NULL. */
+uint32_t sample_labels_add(const struct sample_labels *labels, const char *const later[LABEL_COUNT],
+			   struct profile *profile);

@@ -56,14 +56,15 @@ void sampled_process_drop(struct sampled_process *sampled)
 	free(sampled);
 }
 
-void sampled_process_update(struct sampled_process *sampled, const struct stack_record *record)
+bool sampled_process_update(struct sampled_process *sampled, const struct stack_record *record,
+			    const char *unit)
 {
 	const struct task_facts *task = &record->task;
 	struct runtime_target *target = &sampled->target;
+	bool in_unit = cgroup_labels_parse(&sampled->cgroup, cgroup_names_of(record), unit);
 
-	cgroup_labels_parse(&sampled->cgroup, stack_record_cgroup(record), record->cgroup_size);
 	if (!record->user_depth)
-		return;
+		return in_unit;
 	target->pid = (pid_t)task->pid;
 	target->tid = (pid_t)task->tid;
 	target->inner_pid = (pid_t)task->inner_pid;
@@ -72,6 +73,7 @@ void sampled_process_update(struct sampled_process *sampled, const struct stack_
 	target->start_time = task->start_time;
 	target->layout = task->layout;
 	target->executable = task->executable;
+	return in_unit;
 }
 
 void sampled_process_note_folder(struct sampled_process *sampled, const char *folder)

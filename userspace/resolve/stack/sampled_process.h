@@ -13,8 +13,11 @@ struct sampled_process *sampled_process_new(struct process *process,
 struct sampled_process *sampled_process_hold(struct sampled_process *sampled);
 void sampled_process_drop(struct sampled_process *sampled);
 
-/* A new stack has come; it has got its mappings; the process has ended. */
-void sampled_process_update(struct sampled_process *sampled, const struct stack_record *record);
+/* A new stack has come. Returns whether it is in `unit`, which may be NULL. */
+bool sampled_process_update(struct sampled_process *sampled, const struct stack_record *record,
+			    const char *unit);
+
+/* A stack has got its mappings; the process has ended. */
 void sampled_process_note_stack(struct sampled_process *sampled, bool has_jit_code);
 void sampled_process_note_exit(struct sampled_process *sampled);
 

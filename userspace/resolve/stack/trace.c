@@ -105,7 +105,8 @@ bool trace_bind(struct trace *trace, struct binding_set *bindings, uint64_t time
 	const struct process *process = trace_process(trace);
 	bool has_jit_code = bind_frames(trace, bindings, time);
 	const struct mapping *below =
-		trace->futex ? address_space_file_below(process->space, trace->futex) : NULL;
+		trace->flags & STACK_LOCK ? address_space_file_below(process->space, trace->futex) :
+					    NULL;
 
 	trace->spoiled |= process->is_silent;
 	binding_set_open_program(bindings, process, time);
@@ -210,7 +211,8 @@ bool trace_is_settled(const struct trace *trace)
 {
 	if (trace->end == STACK_PENDING || trace->awaits_runtime ||
 	    !binding_is_settled(trace->futex_file) ||
-	    sampled_process_jit(trace->sampled) == JIT_BEING_CHECKED || trace_process(trace)->scan)
+	    sampled_process_jit(trace->sampled) == JIT_BEING_CHECKED ||
+	    trace_process(trace)->scan || trace_process(trace)->naming == NAMING_IN_PROGRESS)
 		return false;
 	array_for_each(location, &trace->frames)
 		if (!binding_is_settled(location->binding))

@@ -17,7 +17,7 @@ struct trace {
 	ARRAY(struct location) frames; /* leaf first: the kernel's, then the user's */
 	uint16_t kernel_depth;
 	uint8_t end; /* enum stack_end */
-	uint8_t flags; /* of enum stack_flag */
+	uint16_t flags; /* of enum stack_flag */
 	bool trimmed, was_deferred;
 	bool spoiled; /* its walk was cut short by something that may pass */
 

@@ -1,0 +1,20 @@
+/* A container goes by an id, or as a guest of LXC, systemd-nspawn or Nomad by a name. */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+#define CONTAINER_ID_DIGITS 64
+#define CONTAINER_SHOWN_DIGITS 12
+
+static inline bool container_is_id(const char *container)
+{
+	return strspn(container, "0123456789abcdef") == CONTAINER_ID_DIGITS &&
+	       !container[CONTAINER_ID_DIGITS];
+}
+
+/* An id is cut as `docker ps` does. */
+static inline size_t container_shown_size(const char *container)
+{
+	return container_is_id(container) ? CONTAINER_SHOWN_DIGITS : strlen(container);
+}

@@ -1,0 +1,222 @@
+#include "format/stall_table.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "format/caption.h"
+#include "format/columns.h"
+#include "format/stack_set.h"
+#include "format/wait_cells.h"
+#include "profile/wait_kind.h"
+
+#define NOTHING "-"
+
+enum cell {
+	CELL_CALL,
+	CELL_ENTRY,
+	CELL_WAKER,
+	CELL_COUNT,
+};
+
+struct row_key {
+	uint32_t kind, call, group;
+};
+
+struct row {
+	struct row_key key;
+	struct wait_leader cells[CELL_COUNT];
+	uint64_t values[SIDE_COUNT], waits;
+	bool may_be_idle;
+};
+
+struct stall_table {
+	const struct profile *profiles[SIDE_COUNT];
+	enum format_group by;
+	struct wait_cells cells;
+	struct intern keys; /* a key's id is its row's place, until the rows are sorted */
+	ARRAY(struct row) rows;
+	bool has_wakers;
+};
+
+/* "flush in backup", or "an interrupt". */
+static uint32_t spell_waker(struct wait_cells *cells, struct wait_stack waker)
+{
+	size_t call = wait_site_of_call(waker, true).own;
+
+	wait_cells_spell(cells, waker, call, false);
+	if (call < waker.depth)
+		buffer_append_string(&cells->text, " in ");
+	spelling_append_inside(&cells->text, wait_stack_name(waker, waker.depth - 1),
+			       PROFILE_WOKEN_PREFIX);
+	return wait_cells_take(cells, NOTHING);
+}
+
+static int add_sample(struct stall_table *table, struct wait_judge *judge, enum side side,
+		      const struct sample *sample)
+{
+	struct wait_stack stack = { .profile = judge->profile }, waker;
+	struct wait_cells *cells = &table->cells;
+	uint32_t texts[CELL_COUNT], id;
+	struct wait_call call;
+	struct row_key key;
+	struct row *row;
+	int added;
+
+	stack.frames = profile_stack(stack.profile, sample->stack, &stack.depth);
+	key.kind = wait_kind_of(judge, stack.frames, stack.depth,
+				profile_labels(stack.profile, sample->labels)->of[LABEL_WAIT]);
+	waker = wait_stack_take_waker(&stack);
+	call = wait_site_of_call(stack, key.kind != WAIT_RUN_QUEUE && key.kind != WAIT_PAGE_FAULT);
+	/* With no call, the outermost frame tells why: [truncated], [lost], or a kernel thread's.
+	 */
+	wait_cells_spell(cells, stack, MIN(call.own, stack.depth - 1), false);
+	texts[CELL_CALL] = wait_cells_take(cells, NOTHING);
+	wait_cells_spell(cells, stack, key.kind == WAIT_RUN_QUEUE ? stack.depth : call.entry,
+			 false);
+	texts[CELL_ENTRY] = wait_cells_take(cells, NOTHING);
+	texts[CELL_WAKER] = waker.depth ? spell_waker(cells, waker) : 0;
+	spelling_append_root(&cells->text, stack.profile, sample,
+			     &(struct spelling){ .escaping = ESCAPE_TERMINAL, .by = table->by });
+	key.group = wait_cells_take(cells, NOTHING);
+
+	/* A thread is preempted anywhere. Spread over its calls, a starved program would not show.
+	 */
+	key.call = key.kind == WAIT_RUN_QUEUE ? 0 : texts[CELL_CALL];
+	added = intern_add(&table->keys, &key, sizeof(key), &id);
+	if (added < 0 || (added && array_push(&table->rows, (struct row){ .key = key })))
+		return -ENOMEM;
+	row = &table->rows.items[id];
+	row->values[side] += sample->value;
+	row->waits += sample->waits;
+	for (enum cell cell = 0; cell < (waker.depth ? CELL_COUNT : CELL_WAKER); cell++)
+		wait_cells_count(cells, &row->cells[cell], id * CELL_COUNT + cell, texts[cell],
+				 sample->value);
+	table->has_wakers |= waker.depth > 0;
+	return cells->text.error;
+}
+
+static int add_profile(struct stall_table *table, enum side side)
+{
+	struct wait_judge judge = { .profile = table->profiles[side] };
+	size_t count;
+	const struct sample *samples = profile_samples(judge.profile, &count);
+	int err = 0;
+
+	for (size_t i = 0; i < count && !err; i++)
+		err = add_sample(table, &judge, side, &samples[i]);
+	wait_judge_free(&judge);
+	return err;
+}
+
+/* A reader with nothing to read looks just like a stall that does not end. */
+static bool may_be_idle(const struct stall_table *table, const struct row *row)
+{
+	uint64_t duration = profile_info(table->profiles[SIDE_AFTER])->duration / MICROSECOND;
+
+	if (!duration || table->profiles[SIDE_BEFORE] || row->key.kind < WAIT_SOCKET)
+		return false;
+	return !row->waits ||
+	       (row->key.kind > WAIT_SOCKET && row->values[SIDE_AFTER] / row->waits > duration / 2);
+}
+
+static uint64_t change_of(const struct row *row)
+{
+	return MAX(row->values[SIDE_AFTER], row->values[SIDE_BEFORE]) -
+	       MIN(row->values[SIDE_AFTER], row->values[SIDE_BEFORE]);
+}
+
+static int compare_rows(const void *left, const void *right, void *cells)
+{
+	const struct row *a = left, *b = right;
+	int order = COMPARE(a->may_be_idle, b->may_be_idle) ?: COMPARE(change_of(b), change_of(a));
+
+	return order ?: strcmp(wait_cells_text(cells, a->cells[CELL_CALL].text),
+			       wait_cells_text(cells, b->cells[CELL_CALL].text)) ?:
+		       memcmp(&a->key, &b->key, sizeof(a->key));
+}
+
+static void append_time(struct buffer *text, const char *sign, uint64_t microseconds)
+{
+	buffer_printf(text, "\t%s", sign);
+	caption_append_duration(text, microseconds);
+}
+
+static void append_row(struct stall_table *table, const struct row *row)
+{
+	const struct wait_cells *cells = &table->cells;
+	struct buffer *text = &table->cells.text;
+	uint64_t value = row->values[SIDE_AFTER], before = row->values[SIDE_BEFORE];
+
+	buffer_append_string(text, wait_cells_text(cells, row->cells[CELL_CALL].text));
+	if (row->cells[CELL_CALL].count > 1)
+		buffer_printf(text, " and %u more", row->cells[CELL_CALL].count - 1);
+	buffer_printf(text, "\t%s", wait_kind_name(row->key.kind));
+	if (table->profiles[SIDE_BEFORE]) {
+		append_time(text, value < before ? "-" : "+", change_of(row));
+		append_time(text, "", before);
+	}
+	append_time(text, "", value);
+	if (!table->profiles[SIDE_BEFORE] && row->waits) {
+		buffer_printf(text, "\t%" PRIu64, row->waits);
+		append_time(text, "", (value + row->waits / 2) / row->waits);
+	} else if (!table->profiles[SIDE_BEFORE]) {
+		buffer_append_string(text, "\t" NOTHING "\t" NOTHING);
+	}
+	buffer_printf(text, "\t%s\t%s", wait_cells_text(cells, row->cells[CELL_ENTRY].text),
+		      wait_cells_text(cells, row->key.group));
+	if (table->has_wakers)
+		buffer_printf(text, "\t%s",
+			      row->cells[CELL_WAKER].count ?
+				      wait_cells_text(cells, row->cells[CELL_WAKER].text) :
+				      NOTHING);
+	buffer_append_byte(text, '\n');
+}
+
+static void append_rows(struct stall_table *table, FILE *out, size_t wanted)
+{
+	size_t limit = columns_row_limit(out, table->rows.count, wanted);
+	struct buffer *text = &table->cells.text;
+
+	array_for_each(row, &table->rows)
+		row->may_be_idle = may_be_idle(table, row);
+	if (table->rows.count)
+		qsort_r(table->rows.items, table->rows.count, sizeof(struct row), compare_rows,
+			&table->cells);
+	caption_append(text, table->profiles[SIDE_BEFORE], table->profiles[SIDE_AFTER], true);
+	buffer_printf(text, "\n\nCALL\tKIND\t%s\tIN\t%s%s\n",
+		      table->profiles[SIDE_BEFORE] ? "TIME+/-\tBEFORE\tAFTER" : "TIME\tWAITS\tMEAN",
+		      group_label(table->by)->heading, table->has_wakers ? "\tWOKEN BY" : "");
+	for (size_t i = 0; i < limit; i++) {
+		const struct row *row = &table->rows.items[i];
+
+		if (row->may_be_idle && (!i || !row[-1].may_be_idle))
+			buffer_append_string(
+				text, "\nWaits that lasted most of this time, so idle or hung:\n");
+		append_row(table, row);
+	}
+	columns_append_omitted(text, table->rows.count - limit, wanted);
+}
+
+int stall_table_write(FILE *out, const struct profile *before, const struct profile *after,
+		      const struct format_options *options)
+{
+	struct stall_table table = {
+		.profiles = { [SIDE_BEFORE] = before, [SIDE_AFTER] = after },
+		.by = group_label(options->by) ? options->by : GROUP_LABEL + LABEL_PROCESS,
+	};
+	struct printer printer = { .file = out };
+	int err = add_profile(&table, SIDE_AFTER);
+
+	if (!err && before)
+		err = add_profile(&table, SIDE_BEFORE);
+	if (!err) {
+		append_rows(&table, out, options->limit);
+		err = columns_print(&printer, &table.cells.text, "llrrrlll");
+	}
+	wait_cells_free(&table.cells);
+	intern_free(&table.keys);
+	array_free(&table.rows);
+	return printer_finish(&printer, err);
+}

@@ -1,0 +1,25 @@
+/* The labels of the samples that a filter has refused, to tell a user what there is instead. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/intern.h"
+#include "profile/filter.h"
+
+/* A zeroed one is empty. */
+struct census {
+	struct census_label {
+		struct intern values;
+		ARRAY(uint64_t) counts; /* of samples */
+		bool has_match;
+	} of[LABEL_COUNT];
+	bool is_closed; /* a sample has been kept, so there is no more need */
+};
+
+/* With no memory, the list is only shorter. */
+void census_add(struct census *census, const struct filter *filter, const struct profile *profile,
+		const struct labels *labels);
+
+/* Appends "; there is --unit 'a', 'b'" for each filter that has matched nothing. */
+void census_describe(struct census *census, const struct filter *filter, struct buffer *out);
+
+void census_free(struct census *census);
