@@ -4,28 +4,7 @@
 #include "bpf/capture.h"
 #include "bpf/condition.h"
 #include "bpf/wait_reason.h"
-
-/*
- * Waits are counted in windows of 134 ms, by thread and by the place where it waits. Past these
- * counts only one in `weight` is unwound, and stands for the others. A place that is seldom
- * waited at is always unwound, however busy its thread or its CPU is.
- */
-#define WAIT_WINDOW_SHIFT 27
-#define WAIT_SITES 8
-#define SITE_WAITS_PER_WINDOW 256
-#define CPU_WAITS_PER_WINDOW 2048
-#define RARE_WAITS_PER_WINDOW 8
-
-/*
- * With coarse waits, the first two counts are smaller by this power of two. A thread that has lost
- * the stack of a long wait by that gets the full counts for a while.
- */
-#define COARSE_SHIFT 4
-#define LONG_WAIT 10000000
-#define CAREFUL_WINDOWS 75
-
-/* No wait stands for more than this many nanoseconds: a longer one counts as itself alone. */
-#define MAX_WEIGHTED_WAIT 100000000
+#include "bpf/wait_weight.h"
 
 /* The key of a wait whose stack could not be sent. Real keys are odd. */
 #define KEY_LOST 2
@@ -42,11 +21,10 @@ struct thread_waits {
 	__u64 key; /* 0: the wait was not unwound */
 	__u64 swept_at, swept_key; /* replaces `key` while since == swept_at */
 	__u64 waker; /* the key of the stack that is ending the wait, or 0 */
-	__u64 window, careful_until;
 	__u64 interpreter_thread; /* as in struct scratch */
 	__s64 owed; /* the true time of its sampled waits, less what was counted for them */
 	__u32 weight, state;
-	__u32 waits[WAIT_SITES], waits_before[WAIT_SITES];
+	struct wait_rates rates;
 };
 
 /*
@@ -58,7 +36,7 @@ MAP(threads, BPF_MAP_TYPE_HASH, __u64, struct thread_waits, 1, 0);
 /* The keys of stacks that user space could not make whole. It fills this for each sweep. */
 MAP(spoiled_keys, BPF_MAP_TYPE_HASH, __u64, __u8, 1, 0);
 
-static struct thread_waits *thread_find(struct task_struct *task)
+static __always_inline struct thread_waits *thread_find(struct task_struct *task)
 {
 	__u64 key = (__u64)task;
 	struct thread_waits *thread = bpf_map_lookup_elem(&threads, &key);
@@ -66,16 +44,12 @@ static struct thread_waits *thread_find(struct task_struct *task)
 	return thread && thread->start_time == task->start_time ? thread : NULL;
 }
 
-/* NULL for a task that is no target. */
-static struct thread_waits *thread_follow(struct scratch *scratch, struct task_struct *task)
+static __noinline struct thread_waits *thread_add(struct scratch *scratch, struct task_struct *task,
+						  struct thread_waits *thread)
 {
 	static const struct thread_waits fresh;
-	struct thread_waits *thread = thread_find(task);
 	__u64 key = (__u64)task;
 
-	/* Only a cgroup can be left. */
-	if (thread && settings.target <= TARGET_MEMBERS)
-		return thread;
 	if (!task->pid || !task_is_target(scratch, task, task_pid(task)))
 		return NULL;
 	if (thread)
@@ -89,43 +63,15 @@ static struct thread_waits *thread_follow(struct scratch *scratch, struct task_s
 	return thread;
 }
 
-static __always_inline __u32 larger(__u32 a, __u32 b)
+/* NULL for a task that is no target. */
+static __always_inline struct thread_waits *thread_follow(struct scratch *scratch,
+							  struct task_struct *task)
 {
-	return a > b ? a : b;
-}
+	struct thread_waits *thread = thread_find(task);
 
-/* It depends only on earlier waits, which keeps the weighted totals unbiased. */
-__noinline int wait_weight(struct scratch *scratch, struct thread_waits *thread, __u64 site,
-			   __u64 now)
-{
-	__u64 window = now >> WAIT_WINDOW_SHIFT;
-	__u32 waits, weight, shift;
-
-	if (!scratch || !thread)
-		return 1;
-	if (thread->window != window) {
-		__u32 keep = thread->window + 1 == window ? ~0U : 0;
-
-		for (int i = 0; i < WAIT_SITES; i++) {
-			thread->waits_before[i] = thread->waits[i] & keep;
-			thread->waits[i] = 0;
-		}
-		thread->window = window;
-	}
-	if (scratch->wait_window != window) {
-		scratch->cpu_waits_before =
-			scratch->wait_window + 1 == window ? scratch->cpu_waits : 0;
-		scratch->cpu_waits = 0;
-		scratch->wait_window = window;
-	}
-	site %= WAIT_SITES;
-	waits = larger(++thread->waits[site], thread->waits_before[site]);
-	shift = settings.coarse_waits && window >= thread->careful_until ? COARSE_SHIFT : 0;
-	weight = (larger(++scratch->cpu_waits, scratch->cpu_waits_before) << shift) /
-		 CPU_WAITS_PER_WINDOW;
-	return waits <= RARE_WAITS_PER_WINDOW ?
-		       1 :
-		       1 + larger(weight, (waits << shift) / SITE_WAITS_PER_WINDOW);
+	/* Only a cgroup can be left. */
+	return thread && settings.target <= TARGET_MEMBERS ? thread :
+							     thread_add(scratch, task, thread);
 }
 
 static __always_inline enum wait_state wait_state_of(__u32 task_state)
@@ -197,8 +143,8 @@ static bool wait_count(struct task_struct *task, __u64 key, __u64 waker, __u64 t
 	return false;
 }
 
-static void wait_begin(void *context, struct scratch *scratch, struct task_struct *task,
-		       enum wait_state state, __u64 now)
+static __always_inline void wait_begin(void *context, struct scratch *scratch,
+				       struct task_struct *task, enum wait_state state, __u64 now)
 {
 	struct thread_waits *thread = thread_follow(scratch, task);
 	const struct pt_regs *regs;
@@ -211,11 +157,11 @@ static void wait_begin(void *context, struct scratch *scratch, struct task_struc
 		__u64 site =
 			hash_add(regs->PT_REGS_PC, regs->PT_REGS_SP) + (state == WAIT_RUNNABLE);
 
-		thread->weight = wait_weight(scratch, thread, site, now);
+		thread->weight = wait_weight(scratch, &thread->rates, site, now);
 	}
 	thread->state = state;
 	thread->key = thread->waker = 0;
-	if (thread->weight == 1 || bpf_get_prandom_u32() % thread->weight == 0) {
+	if (wait_is_chosen(thread->weight, now)) {
 		wait_capture_begin(scratch, task, state, now);
 		scratch->record.flags |= STACK_FROM_SCHEDULER;
 		if (settings.locks && (scratch->record.flags & STACK_FUTEX_BITSET))
@@ -251,7 +197,7 @@ static bool wait_capture_other(struct scratch *scratch, struct task_struct *task
  * The time to count for a sampled wait. Being unwound can change a short wait's length, and the
  * weight multiplies that error. Every wait is timed, so each that counts pays off a part of it.
  */
-static __u64 wait_weigh(struct thread_waits *thread, __u64 time)
+static __always_inline __u64 wait_weigh(struct thread_waits *thread, __u64 time)
 {
 	__s64 counted = thread->key ? (__s64)(time * thread->weight) + (thread->owed >> 4) : 0;
 
@@ -261,8 +207,8 @@ static __u64 wait_weigh(struct thread_waits *thread, __u64 time)
 	return counted;
 }
 
-static void wait_end(struct scratch *scratch, struct task_struct *task, struct thread_waits *thread,
-		     __u64 now)
+static __always_inline void wait_end(struct scratch *scratch, struct task_struct *task,
+				     struct thread_waits *thread, __u64 now)
 {
 	__u64 since = __sync_lock_test_and_set(&thread->since, 0), key = thread->key;
 	__u64 time = now > since ? now - since : 0, waits = 1;
@@ -277,7 +223,7 @@ static void wait_end(struct scratch *scratch, struct task_struct *task, struct t
 		time = wait_weigh(thread, time);
 	} else if (!key) {
 		if (time >= LONG_WAIT && thread->state != WAIT_RUNNABLE)
-			thread->careful_until = (now >> WAIT_WINDOW_SHIFT) + CAREFUL_WINDOWS;
+			thread->rates.careful_until = now + CAREFUL_TIME;
 		if (wait_capture_other(scratch, task, thread->state, now))
 			scratch->record.end = STACK_WAIT_NOT_UNWOUND;
 		capture_seal(scratch);
