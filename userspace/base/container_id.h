@@ -9,8 +9,9 @@
 
 static inline bool container_is_id(const char *container)
 {
-	return strspn(container, "0123456789abcdef") == CONTAINER_ID_DIGITS &&
-	       !container[CONTAINER_ID_DIGITS];
+	size_t digits = strspn(container, "0123456789abcdef");
+
+	return digits >= CONTAINER_SHOWN_DIGITS && !container[digits];
 }
 
 /* An id is cut as `docker ps` does. */
