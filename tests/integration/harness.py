@@ -242,6 +242,13 @@ def lock_rows(table):
             for line in section.splitlines()[0 if number else 1:] if "  " in line]
 
 
+def table_rows(table):
+    """Each row of a table as a dict by the headings, through all of its sections."""
+    rows = [re.split(r"  +", line.strip()) for line in table.splitlines() if "  " in line.strip()
+            and not line.startswith("After:")]
+    return [dict(zip(rows[0], row)) for row in rows[1:]]
+
+
 def read_metrics(path):
     """Prometheus text, as values by the name and labels as they are written."""
     lines = [line.rsplit(" ", 1) for line in Path(path).read_text().splitlines() if line[0] != "#"]

@@ -1,7 +1,7 @@
 """one_file_fuse.py FOLDER FILE [UID]: serves FILE as FOLDER/program, and says when it is mounted.
 
 With a UID, the mount is that user's alone, as those of fusermount are.
-Stop this process, and the file system stops answering.
+An fsync takes 50 ms. Stop this process, and the file system stops answering.
 """
 
 import ctypes
@@ -10,9 +10,10 @@ import os
 import stat
 import struct
 import sys
+import time
 
 LOOKUP, FORGET, GETATTR, OPEN, READ, STATFS, RELEASE, FLUSH = 1, 2, 3, 14, 15, 17, 18, 25
-INIT, INTERRUPT, BATCH_FORGET = 26, 36, 42
+FSYNC, INIT, INTERRUPT, BATCH_FORGET = 20, 26, 36, 42
 ROOT_NODE, FILE_NODE = 1, 2
 KEEP_CACHE = 2
 FOREVER = 1 << 30
@@ -38,7 +39,9 @@ def answer(opcode, node, body, contents):
         return contents[offset:offset + size]
     if opcode == STATFS:
         return struct.pack("<5Q10I", *[0] * 5, 4096, 255, 4096, *[0] * 7)
-    return b"" if opcode in (RELEASE, FLUSH) else None
+    if opcode == FSYNC:
+        time.sleep(0.05)
+    return b"" if opcode in (RELEASE, FLUSH, FSYNC) else None
 
 
 def serve(folder, path, owner=None):

@@ -18,13 +18,15 @@ struct place {
 
 struct row_key {
 	struct place place;
-	uint32_t holder;
+	uint32_t holder, is_held; /* whether that is a site, and not a reason why there is none */
 };
 
 struct row {
 	struct place place; /* the first of those that were merged */
 	size_t place_count;
 	struct wait_leader holder;
+	bool is_held;
+	uint32_t family; /* rows that differ only in their holder stay together */
 	enum lock_kind kind;
 	uint64_t values[SIDE_COUNT], waits;
 };
@@ -35,7 +37,8 @@ struct lock_table {
 	const char *group_heading;
 	bool has_holders;
 	struct wait_cells cells;
-	struct intern places;
+	struct intern places, families;
+	ARRAY(uint64_t) family_changes;
 	struct intern keys; /* a key's id is its row's place, until the rows are sorted */
 	ARRAY(struct row) rows;
 };
@@ -60,14 +63,17 @@ static uint32_t spell_object(struct wait_cells *cells, struct wait_stack stack)
 	return wait_cells_take(cells, strcmp(leaf, PROFILE_LOST) ? UNKNOWN : leaf);
 }
 
-/* Where the waker has no site, as after a timeout, its name stands in brackets. */
-static uint32_t spell_holder(struct lock_table *table, struct wait_stack waker, enum lock_kind kind)
+/* A waker with no site, such as a thread that exits, is shown as its [woken by] frame. */
+static void find_holder(struct lock_table *table, struct wait_stack waker, enum lock_kind kind,
+			struct row_key *key)
 {
-	size_t site = wait_site_of_lock(waker, kind).frame;
-
-	wait_cells_spell(&table->cells, waker, MIN(site, waker.depth - 1),
-			 !table->options->no_offsets);
-	return wait_cells_take(&table->cells, UNKNOWN);
+	key->is_held = waker.depth && !wait_stack_is_interrupt(waker);
+	if (key->is_held)
+		wait_cells_spell(&table->cells, waker,
+				 MIN(wait_site_of_lock(waker, kind).frame, waker.depth - 1),
+				 !table->options->no_offsets);
+	key->holder = wait_cells_take(&table->cells, waker.depth ? "[timeout]" : UNKNOWN);
+	table->has_holders |= waker.depth > 0;
 }
 
 static enum lock_kind find_key(struct lock_table *table, const struct profile *profile,
@@ -89,8 +95,7 @@ static enum lock_kind find_key(struct lock_table *table, const struct profile *p
 	if (table->group_heading)
 		spelling_append_root(&cells->text, profile, sample, &spelling);
 	key->place.group = wait_cells_take(cells, UNKNOWN);
-	key->holder = spell_holder(table, waker, site.kind);
-	table->has_holders |= waker.depth > 0;
+	find_holder(table, waker, site.kind, key);
 	return site.kind;
 }
 
@@ -102,13 +107,15 @@ static int add_sample(struct lock_table *table, enum side side, const struct sam
 	int is_new = intern_add(&table->places, &key.place, sizeof(key.place), &id), added;
 
 	fresh.place = key.place;
+	fresh.is_held = key.is_held;
 	if (table->options->by == GROUP_OBJECT)
-		key.place.site = key.holder = 0;
+		key = (struct row_key){ { key.place.object, 0, key.place.group }, 0, 0 };
 	/* One call of pthread_cond_wait waits for two kinds of object, which stay apart. */
-	if (table->options->by == GROUP_SITE) {
-		key.place.object = fresh.kind;
-		key.holder = 0;
-	}
+	if (table->options->by == GROUP_SITE)
+		key = (struct row_key){ { fresh.kind, key.place.site, key.place.group }, 0, 0 };
+	added = intern_add(&table->families, &key.place, sizeof(key.place), &fresh.family);
+	if (added < 0 || (added && array_push(&table->family_changes, 0)))
+		return -ENOMEM;
 	added = intern_add(&table->keys, &key, sizeof(key), &id);
 	if (is_new < 0 || added < 0 || (added && array_push(&table->rows, fresh)))
 		return -ENOMEM;
@@ -118,7 +125,8 @@ static int add_sample(struct lock_table *table, enum side side, const struct sam
 	row->waits += sample->waits;
 	if (row->kind == LOCK_FUTEX)
 		row->kind = fresh.kind;
-	wait_cells_count(&table->cells, &row->holder, id, holder, sample->value);
+	wait_cells_count(&table->cells, &row->holder, id, holder,
+			 fresh.is_held ? sample->value : 0);
 	return table->cells.text.error;
 }
 
@@ -145,20 +153,19 @@ static uint64_t change_of(const struct row *row)
 }
 
 /* Without a diff, the change is the whole value. */
-static int compare_rows(const void *left, const void *right, void *table)
+static int compare_rows(const void *left, const void *right, void *context)
 {
+	const struct lock_table *table = context;
+	const uint64_t *changes = table->family_changes.items;
 	const struct row *a = left, *b = right;
 	int order = COMPARE(section_of(a->kind), section_of(b->kind));
 
-	if (!order)
-		order = COMPARE(change_of(b), change_of(a));
-	if (!order)
-		order = strcmp(text_of(table, a->place.object), text_of(table, b->place.object));
-	if (!order)
-		order = strcmp(text_of(table, a->place.site), text_of(table, b->place.site));
-	return order				       ? order :
-	       COMPARE(a->place.group, b->place.group) ?:
-							 COMPARE(a->holder.text, b->holder.text);
+	order = order ?: COMPARE(changes[b->family], changes[a->family]);
+	order = order ?: strcmp(text_of(table, a->place.object), text_of(table, b->place.object));
+	order = order ?: strcmp(text_of(table, a->place.site), text_of(table, b->place.site));
+	order = order ?: COMPARE(a->place.group, b->place.group);
+	order = order ?: COMPARE(b->is_held, a->is_held);
+	return order ?: COMPARE(change_of(b), change_of(a));
 }
 
 static void append_totals(struct buffer *cells, const struct row *row)
@@ -235,6 +242,8 @@ static void append_rows(struct lock_table *table, FILE *out)
 	if (table->group_heading)
 		buffer_printf(cells, "\t%s", table->group_heading);
 	buffer_append_byte(cells, '\n');
+	array_for_each(row, &table->rows)
+		table->family_changes.items[row->family] += change_of(row);
 	if (table->rows.count)
 		qsort_r(table->rows.items, table->rows.count, sizeof(struct row), compare_rows,
 			table);
@@ -271,6 +280,8 @@ int lock_table_write(FILE *out, const struct profile *before, const struct profi
 	}
 	wait_cells_free(&table.cells);
 	intern_free(&table.places);
+	intern_free(&table.families);
+	array_free(&table.family_changes);
 	intern_free(&table.keys);
 	array_free(&table.rows);
 	return printer_finish(&printer, err);

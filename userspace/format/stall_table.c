@@ -69,12 +69,13 @@ static int add_sample(struct stall_table *table, struct wait_judge *judge, enum 
 				profile_labels(stack.profile, sample->labels)->of[LABEL_WAIT]);
 	waker = wait_stack_take_waker(&stack);
 	call = wait_site_of_call(stack, key.kind != WAIT_RUN_QUEUE && key.kind != WAIT_PAGE_FAULT);
-	/* With no call, the outermost frame tells why: [truncated], [lost], or a kernel thread's.
-	 */
-	wait_cells_spell(cells, stack, MIN(call.own, stack.depth - 1), false);
-	texts[CELL_CALL] = wait_cells_take(cells, NOTHING);
-	wait_cells_spell(cells, stack, key.kind == WAIT_RUN_QUEUE ? stack.depth : call.entry,
-			 false);
+	/* With no call, the outermost frame tells why, such as [truncated]. */
+	if (wait_stack_first_user(stack) < stack.depth)
+		wait_cells_spell(cells, stack, MIN(call.own, stack.depth - 1), false);
+	texts[CELL_CALL] = wait_cells_take(cells, "[kernel]");
+	if (call.entry < stack.depth && key.kind != WAIT_RUN_QUEUE)
+		spelling_append_name(&cells->text, wait_stack_name(stack, call.entry),
+				     ESCAPE_TERMINAL);
 	texts[CELL_ENTRY] = wait_cells_take(cells, NOTHING);
 	texts[CELL_WAKER] = waker.depth ? spell_waker(cells, waker) : 0;
 	spelling_append_root(&cells->text, stack.profile, sample,
@@ -90,6 +91,9 @@ static int add_sample(struct stall_table *table, struct wait_judge *judge, enum 
 	row = &table->rows.items[id];
 	row->values[side] += sample->value;
 	row->waits += sample->waits;
+	/* The GIL and monitors are waited for in short turns, most of which a timer ends. */
+	if (key.kind >= WAIT_MUTEX && key.kind <= WAIT_GIL && wait_stack_is_interrupt(waker))
+		waker.depth = 0;
 	for (enum cell cell = 0; cell < (waker.depth ? CELL_COUNT : CELL_WAKER); cell++)
 		wait_cells_count(cells, &row->cells[cell], id * CELL_COUNT + cell, texts[cell],
 				 sample->value);

@@ -41,7 +41,7 @@ static const struct {
 	[RULE_FUTEX] = { WAIT_FUTEX, "*futex*" },
 	[RULE_SEMAPHORE] = { WAIT_SEMAPHORE, "?(do_)sem?(timed)op" },
 	[RULE_DISK] = { WAIT_DISK,
-			"@(io_schedule*|*fsync*|fdatasync|?(m)sync|syncfs|sync_file_range|folio_@(wait|lock)*|wait_on_@(page|buffer)*|balance_dirty_pages*|submit_bio*|wb_wait_for_completion|@(blk|blkdev|iomap|filemap|jbd2|ext4|xfs|xlog|btrfs|f2fs|zfs|nfs|nfs4|fuse|cifs|ceph)_*)" },
+			"@(io_schedule*|*fsync*|fdatasync|?(m)sync|syncfs|sync_file_range|folio_@(wait|lock)*|wait_on_@(page|buffer)*|balance_dirty_pages*|submit_bio*|wb_wait_for_completion|@(blk|blkdev|iomap|filemap|jbd2|ext4|xfs|xlog|btrfs|f2fs|zfs|nfs|nfs4|fuse|cifs|ceph|netfs|v9fs)_*)" },
 	[RULE_SOCKET] = { WAIT_SOCKET,
 			  "@(@(sock|sk|skb|tcp|udp|udpv6|unix|inet|inet6)_*|@(recv|send)?(from|to|msg|mmsg)|connect)" },
 	[RULE_PIPE] = { WAIT_PIPE, "@(?(anon_)pipe_*|fifo_open)" },
@@ -57,7 +57,7 @@ static const struct {
 
 /* These wait for work on a semaphore, a futex or a pipe: in HotSpot, node, Go, Rust and Python. */
 #define IDLE_WORKERS \
-	"@(@(WorkerThread::run|GangWorker::loop|WorkerTaskDispatcher::*|*GangTaskDispatcher::*|check_pending_signals|os::signal_wait|uv_sem_wait)*|runtime.@(futexsleep|note?(t)sleep*)|*::park?(_timeout)?(::h*)|_worker (concurrent/futures/thread.py*|?(*.)get (multiprocessing/queues.py*)"
+	"@(@(WorkerThread::run|GangWorker::loop|WorkerTaskDispatcher::*|*GangTaskDispatcher::*|check_pending_signals|signal_thread_entry|os::signal_wait|uv_sem_wait)*|runtime.@(futexsleep|note?(t)sleep*)|*::park?(_timeout)?(::h*)|_worker (concurrent/futures/thread.py*|?(*.)get (multiprocessing/queues.py*)"
 
 #define MONITORS "ObjectMonitor::@(enter|EnterI|ReenterI)*"
 

@@ -31,6 +31,12 @@ struct wait_stack wait_stack_take_waker(struct wait_stack *stack)
 	return waker;
 }
 
+bool wait_stack_is_interrupt(struct wait_stack waker)
+{
+	return waker.depth &&
+	       !strcmp(wait_stack_name(waker, waker.depth - 1), PROFILE_WOKEN_BY_INTERRUPT);
+}
+
 size_t wait_stack_first_user(struct wait_stack stack)
 {
 	size_t first = stack.depth > 1 && wait_stack_frame(stack, 0)->kind == FRAME_MARKER;
@@ -165,5 +171,7 @@ struct wait_call wait_site_of_call(struct wait_stack stack, bool in_system_call)
 			call.entry = at;
 		}
 	}
+	if (best == OWNER_C_LIBRARY)
+		call.entry = first;
 	return call;
 }

@@ -5,7 +5,10 @@ import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 
-/** Usage: shop.Waits blocked|fight. Threads that wait for ever, or that take two locks in turns. */
+/**
+ * Usage: shop.Waits blocked|fight|holder. Threads that wait for ever, that take two locks in turns,
+ * or that one thread keeps from a monitor.
+ */
 public class Waits {
     static final Object MONITOR = new Object(), SIGNAL = new Object();
     static final ReentrantLock LOCK = new ReentrantLock();
@@ -25,6 +28,20 @@ public class Waits {
         LOCK.lock();
         LockSupport.parkNanos(1000000);
         LOCK.unlock();
+    }
+
+    static void rebuild() throws Exception {
+        synchronized (MONITOR) {
+            Thread.sleep(50);
+        }
+        Thread.sleep(5);
+    }
+
+    static void lookUp() throws Exception {
+        synchronized (MONITOR) {
+            JOBS.peek();
+        }
+        Thread.sleep(5);
     }
 
     static void await() throws Exception {
@@ -61,6 +78,14 @@ public class Waits {
     }
 
     public static void main(String[] arguments) throws Exception {
+        if (arguments[0].equals("holder")) {
+            start("rebuild", Waits::rebuild);
+            start("look up", Waits::lookUp);
+            start("await", Waits::await);
+            start("take", Waits::take);
+            System.out.println("ready");
+            return;
+        }
         if (arguments[0].equals("fight"))
             play();
         LOCK.lock();
