@@ -1,10 +1,12 @@
-/* The input is /proc/PID/maps, stat and status at once, and the names of a cgroup's path. */
+/* The input is /proc/PID/maps, stat and status at once, a cgroup's path and a command line. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "proc/address_space.h"
 #include "proc/cgroup_labels.h"
+#include "proc/command_line.h"
 #include "proc/proc_file.h"
 
 static int map_and_find(void *context, const struct map_entry *entry)
@@ -39,6 +41,23 @@ static void read_maps(char *text)
 	address_space_drop(space);
 }
 
+/* Its first word is the file's name too, so that it is often an interpreter's. */
+static void read_command(const uint8_t *data, size_t size)
+{
+	struct command_line *command = calloc(1, sizeof(*command) + size);
+	char name[PROGRAM_NAME_SIZE];
+
+	if (!command)
+		abort();
+	memcpy(command->file, data, MIN(size, sizeof(command->file)));
+	memcpy(command->path, data + size / 2, MIN(size - size / 2, sizeof(command->path)));
+	memcpy(command->arguments, data, size);
+	command_line_name(command, sizeof(*command) + size, name);
+	if (strnlen(name, sizeof(name)) == sizeof(name))
+		abort();
+	free(command);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char *text = strndup((const char *)data, size);
@@ -48,10 +67,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!text)
 		abort();
-	cgroup_labels_parse(&labels, (const char *)data, size);
-	if (!memmem(data, size, labels.unit, strlen(labels.unit)) ||
-	    !memmem(data, size, labels.container, strlen(labels.container)))
+	cgroup_labels_parse(&labels, (struct cgroup_names){ (const char *)data, size, size % 64 },
+			    text);
+	if (!memmem(data, size, text_basename(labels.unit), strlen(text_basename(labels.unit))))
 		abort();
+	read_command(data, size);
 	if (!proc_stat_parse(text, &stat))
 		(void)proc_stat_age(&stat);
 	proc_status_parse(text, &status);

@@ -6,12 +6,13 @@
 
 #define CONTAINER_ID_DIGITS 64
 #define CONTAINER_SHOWN_DIGITS 12
+#define SHORTEST_CONTAINER_ID 8 /* a guest may be called db1, or 101 */
 
 static inline bool container_is_id(const char *container)
 {
 	size_t digits = strspn(container, "0123456789abcdef");
 
-	return digits >= CONTAINER_SHOWN_DIGITS && !container[digits];
+	return digits >= SHORTEST_CONTAINER_ID && !container[digits];
 }
 
 /* An id is cut as `docker ps` does. */
