@@ -32,6 +32,17 @@ for _ in range(50): json.loads(json.dumps(ast.dump(ast.parse(open(argparse.__fil
 sleep "$0"
 """
 
+# The worst case for the label of the thread: many threads of one name share a few stacks.
+POOL = r"""
+/usr/bin/python3 -c 'import hashlib, itertools, time, zlib
+from concurrent.futures import ThreadPoolExecutor
+data = open("/usr/bin/python3", "rb").read(200000)
+def job(_): time.sleep(0.1), hashlib.sha256(zlib.compress(data)).digest()
+with ThreadPoolExecutor(200) as pool:
+    while True: list(pool.map(job, range(2000)))' &
+sleep "$0"
+"""
+
 
 def intervals_of(store):
     """The bytes and samples of each interval."""
@@ -45,10 +56,16 @@ def intervals_of(store):
             data = member.unused_data
 
 
-def measure_size(store, folder, seconds):
+def record(store, folder, script, seconds):
     subprocess.run([CPROF, "-q", "-F", str(FREQUENCY), "--store", store, "--cache-dir",
-                    folder / "cache", "--", "unshare", "-pf", "--kill-child", "sh", "-c", MIX,
+                    folder / "cache", "--", "unshare", "-pf", "--kill-child", "sh", "-c", script,
                     str(seconds)], cwd=folder, check=True)
+    print(f"{store.name}: " + subprocess.check_output([BUILD / "bench/label_bytes", store],
+                                                      text=True), end="")
+
+
+def measure_size(store, folder, seconds):
+    record(store, folder, MIX, seconds)
     intervals = list(intervals_of(store))
     parts = [(f"first {minutes} min", intervals[:minutes * INTERVALS_A_MINUTE])
              for minutes in (1, 2, 5) if minutes * 60 < seconds]
@@ -106,6 +123,7 @@ def main(seconds="600", keep=None):
         folder = Path(name)
         store = Path(keep).resolve() if keep else folder / "history"
         measure_push(store, folder, int(seconds), measure_size(store, folder, int(seconds)))
+        record(folder / "a pool of 200 threads", folder, POOL, int(seconds) // 5)
         measure_queries(folder / "day")
 
 

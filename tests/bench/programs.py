@@ -64,7 +64,7 @@ def sqlite3(folder):
 
 
 @contextlib.contextmanager
-def redis(folder):
+def redis(folder, pipeline=16):
     socket = folder / "redis.socket"
 
     def commands():
@@ -74,8 +74,8 @@ def redis(folder):
     with running("redis-server", "--port", 0, "--unixsocket", socket, "--save", "",
                  cwd=folder) as server:
         time.sleep(0.5)
-        with running("redis-benchmark", "-s", socket, "-t", "set,get", "-P", 16, "-r", 100000,
-                     "-l", "-q"):
+        with running("redis-benchmark", "-s", socket, "-t", "set,get", "-P", pipeline,
+                     "-r", 100000, "-l", "-q"):
             time.sleep(0.5)
             yield server.pid, commands
 

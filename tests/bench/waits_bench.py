@@ -2,13 +2,17 @@
 
 import os
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 from statistics import median
 
 import cost
+import programs
 from harness import CPROF, printed, workload
 
 RUNS, SECONDS = int(os.environ.get("RUNS", 15)), 0.5
+FOLDER = tempfile.TemporaryDirectory()
 
 # Off-CPU time by both stacks. It gets a tracefs of its own, as a host need not have one mounted.
 BPFTRACE = """
@@ -32,6 +36,15 @@ def cprof(*options):
     return lambda pid: [CPROF, *options, "--pid", pid]
 
 
+def service(pid):
+    return cprof("-F", 19, "--mode", "cpu,offcpu", "--store", tempfile.mkdtemp(dir=FOLDER.name))(pid)
+
+
+def service_elsewhere(pid):
+    """Its target is this script, which sleeps. What is left is the least that the hook costs."""
+    return service(os.getpid())
+
+
 def bpftrace(pid):
     return [*WITH_TRACEFS, "bpftrace", "-e", BPFTRACE.replace("PID", str(pid))]
 
@@ -45,9 +58,19 @@ def rounds(command, profiler):
             return None if process.poll() else printed(target.communicate("\n")[0], "rounds")
 
 
-def compare(title, command, profilers, count=RUNS):
+def commands(server, profiler):
+    """The same for redis, which goes on running."""
+    pid, progress = server
+    with cost.running(*profiler(pid), stderr=subprocess.DEVNULL):
+        time.sleep(1)
+        before, start = progress(), time.monotonic()
+        time.sleep(2 * SECONDS)
+        return (progress() - before) / (time.monotonic() - start) * SECONDS
+
+
+def compare(title, command, profilers, count=RUNS, measure=rounds):
     profilers = {"none": nothing, **profilers, "no profiler again, for the noise": nothing}
-    runs = [{name: rounds(command, profiler) for name, profiler in profilers.items()}
+    runs = [{name: measure(command, profiler) for name, profiler in profilers.items()}
             for _ in range(count)]
     print(f"{title}: {median(run['none'] for run in runs) / SECONDS:,.0f} rounds a second alone")
     for name in list(profilers)[1:]:
@@ -59,11 +82,15 @@ def compare(title, command, profilers, count=RUNS):
         print(f"  {name:36} {median(ratios):.3f} times slower; best against best {best:.3f}")
 
 
-OFF_CPU = {"cprof --mode offcpu": cprof("--mode", "offcpu"),
+SERVICE = {"the service with waits": service, "the same, with another target": service_elsewhere}
+OFF_CPU = {**SERVICE, "cprof --mode offcpu": cprof("--mode", "offcpu"),
            "cprof --mode offcpu --exact-waits": cprof("--mode", "offcpu", "--exact-waits"),
-           "bpftrace": bpftrace}
+           "cprof --wakers": cprof("--wakers"), "bpftrace": bpftrace}
 
 compare("uncontended mutex", [workload("locker"), "alone"],
         {"cprof --mode lock": cprof("--mode", "lock")}, 2 * RUNS)
 compare("pipe ping-pong", [workload("waiter"), "ping"], OFF_CPU)
 compare("pipe ping-pong on one CPU", ["taskset", "-c", "0", workload("waiter"), "ping"], OFF_CPU)
+for depth in 16, 1:
+    with programs.redis(Path(FOLDER.name), depth) as redis:
+        compare(f"redis, with a pipeline of {depth}", redis, SERVICE, 2 * RUNS, commands)

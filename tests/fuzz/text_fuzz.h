@@ -15,7 +15,10 @@ static void write_and_read_back(const struct format *format, const struct profil
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
 
-	if (!out || format->write(out, profile, &(struct format_options){ 0 }) || fclose(out))
+	if (!out ||
+	    format->write(out, profile,
+			  &(struct format_options){ .stalls = profile_total(profile) % 2 }) ||
+	    fclose(out))
 		abort();
 	if (format == format_by_name("bpftrace") || format == format_by_name("folded")) {
 		if (input_parse(text, size, "again", &(struct input_options){ 0 }, &again) ||

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, GUEST, PATIENCE, ROOT, Result, wait_until, workload
+from harness import BUILD, GUEST, PATIENCE, ROOT, Result, table_rows, wait_until, workload
 
 assert GUEST, "these tests change the machine: run them with make test-service"
 
@@ -266,6 +266,40 @@ def test_settings_change_the_rate_and_a_stop_stores_the_last_interval(reconfigur
     assert show("Result") == "success"
     assert stored("last").total > 6 * 19
     assert_whole_and_named(stored("last"))
+
+
+def test_it_has_recorded_why_three_units_were_slow_with_idle_cpus(reconfigure):
+    """With the one line that cprof.conf has for it."""
+    def first_stall(unit):
+        rows = table_rows(run(CPROF, "report", "--since", "@%d" % (time.time() - 8), "--unit", unit,
+                              "--stalls", "-f", "top", status=None).out)
+        return rows and (rows[0]["CALL"], rows[0]["KIND"], rows[0]["PROGRAM"])
+
+    home = Path("/usr/local/lib/slow")
+    shutil.copytree(workload("java"), home)
+    for path in (workload("incident"), ROOT / "tests/workloads/python/billing.py",
+                 ROOT / "tests/integration/one_file_fuse.py"):
+        shutil.copy(path, home)
+    (home / "disk").mkdir()
+    run("modprobe", "fuse")
+    run("systemd-run", "--unit", "disk", "/usr/bin/python3", home / "one_file_fuse.py",
+        home / "disk", home / "billing.py")
+    line = re.search(r"^#(mode = cpu,offcpu)$", SETTINGS.read_text(), re.M)[1]
+    reconfigure(settings=f"{line}\ninterval = 4s\n")
+    eventually((home / "disk/program").exists, "the slow disk")
+    stalls = {
+        "orders": ("./incident fsync disk/program", "save_order", "disk", "incident"),
+        "stock": ("java -cp . shop.Waits holder", "shop.Waits.lookUp()", "monitor",
+                  "java shop.Waits"),
+        "billing": ("/usr/bin/python3 billing.py http", "fetch_rate (billing.py)", "socket",
+                    "python3 billing.py")}
+    for unit, (command, *_) in stalls.items():
+        run("systemd-run", "--unit", unit, "--uid=daemon", f"--working-directory={home}",
+            "sh", "-c", f"sleep 1000 | {command}")
+    for unit, (_, *expected) in stalls.items():
+        eventually(lambda: first_stall(unit) == tuple(expected), f"the stall of {unit}")
+    assert run(CPROF, "report", "--since", "1m", "--process", "billing.py").profile
+    run("systemctl", "stop", *stalls, "disk")
 
 
 def test_a_wrong_setting_stops_the_service_and_names_the_line(reconfigure):

@@ -193,21 +193,21 @@ def test_a_pod_has_the_name_of_its_log_folder_or_else_its_uid(cgroups, record, t
 def test_a_guests_unit_does_not_pass_for_the_hosts(cgroups, record, tmp_path):
     unit = f"cprof-test-{os.getpid()}.service"
     own, guest = cgroups(unit), cgroups(f"lxc.payload.web1/system.slice/{unit}")
-    of_host, of_guest = (record("-F", RATE, "--unit", name, "--by", "unit")
-                         for name in (unit, f"web1/{unit}"))
+    of_host, of_guest = (record("-F", RATE, "--unit", unit, *args, "--by", "unit")
+                         for args in ([], ["--container", "web1"]))
     both = record("-F", RATE, "--cgroup", own.parent, "--store", tmp_path)
     run_in(own, SPLIT, "0.2")
     run_in(guest, workload("paths"), "0.2")
     both.stop()
     result = of_host.stop()
-    assert roots(result.profile) == {unit} and f"give --unit web1/{unit}" in result.err
+    assert roots(result.profile) == {unit} and "add --container web1" in result.err
     assert roots(of_guest.stop().profile) == {f"web1/{unit}"}
 
     def programs(*args):
         return roots(cprof("report", "--store", tmp_path, *args).profile) & {"split", "paths"}
 
     assert programs("--unit", unit) == {"split"}
-    assert programs("--container", "web1") == {"paths"}
+    assert programs("--container", "web1") == programs("--unit", f"web1/{unit}") == {"paths"}
     assert programs("--container", "web1", "--unit", unit) == {"paths"}
     cprof("report", "--store", tmp_path, "--container", "web", status=1).assert_error(1, "'web1'")
 

@@ -147,7 +147,7 @@ int main(int argc, char **argv)
 		start(work, i == 2);
 	for (int i = 0; i < 2 && !strcmp(scene, "flock"); i++)
 		start(lock_file, 0);
-	for (int i = 0; i < 3 && !strcmp(scene, "holder"); i++)
+	for (int i = 0; i < 6 && !strcmp(scene, "holder"); i++)
 		start(i ? look_up : rebuild_cache, 0);
 	if (!strcmp(scene, "fsync"))
 		start(save_order, 0);

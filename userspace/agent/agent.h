@@ -14,7 +14,8 @@ struct agent_config {
 	size_t pid_count;
 	bool children;
 	const char *cgroup;
-	const char *unit; /* with its suffix, such as ".service", and perhaps "CONTAINER/" */
+	const char *unit; /* with its suffix, such as ".service" */
+	bool unit_may_be_guests; /* else a unit of that name in a container is left out */
 	char *const *command; /* ends in NULL */
 
 	struct cpu_list cpus; /* empty for all */

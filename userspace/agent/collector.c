@@ -396,7 +396,8 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 	struct process_listener listener = { on_code_replaced, on_process_ended, on_leader_exited,
 					     collector };
 	struct resolver_config resolving = { .modes = config->output.modes,
-					     .unit = config->unit,
+					     .unit = config->unit_may_be_guests ? NULL :
+										  config->unit,
 					     .user_only = config->user_only,
 					     .merges_idle_threads = is_coarse(config),
 					     .cache_dir = cache_dir,

@@ -10,7 +10,6 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/shortage.h"
-#include "base/text.h"
 #include "proc/cgroup_path.h"
 #include "proc/proc_file.h"
 
@@ -66,13 +65,11 @@ static int find_cgroup(const char *path, struct sampler_config *sampling)
 	return 0;
 }
 
-static int find_unit(const char *whole, struct sampler_config *sampling)
+static int find_unit(const char *unit, struct sampler_config *sampling)
 {
-	const char *unit = text_basename(whole);
-
 	sampling->settings.target = TARGET_UNIT;
 	sampling->unit = unit;
-	if (strlen(unit) >= CGROUP_NAME_SIZE)
+	if (strlen(unit) >= CGROUP_NAME_SIZE || strchr(unit, '/'))
 		return log_error(-EINVAL,
 				 "%s can't be the name of a unit: see `systemctl list-units`",
 				 unit);

@@ -16,7 +16,6 @@
 #define DEFAULT_STORE_INTERVAL (10 * SECOND)
 #define DEFAULT_RETAIN (7 * DAY)
 #define DEFAULT_RETAIN_SIZE GIB
-#define UNIT_SIZE (2 * (NAME_MAX + 1))
 #define MAX_TIME (36500 * DAY)
 
 struct settings {
@@ -27,7 +26,7 @@ struct settings {
 	uint64_t frequency;
 	int unwind;
 	bool quiet;
-	char unit[UNIT_SIZE];
+	char unit[NAME_MAX + 1];
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -48,16 +47,13 @@ static const char *parse_unit(const char *text, void *unit)
 {
 	static const char *const suffixes[] = { ".service", ".scope", ".slice",
 						".socket",  ".mount", ".swap" };
-	const char *suffix = suffixes[0], *name = text_basename(text);
+	const char *suffix = suffixes[0];
 
 	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
 		if (text_ends_with(text, suffixes[i]))
 			suffix = "";
-	if (!*name || *text == '/' || strstr(text, ".slice/") ||
-	    (name != text && strchr(text, '/') != name - 1) ||
-	    strlen(name) + strlen(suffix) > NAME_MAX ||
-	    text_format(unit, UNIT_SIZE, "%s%s", text, suffix))
-		return "give a unit's name, such as nginx, session-2.scope or CONTAINER/nginx";
+	if (strchr(text, '/') || text_format(unit, NAME_MAX + 1, "%s%s", text, suffix))
+		return "give a unit's name, such as nginx or session-2.scope, and for one in a container --container too";
 	return NULL;
 }
 
@@ -84,7 +80,7 @@ static const struct option_spec target_options[] = {
 	  .once = true, .help = "A cgroup v2 subtree." },
 	{ "unit", 0, OPTION_CUSTOM, FIELD(unit), "NAME", .parse = parse_unit,
 	  .rivals = RIVALS_TARGET, .once = true,
-	  .help = "A systemd unit, across its restarts. One inside a container is CONTAINER/NAME." },
+	  .help = "A systemd unit, across its restarts. For one inside a container, add --container." },
 	{},
 };
 
@@ -234,6 +230,9 @@ static void settle_target(struct settings *settings, const struct option_result 
 		agent->pids = settings->pid_list.pids.items;
 		agent->pid_count = settings->pid_list.pids.count;
 		agent->unit = settings->unit[0] ? settings->unit : NULL;
+		agent->unit_may_be_guests =
+			filter_has_label(&settings->selection.filter, LABEL_CONTAINER) ||
+			filter_has_label(&settings->selection.filter, LABEL_POD);
 	}
 	agent->children = agent->children && agent->pid_count;
 }

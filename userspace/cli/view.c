@@ -83,8 +83,12 @@ void view_settle(struct view *view, const struct option_result *given, bool stal
 	/* Opened anew, it would lose the shell's ">>", and a command would write into it. */
 	if (view->path && !strcmp(view->path, "/dev/stdout"))
 		view->path = "-";
+	/* A line in the service's settings must not end its history of the CPU. */
 	if (!view->modes)
-		view->modes = 1U << (stalls || view->wakers ? PROFILE_OFFCPU : PROFILE_CPU);
+		view->modes = 1U << (stalls || (view->wakers && option_source(given, "wakers") ==
+									OPTION_FROM_COMMAND_LINE) ?
+					     PROFILE_OFFCPU :
+					     PROFILE_CPU);
 	view->mode = mode_set_first(view->modes);
 	view->options.stalls = stalls;
 	view->options.no_offsets = view->no_offsets;

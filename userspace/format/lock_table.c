@@ -21,11 +21,24 @@ struct row_key {
 	uint32_t holder, is_held; /* whether that is a site, and not a reason why there is none */
 };
 
+enum blame {
+	BLAME_NONE, /* nobody is known to have released the lock */
+	BLAME_PASSED_ON, /* it has only had its turn */
+	BLAME_HELD,
+};
+
+/* The part that one sample has in a row. */
+struct hold {
+	uint32_t row, holder, balance;
+	bool is_held;
+	uint64_t value;
+};
+
 struct row {
 	struct place place; /* the first of those that were merged */
 	size_t place_count;
 	struct wait_leader holder;
-	bool is_held;
+	enum blame blame;
 	uint32_t family; /* rows that differ only in their holder stay together */
 	enum lock_kind kind;
 	uint64_t values[SIDE_COUNT], waits;
@@ -39,6 +52,14 @@ struct lock_table {
 	struct wait_cells cells;
 	struct intern places, families;
 	ARRAY(uint64_t) family_changes;
+
+	/*
+	 * By lock and function: how much longer others have waited for it than it has waited
+	 * itself. In a queue behind one slow holder, most are woken by the waiter before them.
+	 */
+	struct intern balance_keys;
+	ARRAY(int64_t) balances;
+	ARRAY(struct hold) holds;
 	struct intern keys; /* a key's id is its row's place, until the rows are sorted */
 	ARRAY(struct row) rows;
 };
@@ -63,26 +84,32 @@ static uint32_t spell_object(struct wait_cells *cells, struct wait_stack stack)
 	return wait_cells_take(cells, strcmp(leaf, PROFILE_LOST) ? UNKNOWN : leaf);
 }
 
-/* A waker with no site, such as a thread that exits, is shown as its [woken by] frame. */
-static void find_holder(struct lock_table *table, struct wait_stack waker, enum lock_kind kind,
-			struct row_key *key)
+static uint32_t add_to_balance(struct lock_table *table, uint32_t object, struct wait_stack stack,
+			       size_t site, int64_t value)
 {
-	key->is_held = waker.depth && !wait_stack_is_interrupt(waker);
-	if (key->is_held)
-		wait_cells_spell(&table->cells, waker,
-				 MIN(wait_site_of_lock(waker, kind).frame, waker.depth - 1),
-				 !table->options->no_offsets);
-	key->holder = wait_cells_take(&table->cells, waker.depth ? "[timeout]" : UNKNOWN);
-	table->has_holders |= waker.depth > 0;
+	struct wait_cells *cells = &table->cells;
+	uint32_t key[] = { object, 0 }, id = 0;
+	int added;
+
+	if (site < stack.depth)
+		buffer_append_string(&cells->text, wait_stack_name(stack, site));
+	key[1] = wait_cells_take(cells, UNKNOWN);
+	added = cells->text.error ?: intern_add(&table->balance_keys, key, sizeof(key), &id);
+	if (added < 0 || (added && array_push(&table->balances, 0)))
+		cells->text.error = -ENOMEM;
+	else
+		table->balances.items[id] += value;
+	return id;
 }
 
 static enum lock_kind find_key(struct lock_table *table, const struct profile *profile,
-			       const struct sample *sample, struct row_key *key)
+			       const struct sample *sample, struct row_key *key, struct hold *hold)
 {
 	struct spelling spelling = { .escaping = ESCAPE_TERMINAL, .by = table->options->by };
 	struct wait_stack stack = { .profile = profile }, waker;
 	struct wait_cells *cells = &table->cells;
 	struct lock_site site;
+	size_t holder;
 
 	stack.frames = profile_stack(profile, sample->stack, &stack.depth);
 	waker = wait_stack_take_waker(&stack);
@@ -95,19 +122,32 @@ static enum lock_kind find_key(struct lock_table *table, const struct profile *p
 	if (table->group_heading)
 		spelling_append_root(&cells->text, profile, sample, &spelling);
 	key->place.group = wait_cells_take(cells, UNKNOWN);
-	find_holder(table, waker, site.kind, key);
+	hold->is_held = waker.depth && !wait_stack_is_interrupt(waker);
+	key->is_held = hold->is_held;
+	table->has_holders |= waker.depth > 0;
+	if (hold->is_held) {
+		/* A waker with no site, such as a thread that exits, is shown as its [woken by]. */
+		holder = MIN(wait_site_of_lock(waker, site.kind).frame, waker.depth - 1);
+		add_to_balance(table, key->place.object, stack, site.frame,
+			       -(int64_t)(sample->value / 2));
+		hold->balance = add_to_balance(table, key->place.object, waker, holder,
+					       (int64_t)(sample->value / 2));
+		wait_cells_spell(cells, waker, holder, !table->options->no_offsets);
+	}
+	hold->holder = key->holder = wait_cells_take(cells, waker.depth ? "[timeout]" : UNKNOWN);
 	return site.kind;
 }
 
 static int add_sample(struct lock_table *table, enum side side, const struct sample *sample)
 {
+	struct hold hold = { .value = sample->value };
 	struct row_key key;
-	struct row fresh = { .kind = find_key(table, table->profiles[side], sample, &key) }, *row;
-	uint32_t id, holder = key.holder;
+	struct row fresh = { .kind = find_key(table, table->profiles[side], sample, &key, &hold) },
+		   *row;
+	uint32_t id;
 	int is_new = intern_add(&table->places, &key.place, sizeof(key.place), &id), added;
 
 	fresh.place = key.place;
-	fresh.is_held = key.is_held;
 	if (table->options->by == GROUP_OBJECT)
 		key = (struct row_key){ { key.place.object, 0, key.place.group }, 0, 0 };
 	/* One call of pthread_cond_wait waits for two kinds of object, which stay apart. */
@@ -125,8 +165,28 @@ static int add_sample(struct lock_table *table, enum side side, const struct sam
 	row->waits += sample->waits;
 	if (row->kind == LOCK_FUTEX)
 		row->kind = fresh.kind;
-	wait_cells_count(&table->cells, &row->holder, id, holder,
-			 fresh.is_held ? sample->value : 0);
+	hold.row = id;
+	return table->cells.text.error ?: array_push(&table->holds, hold);
+}
+
+/* Gives each row the holder that has cost it most, among those that are most to blame. */
+static int choose_holders(struct lock_table *table)
+{
+	for (int blame = BLAME_HELD; blame >= BLAME_NONE; blame--) {
+		array_for_each(hold, &table->holds) {
+			struct row *row = &table->rows.items[hold->row];
+			int own = hold->is_held ?
+					  BLAME_PASSED_ON +
+						  (table->balances.items[hold->balance] > 0) :
+					  BLAME_NONE;
+
+			if (own != blame || (int)row->blame > blame)
+				continue;
+			row->blame = blame;
+			wait_cells_count(&table->cells, &row->holder, hold->row, hold->holder,
+					 hold->value);
+		}
+	}
 	return table->cells.text.error;
 }
 
@@ -164,7 +224,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 	order = order ?: strcmp(text_of(table, a->place.object), text_of(table, b->place.object));
 	order = order ?: strcmp(text_of(table, a->place.site), text_of(table, b->place.site));
 	order = order ?: COMPARE(a->place.group, b->place.group);
-	order = order ?: COMPARE(b->is_held, a->is_held);
+	order = order ?: COMPARE(b->blame, a->blame);
 	return order ?: COMPARE(change_of(b), change_of(a));
 }
 
@@ -273,6 +333,7 @@ int lock_table_write(FILE *out, const struct profile *before, const struct profi
 
 	if (!err && before)
 		err = add_profile(&table, SIDE_BEFORE);
+	err = err ?: choose_holders(&table);
 	if (!err) {
 		append_rows(&table, out);
 		err = columns_print(&printer, &table.cells.text,
@@ -282,6 +343,9 @@ int lock_table_write(FILE *out, const struct profile *before, const struct profi
 	intern_free(&table.places);
 	intern_free(&table.families);
 	array_free(&table.family_changes);
+	intern_free(&table.balance_keys);
+	array_free(&table.balances);
+	array_free(&table.holds);
 	intern_free(&table.keys);
 	array_free(&table.rows);
 	return printer_finish(&printer, err);

@@ -53,6 +53,15 @@ static uint32_t spell_waker(struct wait_cells *cells, struct wait_stack waker)
 	return wait_cells_take(cells, NOTHING);
 }
 
+/* In a queue behind one slow holder, most are woken by the waiter before them. */
+static bool is_own_turn(struct wait_stack stack, size_t call, struct wait_stack waker)
+{
+	size_t waking = wait_site_of_call(waker, true).own;
+
+	return call < stack.depth && waking < waker.depth &&
+	       wait_stack_frame(stack, call)->name == wait_stack_frame(waker, waking)->name;
+}
+
 static int add_sample(struct stall_table *table, struct wait_judge *judge, enum side side,
 		      const struct sample *sample)
 {
@@ -96,7 +105,9 @@ static int add_sample(struct stall_table *table, struct wait_judge *judge, enum 
 		waker.depth = 0;
 	for (enum cell cell = 0; cell < (waker.depth ? CELL_COUNT : CELL_WAKER); cell++)
 		wait_cells_count(cells, &row->cells[cell], id * CELL_COUNT + cell, texts[cell],
-				 sample->value);
+				 cell == CELL_WAKER && is_own_turn(stack, call.own, waker) ?
+					 0 :
+					 sample->value);
 	table->has_wakers |= waker.depth > 0;
 	return cells->text.error;
 }

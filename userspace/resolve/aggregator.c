@@ -1,6 +1,5 @@
 /* The stacks by BPF's key. Their counts go into the open interval. */
 #include <errno.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "proc/process_name.h"
@@ -117,8 +116,8 @@ static void warn_of_guest(struct resolver *resolver, const struct cgroup_labels 
 {
 	if (!resolver->aggregator.warned_of_guest)
 		log_warning(
-			"%s is left out, as it is a container's unit and not the host's: to profile it, give --unit %s",
-			labels->unit, labels->unit);
+			"%s in a container is not the host's, and is left out: to profile it, add --container %s",
+			resolver->config.unit, labels->container);
 	resolver->aggregator.warned_of_guest = true;
 }
 
@@ -147,8 +146,8 @@ static struct known_stack *add_stack(struct resolver *resolver, struct process *
 	    !(stack = calloc(1, sizeof(*stack))))
 		return NULL;
 	stack->is_ignored = !sampled_process_update(sampled, record, unit) && unit &&
-			    (sampled_process_cgroup(sampled)->container[0] || strchr(unit, '/'));
-	if (stack->is_ignored && !strchr(unit, '/'))
+			    sampled_process_cgroup(sampled)->container[0];
+	if (stack->is_ignored)
 		warn_of_guest(resolver, sampled_process_cgroup(sampled));
 	want_labels(resolver, sampled, record);
 	stack->trace = trace_new(sampled, record);
