@@ -139,10 +139,10 @@ def test_the_pegged_one_of_four_workers_comes_first(spawn, tmp_path):
 
 
 def test_exclude_keeps_exactly_what_grep_leaves_out(tmp_path):
-    live = cprof("-F", RATE, "--store", tmp_path, "-o", "-", "--exclude", "^left$", "--",
-                 workload("paths"), 0.5).profile
+    live = cprof("-F", RATE, "--store", tmp_path, "-o", "-", "--exclude", "^half$", "--",
+                 SPLIT, 0.5).profile
     everything, kept, left = (cprof("report", "--store", tmp_path, *args).profile.stacks()
-                              for args in ([], ["--exclude", "^left$"], ["--grep", "^left$"]))
+                              for args in ([], ["--exclude", "^half$"], ["--grep", "^half$"]))
     assert kept + left == everything and not kept & left
     assert live.stacks() == kept
 

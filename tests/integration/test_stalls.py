@@ -88,7 +88,8 @@ def test_a_python_call_comes_first_and_its_idle_threads_are_left_out(scene, call
     table = stage(SYSTEM, "billing.py", scene)("--stalls", "-f", "top")
     assert first_row(table, "CALL", "KIND", "PROGRAM") == (
         f"{call} (billing.py)", kind, "python3 billing.py")
-    assert not re.search(r"_worker|do_GET \S+ +(?!run queue|gil|page|kernel|mutex)\w", table)
+    assert not [row for row in table_rows(table) if row["CALL"].startswith("_worker") or
+                re.search("sleep|accept|select", row["IN"]) and row["KIND"] != "page fault"]
 
 
 @pytest.mark.host_only
