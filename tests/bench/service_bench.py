@@ -40,8 +40,8 @@ def measure(title, make_script, modes="cpu"):
     short = sum(value for name, value in metrics.items()
                 if name.startswith(("cprof_samples_truncated", "cprof_samples_lost")))
     machine = SECONDS * os.cpu_count() / 100
-    print(f"{title:22} {modes:10} {(cpu + bpf) / machine:.3f}% of the machine (BPF {bpf / machine:.3f}%), "
-          f"peak RSS+maps {max(peak, mark) / cost.MB:.1f} MB, "
+    print(f"{title:22} {modes:10} {(cpu + bpf) / machine:.3f}% of the machine "
+          f"(BPF {bpf / machine:.3f}%), peak RSS+maps {max(peak, mark) / cost.MB:.1f} MB, "
           f"{100 - 100 * short / max(metrics['cprof_samples_total'], 1):.1f}% complete"
           + (f", {size / SECONDS * 86400 / cost.MB:.1f} MB of waits a day" if size else ""),
           flush=True)

@@ -37,7 +37,8 @@ def cprof(*options):
 
 
 def service(pid):
-    return cprof("-F", 19, "--mode", "cpu,offcpu", "--store", tempfile.mkdtemp(dir=FOLDER.name))(pid)
+    store = tempfile.mkdtemp(dir=FOLDER.name)
+    return cprof("-F", 19, "--mode", "cpu,offcpu", "--store", store)(pid)
 
 
 def service_elsewhere(pid):

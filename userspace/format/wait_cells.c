@@ -38,7 +38,7 @@ void wait_cells_count(struct wait_cells *cells, struct wait_leader *leader, uint
 		      uint32_t text, uint64_t value)
 {
 	const uint32_t key[] = { cell, text };
-	uint32_t id;
+	uint32_t id = 0;
 	int added = cells->text.error ?: intern_add(&cells->sum_keys, key, sizeof(key), &id);
 
 	if (added < 0 || (added && array_push(&cells->sums, 0))) {
