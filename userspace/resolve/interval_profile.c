@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "profile/idle_threads.h"
 #include "profile/wait_kind.h"
+#include "resolve/blame.h"
 #include "resolve/interleave.h"
 #include "resolve/kernel_stack.h"
 #include "resolve/lock_object.h"
@@ -138,64 +138,6 @@ static struct site *find_site(struct builder *builder, const struct trace *trace
 	return array_push(&builder->sites, site) ? NULL : &builder->sites.items[id];
 }
 
-static struct culprit process_culprit(const struct trace *trace, unsigned int cause, uint64_t value)
-{
-	const struct runtime_target *target = sampled_process_target(trace->sampled);
-	struct culprit culprit = {
-		.value = value,
-		.cause = cause,
-		.pid = target->pid,
-		.inner_pid = target->inner_pid,
-		.has_stack_flag = sampled_process_jit(trace->sampled) == JIT_TRUSTED_BY_FLAG ||
-				  (trace->runtime && trace->runtime->code_size)
-	};
-
-	(void)text_format(culprit.name, sizeof(culprit.name), "%s",
-			  trace_process(trace)->name ?:
-						       sample_labels_text(trace->labels, LABEL_COMM));
-	return culprit;
-}
-
-/* Blames the file, or the process where the code is not a program's or a library's. */
-static void blame(struct culprits *culprits, const struct trace *trace,
-		  const struct location *location, unsigned int cause, uint64_t value)
-{
-	struct culprit culprit = process_culprit(trace, cause, value), *entry;
-	const struct backing *backing = location_backing(location);
-	const struct module *module = binding_module(location->binding);
-	const struct module_failure *failure = module ? module_failure(module) : NULL;
-	uint64_t address;
-
-	if (failure ? failure->state != MODULE_NOT_ELF :
-		      backing && backing->is_file &&
-			      (!module || location_index(location, &address))) {
-		culprit.cure = failure ? failure->cure : NULL;
-		culprit.pid = culprit.inner_pid = 0;
-		(void)text_format(culprit.name, sizeof(culprit.name), "%s", backing->path);
-	}
-	entry = culprits_add(culprits, &culprit);
-	if (!entry->pid || entry->value != value)
-		return;
-	entry->runtime = backing ? runtime_of_path(backing->path) : NULL;
-	if (!entry->runtime)
-		entry->runtime = sampled_process_runtime(trace->sampled);
-}
-
-static void check_map_age(struct quality *quality, const struct trace *trace, uint64_t written)
-{
-	uint64_t sampled = clock_wall_at(trace->time);
-	uint64_t distance = written > sampled ? written - sampled : sampled - written;
-	const struct runtime *runtime;
-
-	if (distance < quality->stale_map.value + SECOND)
-		return;
-	runtime = sampled_process_runtime(trace->sampled);
-	if (runtime && runtime->map_is_snapshot) {
-		quality->stale_map = process_culprit(trace, 0, distance);
-		quality->stale_map.runtime = runtime;
-	}
-}
-
 /* Finds the site of each frame from `first` on, and the frames of the trace's interpreter. */
 static int find_sites(struct builder *builder, const struct trace *trace, size_t first,
 		      uint64_t value)
@@ -219,7 +161,7 @@ static int find_sites(struct builder *builder, const struct trace *trace, size_t
 		written_at = site->written_at ?: written_at;
 	}
 	if (written_at)
-		check_map_age(builder->quality, trace, written_at);
+		blame_old_map(builder->quality, trace, written_at);
 	return interleave(interleaver, trace, value);
 }
 
@@ -271,7 +213,8 @@ static int collect_frames(struct builder *builder, const struct trace *trace, ui
 	if (err || trace->end == STACK_COMPLETE || trace->end == STACK_ABSENT)
 		return err;
 	if (value)
-		blame(&builder->quality->truncators, trace, trace_last(trace), trace->end, value);
+		blame_code(&builder->quality->truncators, trace, trace_last(trace), trace->end,
+			   value);
 	if (trace->end == STACK_VIRTUAL_THREAD)
 		err = array_push(&builder->stack,
 				 profile_add_marker(builder->profile, PROFILE_VIRTUAL_THREAD));
@@ -293,7 +236,7 @@ static void count_end(const struct builder *builder, const struct trace *trace, 
 	if (fault == RUNTIME_NO_FAULT || fault == RUNTIME_TOO_DEEP)
 		return;
 	quality->runtime_faults[fault] += value;
-	culprit = process_culprit(trace, fault, value);
+	culprit = blame_process(trace, fault, value);
 	culprit.runtime = builder->interleaver.runtime;
 	culprits_add(&quality->interpreters, &culprit);
 }
@@ -437,8 +380,8 @@ static void count_sites(const struct builder *builder)
 
 		builder->quality->frames[site->cause] += site->value;
 		if (site->value && site->cause && key->sampled)
-			blame(&builder->quality->unnamed, site->trace, site->location, site->cause,
-			      site->value);
+			blame_code(&builder->quality->unnamed, site->trace, site->location,
+				   site->cause, site->value);
 	}
 }
 
