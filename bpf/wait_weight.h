@@ -18,12 +18,12 @@
 
 /*
  * With coarse waits, a place or a CPU that is past a quarter of its count gets a sixteenth of it. A
- * thread that has lost the stack of a long wait gets the full counts for a while.
+ * thread that has lost the stack of a long wait gets the full counts for so many times as long.
  */
 #define COARSE_FROM 4
 #define COARSE_FACTOR 16
-#define LONG_WAIT 20000000
-#define CAREFUL_TIME 60000000000ULL
+#define CAREFUL_FACTOR 200
+#define MAX_CAREFUL_TIME 60000000000ULL
 
 /* No wait stands for more than this many nanoseconds: a longer one counts as itself alone. */
 #define MAX_WEIGHTED_WAIT 100000000
@@ -95,4 +95,12 @@ static __always_inline __u32 wait_weight(struct scratch *scratch, struct wait_ra
 static __always_inline bool wait_is_chosen(__u32 weight, __u64 now)
 {
 	return (hash_add(hash_add(settings.seed, now), now) >> 32) * weight >> 32 == 0;
+}
+
+static __always_inline void wait_note_miss(struct wait_rates *rates, __u64 time, __u64 now)
+{
+	__u64 until =
+		(rates->careful_until > now ? rates->careful_until : now) + time * CAREFUL_FACTOR;
+
+	rates->careful_until = until < now + MAX_CAREFUL_TIME ? until : now + MAX_CAREFUL_TIME;
 }

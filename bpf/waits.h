@@ -222,8 +222,8 @@ static __always_inline void wait_end(struct scratch *scratch, struct task_struct
 		waits = thread->weight;
 		time = wait_weigh(thread, time);
 	} else if (!key) {
-		if (time >= LONG_WAIT && thread->state != WAIT_RUNNABLE)
-			thread->rates.careful_until = now + CAREFUL_TIME;
+		if (settings.coarse_waits && thread->state != WAIT_RUNNABLE)
+			wait_note_miss(&thread->rates, time, now);
 		if (wait_capture_other(scratch, task, thread->state, now))
 			scratch->record.end = STACK_WAIT_NOT_UNWOUND;
 		capture_seal(scratch);

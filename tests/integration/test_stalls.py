@@ -104,7 +104,7 @@ def test_a_java_monitor_comes_first_with_its_holder(stage):
     table = profile("--stalls", "--wakers", "-f", "top")
     assert first_row(table, "CALL", "KIND", "WOKEN BY") == (
         "shop.Waits.lookUp()", "monitor", "shop.Waits.rebuild() in rebuild")
-    assert "idle or hung" not in table
+    assert "Semaphore" not in table
     assert first_row(profile("--mode", "lock", "--wakers", "-f", "top"), "SITE", "HOLDER") == (
         "shop.Waits.lookUp()", "shop.Waits.rebuild()")
 
@@ -115,8 +115,8 @@ def test_a_starved_program_has_one_row_for_the_run_queue():
     assert table.count("run queue") == 1
 
 
-def test_the_lock_table_has_the_holder_after_the_site(stage):
-    table = stage(INCIDENT, "holder")("--mode", "lock", "--wakers", "--no-offsets", "-f", "top")
+def test_the_lock_table_has_the_holder_first_although_waiters_wake_each_other(stage):
+    table = stage(INCIDENT, "queue")("--mode", "lock", "--wakers", "--no-offsets", "-f", "top")
     assert list(table_rows(table)[0].items())[:4] == [
         ("OBJECT", "cache_lock"), ("KIND", "mutex"), ("SITE", "look_up"),
         ("HOLDER", "rebuild_cache")]
@@ -128,6 +128,27 @@ def test_the_holder_of_a_python_lock_is_a_python_function(stage):
                                                             "-f", "top"))
     assert next(row["HOLDER"] for row in rows if row["SITE"] == "look_up (billing.py)") == (
         "rebuild_cache (billing.py)")
+
+
+@pytest.mark.host_only
+def test_the_end_of_a_process_releases_no_lock():
+    table = cprof("--mode", "lock", "--wakers", "-f", "top", "--", "sh", "-c",
+                  f"sleep 0.5 | {INCIDENT} queue", prefix=ALONE).out
+    assert {row["HOLDER"] for row in table_rows(table) if row["KIND"] == "condvar"} == {
+        "[timeout or signal]"}
+
+
+@pytest.mark.host_only
+def test_excluding_a_function_keeps_the_waits_that_it_ends(stage):
+    table = stage(INCIDENT, "holder")("--stalls", "--wakers", "--exclude", "rebuild", "-f", "top")
+    assert first_row(table, "CALL", "WOKEN BY") == ("look_up", "rebuild_cache in incident")
+
+
+@pytest.mark.host_only
+def test_readers_with_nothing_to_read_come_after_a_true_stall(stage):
+    stalls, rest = stage(SYSTEM, "billing.py", "pools")("--stalls", "-f", "top").split("or hung:")
+    assert first_row(stalls, "CALL") == ("look_up (billing.py)",)
+    assert "keep_alive" in rest and not re.search(r"multiprocessing.*(pipe|semaphore)", rest)
 
 
 def folded(text):
@@ -230,6 +251,14 @@ def test_short_waits_that_are_kept_coarsely_have_their_true_total(tmp_path):
 
 
 @pytest.mark.host_only
+def test_slow_calls_among_many_fast_ones_keep_their_stacks_in_a_history(spawn, tmp_path):
+    process = start(spawn, INCIDENT, "mixed")
+    cprof("--mode", "offcpu", "-p", process.pid, "-d", 2, "--store", tmp_path)
+    profile = cprof("report", "--store", tmp_path, "--mode", "offcpu").profile
+    assert profile.under("[truncated]").total < profile.under("call_often").total / 10
+
+
+@pytest.mark.host_only
 def test_a_crowd_of_idle_threads_is_stored_as_one_with_all_its_time(spawn, tmp_path):
     def sizes(store):
         return sum(path.stat().st_size for path in store.glob("*.pb.gz"))
@@ -247,4 +276,6 @@ def test_a_crowd_of_idle_threads_is_stored_as_one_with_all_its_time(spawn, tmp_p
         assert pools[-1].total == pytest.approx(501 * profile.under("await_events").total, rel=0.02)
     assert {entry.comm for entry in pools[0]} == {"pool-*"}
     assert len({entry.comm for entry in pools[1]}) == 501
+    cprof("report", "--store", tmp_path / "merged", "--mode", "offcpu", "--comm", "pool-7",
+          status=1).assert_error(1, "'pool-*'")
     assert sizes(tmp_path / "merged") < sizes(tmp_path / "exact") / 4

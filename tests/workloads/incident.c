@@ -87,6 +87,9 @@ THREAD(load_page, int fd = open(argument, O_RDONLY); posix_fadvise(fd, 0, 0, POS
 THREAD(take_message, char byte; if (read(channel[0], &byte, 1) != 1) exit(1))
 THREAD(feed, usleep(20000); if (write(channel[1], "", 1) != 1) exit(1))
 
+/* The slow calls wait at the very place of the fast ones. */
+THREAD(call_often, for (int i = 0; i < 200; i++) usleep(1); usleep(10000))
+
 FRAME void *work(void *is_pegged)
 {
 	prctl(PR_SET_NAME, "worker");
@@ -147,10 +150,12 @@ int main(int argc, char **argv)
 		start(work, i == 2);
 	for (int i = 0; i < 2 && !strcmp(scene, "flock"); i++)
 		start(lock_file, 0);
-	for (int i = 0; i < 6 && !strcmp(scene, "holder"); i++)
+	for (int i = 0; i < (strcmp(scene, "queue") ? 2 * !strcmp(scene, "holder") : 6); i++)
 		start(i ? look_up : rebuild_cache, 0);
 	if (!strcmp(scene, "fsync"))
 		start(save_order, 0);
+	if (!strcmp(scene, "mixed"))
+		start(call_often, 0);
 	if (!strcmp(scene, "fault"))
 		start(load_page, 0);
 	if (puts("ready") < 0 || fflush(stdout))

@@ -106,10 +106,13 @@ static int profile(struct run *run)
 	run_metrics_save(run, counts);
 	if (!err && !output_err) {
 		summary_warn_of_missed(sampler_shared(run->collector.sampler));
-		mode_set_for_each(mode, run->collector.modes)
+		mode_set_for_each(mode, run->collector.modes) {
+			if (run->collector.modes != 1U << mode)
+				log_info("in %s mode:", profile_mode_name(mode));
 			summary_log(resolver_quality(run->collector.resolver, mode),
 				    &mode_specs[mode], run->end - run->start,
 				    cpu_list_count(&run->config->cpus) > 0);
+		}
 	}
 	return err || (output_err && output_err != -EPIPE) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

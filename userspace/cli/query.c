@@ -289,6 +289,9 @@ int query_write(struct query *query, const struct profile *before,
 	if (before)
 		gaps_warn(before);
 	gaps_warn(result->profile);
+	if (query->selection.census.has_refused_crowd)
+		log_warning(
+			"some idle threads of this process were stored as one, so their time may be missing here: see them with --by thread");
 	if (query->view.wakers && !profile_has_wakers(result->profile))
 		log_warning("these samples have no wakers: record them with --wakers");
 	if (options.frames == FRAMES_PROGRAM && (program_frames_lack_files(result->profile) ||

@@ -29,7 +29,7 @@ enum blame {
 
 /* The part that one sample has in a row. */
 struct hold {
-	uint32_t row, holder, balance;
+	uint32_t row, holder, balance, total; /* the last two are places in `balances` */
 	bool is_held;
 	uint64_t value;
 };
@@ -39,6 +39,7 @@ struct row {
 	size_t place_count;
 	struct wait_leader holder;
 	enum blame blame;
+	bool has_other_holders;
 	uint32_t family; /* rows that differ only in their holder stay together */
 	enum lock_kind kind;
 	uint64_t values[SIDE_COUNT], waits;
@@ -55,7 +56,8 @@ struct lock_table {
 
 	/*
 	 * By lock and function: how much longer others have waited for it than it has waited
-	 * itself. In a queue behind one slow holder, most are woken by the waiter before them.
+	 * itself. In a queue behind one slow holder, most are woken by the waiter before them. The
+	 * complement of the lock's id has its total.
 	 */
 	struct intern balance_keys;
 	ARRAY(int64_t) balances;
@@ -122,7 +124,7 @@ static enum lock_kind find_key(struct lock_table *table, const struct profile *p
 	if (table->group_heading)
 		spelling_append_root(&cells->text, profile, sample, &spelling);
 	key->place.group = wait_cells_take(cells, UNKNOWN);
-	hold->is_held = waker.depth && !wait_stack_is_interrupt(waker);
+	hold->is_held = wait_stack_is_release(waker);
 	key->is_held = hold->is_held;
 	table->has_holders |= waker.depth > 0;
 	if (hold->is_held) {
@@ -132,9 +134,12 @@ static enum lock_kind find_key(struct lock_table *table, const struct profile *p
 			       -(int64_t)(sample->value / 2));
 		hold->balance = add_to_balance(table, key->place.object, waker, holder,
 					       (int64_t)(sample->value / 2));
+		hold->total = add_to_balance(table, ~key->place.object, waker, waker.depth,
+					     (int64_t)(sample->value / 2));
 		wait_cells_spell(cells, waker, holder, !table->options->no_offsets);
 	}
-	hold->holder = key->holder = wait_cells_take(cells, waker.depth ? "[timeout]" : UNKNOWN);
+	hold->holder = key->holder =
+		wait_cells_take(cells, waker.depth ? "[timeout or signal]" : UNKNOWN);
 	return site.kind;
 }
 
@@ -169,23 +174,35 @@ static int add_sample(struct lock_table *table, enum side side, const struct sam
 	return table->cells.text.error ?: array_push(&table->holds, hold);
 }
 
+/* A function that has held the lock once does not come before one that contends with itself. */
+static enum blame blame_of(const struct lock_table *table, const struct hold *hold)
+{
+	const int64_t *balances = table->balances.items;
+
+	if (!hold->is_held)
+		return BLAME_NONE;
+	return balances[hold->balance] > balances[hold->total] / 100 ? BLAME_HELD : BLAME_PASSED_ON;
+}
+
 /* Gives each row the holder that has cost it most, among those that are most to blame. */
 static int choose_holders(struct lock_table *table)
 {
-	for (int blame = BLAME_HELD; blame >= BLAME_NONE; blame--) {
-		array_for_each(hold, &table->holds) {
-			struct row *row = &table->rows.items[hold->row];
-			int own = hold->is_held ?
-					  BLAME_PASSED_ON +
-						  (table->balances.items[hold->balance] > 0) :
-					  BLAME_NONE;
+	array_for_each(hold, &table->holds) {
+		struct row *row = &table->rows.items[hold->row];
 
-			if (own != blame || (int)row->blame > blame)
-				continue;
-			row->blame = blame;
+		row->blame = MAX(row->blame, blame_of(table, hold));
+	}
+	array_for_each(hold, &table->holds) {
+		struct row *row = &table->rows.items[hold->row];
+
+		if (row->blame == blame_of(table, hold))
 			wait_cells_count(&table->cells, &row->holder, hold->row, hold->holder,
 					 hold->value);
-		}
+	}
+	array_for_each(hold, &table->holds) {
+		struct row *row = &table->rows.items[hold->row];
+
+		row->has_other_holders |= hold->is_held && hold->holder != row->holder.text;
 	}
 	return table->cells.text.error;
 }
@@ -278,7 +295,8 @@ static void append_row(struct lock_table *table, const struct row *row)
 		buffer_append_string(cells, text_of(table, row->place.site));
 	buffer_append_byte(cells, '\t');
 	if (table->has_holders)
-		buffer_printf(cells, "%s\t", text_of(table, row->holder.text));
+		buffer_printf(cells, "%s%s\t", text_of(table, row->holder.text),
+			      row->has_other_holders ? " and others" : "");
 	if (table->profiles[SIDE_BEFORE])
 		append_change(table, row);
 	else

@@ -20,6 +20,12 @@ enum cell {
 	CELL_COUNT,
 };
 
+enum section {
+	SECTION_STALLS,
+	SECTION_IDLE_OR_HUNG,
+	SECTION_SHORT, /* they took under a hundredth of the time, and so come after a hang */
+};
+
 struct row_key {
 	uint32_t kind, call, group;
 };
@@ -28,7 +34,7 @@ struct row {
 	struct row_key key;
 	struct wait_leader cells[CELL_COUNT];
 	uint64_t values[SIDE_COUNT], waits;
-	bool may_be_idle;
+	enum section section;
 };
 
 struct stall_table {
@@ -51,15 +57,6 @@ static uint32_t spell_waker(struct wait_cells *cells, struct wait_stack waker)
 	spelling_append_inside(&cells->text, wait_stack_name(waker, waker.depth - 1),
 			       PROFILE_WOKEN_PREFIX);
 	return wait_cells_take(cells, NOTHING);
-}
-
-/* In a queue behind one slow holder, most are woken by the waiter before them. */
-static bool is_own_turn(struct wait_stack stack, size_t call, struct wait_stack waker)
-{
-	size_t waking = wait_site_of_call(waker, true).own;
-
-	return call < stack.depth && waking < waker.depth &&
-	       wait_stack_frame(stack, call)->name == wait_stack_frame(waker, waking)->name;
 }
 
 static int add_sample(struct stall_table *table, struct wait_judge *judge, enum side side,
@@ -101,13 +98,11 @@ static int add_sample(struct stall_table *table, struct wait_judge *judge, enum 
 	row->values[side] += sample->value;
 	row->waits += sample->waits;
 	/* The GIL and monitors are waited for in short turns, most of which a timer ends. */
-	if (key.kind >= WAIT_MUTEX && key.kind <= WAIT_GIL && wait_stack_is_interrupt(waker))
+	if (key.kind >= WAIT_MUTEX && key.kind <= WAIT_GIL && !wait_stack_is_release(waker))
 		waker.depth = 0;
 	for (enum cell cell = 0; cell < (waker.depth ? CELL_COUNT : CELL_WAKER); cell++)
 		wait_cells_count(cells, &row->cells[cell], id * CELL_COUNT + cell, texts[cell],
-				 cell == CELL_WAKER && is_own_turn(stack, call.own, waker) ?
-					 0 :
-					 sample->value);
+				 sample->value);
 	table->has_wakers |= waker.depth > 0;
 	return cells->text.error;
 }
@@ -126,14 +121,20 @@ static int add_profile(struct stall_table *table, enum side side)
 }
 
 /* A reader with nothing to read looks just like a stall that does not end. */
-static bool may_be_idle(const struct stall_table *table, const struct row *row)
+static enum section section_of(const struct stall_table *table, const struct row *row)
 {
 	uint64_t duration = profile_info(table->profiles[SIDE_AFTER])->duration / MICROSECOND;
+	uint64_t longest_mean = row->key.kind == WAIT_SOCKET ? duration / 10 * 9 : duration / 2;
 
-	if (!duration || table->profiles[SIDE_BEFORE] || row->key.kind < WAIT_SOCKET)
-		return false;
-	return !row->waits ||
-	       (row->key.kind > WAIT_SOCKET && row->values[SIDE_AFTER] / row->waits > duration / 2);
+	if (!duration || table->profiles[SIDE_BEFORE])
+		return SECTION_STALLS;
+	if (row->values[SIDE_AFTER] < duration / 100)
+		return SECTION_SHORT;
+	return row->key.kind >= WAIT_SOCKET &&
+			       (!row->waits ||
+				row->values[SIDE_AFTER] / row->waits > longest_mean) ?
+		       SECTION_IDLE_OR_HUNG :
+		       SECTION_STALLS;
 }
 
 static uint64_t change_of(const struct row *row)
@@ -145,7 +146,7 @@ static uint64_t change_of(const struct row *row)
 static int compare_rows(const void *left, const void *right, void *cells)
 {
 	const struct row *a = left, *b = right;
-	int order = COMPARE(a->may_be_idle, b->may_be_idle) ?: COMPARE(change_of(b), change_of(a));
+	int order = COMPARE(a->section, b->section) ?: COMPARE(change_of(b), change_of(a));
 
 	return order ?: strcmp(wait_cells_text(cells, a->cells[CELL_CALL].text),
 			       wait_cells_text(cells, b->cells[CELL_CALL].text)) ?:
@@ -195,7 +196,7 @@ static void append_rows(struct stall_table *table, FILE *out, size_t wanted)
 	struct buffer *text = &table->cells.text;
 
 	array_for_each(row, &table->rows)
-		row->may_be_idle = may_be_idle(table, row);
+		row->section = section_of(table, row);
 	if (table->rows.count)
 		qsort_r(table->rows.items, table->rows.count, sizeof(struct row), compare_rows,
 			&table->cells);
@@ -205,10 +206,13 @@ static void append_rows(struct stall_table *table, FILE *out, size_t wanted)
 		      group_label(table->by)->heading, table->has_wakers ? "\tWOKEN BY" : "");
 	for (size_t i = 0; i < limit; i++) {
 		const struct row *row = &table->rows.items[i];
+		enum section before = i ? row[-1].section : SECTION_STALLS;
 
-		if (row->may_be_idle && (!i || !row[-1].may_be_idle))
+		if (row->section == SECTION_IDLE_OR_HUNG && before != row->section)
 			buffer_append_string(
 				text, "\nWaits that lasted most of this time, so idle or hung:\n");
+		else if (before == SECTION_IDLE_OR_HUNG && before != row->section)
+			buffer_append_string(text, "\nShort stalls:\n");
 		append_row(table, row);
 	}
 	columns_append_omitted(text, table->rows.count - limit, wanted);

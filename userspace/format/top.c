@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "format/caption.h"
 #include "format/columns.h"
 #include "format/lock_table.h"
@@ -31,7 +32,7 @@ struct top {
 	struct buffer cells;
 };
 
-static int count_frame(struct top *top, const struct stack_entry *entry, size_t place)
+static int count_frame(struct top *top, const struct stack_entry *entry, size_t place, size_t leaf)
 {
 	struct row_key key = {
 		.group = top->group_heading ? entry->names[0] : STACK_SET_NO_ROOT,
@@ -46,7 +47,7 @@ static int count_frame(struct top *top, const struct stack_entry *entry, size_t 
 		return -ENOMEM;
 	row = &top->rows.items[id];
 	for (int side = 0; side < SIDE_COUNT; side++) {
-		if (place == entry->depth - 1)
+		if (place == leaf)
 			row->self[side] += entry->values[side];
 		if (row->counted != entry)
 			row->total[side] += entry->values[side];
@@ -55,12 +56,25 @@ static int count_frame(struct top *top, const struct stack_entry *entry, size_t 
 	return 0;
 }
 
+/* The time is not spent in a waker's frames, so it is the self time of [woken by]. */
+static size_t find_leaf(const struct stack_set *set, const struct stack_entry *entry)
+{
+	for (size_t i = 1; i < entry->depth; i++)
+		if (set->kinds.items[entry->names[i]] == FRAME_MARKER &&
+		    text_starts_with(stack_set_name(set, entry->names[i]), PROFILE_WOKEN_PREFIX))
+			return i;
+	return entry->depth - 1;
+}
+
 static int count_frames(struct top *top)
 {
-	array_for_each(entry, &top->set.entries)
+	array_for_each(entry, &top->set.entries) {
+		size_t leaf = find_leaf(&top->set, entry);
+
 		for (size_t i = entry->names[0] == STACK_SET_NO_ROOT; i < entry->depth; i++)
-			if (count_frame(top, entry, i))
+			if (count_frame(top, entry, i, leaf))
 				return -ENOMEM;
+	}
 	return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define VERSION "*([0-9.])"
+#define SHELL_FLAGS "*([a-np-zA-NP-Z])"
 #define PYTHON_FLAGS "*([bBdEiIOPqRsSuvx])"
 
 /*
@@ -26,11 +27,13 @@ static const struct interpreter {
 	{ "java", "", "--module=*", "@(-m|--module)",
 	  "@(-cp|-classpath|-p|--@(class-path|?(upgrade-)module-path|add-@(modules|opens|exports|reads)|limit-modules|patch-module|enable-native-access|source))",
 	  "@(-[!-]*|--*=*|--@(enable-preview|show-version))" },
-	{ "node?(js)?(-)" VERSION, "@(-|-e|-p|-pe|--@(eval|print|run)?(=*)|inspect|--test)", "", "",
+	{ "node?(js)?(-)" VERSION,
+	  "@(-|-e|-p|-pe|--@(eval|print|run|snapshot-blob)?(=*)|inspect|--test)", "", "",
 	  "@(-r|-C|--@(require|import|?(experimental-)loader|conditions|env-file?(-if-exists)|title|inspect-port))",
 	  "@(--*=*|--@(no|expose|harmony)[-_]*|--@(inspect?(-brk|-wait)|watch|prof|cpu-prof|jitless|perf-*|allow-natives-syntax|enable-source-maps|preserve-symlinks*|use-*-ca|abort-on-uncaught-exception|openssl-legacy-provider|trace-@(warnings|uncaught|deprecation|gc)|experimental-@(*modules|*-types)))" },
-	{ "?(ba|da|z|k)sh", "-*([a-zA-Z])[cs]*([a-zA-Z])", "", "", "[-+]*([a-zA-Z])[oO]",
-	  "@([-+]+([a-zA-Z])|--@(login|noprofile|norc|posix))" },
+	{ "?(ba|da|z|k)sh", "[-+]*([a-zA-Z])[cs]*([a-zA-Z])", "", "",
+	  "[-+]" SHELL_FLAGS "[oO]" SHELL_FLAGS,
+	  "@([-+]+([a-np-zA-NP-Z])|--@(login|noprofile|norc|posix))" },
 	{ "@(perl|ruby|php|lua|luajit)" VERSION, "", "", "", "-I", "@(-w|-[IM]?*)" },
 };
 
@@ -43,12 +46,27 @@ static bool matches(const char *pattern, const char *word)
 	return *pattern && fnmatch(pattern, start, FNM_EXTMATCH) == 0;
 }
 
+/* A file of Java's arguments may have the class, and then the words after it are the program's. */
+static const char *find_jar(struct reader *words)
+{
+	for (bool is_jar = false;;) {
+		const char *word = reader_string(words);
+
+		if (words->failed)
+			return NULL;
+		if (*word != '-' && *word != '@')
+			return is_jar && (text_ends_with(word, ".jar") ||
+					  text_ends_with(word, ".war")) ?
+				       word :
+				       "";
+		is_jar |= !strcmp(word, "-jar");
+	}
+}
+
 /* Returns the word, "" if there is none, or NULL if the words ended first. */
 static const char *find_script(const struct interpreter *interpreter, struct reader *words)
 {
-	bool is_unsure = false;
-
-	for (;;) {
+	for (struct reader start = *words;;) {
 		const char *word = reader_string(words);
 
 		if (words->failed)
@@ -61,13 +79,12 @@ static const char *find_script(const struct interpreter *interpreter, struct rea
 			word = reader_string(words);
 			return words->failed ? NULL : word;
 		}
-		is_unsure &= strcmp(word, "-jar") != 0;
 		if (matches(interpreter->valued, word))
 			reader_string(words);
-		else if (*word == '@') /* a file of Java's arguments, which may have the class */
-			is_unsure = true;
+		else if (*word == '@')
+			return find_jar(&start);
 		else if (*word != '-' && *word != '+')
-			return is_unsure ? "" : word;
+			return word;
 		else if (!matches(interpreter->plain, word))
 			return "";
 	}

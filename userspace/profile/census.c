@@ -32,10 +32,28 @@ static void add_value(struct census_label *seen, uint32_t number, const char *te
 	seen->counts.items[id]++;
 }
 
-void census_add(struct census *census, const struct filter *filter, const struct profile *profile,
-		const struct labels *labels)
+static bool may_hold_thread(const struct filter *filter, const struct profile *profile,
+			    const struct labels *labels)
 {
-	for (enum label label = 0; label < LABEL_PUBLIC_COUNT; label++) {
+	const char *wanted = filter->by[LABEL_COMM].text;
+	const char *comm = profile_string(profile, labels->of[LABEL_COMM]);
+
+	if (!mode_specs[profile_info(profile)->mode].is_time || labels->of[LABEL_THREAD])
+		return false;
+	return wanted ? text_ends_with(comm, "*") && strcmp(wanted, comm) != 0 &&
+				!strncmp(wanted, comm, strlen(comm) - 1) :
+			filter_has_label(filter, LABEL_THREAD);
+}
+
+void census_add(struct census *census, const struct filter *filter, const struct profile *profile,
+		const struct labels *labels, bool is_kept)
+{
+	census->is_closed |= is_kept;
+	if (is_kept)
+		census->kept_pid = labels->of[LABEL_PID];
+	else if (labels->of[LABEL_PID] == census->kept_pid)
+		census->has_refused_crowd |= may_hold_thread(filter, profile, labels);
+	for (enum label label = 0; !census->is_closed && label < LABEL_PUBLIC_COUNT; label++) {
 		const struct label_spec *spec = &label_specs[label];
 		uint32_t value = labels_get(labels, label);
 		const char *text;

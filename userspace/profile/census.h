@@ -13,11 +13,13 @@ struct census {
 		bool has_match;
 	} of[LABEL_COUNT];
 	bool is_closed; /* a sample has been kept, so there is no more need */
+	uint32_t kept_pid; /* of the latest such sample */
+	bool has_refused_crowd; /* a sample of merged threads, which may hold a wanted one */
 };
 
 /* With no memory, the list is only shorter. */
 void census_add(struct census *census, const struct filter *filter, const struct profile *profile,
-		const struct labels *labels);
+		const struct labels *labels, bool is_kept);
 
 /* Appends "; there is --unit 'a', 'b'" for each filter that has matched nothing. */
 void census_describe(struct census *census, const struct filter *filter, struct buffer *out);

@@ -7,15 +7,16 @@
 #include "base/macros.h"
 #include "profile/wait_kind.h"
 
-/* So many keep their ids. */
+/* So many keep their ids: of threads that may be idle, and of those that hang, as on a mutex. */
 #define FEW_THREADS 8
+#define FEW_HUNG_THREADS 256
 
 #define NO_CROWD UINT32_MAX
 
 /* The threads of one process that have the same stack. */
 struct crowd_key {
 	struct labels labels;
-	uint32_t stack;
+	uint32_t stack, few;
 };
 
 struct crowd {
@@ -25,13 +26,16 @@ struct crowd {
 	uint32_t labels;
 };
 
-/* A thread that began no wait in the interval has been in one since an earlier interval. */
-static bool is_idle(struct wait_judge *judge, const struct sample *sample, uint32_t wait_label)
+/* How many such threads keep their ids; 0 for all. One that began no wait was in it before. */
+static uint32_t few_of(struct wait_judge *judge, const struct sample *sample, uint32_t wait_label)
 {
 	size_t depth;
 	const uint32_t *frames = profile_stack(judge->profile, sample->stack, &depth);
+	enum wait_kind kind = wait_kind_of(judge, frames, depth, wait_label);
 
-	return !sample->waits || wait_kind_of(judge, frames, depth, wait_label) == WAIT_IDLE;
+	if (kind != WAIT_IDLE && sample->waits)
+		return 0;
+	return kind == WAIT_IDLE || kind >= WAIT_SOCKET ? FEW_THREADS : FEW_HUNG_THREADS;
 }
 
 static void join(struct crowd *crowd, const char *comm)
@@ -69,12 +73,12 @@ void idle_threads_merge(struct profile *profile, struct sample *samples, size_t 
 
 	for (size_t i = 0; crowds && places && i < count; i++) {
 		struct crowd_key key = { *profile_labels(profile, samples[i].labels),
-					 samples[i].stack };
+					 samples[i].stack, 0 };
 		const char *comm = profile_string(profile, key.labels.of[LABEL_COMM]);
 
 		key.labels.of[LABEL_COMM] = key.labels.of[LABEL_THREAD] = 0;
-		if (is_idle(&judge, &samples[i], key.labels.of[LABEL_WAIT]) &&
-		    intern_add(&keys, &key, sizeof(key), &places[i]) >= 0)
+		key.few = few_of(&judge, &samples[i], key.labels.of[LABEL_WAIT]);
+		if (key.few && intern_add(&keys, &key, sizeof(key), &places[i]) >= 0)
 			join(&crowds[places[i]], comm);
 		else
 			places[i] = NO_CROWD;
@@ -83,7 +87,7 @@ void idle_threads_merge(struct profile *profile, struct sample *samples, size_t 
 		struct crowd *crowd = places[i] == NO_CROWD ? NULL : &crowds[places[i]];
 		const struct crowd_key *key = crowd ? intern_data(&keys, places[i]) : NULL;
 
-		if (!crowd || crowd->count <= FEW_THREADS)
+		if (!crowd || crowd->count <= key->few)
 			continue;
 		crowd->labels = crowd->labels ?: add_labels(profile, key->labels, crowd);
 		samples[i].labels = crowd->labels;

@@ -28,8 +28,14 @@ static bool keeps_frames(struct matcher *matcher, const struct labels *labels,
 {
 	int all = (int)matcher->filter->has_patterns, matches = 0;
 
-	for (size_t i = 0; i < depth && matches != all; i++)
-		matches |= match_name(matcher, profile_frame(matcher->profile, frames[i])->name);
+	for (size_t i = 0; all && i < depth; i++) {
+		const struct frame *frame = profile_frame(matcher->profile, frames[i]);
+
+		/* An idle loop that one excludes may well be what wakes a thread that matters. */
+		if (frame_is_woken_by(matcher->profile, frame))
+			matches &= ~(1 << FILTER_EXCLUDE);
+		matches |= match_name(matcher, frame->name);
+	}
 	/* Text has no pids, and does not say whether its root frame is a comm or a function. */
 	if (matches != all && !labels->of[LABEL_PID] && labels->of[LABEL_COMM])
 		matches |= match_name(matcher, labels->of[LABEL_COMM]);
@@ -52,10 +58,8 @@ bool matcher_keeps(struct matcher *matcher, struct labels *labels, const uint32_
 		keeps = !filter_has_label(filter, label) ||
 			filter_keeps_label(filter, matcher->profile, labels, label);
 	keeps = keeps && keeps_frames(matcher, labels, frames, depth);
-	if (filter->census && keeps)
-		filter->census->is_closed = true;
-	else if (filter->census && !filter->census->is_closed)
-		census_add(filter->census, filter, matcher->profile, labels);
+	if (filter->census)
+		census_add(filter->census, filter, matcher->profile, labels, keeps);
 	if (filter->merges_threads)
 		labels->of[LABEL_THREAD] = 0;
 	return keeps;

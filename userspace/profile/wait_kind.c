@@ -59,6 +59,10 @@ static const struct {
 #define IDLE_WORKERS \
 	"@(@(?(Posix)Semaphore::*wait|WorkerThread::run|GangWorker::loop|check_pending_signals|os::signal_wait|uv_sem_wait)*|runtime.@(futexsleep|note?(t)sleep*)|*::park?(_timeout)?(::h*)|_worker (concurrent/futures/thread.py*|?(*.)get (multiprocessing/queues.py*)"
 
+/* These threads of Python's multiprocessing only pass work on, whatever they call. */
+#define IDLE_THREADS \
+	"?(Pool.)@(_handle_@(tasks|results|workers)|main) (multiprocessing/@(pool|resource_tracker).py*"
+
 #define MONITORS "ObjectMonitor::@(enter|EnterI|ReenterI)*"
 
 static bool matches(const char *pattern, const char *name)
@@ -105,6 +109,14 @@ static enum rule rule_of(struct wait_judge *judge, uint32_t name)
 	return rule;
 }
 
+static bool has_frame(struct wait_stack stack, const char *pattern)
+{
+	for (size_t at = wait_stack_first_user(stack); at < stack.depth; at++)
+		if (matches(pattern, wait_stack_name(stack, at)))
+			return true;
+	return false;
+}
+
 /* Whether one of the user frames up to the program's own call matches. */
 static bool is_called(struct wait_stack stack, const char *pattern)
 {
@@ -113,10 +125,8 @@ static bool is_called(struct wait_stack stack, const char *pattern)
 	/* A stack of nothing but a library has its innermost frame as the call. */
 	if (last < stack.depth && wait_stack_frame(stack, last)->kind == FRAME_NATIVE)
 		last += WRAPPER_FRAMES;
-	for (size_t at = wait_stack_first_user(stack); at <= last && at < stack.depth; at++)
-		if (matches(pattern, wait_stack_name(stack, at)))
-			return true;
-	return false;
+	stack.depth = MIN(stack.depth, last + 1);
+	return has_frame(stack, pattern);
 }
 
 static enum wait_kind judge_futex(struct wait_stack stack, const char *label)
@@ -165,7 +175,10 @@ static enum wait_kind judge_stack(struct wait_judge *judge, struct wait_stack st
 	if (rule == RULE_POLL &&
 	    (!strcmp(label, WAIT_LABEL_SOCKET) || is_called(stack, SOCKET_READERS)))
 		return WAIT_SOCKET;
-	return kind >= WAIT_PIPE && is_called(stack, IDLE_WORKERS) ? WAIT_IDLE : kind;
+	return kind >= WAIT_PIPE &&
+			       (is_called(stack, IDLE_WORKERS) || has_frame(stack, IDLE_THREADS)) ?
+		       WAIT_IDLE :
+		       kind;
 }
 
 enum wait_kind wait_kind_of(struct wait_judge *judge, const uint32_t *frames, size_t depth,

@@ -31,10 +31,17 @@ struct wait_stack wait_stack_take_waker(struct wait_stack *stack)
 	return waker;
 }
 
-bool wait_stack_is_interrupt(struct wait_stack waker)
+bool wait_stack_is_release(struct wait_stack waker)
 {
-	return waker.depth &&
-	       !strcmp(wait_stack_name(waker, waker.depth - 1), PROFILE_WOKEN_BY_INTERRUPT);
+	size_t first = wait_stack_first_user(waker);
+
+	for (size_t at = 0; at < first; at++)
+		if (strstr(wait_stack_name(waker, at), "futex"))
+			return true;
+	/* There are no kernel frames with -U. */
+	return !first && waker.depth > 1 &&
+	       fnmatch("*(_)?(GI_*(_))@(exit|*kill*|raise)", wait_stack_name(waker, 0),
+		       FNM_EXTMATCH) != 0;
 }
 
 size_t wait_stack_first_user(struct wait_stack stack)

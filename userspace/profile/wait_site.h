@@ -23,7 +23,9 @@ static inline const char *wait_stack_name(struct wait_stack stack, size_t at)
 /* Takes the waker's frames off and returns them. They end with [woken by], or there are none. */
 struct wait_stack wait_stack_take_waker(struct wait_stack *stack);
 
-bool wait_stack_is_interrupt(struct wait_stack waker);
+/* Whether the waker has let go of a lock. A timer has not, nor a signal or the end of the process.
+ */
+bool wait_stack_is_release(struct wait_stack waker);
 
 /* The place of the innermost user frame, or the depth. */
 size_t wait_stack_first_user(struct wait_stack stack);

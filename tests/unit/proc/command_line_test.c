@@ -60,6 +60,9 @@ Test(command_line, java_has_its_jar_or_class)
 	JAVA("-m shop/com.shop.Main secret", "java com.shop.Main");
 	JAVA("--module=shop secret", "java shop");
 	JAVA("@options secret", "java");
+	JAVA("@options -m secret", "java");
+	JAVA("@options --module=secret", "java");
+	JAVA("@options -jar secret", "java");
 	JAVA("@options -jar shop.jar", "java shop.jar");
 	JAVA("--new-option secret Main", "java");
 }
@@ -69,6 +72,7 @@ Test(command_line, node_has_its_script)
 	NODE("--max-old-space-size=99 -r secret.js --title secret server.js secret",
 	     "node server.js");
 	NODE("--enable-source-maps --no-warnings dist/main", "node main");
+	NODE("--snapshot-blob=a secret", "node");
 	NODE("-e secret secret.js", "node");
 	NODE("--eval=secret secret.js", "node");
 	NODE("--new-option secret server.js", "node");
@@ -78,6 +82,8 @@ Test(command_line, shells_and_other_interpreters_have_their_scripts)
 {
 	expect_name("bash", "/etc/backup", "/bin/bash -eo pipefail /etc/backup secret",
 		    "bash backup");
+	expect_name("bash", "/bin/bash", "bash -oe secret job", "bash job");
+	expect_name("bash", "/bin/bash", "bash +c secret", "bash");
 	expect_name("dash", "/bin/sh", "sh -ec secret secret", "dash");
 	expect_name("bash", "/bin/bash", "bash -s secret", "bash");
 	expect_name("perl", "/bin/perl", "perl -w munin secret", "perl munin");

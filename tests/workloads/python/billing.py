@@ -4,6 +4,7 @@ It prints "ready", and ends with its input.
 """
 
 import http.server
+import multiprocessing.pool
 import os
 import queue
 import select
@@ -50,6 +51,10 @@ def look_up(lock):
     time.sleep(0.005)
 
 
+def keep_alive(ends):
+    ends[0].recv(1)
+
+
 def add_up():
     for _ in range(100000):
         pass
@@ -67,6 +72,11 @@ def main(scene):
     server, lock = http.server.HTTPServer(("127.0.0.1", 0), Slow), threading.Lock()
     pool = ThreadPoolExecutor(3)
     list(pool.map(time.sleep, [0.01] * 3))
+    if scene == "pools":
+        repeat(multiprocessing.pool.Pool(1).apply, time.sleep, [1000])
+        for _ in range(10):
+            repeat(keep_alive, socket.socketpair())
+        scene = "holder"
     repeat(server.serve_forever)
     repeat(queue.Queue().get)
     repeat(threading.Event().wait, 0.05)

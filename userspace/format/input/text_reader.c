@@ -1,6 +1,7 @@
 #include "format/input/text_reader.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "format/read_error.h"
@@ -136,8 +137,10 @@ static uint32_t add_stack(struct text_reader *reader)
 	for (size_t i = reader->stack.count; i--;) {
 		struct frame frame = *profile_frame(reader->profile, frames[i]);
 
-		in_kernel = frame.kind == FRAME_KERNEL ||
-			    (in_kernel && !frame_is_woken_by(reader->profile, &frame));
+		in_kernel |= frame.kind == FRAME_KERNEL;
+		if (frame_is_woken_by(reader->profile, &frame))
+			in_kernel = !strcmp(profile_string(reader->profile, frame.name),
+					    PROFILE_WOKEN_BY_INTERRUPT);
 		if (in_kernel && frame.kind == FRAME_NATIVE) {
 			frame.kind = FRAME_KERNEL;
 			frames[i] = profile_add_frame(reader->profile, &frame);
