@@ -32,7 +32,7 @@ struct scratch {
 	__u64 snapshot_credit, credited_at;
 	__u64 interpreter_thread; /* as `thread` in struct runtime_walk */
 	__u64 runtime_code, runtime_code_size; /* if its frames lie on the native stack */
-	__u64 wait_window;
+	__u64 wait_window, next_preemption;
 	__u32 cpu_waits, cpu_waits_before;
 	__u32 table_version;
 	__u32 runtime_depth; /* how many frames the interpreter's own scratch has for this record */

@@ -17,13 +17,19 @@
 #define RARE_WAITS_PER_WINDOW 8
 
 /*
- * With coarse waits, a place or a CPU that is past a quarter of its count gets a sixteenth of it. A
+ * With coarse waits, the first two counts are smaller by this factor. A
  * thread that has lost the stack of a long wait gets the full counts for so many times as long.
  */
-#define COARSE_FROM 4
 #define COARSE_FACTOR 16
 #define CAREFUL_FACTOR 200
 #define MAX_CAREFUL_TIME 60000000000ULL
+
+/*
+ * A thread is preempted anywhere, so each such wait would bring a new stack. With coarse waits, the
+ * thread's last one stands for the next, as a sample of the CPU does. A CPU renews so many a
+ * window.
+ */
+#define PREEMPTIONS_PER_WINDOW 2
 
 /* No wait stands for more than this many nanoseconds: a longer one counts as itself alone. */
 #define MAX_WEIGHTED_WAIT 100000000
@@ -85,8 +91,7 @@ static __always_inline __u32 wait_weight(struct scratch *scratch, struct wait_ra
 		      waits * (CPU_WAITS_PER_WINDOW / SITE_WAITS_PER_WINDOW));
 	if (waits <= RARE_WAITS_PER_WINDOW)
 		return 1;
-	if (settings.coarse_waits && load > CPU_WAITS_PER_WINDOW / COARSE_FROM &&
-	    now >= rates->careful_until)
+	if (settings.coarse_waits && now >= rates->careful_until)
 		load *= COARSE_FACTOR;
 	return 1 + load / CPU_WAITS_PER_WINDOW;
 }
@@ -103,4 +108,14 @@ static __always_inline void wait_note_miss(struct wait_rates *rates, __u64 time,
 		(rates->careful_until > now ? rates->careful_until : now) + time * CAREFUL_FACTOR;
 
 	rates->careful_until = until < now + MAX_CAREFUL_TIME ? until : now + MAX_CAREFUL_TIME;
+}
+
+static __always_inline bool wait_may_renew_preemption(struct scratch *scratch, __u64 now)
+{
+	if (now < scratch->next_preemption)
+		return false;
+	/* Not at fixed times, which would keep step with the scheduler's turns. */
+	scratch->next_preemption = now + hash_add(settings.seed, now) % ((2 << WAIT_WINDOW_SHIFT) /
+									 PREEMPTIONS_PER_WINDOW);
+	return true;
 }

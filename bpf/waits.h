@@ -23,6 +23,8 @@ struct thread_waits {
 	__u64 waker; /* the key of the stack that is ending the wait, or 0 */
 	__u64 interpreter_thread; /* as in struct scratch */
 	__s64 owed; /* the true time of its sampled waits, less what was counted for them */
+	__u64 preempted_key; /* the latest such wait that was unwound */
+	__u32 preempted_epoch; /* what wait_epoch() gave then */
 	__u32 weight, state;
 	struct wait_rates rates;
 };
@@ -143,17 +145,24 @@ static bool wait_count(struct task_struct *task, __u64 key, __u64 waker, __u64 t
 	return false;
 }
 
+/* User space forgets stacks after a drain, and an exec makes another program. */
+static __always_inline __u32 wait_epoch(struct task_struct *task)
+{
+	return (shared.drains << 16) + task->self_exec_id + task->start_time;
+}
+
 static __always_inline void wait_begin(void *context, struct scratch *scratch,
 				       struct task_struct *task, enum wait_state state, __u64 now)
 {
 	struct thread_waits *thread = thread_follow(scratch, task);
+	bool is_held = settings.coarse_waits && state == WAIT_RUNNABLE;
 	const struct pt_regs *regs;
 
 	if (!thread)
 		return;
 	regs = (const struct pt_regs *)bpf_task_pt_regs(task);
 	thread->weight = 1;
-	if (!settings.exact_waits) {
+	if (!settings.exact_waits && !is_held) {
 		__u64 site =
 			hash_add(regs->PT_REGS_PC, regs->PT_REGS_SP) + (state == WAIT_RUNNABLE);
 
@@ -161,7 +170,11 @@ static __always_inline void wait_begin(void *context, struct scratch *scratch,
 	}
 	thread->state = state;
 	thread->key = thread->waker = 0;
-	if (wait_is_chosen(thread->weight, now)) {
+	if (is_held && thread->preempted_key > KEY_LOST &&
+	    thread->preempted_epoch == wait_epoch(task) &&
+	    !wait_may_renew_preemption(scratch, now)) {
+		thread->key = thread->preempted_key;
+	} else if (wait_is_chosen(thread->weight, now)) {
 		wait_capture_begin(scratch, task, state, now);
 		scratch->record.flags |= STACK_FROM_SCHEDULER;
 		if (settings.locks && (scratch->record.flags & STACK_FUTEX_BITSET))
@@ -173,6 +186,10 @@ static __always_inline void wait_begin(void *context, struct scratch *scratch,
 		capture_current(context, scratch, task);
 		thread->interpreter_thread = scratch->interpreter_thread;
 		thread->key = capture_count(scratch, task, 0) ? scratch->record.key : KEY_LOST;
+		if (is_held) {
+			thread->preempted_key = thread->key;
+			thread->preempted_epoch = wait_epoch(task);
+		}
 	}
 	__sync_lock_test_and_set(&thread->since, now);
 }

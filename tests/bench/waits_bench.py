@@ -94,4 +94,4 @@ compare("pipe ping-pong", [workload("waiter"), "ping"], OFF_CPU)
 compare("pipe ping-pong on one CPU", ["taskset", "-c", "0", workload("waiter"), "ping"], OFF_CPU)
 for depth in 16, 1:
     with programs.redis(Path(FOLDER.name), depth) as redis:
-        compare(f"redis, with a pipeline of {depth}", redis, SERVICE, 2 * RUNS, commands)
+        compare(f"redis, with a pipeline of {depth}", redis, SERVICE, RUNS, commands)

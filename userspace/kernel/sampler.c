@@ -23,7 +23,7 @@
 #define SHORTEST_PERIOD (10 * MICROSECOND)
 
 /* What the sizes of the maps take a CPU's waits to amount to, as a rate of samples. */
-#define WAITS_AS_FREQUENCY 1000
+#define WAITS_AS_FREQUENCY 1000U
 
 static uint64_t clamp(uint64_t value, uint64_t low, uint64_t high)
 {
@@ -92,9 +92,9 @@ static int size_maps(struct sampler *sampler, const struct sampler_config *confi
 {
 	const struct bpf_settings *settings = &config->settings;
 	bool waits = sampler->hooks[HOOK_SWITCH];
-	uint64_t rate =
-		(uint64_t)get_nprocs() * MAX(waits ? WAITS_AS_FREQUENCY : 0,
-					     sampler->hooks[HOOK_TICK] ? config->frequency : 0);
+	uint64_t rate = (uint64_t)get_nprocs() *
+			MAX(waits ? WAITS_AS_FREQUENCY >> settings->coarse_waits : 0,
+			    sampler->hooks[HOOK_TICK] ? config->frequency : 0);
 	uint64_t memory = config->unwind_memory ? config->unwind_memory : DEFAULT_UNWIND_MEMORY;
 	bool rows = settings->user_stacks && !settings->frame_pointers_only;
 	struct cprof_bpf *bpf = sampler->bpf;
