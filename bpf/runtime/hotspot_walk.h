@@ -283,6 +283,18 @@ RUNTIME_INLINE void hotspot_choose(struct runtime_walk *walk)
 	choice->sp += 8;
 }
 
+/*
+ * Tells the stub that lies before the call stub from that. The call stub keeps the 16 bits of MXCSR
+ * on top of the stack, under a stale upper half: an address in any code that spans a 4 GiB
+ * boundary.
+ */
+RUNTIME_INLINE bool hotspot_is_called_from_java(struct runtime_walk *walk, bool may_be)
+{
+	__u64 address = hotspot_return_address(walk);
+
+	return hotspot_holds(walk, address * may_be) && (__u32)address >> 16;
+}
+
 RUNTIME_INLINE enum hotspot_outcome hotspot_take_choice(struct runtime_walk *walk)
 {
 	struct hotspot_walk *java = &walk->java;
@@ -307,7 +319,7 @@ RUNTIME_INLINE enum hotspot_outcome hotspot_take_choice(struct runtime_walk *wal
 	    (is_interrupted &&
 	     frame->pc - java->vm.call_stub + HOTSPOT_CALL_STUB_REACH <
 		     2 * HOTSPOT_CALL_STUB_REACH &&
-	     !hotspot_holds(walk, hotspot_return_address(walk) * (frame->pc < java->vm.call_stub))))
+	     !hotspot_is_called_from_java(walk, frame->pc < java->vm.call_stub)))
 		return hotspot_take_call_stub(
 			walk, 0,
 			frame->pc < java->vm.call_stub ?
