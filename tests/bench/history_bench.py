@@ -123,7 +123,7 @@ def main(seconds="600", keep=None):
         folder = Path(name)
         store = Path(keep).resolve() if keep else folder / "history"
         measure_push(store, folder, int(seconds), measure_size(store, folder, int(seconds)))
-        record(folder / "a pool of 200 threads", folder, POOL, int(seconds) // 5)
+        record(folder / "a pool of 200 threads", folder, POOL, int(seconds) // 10)
         measure_queries(folder / "day")
 
 

@@ -11,7 +11,7 @@ import cost
 import programs
 from harness import CPROF, printed, workload
 
-RUNS, SECONDS = int(os.environ.get("RUNS", 15)), 0.5
+RUNS, SECONDS = int(os.environ.get("RUNS", 9)), 0.5
 FOLDER = tempfile.TemporaryDirectory()
 
 # Off-CPU time by both stacks. It gets a tracefs of its own, as a host need not have one mounted.
@@ -42,7 +42,7 @@ def service(pid):
 
 
 def service_elsewhere(pid):
-    """Its target is this script, which sleeps. What is left is the least that the hook costs."""
+    """Its target is this script, which sleeps. What is left is what any other program pays."""
     return service(os.getpid())
 
 
