@@ -35,6 +35,7 @@ int query_prepare(struct query *query, const struct option_result *given,
 		return log_error(EXIT_USAGE,
 				 "modes do not add up, so a query reads one: give --mode %s",
 				 profile_mode_name(view->mode));
+	view->options.filter = filter;
 	query->text_mode = view->mode;
 	if (option_source(given, "mode"))
 		query->mode_source = "the query";

@@ -106,6 +106,7 @@ void view_settle(struct view *view, const struct option_result *given, bool stal
 		view->format = format_by_name(TABLE_FORMAT);
 	else
 		view->format = fallback;
+	view->options.json = view->format == format_by_name("json");
 	if (view->options.limit && view->format != format_by_name(TABLE_FORMAT))
 		log_warning("--limit is for a table, so %s has all stacks", view->format->name);
 	if (!named && view->path && text_ends_with(view->path, ".svg"))

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "profile/profile.h"
+#include "profile/filter.h"
 
 /* The root frame of each stack; in a table of locks, the column that is kept. */
 enum format_group {
@@ -30,6 +30,8 @@ struct format_options {
 	enum format_group by;
 	enum format_frames frames;
 	bool no_offsets;
+	bool json; /* a table is written for scripts */
+	const struct filter *filter; /* that chose the samples; may be NULL */
 	bool stalls; /* the profile has nothing else, and its table goes by the program's calls */
 	uint64_t limit; /* of a table's rows; 0 for none */
 	const struct timeline_point *timeline; /* in order of time; may be NULL */

@@ -27,6 +27,7 @@ static const struct format formats[] = {
 	  .write = html_write,
 	  .write_diff = html_write_diff },
 	{ .name = "top", .streams = true, .write = top_write, .write_diff = top_write_diff },
+	{ .name = "json", .streams = true, .write = top_write, .write_diff = top_write_diff },
 };
 
 const struct format *format_at(size_t index)

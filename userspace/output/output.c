@@ -123,6 +123,7 @@ int output_open(const struct output_config *config, struct output **out)
 	if (!output)
 		return log_error(-ENOMEM, "out of memory");
 	output->options = config->options;
+	output->options.filter = config->filter;
 	output->filter = filter_is_set(config->filter) ? config->filter : NULL;
 	pthread_mutex_init(&output->counts_lock, NULL);
 	output->event_fd = output->epoll_fd = -1;

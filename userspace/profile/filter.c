@@ -8,19 +8,20 @@
 
 int filter_set_pattern(struct filter *filter, enum filter_pattern which, const char *pattern)
 {
-	const char *option = which == FILTER_GREP ? "--grep" : "--exclude";
+	const char *option = filter_pattern_option(which);
 	int err = regcomp(&filter->patterns[which], pattern, REG_EXTENDED | REG_NOSUB);
 	char cause[128];
 
 	if (err == REG_ESPACE)
-		return log_error(-ENOMEM, "out of memory for %s", option);
+		return log_error(-ENOMEM, "out of memory for --%s", option);
 	if (err) {
 		regerror(err, &filter->patterns[which], cause, sizeof(cause));
 		return log_error(-EINVAL,
-				 "%s '%s': %s; put \\ before a character to match it as it is",
+				 "--%s '%s': %s; put \\ before a character to match it as it is",
 				 option, pattern, cause);
 	}
 	filter->has_patterns |= 1U << which;
+	filter->pattern_texts[which] = pattern;
 	return 0;
 }
 

@@ -23,10 +23,16 @@ struct filter {
 	struct label_filter by[LABEL_COUNT];
 	unsigned int has_patterns; /* a bit for each */
 	regex_t patterns[FILTER_PATTERNS];
+	const char *pattern_texts[FILTER_PATTERNS];
 	bool stalls; /* no wait for work */
 	bool merges_threads; /* the samples that it keeps lose that label, which saves memory */
 	struct census *census; /* or NULL */
 };
+
+static inline const char *filter_pattern_option(enum filter_pattern which)
+{
+	return which == FILTER_GREP ? "grep" : "exclude";
+}
 
 /* Takes an extended regular expression, once. Returns 0, or a logged -EINVAL or -ENOMEM. */
 int filter_set_pattern(struct filter *filter, enum filter_pattern which, const char *pattern);

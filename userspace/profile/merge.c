@@ -90,12 +90,15 @@ void profile_merge_info(struct profile *into, const struct profile_info *from, u
 
 	if (info.start && from->start) {
 		uint64_t end = MAX(info.start + info.duration, from->start + from->duration);
+		uint64_t recorded = profile_recorded_time(&info) + profile_recorded_time(from);
 
 		info.start = MIN(info.start, from->start);
 		info.duration = end - info.start;
+		info.gaps = (int64_t)(info.duration - recorded);
 	} else if (!info.start) {
 		info.start = from->start;
 		info.duration = from->start ? from->duration : info.duration + from->duration;
+		info.gaps = from->gaps;
 	}
 	info.period = merged_period(info.period, old_total, from->period, added);
 	if (!old_total && from->host)

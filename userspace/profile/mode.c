@@ -4,9 +4,10 @@
 
 #include "base/clock.h"
 
-#define WAITING                                                               \
-	.source = MODE_FROM_SCHEDULER, .is_time = true, .scale = MICROSECOND, \
-	.unit = "microseconds", .short_unit = " us", .in_summary = "us of waiting"
+#define WAITING                                                                     \
+	.source = MODE_FROM_SCHEDULER, .is_time = true, .scale = MICROSECOND,       \
+	.unit = "microseconds", .short_unit = " us", .in_summary = "us of waiting", \
+	.load_unit = "threads waiting"
 
 const struct mode_spec mode_specs[PROFILE_MODE_COUNT] = {
 	[PROFILE_CPU] = {
@@ -17,6 +18,7 @@ const struct mode_spec mode_specs[PROFILE_MODE_COUNT] = {
 		.short_unit = "",
 		.in_summary = "samples",
 		.in_caption = "samples",
+		.load_unit = "CPUs",
 		.in_caption_of_one = "sample",
 		.advice_if_empty = "the target used next to no CPU: `--mode offcpu` shows where it waits",
 		.pprof = { "samples", "cpu", "nanoseconds" },

@@ -29,6 +29,7 @@ struct mode_spec {
 	/* Words that follow a value. */
 	const char *unit, *short_unit; /* the latter with its space, or "" */
 	const char *in_summary, *in_caption;
+	const char *load_unit; /* of its time divided by the time that has passed */
 	const char *in_caption_of_one, *advice_if_empty; /* these may be NULL */
 
 	/* The two values of a pprof sample: a count, then a time. */

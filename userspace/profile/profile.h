@@ -74,9 +74,21 @@ struct sample {
 struct profile_info {
 	enum profile_mode mode;
 	uint64_t start, duration; /* nanoseconds, the start since 1970; 0 if not known */
+	int64_t gaps; /* how much of the duration was not recorded, less what was so twice */
 	uint64_t period; /* nanoseconds of CPU per sample; 0 if not known */
 	uint32_t host; /* a string */
 };
+
+static inline uint64_t profile_recorded_time(const struct profile_info *info)
+{
+	return info->duration - info->gaps;
+}
+
+/* The nanoseconds that a value of 1 stands for; 0 if that is not known. */
+static inline uint64_t profile_value_time(const struct profile_info *info)
+{
+	return mode_specs[info->mode].is_time ? mode_specs[info->mode].scale : info->period;
+}
 
 /* The value of one interval of a history. */
 struct timeline_point {
