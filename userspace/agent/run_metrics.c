@@ -100,6 +100,9 @@ static void add_history(struct metrics *metrics, const struct store_state *histo
 			"Segments that retention deleted. Those by size were not yet too old.");
 	metrics_value(metrics, "cause", "age", (double)history->deleted_by_age);
 	metrics_value(metrics, "cause", "size", (double)history->deleted_by_size);
+	metrics_add(metrics, METRIC_COUNTER, "cprof_segments_coarsened_total",
+		    "Times that a segment was made coarser to fit the size bound.",
+		    (double)history->coarsened);
 }
 
 static void add_tables(struct metrics *metrics, const struct collector *collector)

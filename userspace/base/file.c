@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 #include "base/text.h"
 
 #define RESOLVE_TRIES 8
@@ -98,6 +100,11 @@ int file_open_located(int path_fd, struct stat *status)
 	/* O_NONBLOCK: do not wait for the holder of a lease. */
 	fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	return fd < 0 ? -errno : fd;
+}
+
+uint64_t file_modified(const struct stat *status)
+{
+	return status->st_mtim.tv_sec * SECOND + status->st_mtim.tv_nsec;
 }
 
 void file_close(int *fd)

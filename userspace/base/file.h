@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/stat.h>
 
 #include "base/buffer.h"
@@ -23,6 +24,9 @@ int file_locate_cached(int root_fd, const char *path);
  * unless it is a regular file: merely opening a device or a FIFO can block or have effects.
  */
 int file_open_located(int path_fd, struct stat *status);
+
+/* The time of its last change, in nanoseconds since 1970. */
+uint64_t file_modified(const struct stat *status);
 
 /* Closes *fd unless it is negative, and sets it to -1. */
 void file_close(int *fd);

@@ -41,8 +41,11 @@ int query_prepare(struct query *query, const struct option_result *given,
 		query->mode_source = "the query";
 	if (!query->store_dir)
 		query->store_dir = STORE_DEFAULT_DIR;
-	filter->merges_threads =
-		view->options.by != GROUP_LABEL + LABEL_THREAD && !view->format->binary;
+	/* The comm and the process are part of root frames and of warnings. */
+	for (enum label label = 0; label < LABEL_PUBLIC_COUNT && !view->format->binary; label++)
+		if (label != LABEL_COMM && label != LABEL_PROCESS &&
+		    view->options.by != GROUP_LABEL + label)
+			filter->merges |= 1U << label;
 	return selection_settle(&query->selection) ?:
 		       query->mode_source	   ? view_check(view, view->mode) :
 						     0;
@@ -200,7 +203,7 @@ static int refuse_empty_history(const struct store_query *query)
 	uint64_t start, end;
 
 	for (enum profile_mode mode = 0; profile_mode_name(mode); mode++) {
-		int err = store_query_range(query->dir, mode, &start, &end);
+		int err = store_scan_span(query->dir, mode, &start, &end);
 
 		if (err && err != -ENODATA)
 			return EXIT_FAILURE;
@@ -232,7 +235,7 @@ static const char *cure_for_no_match(const struct store_query *query)
 static int refuse_empty_range(const struct store_query *query, struct selection *selection)
 {
 	uint64_t start, end;
-	int err = store_query_range(query->dir, query->mode, &start, &end);
+	int err = store_scan_span(query->dir, query->mode, &start, &end);
 
 	if (err)
 		return err == -ENODATA ? refuse_empty_history(query) : EXIT_FAILURE;
@@ -251,7 +254,7 @@ static void warn_of_late_start(const struct store_query *query, const struct sto
 
 	if (!query->since || first->start / SECOND <= query->since / SECOND)
 		return;
-	if (!result->has_earlier)
+	if (!result->notes.has_earlier)
 		log_warning("the range starts at %s, but the history in %s reaches back only to %s",
 			    time_parse_spell(query->since).text, query->dir,
 			    time_parse_spell(first->start).text);
@@ -262,6 +265,11 @@ static void warn_of_late_start(const struct store_query *query, const struct sto
 			    time_parse_spell(first->start).text);
 }
 
+static bool shows_offsets(const struct view *view)
+{
+	return view->format->binary || (view->format == format_at(0) && !view->no_offsets);
+}
+
 int query_read_history(struct query *query, const struct time_range *range,
 		       struct store_result *result)
 {
@@ -269,10 +277,14 @@ int query_read_history(struct query *query, const struct time_range *range,
 					     .mode = query->view.mode,
 					     .since = range->since,
 					     .until = range->until,
-					     .filter = &query->selection.filter };
+					     .filter = &query->selection.filter,
+					     .detail = shows_offsets(&query->view) ?
+							       DETAIL_OFFSETS :
+							       DETAIL_FUNCTIONS };
 
 	if (settle_mode(query, "the history", request.mode) || store_query_run(&request, result))
 		return EXIT_FAILURE;
+	store_scan_tell_losses(&request, &result->notes);
 	if (!profile_total(result->profile))
 		return refuse_empty_range(&request, &query->selection);
 	warn_of_late_start(&request, result);

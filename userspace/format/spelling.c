@@ -139,7 +139,7 @@ void spelling_append_root(struct buffer *out, const struct profile *profile,
 	} else if (labels->of[LABEL_PID] || labels->of[LABEL_COMM]) {
 		spelling_append_name(out, profile_string(profile, labels->of[LABEL_COMM]),
 				     spelling->escaping);
-		if (spec->is_number && labels->of[by])
+		if (spec->is_number && labels_number(labels, by))
 			buffer_printf(out, "-%u", labels->of[by]);
 	} else if (spelling->by != GROUP_DEFAULT || !stands_alone(profile, sample)) {
 		buffer_append_string(out, SPELLING_NONE);

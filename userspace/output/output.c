@@ -230,7 +230,7 @@ int output_close(struct output *output, struct output_counts counts[PROFILE_MODE
 
 	for (enum profile_mode mode = 0; mode < PROFILE_MODE_COUNT; mode++) {
 		output_queue_stop(output->store_queues[mode]);
-		store_writer_close(output->stores[mode]);
+		output->counts[mode].history = store_writer_close(output->stores[mode]);
 		has_stored |= output->counts[mode].stored_bytes > 0;
 	}
 	output_queue_stop(output->sink_queue);

@@ -38,7 +38,7 @@ bool filter_is_set(const struct filter *filter)
 	for (enum label label = 0; filter && label < LABEL_COUNT; label++)
 		if (filter_has_label(filter, label))
 			return true;
-	return filter && (filter->has_patterns || filter->stalls);
+	return filter_reads_stacks(filter);
 }
 
 static bool has_number(const struct label_filter *wanted, uint32_t number)

@@ -25,7 +25,7 @@ struct filter {
 	regex_t patterns[FILTER_PATTERNS];
 	const char *pattern_texts[FILTER_PATTERNS];
 	bool stalls; /* no wait for work */
-	bool merges_threads; /* the samples that it keeps lose that label, which saves memory */
+	unsigned int merges; /* a bit for each label that kept samples lose, which saves memory */
 	struct census *census; /* or NULL */
 };
 
@@ -45,6 +45,12 @@ static inline bool filter_has_label(const struct filter *filter, enum label labe
 
 /* Whether it can refuse a sample. */
 bool filter_is_set(const struct filter *filter);
+
+/* Whether it has to see their stacks for that. */
+static inline bool filter_reads_stacks(const struct filter *filter)
+{
+	return filter && (filter->has_patterns || filter->stalls);
+}
 
 bool filter_keeps_label(const struct filter *filter, const struct profile *profile,
 			const struct labels *labels, enum label label);

@@ -36,7 +36,7 @@ enum frame_kind frame_name_kind(const char *name)
 {
 	if (strcmp(name, PROFILE_TRUNCATED) == 0 || strcmp(name, PROFILE_LOST) == 0 ||
 	    strcmp(name, PROFILE_VIRTUAL_THREAD) == 0 || strcmp(name, PROFILE_RUNNABLE) == 0 ||
-	    text_starts_with(name, PROFILE_LOCK_PREFIX) ||
+	    strcmp(name, PROFILE_COARSE) == 0 || text_starts_with(name, PROFILE_LOCK_PREFIX) ||
 	    text_starts_with(name, PROFILE_WOKEN_PREFIX))
 		return FRAME_MARKER;
 	if (text_ends_with(name, "_[k]") || is_kernel_entry(name) ||

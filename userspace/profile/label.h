@@ -22,6 +22,9 @@ enum label {
 	LABEL_COUNT,
 };
 
+/* In place of a number: any of several, which are no longer told apart. */
+#define LABEL_MERGED UINT32_MAX
+
 /* Each is a string of the profile, or the number itself. 0 stands for none. */
 struct labels {
 	uint32_t of[LABEL_COUNT];
@@ -51,6 +54,18 @@ static inline const char *label_option(enum label label)
 static inline uint32_t labels_get(const struct labels *labels, enum label label)
 {
 	return labels->of[label == LABEL_PROCESS && !labels->of[label] ? LABEL_COMM : label];
+}
+
+/* Makes the labels the same whatever this one was. */
+static inline void labels_merge(struct labels *labels, enum label label)
+{
+	labels->of[label] = labels->of[label] && label_specs[label].is_number ? LABEL_MERGED : 0;
+}
+
+/* The number, or 0 if there is no single one. */
+static inline uint32_t labels_number(const struct labels *labels, enum label label)
+{
+	return labels->of[label] == LABEL_MERGED ? 0 : labels->of[label];
 }
 
 /* How many bytes of a value root frames and service names keep. */

@@ -23,7 +23,7 @@ static int match_name(struct matcher *matcher, uint32_t name)
 	return matches;
 }
 
-static bool keeps_frames(struct matcher *matcher, const struct labels *labels,
+bool matcher_keeps_stack(struct matcher *matcher, const struct labels *labels,
 			 const uint32_t *frames, size_t depth)
 {
 	int all = (int)matcher->filter->has_patterns, matches = 0;
@@ -46,23 +46,39 @@ static bool keeps_frames(struct matcher *matcher, const struct labels *labels,
 	       wait_kind_of(&matcher->waits, frames, depth, labels->of[LABEL_WAIT]) != WAIT_IDLE;
 }
 
-bool matcher_keeps(struct matcher *matcher, struct labels *labels, const uint32_t *frames,
-		   size_t depth)
+bool matcher_keeps_labels(struct matcher *matcher, const struct labels *labels, uint64_t value)
 {
 	const struct filter *filter = matcher->filter;
 	bool keeps = true;
 
-	if (!filter)
-		return true;
 	for (enum label label = 0; keeps && label < LABEL_COUNT; label++)
 		keeps = !filter_has_label(filter, label) ||
 			filter_keeps_label(filter, matcher->profile, labels, label);
-	keeps = keeps && keeps_frames(matcher, labels, frames, depth);
 	if (filter->census)
-		census_add(filter->census, filter, matcher->profile, labels, keeps);
-	if (filter->merges_threads)
-		labels->of[LABEL_THREAD] = 0;
+		census_add(filter->census, filter, matcher->profile, labels, value);
 	return keeps;
+}
+
+void matcher_take(struct matcher *matcher, struct labels *labels)
+{
+	const struct filter *filter = matcher->filter;
+
+	if (filter->census)
+		census_add_kept(filter->census, filter, matcher->profile, labels);
+	for (unsigned int left = filter->merges; left; left &= left - 1)
+		labels_merge(labels, __builtin_ctz(left));
+}
+
+bool matcher_keeps(struct matcher *matcher, struct labels *labels, const uint32_t *frames,
+		   size_t depth, uint64_t value)
+{
+	if (!matcher->filter)
+		return true;
+	if (!matcher_keeps_labels(matcher, labels, value) ||
+	    !matcher_keeps_stack(matcher, labels, frames, depth))
+		return false;
+	matcher_take(matcher, labels);
+	return true;
 }
 
 void matcher_free(struct matcher *matcher)

@@ -18,6 +18,19 @@ struct matcher {
  * It takes from `labels` what the filter has no use for.
  */
 bool matcher_keeps(struct matcher *matcher, struct labels *labels, const uint32_t *frames,
-		   size_t depth);
+		   size_t depth, uint64_t value);
+
+/* Its three steps, for a caller that has many samples with the same labels or the same stack. */
+bool matcher_keeps_labels(struct matcher *matcher, const struct labels *labels, uint64_t value);
+bool matcher_keeps_stack(struct matcher *matcher, const struct labels *labels,
+			 const uint32_t *frames, size_t depth);
+void matcher_take(struct matcher *matcher, struct labels *labels);
+
+/* All that matcher_keeps_stack() goes by of the labels. */
+static inline uint64_t matcher_stack_context(const struct labels *labels)
+{
+	return (uint64_t)labels->of[LABEL_WAIT] << 32 |
+	       (labels->of[LABEL_PID] ? 0 : labels->of[LABEL_COMM]);
+}
 
 void matcher_free(struct matcher *matcher);

@@ -47,7 +47,7 @@ static int copy_sample(struct merge *merge, struct sample sample)
 	const uint32_t *frames = profile_stack(merge->from, sample.stack, &depth);
 	struct labels labels = *profile_labels(merge->from, sample.labels);
 
-	if (!matcher_keeps(&merge->matcher, &labels, frames, depth))
+	if (!matcher_keeps(&merge->matcher, &labels, frames, depth, sample.value))
 		return merge->matcher.error;
 	if (!merge->stacks[sample.stack]) {
 		if (array_reserve(&merge->stack, depth))
@@ -83,18 +83,13 @@ static uint64_t merged_period(uint64_t old, uint64_t old_total, uint64_t new, ui
 	       (old_total + new_total);
 }
 
-void profile_merge_info(struct profile *into, const struct profile_info *from, uint64_t old_total)
+static void merge_info(struct profile *into, const struct profile_info *from, uint64_t old_total)
 {
 	struct profile_info info = *profile_info(into);
 	uint64_t added = profile_total(into) - old_total;
 
 	if (info.start && from->start) {
-		uint64_t end = MAX(info.start + info.duration, from->start + from->duration);
-		uint64_t recorded = profile_recorded_time(&info) + profile_recorded_time(from);
-
-		info.start = MIN(info.start, from->start);
-		info.duration = end - info.start;
-		info.gaps = (int64_t)(info.duration - recorded);
+		profile_info_widen(&info, from);
 	} else if (!info.start) {
 		info.start = from->start;
 		info.duration = from->start ? from->duration : info.duration + from->duration;
@@ -106,6 +101,16 @@ void profile_merge_info(struct profile *into, const struct profile_info *from, u
 	else if (added && info.host != from->host)
 		info.host = 0;
 	profile_set_info(into, &info);
+}
+
+int profile_add_interval(struct profile *into, const struct profile_interval *interval)
+{
+	uint64_t old_total = profile_total(into);
+
+	for (size_t i = 0; i < interval->count; i++)
+		profile_add_sample(into, &interval->samples[i]);
+	merge_info(into, &interval->info, old_total);
+	return profile_error(into);
 }
 
 static int merge_samples(struct merge *merge)
@@ -122,7 +127,7 @@ static int merge_samples(struct merge *merge)
 			return err;
 	}
 	info.host = copy_string(merge, info.host);
-	profile_merge_info(merge->into, &info, old_total);
+	merge_info(merge->into, &info, old_total);
 	return profile_error(merge->into);
 }
 

@@ -10,11 +10,8 @@
  */
 int profile_merge(struct profile *into, const struct profile *from, const struct filter *filter);
 
-/*
- * Its last step, for samples that were added otherwise since the total was `old_total`. The host in
- * `from` is a string of `into`.
- */
-void profile_merge_info(struct profile *into, const struct profile_info *from, uint64_t old_total);
+/* The same for an interval whose ids are those of `into` already. */
+int profile_add_interval(struct profile *into, const struct profile_interval *interval);
 
 /* A copy with only the frames that program_frames_select() keeps, or NULL if memory ran out. */
 struct profile *profile_copy_program(const struct profile *from);

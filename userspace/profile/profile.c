@@ -91,6 +91,16 @@ void profile_set_info(struct profile *profile, const struct profile_info *info)
 	profile->info = *info;
 }
 
+void profile_info_widen(struct profile_info *info, const struct profile_info *other)
+{
+	uint64_t end = MAX(info->start + info->duration, other->start + other->duration);
+	uint64_t recorded = profile_recorded_time(info) + profile_recorded_time(other);
+
+	info->start = MIN(info->start, other->start);
+	info->duration = end - info->start;
+	info->gaps = (int64_t)(info->duration - recorded);
+}
+
 uint32_t profile_add_string(struct profile *profile, const char *text, size_t size)
 {
 	return add(profile, &profile->strings, text, size);
@@ -217,6 +227,11 @@ uint32_t profile_string_count(const struct profile *profile)
 uint32_t profile_frame_count(const struct profile *profile)
 {
 	return intern_count(&profile->frames);
+}
+
+uint32_t profile_labels_count(const struct profile *profile)
+{
+	return intern_count(&profile->labels);
 }
 
 uint32_t profile_stack_count(const struct profile *profile)

@@ -18,6 +18,7 @@
 #define PROFILE_TRUNCATED "[truncated]"
 #define PROFILE_VIRTUAL_THREAD "[virtual thread]"
 #define PROFILE_LOST "[lost]"
+#define PROFILE_COARSE "[coarse]" /* frames that old history has given up */
 #define PROFILE_RUNNABLE "[runnable]"
 #define PROFILE_LOCK_PREFIX "[lock " /* then the object's name, and "]" */
 #define PROFILE_GIL PROFILE_LOCK_PREFIX "GIL]"
@@ -71,6 +72,13 @@ struct sample {
 	uint64_t waits; /* how many waits the value is the sum of; 0 unless it is a time */
 };
 
+/* How much of its samples a reader wants. */
+enum profile_detail {
+	DETAIL_LOAD, /* no stacks */
+	DETAIL_FUNCTIONS, /* on the CPU no offsets and addresses; a wait has them, as its site */
+	DETAIL_OFFSETS,
+};
+
 struct profile_info {
 	enum profile_mode mode;
 	uint64_t start, duration; /* nanoseconds, the start since 1970; 0 if not known */
@@ -84,11 +92,21 @@ static inline uint64_t profile_recorded_time(const struct profile_info *info)
 	return info->duration - info->gaps;
 }
 
+/* Makes its span hold that of `other` too. */
+void profile_info_widen(struct profile_info *info, const struct profile_info *other);
+
 /* The nanoseconds that a value of 1 stands for; 0 if that is not known. */
 static inline uint64_t profile_value_time(const struct profile_info *info)
 {
 	return mode_specs[info->mode].is_time ? mode_specs[info->mode].scale : info->period;
 }
+
+/* Samples that refer to a profile, and are not yet part of it. */
+struct profile_interval {
+	struct profile_info info;
+	const struct sample *samples;
+	size_t count;
+};
 
 /* The value of one interval of a history. */
 struct timeline_point {
@@ -132,6 +150,7 @@ bool profile_has_wakers(const struct profile *profile);
 /* Ids run from 0 to the count less one. */
 uint32_t profile_string_count(const struct profile *profile);
 uint32_t profile_frame_count(const struct profile *profile);
+uint32_t profile_labels_count(const struct profile *profile);
 uint32_t profile_stack_count(const struct profile *profile);
 
 /* Valid until the next sample is added. */

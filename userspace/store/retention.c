@@ -95,24 +95,54 @@ static bool is_past_age(const struct retention *retention, const struct moment *
 	       is_older(latest_end(segment, last), wall, age);
 }
 
+/*
+ * A level of summary is due once a segment has so many times more segments after it than one that
+ * is due for the first. So detail fades with age, and deletion, which is the last, comes very late.
+ */
+static const unsigned int delays[SEGMENT_LEVELS] = { 1, 8, 64, 256, 4096 };
+
+static unsigned int next_step(const struct segment *segment)
+{
+	return segment->can_coarsen ? segment_level(segment) : SEGMENT_LEVELS - 1;
+}
+
+static struct segment *find_most_due(const struct retention *retention, struct segment_list *list)
+{
+	struct segment *found = NULL;
+	size_t later = list->segments.count;
+	double most = 0;
+
+	array_for_each(segment, &list->segments) {
+		double due = (double)--later / delays[next_step(segment)];
+
+		if (due > most && segment->verdict == SEGMENT_KEEP &&
+		    counts_for_size(retention, segment)) {
+			most = due;
+			found = segment;
+		}
+	}
+	return found;
+}
+
 void retention_judge(const struct retention *retention, const struct moment *now,
 		     struct segment_list *list)
 {
 	uint64_t wall = earliest_now(retention, now, list), total = 0;
-	struct segment *segments = list->segments.items;
-	size_t count = list->segments.count;
+	struct segment *due;
 
-	array_for_each(segment, &list->segments)
-		total += counts_for_size(retention, segment) ? segment->size : 0;
-	for (size_t i = 0; i + 1 < count; i++) {
-		struct segment *segment = &segments[i];
-		bool counts = counts_for_size(retention, segment);
+	array_for_each(segment, &list->segments) {
+		const struct segment *last = &list->segments.items[list->segments.count - 1];
+		bool is_old = segment < last && is_past_age(retention, now, wall, segment, last);
 
-		if (is_past_age(retention, now, wall, segment, &segments[count - 1]))
-			segment->verdict = SEGMENT_PAST_AGE;
-		else if (counts && total > retention->bounds.size)
-			segment->verdict = SEGMENT_PAST_SIZE;
-		if (counts && segment->verdict != SEGMENT_KEEP)
-			total -= segment->size;
+		segment->verdict = is_old ? SEGMENT_PAST_AGE : SEGMENT_KEEP;
+		total += !is_old && counts_for_size(retention, segment) ? segment->size : 0;
+	}
+	while (total > retention->bounds.size && (due = find_most_due(retention, list))) {
+		if (next_step(due) < SEGMENT_LEVELS - 1) {
+			due->verdict = SEGMENT_COARSEN;
+			return;
+		}
+		due->verdict = SEGMENT_PAST_SIZE;
+		total -= due->size;
 	}
 }

@@ -1,4 +1,5 @@
-/* Which segments a history lets go. No step of the wall clock makes fresh data look old. */
+/* Which segments a history makes coarser or lets go. No step of the wall clock makes fresh data
+ * look old. */
 #pragma once
 
 #include "store/segment.h"
@@ -17,6 +18,9 @@ struct retention {
 /* The present moment. Where the boot id can't be read, each call gives another boot. */
 struct moment retention_now(void);
 
-/* Sets the verdict of each segment. The newest is always kept. */
+/*
+ * Sets the verdict of each segment. The newest is always kept. If one is to become coarser, judge
+ * again afterwards: that may not be enough.
+ */
 void retention_judge(const struct retention *retention, const struct moment *now,
 		     struct segment_list *list);

@@ -15,6 +15,9 @@
 #define TIME_FORMAT "%Y%m%dT%H%M%SZ"
 #define MAX_SECONDS (INT64_MAX / SECOND)
 
+static const char *const endings[] = { ".pb.gz",   ".coarse1", ".coarse2",
+				       ".coarse3", ".coarse4", [SEGMENT_SUMMARY] = ".summary" };
+
 int segment_make_name(struct segment *segment)
 {
 	time_t seconds = (time_t)(segment->start.wall / SECOND);
@@ -57,6 +60,40 @@ bool segment_parse_name(const char *name, struct segment *segment)
 	return false;
 }
 
+static struct segment_name change_ending(const char *name, enum segment_file file)
+{
+	struct segment_name changed;
+
+	(void)text_format(changed.text, sizeof(changed.text), "%.*s%s", (int)strcspn(name, "."),
+			  name, endings[file]);
+	return changed;
+}
+
+struct segment_name segment_file_name(const struct segment *segment, enum segment_file file)
+{
+	return change_ending(segment->name, file);
+}
+
+int segment_open_file(int dir_fd, const struct segment *segment, enum segment_file file)
+{
+	int fd = openat(dir_fd, segment_file_name(segment, file).text,
+			O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static bool parse_file_name(const char *name, struct segment *segment)
+{
+	for (enum segment_file file = 0; file < ARRAY_SIZE(endings); file++) {
+		if (strcmp(strchrnul(name, '.'), endings[file]) != 0 ||
+		    !segment_parse_name(change_ending(name, SEGMENT_ITSELF).text, segment))
+			continue;
+		segment->files = 1U << file;
+		return true;
+	}
+	return false;
+}
+
 uint64_t segment_time_limit(const struct segment *segment)
 {
 	return (segment->start.wall / HOUR + 1) * HOUR;
@@ -66,10 +103,12 @@ static int compare_segments(const void *a, const void *b)
 {
 	const struct segment *left = a, *right = b;
 
-	return COMPARE(left->sequence, right->sequence) ?: strcmp(left->name, right->name);
+	return COMPARE(left->sequence, right->sequence) ?:
+		       strcmp(left->name, right->name)	?:
+							  COMPARE(left->files, right->files);
 }
 
-static int read_entries(DIR *dir, enum profile_mode mode, struct segment_list *list)
+static int read_entries(DIR *dir, enum profile_mode mode, bool wants_all, struct segment_list *list)
 {
 	for (;;) {
 		struct segment segment;
@@ -80,21 +119,40 @@ static int read_entries(DIR *dir, enum profile_mode mode, struct segment_list *l
 		entry = readdir(dir);
 		if (!entry)
 			return -errno;
-		if (!segment_parse_name(entry->d_name, &segment) || segment.mode != mode)
+		if (!parse_file_name(entry->d_name, &segment) || segment.mode != mode ||
+		    (!wants_all && segment_level(&segment)))
 			continue;
-		if (fstatat(dirfd(dir), segment.name, &status, AT_SYMLINK_NOFOLLOW)) {
+		if (fstatat(dirfd(dir), entry->d_name, &status, AT_SYMLINK_NOFOLLOW)) {
 			if (errno != ENOENT)
 				return -errno;
 		} else if (S_ISREG(status.st_mode)) {
 			segment.size = status.st_size;
-			segment.modified = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec;
+			segment.modified = file_modified(&status);
 			if (array_push(&list->segments, segment))
 				return -ENOMEM;
 		}
 	}
 }
 
-int segment_list_read(int dir_fd, enum profile_mode mode, struct segment_list *list)
+/* Makes one entry of the files of a segment, which stand together with the finest first. */
+static void join_files(struct segment_list *list)
+{
+	size_t count = 0;
+
+	array_for_each(file, &list->segments) {
+		struct segment *last = &list->segments.items[count - !!count];
+
+		if (!count || strcmp(last->name, file->name) != 0) {
+			list->segments.items[count++] = *file;
+		} else if (!(last->files & file->files)) {
+			last->files |= file->files;
+			last->size += file->size;
+		}
+	}
+	list->segments.count = count;
+}
+
+static int read_list(int dir_fd, enum profile_mode mode, bool wants_all, struct segment_list *list)
 {
 	int fd = openat(dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC), err;
 	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
@@ -105,10 +163,26 @@ int segment_list_read(int dir_fd, enum profile_mode mode, struct segment_list *l
 		file_close(&fd);
 		return err;
 	}
-	err = read_entries(dir, mode, list);
+	err = read_entries(dir, mode, wants_all, list);
+	/* One pass can come too early for a new name, and too late for the one that it replaces. */
+	if (!err && wants_all) {
+		rewinddir(dir);
+		err = read_entries(dir, mode, wants_all, list);
+	}
 	closedir(dir);
 	array_sort(&list->segments, compare_segments);
+	join_files(list);
 	return err;
+}
+
+int segment_list_read(int dir_fd, enum profile_mode mode, struct segment_list *list)
+{
+	return read_list(dir_fd, mode, false, list);
+}
+
+int segment_list_read_all(int dir_fd, enum profile_mode mode, struct segment_list *list)
+{
+	return read_list(dir_fd, mode, true, list);
 }
 
 /* Without the mark, a reader may at worst take a write in progress for a torn one. */

@@ -1,6 +1,7 @@
 /*
- * The files of a history: MODE-TIME-SEQUENCE-BOOT-UPTIME.pb.gz. The name tells all that queries,
- * retention and cprof-push need before they open one. Failures are negative errnos, not logged.
+ * The files of a history: MODE-TIME-SEQUENCE-BOOT-UPTIME.pb.gz, and summaries with other endings.
+ * The name tells all that queries, retention and cprof-push need before they open one. Failures are
+ * negative errnos, not logged.
  */
 #pragma once
 
@@ -17,8 +18,18 @@ struct moment {
 	uint32_t boot; /* the start of the kernel's boot id */
 };
 
+/* From 1 on and below SEGMENT_LEVELS: the summary of that level, which stands in for the segment.
+ */
+enum segment_file {
+	SEGMENT_ITSELF,
+	SEGMENT_LEVELS = 5,
+	SEGMENT_SUMMARY =
+		SEGMENT_LEVELS, /* of level 1, as a cache: it counts only beside the segment */
+};
+
 enum segment_verdict {
 	SEGMENT_KEEP,
+	SEGMENT_COARSEN,
 	SEGMENT_PAST_AGE,
 	SEGMENT_PAST_SIZE,
 };
@@ -30,7 +41,11 @@ struct segment {
 	/* In whole seconds. Each interval's middle lies between this and the next full hour. */
 	struct moment start;
 
-	uint64_t size, modified; /* when it was listed */
+	/* When it was listed. */
+	unsigned int files; /* a bit for each */
+	uint64_t size, modified; /* of them all, and of the finest */
+
+	bool can_coarsen;
 	enum segment_verdict verdict; /* of retention */
 	char name[SEGMENT_NAME_SIZE];
 };
@@ -45,11 +60,29 @@ int segment_make_name(struct segment *segment);
 /* The other way. False unless it is exactly such a name. */
 bool segment_parse_name(const char *name, struct segment *segment);
 
+/* The finest file that there is. */
+static inline enum segment_file segment_level(const struct segment *segment)
+{
+	return segment->files ? __builtin_ctz(segment->files) : SEGMENT_ITSELF;
+}
+
+struct segment_name {
+	char text[SEGMENT_NAME_SIZE + 8];
+};
+
+struct segment_name segment_file_name(const struct segment *segment, enum segment_file file);
+
+/* For reading. */
+int segment_open_file(int dir_fd, const struct segment *segment, enum segment_file file);
+
 /* The first time that no interval of the segment has as its middle. */
 uint64_t segment_time_limit(const struct segment *segment);
 
 /* The regular files with such a name in one mode, in order of sequence. Free it in any case. */
 int segment_list_read(int dir_fd, enum profile_mode mode, struct segment_list *list);
+
+/* The same, with those of which only a summary is left. It misses none that is being replaced. */
+int segment_list_read_all(int dir_fd, enum profile_mode mode, struct segment_list *list);
 
 /* Tells readers that more may follow, for as long as the descriptor is open. */
 void segment_mark_growing(int fd);

@@ -41,10 +41,11 @@ int segment_reader_open(struct segment_reader *reader, int dir_fd, const char *d
 	*reader = (struct segment_reader){ .decoder = pprof_decoder_new(),
 					   .segment = *segment,
 					   .growing = true };
-	(void)text_format(reader->path, sizeof(reader->path), "%.3900s/%s", dir, segment->name);
-	reader->fd = openat(dir_fd, segment->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	(void)text_format(reader->path, sizeof(reader->path), "%.3900s/%s", dir,
+			  segment_file_name(segment, segment_level(segment)).text);
+	reader->fd = segment_open_file(dir_fd, segment, segment_level(segment));
 	if (reader->fd < 0)
-		return -errno;
+		return reader->fd;
 	return reader->decoder ? 0 : -ENOMEM;
 }
 
@@ -81,6 +82,32 @@ int segment_reader_next(struct segment_reader *reader)
 	if (err)
 		return err;
 	return pprof_decoder_header(reader->decoder)->mode == reader->segment.mode ? 1 : -EBADMSG;
+}
+
+/* The intervals of a segment are in order of time. */
+int segment_reader_read(struct segment_reader *reader, struct reading *reading,
+			struct damage *damage)
+{
+	int err;
+
+	*damage = (struct damage){ 0 };
+	while ((err = segment_reader_next(reader)) > 0) {
+		struct profile_interval interval;
+
+		pprof_decoder_time(reader->decoder, &interval.info.start, &interval.info.duration);
+		if (reading_middle(&interval.info) < reading->since)
+			continue;
+		if (reading_middle(&interval.info) >= reading->until)
+			return 0;
+		err = pprof_decoder_read(reader->decoder, reading->profile, &reading->matcher, reading->detail, &interval) ?:
+			      reading->take(reading->context, &interval);
+		if (err)
+			return err;
+	}
+	if (!pprof_decoder_is_damage(err))
+		return err;
+	*damage = (struct damage){ err, pprof_decoder_good_size(reader->decoder) };
+	return 0;
 }
 
 int segment_reader_log(const struct segment_reader *reader, int err)

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "format/pprof/pprof_decoder.h"
+#include "store/reading.h"
 #include "store/segment.h"
 
 struct segment_reader {
@@ -23,12 +24,19 @@ struct segment_reader {
 /* Opens a history's folder for reading. Returns its descriptor, or a logged error. */
 int segment_reader_open_dir(const char *dir);
 
-/* Returns 0 or a negative errno. Close it in any case. */
+/* Opens the finest file of the segment. Returns 0 or a negative errno. Close it in any case. */
 int segment_reader_open(struct segment_reader *reader, int dir_fd, const char *dir,
 			const struct segment *segment);
 
 /* Loads the next interval and returns 1, or returns 0 if there is none now. Logs nothing. */
 int segment_reader_next(struct segment_reader *reader);
+
+/*
+ * Hands the intervals of a range to the reading, and logs nothing. Bytes that are no interval end
+ * it, and are told as `damage`. A wrong sample in an interval is an error.
+ */
+int segment_reader_read(struct segment_reader *reader, struct reading *reading,
+			struct damage *damage);
 
 /* Logs an error of the reader or its decoder. Damaged content is a warning, and gives 0. */
 int segment_reader_log(const struct segment_reader *reader, int err);

@@ -8,9 +8,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/options/parse.h"
-#include "base/options/time_parse.h"
 #include "format/pprof/pprof_encoder.h"
+#include "store/reading.h"
 #include "store/store_dir.h"
 
 #define SEGMENT_PERMISSIONS 0640
@@ -24,14 +23,15 @@
 /* The dictionary is all that the writer remembers: this many entries take 4 MiB. */
 #define MAX_DICTIONARY 160000
 
+/* After an interval, the keeper gets half its length, and at most this. */
+#define MAX_PATIENCE (2 * SECOND)
+
 struct store_writer {
 	char *path;
 	struct store_dir dir;
 	struct retention retention;
 	uint64_t unstored; /* intervals since the last that was stored */
-	bool retention_failed;
-	struct store_state state;
-	uint64_t next_size_warning; /* an uptime */
+	struct keeper *keeper;
 
 	/* The segment being written, or the last one. */
 	struct segment segment;
@@ -56,28 +56,9 @@ static int log_open_error(const struct store_writer_config *config, int err)
 			 config->dir, strerror(-err));
 }
 
-/* The history reaches back as far as no segment is missing. */
-static void measure(struct store_state *state, const struct segment_list *list)
-{
-	uint64_t next = 0;
-
-	state->start = state->bytes = 0;
-	for (size_t i = 0; i < list->segments.count; i++) {
-		const struct segment *segment = &list->segments.items[i];
-
-		if (segment->verdict == SEGMENT_KEEP) {
-			if (!state->start || segment->sequence != next)
-				state->start = segment->start.wall;
-			next = segment->sequence + 1;
-			state->bytes += segment->size;
-		}
-	}
-}
-
 int store_writer_open(const struct store_writer_config *config, struct store_writer **result)
 {
 	struct store_writer *writer = malloc(sizeof(*writer));
-	struct segment_list list = { 0 };
 	int err;
 
 	if (!writer)
@@ -89,16 +70,18 @@ int store_writer_open(const struct store_writer_config *config, struct store_wri
 		.segment.mode = config->mode,
 		.fd = -1,
 	};
-	err = writer->path ? store_dir_claim(&writer->dir, writer->path, config->mode) : -ENOMEM;
+	writer->keeper = keeper_new(writer->path, config->mode, &writer->retention);
+	err = writer->path && writer->keeper ?
+		      store_dir_claim(&writer->dir, writer->path, config->mode) :
+		      -ENOMEM;
 	if (!err && faccessat(writer->dir.fd, ".", W_OK, AT_EACCESS))
 		err = -errno;
 	if (err && !is_disk_full(err)) {
 		store_writer_close(writer);
 		return log_open_error(config, err);
 	}
-	if (!err && !segment_list_read(writer->dir.fd, config->mode, &list))
-		measure(&writer->state, &list);
-	array_free(&list.segments);
+	if (!err)
+		keeper_look(writer->keeper, writer->dir.fd);
 	*result = writer;
 	return 0;
 }
@@ -109,16 +92,11 @@ static void end_segment(struct store_writer *writer)
 	pprof_encoder_free(&writer->encoder);
 }
 
-static uint64_t middle_of(const struct profile_info *info)
-{
-	return info->start + info->duration / 2;
-}
-
 static bool segment_takes(const struct store_writer *writer, const struct profile_info *info)
 {
 	const struct retention_bounds *bounds = &writer->retention.bounds;
 	const struct segment *segment = &writer->segment;
-	uint64_t middle = middle_of(info);
+	uint64_t middle = reading_middle(info);
 	struct stat status;
 
 	if (writer->fd < 0 || fstat(writer->fd, &status) || !status.st_nlink ||
@@ -136,7 +114,7 @@ static bool segment_takes(const struct store_writer *writer, const struct profil
 /* The uptime is reckoned back from now, not from the wall clock, which may just have stepped. */
 static struct moment moment_of(const struct store_writer *writer, const struct profile_info *info)
 {
-	uint64_t middle = middle_of(info), ago = info->duration / 2 + middle % SECOND;
+	uint64_t middle = reading_middle(info), ago = info->duration / 2 + middle % SECOND;
 	uint64_t uptime = retention_now().uptime;
 
 	return (struct moment){ .wall = middle - middle % SECOND,
@@ -148,7 +126,7 @@ static int start_segment(struct store_writer *writer, const struct profile_info 
 {
 	struct segment *segment = &writer->segment;
 	struct segment_list list = { 0 };
-	int err = segment_list_read(writer->dir.fd, segment->mode, &list);
+	int err = segment_list_read_all(writer->dir.fd, segment->mode, &list);
 
 	/* A segment that came to nothing gives its number back: a gap means a deleted segment. */
 	segment->sequence += segment->size || !segment->sequence;
@@ -217,63 +195,8 @@ static int64_t store_interval(struct store_writer *writer, const struct profile 
 		return result;
 	}
 	writer->segment.size += result;
-	writer->last_middle = middle_of(info);
+	writer->last_middle = reading_middle(info);
 	return result;
-}
-
-/* A segment that could not be deleted counts as kept. Returns the last error. */
-static int delete_segments(struct store_writer *writer, struct segment_list *list)
-{
-	int err = 0;
-
-	array_for_each(segment, &list->segments) {
-		if (segment->verdict != SEGMENT_KEEP &&
-		    unlinkat(writer->dir.fd, segment->name, 0) && errno != ENOENT) {
-			err = -errno;
-			segment->verdict = SEGMENT_KEEP;
-		}
-		writer->state.deleted_by_age += segment->verdict == SEGMENT_PAST_AGE;
-		writer->state.deleted_by_size += segment->verdict == SEGMENT_PAST_SIZE;
-	}
-	measure(&writer->state, list);
-	return err;
-}
-
-static void warn_of_size(struct store_writer *writer, const struct moment *now)
-{
-	const struct retention_bounds *bounds = &writer->retention.bounds;
-	uint64_t reach = now->wall - MIN(now->wall, writer->state.start);
-	uint64_t unit = reach >= 2 * HOUR ? HOUR : (reach >= 2 * MINUTE ? MINUTE : SECOND);
-
-	/* Earlier runs' segments are no measure of what such a bound leaves. */
-	if (bounds->size_spares_earlier || now->uptime < writer->next_size_warning)
-		return;
-	writer->next_size_warning = now->uptime + DAY;
-	log_warning(
-		"the history in %s has filled --retain-size %s, so it reaches back only %s, to %s: raise that size to keep more",
-		writer->path, parse_spell_size(bounds->size).text,
-		parse_spell_duration(MAX(reach - reach % unit, unit)).text,
-		time_parse_spell(writer->state.start).text);
-}
-
-static void apply_retention(struct store_writer *writer)
-{
-	struct moment now = retention_now();
-	struct segment_list list = { 0 };
-	uint64_t deleted_by_size = writer->state.deleted_by_size;
-	int err = segment_list_read(writer->dir.fd, writer->segment.mode, &list);
-
-	now.boot = writer->retention.opened.boot;
-	if (!err) {
-		retention_judge(&writer->retention, &now, &list);
-		err = delete_segments(writer, &list);
-	}
-	if (writer->state.deleted_by_size > deleted_by_size)
-		warn_of_size(writer, &now);
-	if (err && !writer->retention_failed)
-		log_warning("cannot delete old segments in %s: %s", writer->path, strerror(-err));
-	writer->retention_failed = err != 0;
-	array_free(&list.segments);
 }
 
 int64_t store_writer_append(struct store_writer *writer, const struct profile *interval)
@@ -289,21 +212,30 @@ int64_t store_writer_append(struct store_writer *writer, const struct profile *i
 			    writer->unstored);
 	writer->unstored = result < 0 ? writer->unstored + 1 : 0;
 	if (writer->dir.fd >= 0)
-		apply_retention(writer);
+		keeper_work(writer->keeper, writer->dir.fd, &writer->segment,
+			    MIN(profile_info(interval)->duration / 2, MAX_PATIENCE));
 	return result;
 }
 
 struct store_state store_writer_state(const struct store_writer *writer)
 {
-	return writer->state;
+	return keeper_state(writer->keeper);
 }
 
-void store_writer_close(struct store_writer *writer)
+struct store_state store_writer_close(struct store_writer *writer)
 {
+	struct store_state state = { 0 };
+
 	if (!writer)
-		return;
+		return state;
 	end_segment(writer);
+	if (writer->keeper) {
+		keeper_finish(writer->keeper, writer->dir.fd);
+		state = keeper_state(writer->keeper);
+	}
+	keeper_free(writer->keeper);
 	store_dir_release(&writer->dir);
 	free(writer->path);
 	free(writer);
+	return state;
 }

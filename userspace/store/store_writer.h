@@ -1,7 +1,7 @@
-/* Appends intervals to a history, and deletes the segments of its mode that retention lets go. */
+/* Appends intervals to a history, and has a keeper look after the files of its mode. */
 #pragma once
 
-#include "store/retention.h"
+#include "store/keeper.h"
 
 struct store_writer;
 
@@ -9,13 +9,6 @@ struct store_writer_config {
 	const char *dir; /* made if it is missing */
 	enum profile_mode mode;
 	struct retention_bounds retain;
-};
-
-/* The writer's mode of the history, as of the last interval. */
-struct store_state {
-	uint64_t start; /* of the oldest segment, in nanoseconds since 1970; 0 for none */
-	uint64_t bytes;
-	uint64_t deleted_by_age, deleted_by_size; /* segments, by this writer */
 };
 
 /* Errors are logged. -EBUSY: the history has a writer of this mode. */
@@ -30,5 +23,6 @@ int64_t store_writer_append(struct store_writer *writer, const struct profile *i
 
 struct store_state store_writer_state(const struct store_writer *writer);
 
-/* Takes NULL. */
-void store_writer_close(struct store_writer *writer);
+/* Waits until the history fits its size, for a minute at most. Takes NULL. Returns the last state.
+ */
+struct store_state store_writer_close(struct store_writer *writer);

@@ -165,6 +165,8 @@ static bool confine(const struct sandbox_job *job, pid_t parent)
 {
 	prctl(PR_SET_NAME, "cprof-sandbox");
 	volunteer_for_oom_kill();
+	if (job->is_background)
+		(void)setpriority(PRIO_PROCESS, 0, PRIO_MAX - 1);
 	/* A change of user clears the parent-death signal, so that comes after it. */
 	return close_other_fds(job) && limit_time_and_output(job) &&
 	       limit_memory(job->max_memory) && drop_privileges() &&
@@ -193,17 +195,28 @@ static int result_of(int status)
 	}
 }
 
-int sandbox_run(const struct sandbox_job *job)
+pid_t sandbox_start(const struct sandbox_job *job)
 {
 	pid_t parent = getpid(), child = fork();
-	int status;
 
 	if (child == 0) {
 		int err = confine(job, parent) ? job->run(job->context) : -ECHILD;
 
 		_exit(EXIT_BASE + (err <= 0 && err >= -MAX_ERRNO ? -err : EINVAL));
 	}
+	return child < 0 ? -ECHILD : child;
+}
+
+int sandbox_finish(pid_t child)
+{
+	int status;
+
 	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
 		return -ECHILD;
 	return result_of(status);
+}
+
+int sandbox_run(const struct sandbox_job *job)
+{
+	return sandbox_finish(sandbox_start(job));
 }

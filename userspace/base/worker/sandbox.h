@@ -6,8 +6,10 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct sandbox_job {
 	/* Sees a copy of the caller's memory. Returns 0 or a negative errno. */
@@ -20,6 +22,7 @@ struct sandbox_job {
 	uint64_t max_memory; /* bytes of address space, on top of what the caller has */
 	uint64_t max_cpu_time; /* nanoseconds */
 	uint64_t max_output; /* the size to which it may grow a file or a memfd */
+	bool is_background; /* it runs at the lowest priority */
 };
 
 /*
@@ -30,3 +33,7 @@ struct sandbox_job {
  * Trust what the child wrote no more than what it read.
  */
 int sandbox_run(const struct sandbox_job *job);
+
+/* Its two halves. The child dies with the thread that starts it. Gives its pid, or -ECHILD. */
+pid_t sandbox_start(const struct sandbox_job *job);
+int sandbox_finish(pid_t child);

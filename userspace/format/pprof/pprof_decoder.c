@@ -246,12 +246,14 @@ static int read_fields(struct pprof_decoder *decoder, struct reader bytes, struc
 	return bytes.failed || column != decoder->header.value_count ? -EBADMSG : 0;
 }
 
-static int read_sample(struct pprof_decoder *decoder, struct reader bytes, struct matcher *matcher)
+static int read_sample(struct pprof_decoder *decoder, struct reader bytes, struct matcher *matcher,
+		       bool wants_stack)
 {
 	struct pprof_tables *tables = &decoder->tables;
 	struct sample sample = { 0 };
 	struct protobuf_field field;
 	struct reader rest = bytes;
+	struct labels labels;
 	size_t depth = 0;
 
 	if (protobuf_next(&rest, &field) && field.number == SAMPLE_LOCATION) {
@@ -267,28 +269,17 @@ static int read_sample(struct pprof_decoder *decoder, struct reader bytes, struc
 	/* After an error of the profile, the stack holds ids of frames that it lacks. */
 	if (tables->error || profile_error(tables->profile) || (!sample.value && !sample.waits))
 		return 0;
-	if (matcher && !matcher_keeps(matcher, &decoder->labels, decoder->stack, depth))
+	labels = decoder->labels;
+	if (!matcher_keeps(matcher, &labels, decoder->stack, depth, sample.value))
 		return matcher->error;
-	sample.stack = profile_add_stack(tables->profile, decoder->stack, depth);
-	sample.labels = profile_add_labels(tables->profile, &decoder->labels);
+	sample.stack = wants_stack ? profile_add_stack(tables->profile, decoder->stack, depth) : 0;
+	sample.labels = profile_add_labels(tables->profile, &labels);
 	return array_push(&decoder->samples, sample);
 }
 
-static void add_samples(struct pprof_decoder *decoder, struct profile *profile)
-{
-	uint64_t old_total = profile_total(profile);
-	struct profile_info info = { .start = decoder->start,
-				     .duration = decoder->duration,
-				     .period = decoder->header.period,
-				     .host = profile_add_text(profile, decoder->header.host) };
-
-	array_for_each(sample, &decoder->samples)
-		profile_add_sample(profile, sample);
-	profile_merge_info(profile, &info, old_total);
-}
-
-int pprof_decoder_sum(struct pprof_decoder *decoder, struct profile *profile,
-		      struct matcher *matcher)
+int pprof_decoder_read(struct pprof_decoder *decoder, struct profile *profile,
+		       struct matcher *matcher, enum profile_detail detail,
+		       struct profile_interval *interval)
 {
 	struct pprof_tables *tables = &decoder->tables;
 	struct reader message = decoder->message;
@@ -296,21 +287,43 @@ int pprof_decoder_sum(struct pprof_decoder *decoder, struct profile *profile,
 
 	if (tables->profile != profile)
 		use_profile(decoder, profile);
+	tables->drops_offsets =
+		detail < DETAIL_OFFSETS && !mode_specs[decoder->header.mode].is_time;
 	decoder->samples.count = decoder->last_rest.size = 0;
 	while (!tables->error && protobuf_next(&message, &field))
 		if (field.number == PPROF_SAMPLE)
-			pprof_tables_fail(tables, read_sample(decoder, field.bytes, matcher));
-	if (!tables->error)
-		add_samples(decoder, profile);
+			pprof_tables_fail(tables, read_sample(decoder, field.bytes, matcher,
+							      detail > DETAIL_LOAD));
+	*interval = (struct profile_interval){
+		.info = { .mode = decoder->header.mode,
+			  .start = decoder->start,
+			  .duration = decoder->duration,
+			  .period = decoder->header.period,
+			  .host = profile_add_text(profile, decoder->header.host) },
+		.samples = decoder->samples.items,
+		.count = decoder->samples.count,
+	};
 	tables->error = profile_error(profile) ?: tables->error;
 	return tables->error;
 }
 
 int pprof_decoder_add_samples(struct pprof_decoder *decoder)
 {
+	struct profile_interval interval;
+
 	if (!decoder->own)
 		decoder->own = profile_new(decoder->header.mode);
-	return decoder->own ? pprof_decoder_sum(decoder, decoder->own, NULL) : -ENOMEM;
+	if (!decoder->own)
+		return -ENOMEM;
+	if (!pprof_decoder_read(decoder, decoder->own, &(struct matcher){ 0 }, DETAIL_OFFSETS,
+				&interval))
+		pprof_tables_fail(&decoder->tables, profile_add_interval(decoder->own, &interval));
+	return decoder->tables.error;
+}
+
+uint64_t pprof_decoder_good_size(const struct pprof_decoder *decoder)
+{
+	return decoder->good_size;
 }
 
 struct profile *pprof_decoder_take_profile(struct pprof_decoder *decoder)
@@ -357,11 +370,16 @@ bool pprof_decoder_is_damage(int err)
 	return err == -ENODATA || err == -EBADMSG || err == -EFBIG || err == -E2BIG || err == -EDOM;
 }
 
+void pprof_decoder_warn_of_damage(int err, const char *name, uint64_t good_size)
+{
+	log_warning("%s is %s at byte %" PRIu64 ": only the intervals before that are read", name,
+		    err == -ENODATA ? "torn" : "damaged", good_size);
+}
+
 int pprof_decoder_log_damage(const struct pprof_decoder *decoder, int err, const char *name)
 {
 	if (!pprof_decoder_is_damage(err))
 		return pprof_decoder_log_error(decoder, err, name);
-	log_warning("%s is %s at byte %" PRIu64 ": only the intervals before that are read", name,
-		    err == -ENODATA ? "torn" : "damaged", decoder->good_size);
+	pprof_decoder_warn_of_damage(err, name, decoder->good_size);
 	return 0;
 }

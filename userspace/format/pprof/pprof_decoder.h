@@ -23,17 +23,21 @@ const struct pprof_header *pprof_decoder_header(const struct pprof_decoder *deco
 void pprof_decoder_time(const struct pprof_decoder *decoder, uint64_t *start, uint64_t *duration);
 
 /*
- * Adds the samples of what was loaded last to a profile, and widens its time: those that its
- * matcher keeps, or all with NULL. If one is damaged, none is added.
+ * Gives what was loaded last, with ids of the profile, and the samples that its matcher keeps.
+ * They are not added to that profile. Ask for the same detail each time.
  */
-int pprof_decoder_sum(struct pprof_decoder *decoder, struct profile *profile,
-		      struct matcher *matcher);
+int pprof_decoder_read(struct pprof_decoder *decoder, struct profile *profile,
+		       struct matcher *matcher, enum profile_detail detail,
+		       struct profile_interval *interval);
 
-/* The same, of all samples, to a profile of the decoder's own. */
+/* Adds all its samples to a profile of the decoder's own. If one is damaged, none is added. */
 int pprof_decoder_add_samples(struct pprof_decoder *decoder);
 
 /* Hands that profile to the caller. Later samples go to a new one. */
 struct profile *pprof_decoder_take_profile(struct pprof_decoder *decoder);
+
+/* How many bytes of the file come before what was loaded last. */
+uint64_t pprof_decoder_good_size(const struct pprof_decoder *decoder);
 
 /* Logs an error of the calls above for the file `name`, and returns it. */
 int pprof_decoder_log_error(const struct pprof_decoder *decoder, int err, const char *name);
@@ -46,3 +50,6 @@ bool pprof_decoder_is_damage(int err);
  * Logs and returns any other.
  */
 int pprof_decoder_log_damage(const struct pprof_decoder *decoder, int err, const char *name);
+
+/* That warning. */
+void pprof_decoder_warn_of_damage(int err, const char *name, uint64_t good_size);

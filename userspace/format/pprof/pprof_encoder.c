@@ -152,18 +152,19 @@ static void put_label(struct member *member, const char *key, uint32_t text, uin
 
 static void put_labels(struct member *member, uint32_t id)
 {
-	const uint32_t *values = profile_labels(member->profile, id)->of;
+	const struct labels *labels = profile_labels(member->profile, id);
 
 	if (!member->labels.size || id != member->encoded_labels) {
 		member->encoded_labels = id;
 		buffer_resize(&member->labels, 0);
 		for (enum label label = 0; label < LABEL_COUNT; label++)
 			if (!label_specs[label].is_number)
-				put_label(member, label_specs[label].name, values[label], 0);
+				put_label(member, label_specs[label].name, labels->of[label], 0);
 		put_label(member, PPROF_TIME_LABEL, 0, member->time);
 		for (enum label label = 0; label < LABEL_COUNT; label++)
 			if (label_specs[label].is_number)
-				put_label(member, label_specs[label].name, 0, values[label]);
+				put_label(member, label_specs[label].name, 0,
+					  labels_number(labels, label));
 	}
 	buffer_append(&member->sample, member->labels.data, member->labels.size);
 }

@@ -268,6 +268,10 @@ static void read_location(struct pprof_tables *tables, struct pprof_entry *entry
 		frames[i].address = frames[count - 1].address;
 		if (tables->is_own && i < count - 1)
 			frames[i].flags |= FRAME_INLINED;
+		if (tables->drops_offsets) {
+			frames[i].address = frames[i].offset = 0;
+			frames[i].flags &= ~FRAME_HAS_OFFSET;
+		}
 		id = profile_add_frame(tables->profile, &frames[i]);
 		pprof_tables_fail(tables, array_push(&tables->frames, id));
 	}

@@ -1,7 +1,8 @@
 /*
- * make_day DIR: stores a made-up day of 5 million samples, from midnight on 1 December 2026 (UTC).
- * Twenty services share it unevenly. Each has 300 call paths, 30 to 100 frames deep, under which
- * three more calls and the offset in the leaf vary.
+ * make_history DIR HOURS SAMPLES [BYTES]: stores made-up hours from midnight on 1 December 2026
+ * (UTC), with so many samples in all, within a bound of BYTES. Twenty services of four threads
+ * share them unevenly. Each has 300 call paths, 30 to 100 frames deep, under which three more calls
+ * and the offset in the leaf vary. One sample in twenty is of a process that lives for no other.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,8 +14,9 @@
 
 #define MIDNIGHT (1796083200 * SECOND)
 #define STEP (10 * SECOND)
-#define SAMPLES 5000000
 #define SERVICES 20
+#define THREADS 4
+#define SHORT_LIVED 0.05
 #define PATHS 300
 #define FUNCTIONS 1500 /* of each service */
 #define MIN_DEPTH 30
@@ -64,9 +66,12 @@ static uint32_t add_frame(struct interval *interval, uint64_t service, uint64_t 
 static void add_sample(struct interval *interval)
 {
 	struct profile *profile = interval->profile;
-	uint64_t service = skewed(SERVICES), path = skewed(PATHS), hash = 0;
+	static uint32_t jobs;
+	bool is_job = drand48() < SHORT_LIVED;
+	uint64_t service = is_job ? SERVICES - 1 : skewed(SERVICES), path = skewed(PATHS), hash = 0;
 	size_t depth = MIN_DEPTH + hash_mix(service << 16, path + 1) % (MAX_DEPTH - MIN_DEPTH + 1);
-	struct labels labels = { .of[LABEL_PID] = 1000 + service };
+	struct labels labels = { .of[LABEL_PID] = is_job ? 2000 + jobs++ % 4000000 :
+							   1000 + service * THREADS };
 	struct sample sample = { .value = 1 };
 	uint32_t frames[MAX_DEPTH];
 
@@ -81,7 +86,9 @@ static void add_sample(struct interval *interval)
 			add_frame(interval, service, hash % FUNCTIONS, left ? 0 : skewed(OFFSETS));
 	}
 	sample.stack = profile_add_stack(profile, frames, depth);
-	labels.of[LABEL_COMM] = add_name(profile, "service", service);
+	labels.of[LABEL_THREAD] = labels.of[LABEL_PID] + (is_job ? 0 : skewed(THREADS));
+	labels.of[LABEL_COMM] = add_name(profile, is_job ? "job" : "service", service);
+	labels.of[LABEL_PROCESS] = labels.of[LABEL_COMM];
 	labels.of[LABEL_UNIT] = add_name(profile, "unit", service);
 	sample.labels = profile_add_labels(profile, &labels);
 	profile_add_sample(profile, &sample);
@@ -90,13 +97,18 @@ static void add_sample(struct interval *interval)
 int main(int argc, char **argv)
 {
 	static struct interval interval;
+	struct store_writer_config config = { .dir = argv[1] };
 	struct store_writer *writer;
-	uint64_t added = 0;
+	uint64_t added = 0, length, samples;
 
-	if (argc != 2 ||
-	    store_writer_open(&(struct store_writer_config){ .dir = argv[1] }, &writer))
+	if (argc < 4)
 		return EXIT_FAILURE;
-	for (uint64_t time = 0; time < DAY; time += STEP) {
+	length = strtoull(argv[2], NULL, 10) * HOUR;
+	samples = strtoull(argv[3], NULL, 10);
+	config.retain.size = argc > 4 ? strtoull(argv[4], NULL, 10) : 0;
+	if (store_writer_open(&config, &writer))
+		return EXIT_FAILURE;
+	for (uint64_t time = 0; time < length; time += STEP) {
 		struct profile *profile = profile_new(PROFILE_CPU);
 
 		if (!profile)
@@ -105,7 +117,7 @@ int main(int argc, char **argv)
 		profile_set_info(profile, &(struct profile_info){ .start = MIDNIGHT + time,
 								  .duration = STEP,
 								  .period = SECOND / 19 });
-		for (; added < SAMPLES * (time / STEP + 1) / (DAY / STEP); added++)
+		for (; added < samples * (time / STEP + 1) / (length / STEP); added++)
 			add_sample(&interval);
 		if (store_writer_append(writer, profile) < 0)
 			return EXIT_FAILURE;

@@ -1,0 +1,357 @@
+#include "store/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/options/parse.h"
+#include "base/options/time_parse.h"
+#include "base/stall.h"
+#include "base/table.h"
+#include "base/worker/sandbox.h"
+#include "store/summarizer.h"
+#include "store/summary.h"
+
+#define JOB_MEMORY GIB
+#define JOB_TIME MINUTE
+#define FINISH_TIME MINUTE /* systemd waits for 90 s */
+#define FINISH_STEP (250 * MILLISECOND)
+
+/* After this long it reads the folder even if that seems unchanged, and tries again what failed. */
+#define REVIEW_TIME (10 * MINUTE)
+
+struct keeper {
+	const char *path;
+	enum profile_mode mode;
+	const struct retention *retention;
+	struct store_state state;
+
+	struct segment_list list;
+	uint64_t listed; /* the folder's time of change; 0 to read it again */
+	uint64_t next_review, next_size_warning; /* uptimes */
+	size_t unsummarized; /* segments, at the last look */
+	uint64_t unchecked; /* those with a lower sequence number may need a summary */
+	struct table unfit; /* the sequence numbers of those that could not be made coarser */
+	bool is_failing, has_failed_job;
+
+	struct summarizer job;
+	pid_t child; /* or 0 */
+	int child_fd;
+};
+
+struct keeper *keeper_new(const char *path, enum profile_mode mode,
+			  const struct retention *retention)
+{
+	struct keeper *keeper = malloc(sizeof(*keeper));
+
+	if (keeper)
+		*keeper = (struct keeper){ .path = path, .mode = mode, .retention = retention };
+	return keeper;
+}
+
+/* The history reaches back as far as no segment is missing. */
+static void measure(struct keeper *keeper)
+{
+	struct store_state *state = &keeper->state;
+	uint64_t next = 0;
+
+	state->start = state->bytes = 0;
+	array_for_each(segment, &keeper->list.segments) {
+		if (segment_level(segment) == SEGMENT_SUMMARY)
+			continue;
+		if (!state->start || segment->sequence != next)
+			state->start = segment->start.wall;
+		next = segment->sequence + 1;
+		state->bytes += segment->size;
+	}
+}
+
+void keeper_look(struct keeper *keeper, int dir_fd)
+{
+	if (!segment_list_read_all(dir_fd, keeper->mode, &keeper->list))
+		measure(keeper);
+}
+
+/* Deletes the files with these bits, the summary first, so that it never stands alone. */
+static int delete_files(struct keeper *keeper, int dir_fd, const struct segment *segment,
+			unsigned int files)
+{
+	for (enum segment_file file = SEGMENT_SUMMARY + 1; file--;) {
+		if (!(files >> file & 1))
+			continue;
+		if (unlinkat(dir_fd, segment_file_name(segment, file).text, 0) && errno != ENOENT)
+			return -errno;
+		keeper->listed = 0;
+	}
+	return 0;
+}
+
+static int list_segments(struct keeper *keeper, int dir_fd)
+{
+	size_t count = 0, unsummarized = 0;
+	int err = segment_list_read_all(dir_fd, keeper->mode, &keeper->list);
+
+	array_for_each(segment, &keeper->list.segments) {
+		unsummarized += segment->files == 1U << SEGMENT_ITSELF;
+		if (segment_level(segment) < SEGMENT_SUMMARY)
+			keeper->list.segments.items[count++] = *segment;
+		else
+			(void)delete_files(keeper, dir_fd, segment, segment->files);
+	}
+	keeper->list.segments.count = count;
+	if (unsummarized > keeper->unsummarized)
+		keeper->unchecked = NEVER;
+	keeper->unsummarized = unsummarized;
+	return err;
+}
+
+/* Between two files, all that changes is the size of the writer's own. */
+static int refresh(struct keeper *keeper, int dir_fd, const struct segment *own, uint64_t uptime)
+{
+	struct segment_list *list = &keeper->list;
+	struct stat status;
+	int err;
+
+	if (uptime >= keeper->next_review) {
+		keeper->next_review = uptime + REVIEW_TIME;
+		keeper->listed = 0;
+		keeper->unchecked = NEVER;
+		table_free(&keeper->unfit);
+	}
+	if (fstat(dir_fd, &status))
+		return -errno;
+	if (own && keeper->listed == file_modified(&status) && list->segments.count &&
+	    !strcmp(list->segments.items[list->segments.count - 1].name, own->name)) {
+		list->segments.items[list->segments.count - 1].size = own->size;
+		return 0;
+	}
+	keeper->listed = file_modified(&status);
+	err = list_segments(keeper, dir_fd);
+	if (err)
+		keeper->listed = 0;
+	return err;
+}
+
+static void warn_of_size(struct keeper *keeper, const struct moment *now)
+{
+	const struct retention_bounds *bounds = &keeper->retention->bounds;
+	uint64_t reach = now->wall - MIN(now->wall, keeper->state.start);
+	uint64_t unit = reach >= 2 * HOUR ? HOUR : (reach >= 2 * MINUTE ? MINUTE : SECOND);
+
+	/* Earlier runs' segments are no measure of what such a bound leaves. */
+	if (bounds->size_spares_earlier || now->uptime < keeper->next_size_warning)
+		return;
+	keeper->next_size_warning = now->uptime + DAY;
+	log_warning(
+		"the history in %s has filled --retain-size %s, so it reaches back only %s, to %s: raise that size to keep more",
+		keeper->path, parse_spell_size(bounds->size).text,
+		parse_spell_duration(MAX(reach - reach % unit, unit)).text,
+		time_parse_spell(keeper->state.start).text);
+}
+
+/* A segment that could not be deleted counts as kept. Returns the last error. */
+static int delete_segments(struct keeper *keeper, int dir_fd)
+{
+	size_t count = 0;
+	int err = 0;
+
+	array_for_each(segment, &keeper->list.segments) {
+		bool goes = segment->verdict >= SEGMENT_PAST_AGE;
+		int failure = goes ? delete_files(keeper, dir_fd, segment, segment->files) : 0;
+
+		err = failure ?: err;
+		if (!goes || failure)
+			keeper->list.segments.items[count++] = *segment;
+		else if (segment->verdict == SEGMENT_PAST_AGE)
+			keeper->state.deleted_by_age++;
+		else
+			keeper->state.deleted_by_size++;
+	}
+	keeper->list.segments.count = count;
+	return err;
+}
+
+/* Returns the segment that has to become coarser, or NULL. */
+static const struct segment *apply_retention(struct keeper *keeper, int dir_fd,
+					     const struct segment *own)
+{
+	struct moment now = retention_now();
+	uint64_t deleted_by_size = keeper->state.deleted_by_size;
+	int err = refresh(keeper, dir_fd, own, now.uptime);
+
+	now.boot = keeper->retention->opened.boot;
+	if (err)
+		keeper->list.segments.count = 0;
+	array_for_each(segment, &keeper->list.segments)
+		segment->can_coarsen = !table_get(&keeper->unfit, segment->sequence);
+	if (!err) {
+		retention_judge(keeper->retention, &now, &keeper->list);
+		err = delete_segments(keeper, dir_fd);
+		measure(keeper);
+	}
+	if (keeper->state.deleted_by_size > deleted_by_size)
+		warn_of_size(keeper, &now);
+	if (err && !keeper->is_failing)
+		log_warning("cannot delete old segments in %s: %s", keeper->path, strerror(-err));
+	keeper->is_failing = err != 0;
+	array_for_each(segment, &keeper->list.segments)
+		if (segment->verdict == SEGMENT_COARSEN)
+			return segment;
+	return NULL;
+}
+
+static bool has_summary(int dir_fd, const struct segment *segment)
+{
+	int fd = segment_open_file(dir_fd, segment, SEGMENT_SUMMARY);
+	struct summary_header header;
+	struct stat status;
+	bool has = fd >= 0 && !fstatat(dir_fd, segment->name, &status, AT_SYMLINK_NOFOLLOW) &&
+		   !summary_check(fd, &status, &header);
+
+	file_close(&fd);
+	return has;
+}
+
+/* The latest first, as queries ask for them most. The very last is still being written. */
+static const struct segment *find_unsummarized(struct keeper *keeper, int dir_fd)
+{
+	for (size_t i = keeper->list.segments.count; i > 1; i--) {
+		const struct segment *segment = &keeper->list.segments.items[i - 2];
+
+		if (segment->sequence >= keeper->unchecked)
+			continue;
+		keeper->unchecked = segment->sequence;
+		if (segment_level(segment) == SEGMENT_ITSELF && !has_summary(dir_fd, segment))
+			return segment;
+	}
+	return NULL;
+}
+
+static void end_job(struct keeper *keeper, int dir_fd, int err)
+{
+	const struct segment *segment = &keeper->job.source.segment;
+	enum segment_file target = keeper->job.target;
+
+	err = err ?: summarizer_commit(&keeper->job, dir_fd);
+	keeper->listed = 0;
+	if (target != SEGMENT_SUMMARY && err != -ECANCELED) {
+		err = err   ?:
+			      delete_files(keeper, dir_fd, segment,
+					   1U << SEGMENT_SUMMARY | ((1U << target) - 1));
+		keeper->state.coarsened += !err;
+		if (err)
+			(void)table_put(&keeper->unfit, segment->sequence, keeper);
+		if (err && !keeper->has_failed_job)
+			log_warning(
+				"cannot make %s coarser (%s), so the history fits its size only if segments are deleted",
+				keeper->job.source.path,
+				err == -ECHILD || err == -EINTR || err == -EFAULT ?
+					"the child process failed" :
+					strerror(-err));
+		keeper->has_failed_job = err != 0;
+	}
+	summarizer_close(&keeper->job);
+}
+
+static void reap(struct keeper *keeper, int dir_fd, bool cancels)
+{
+	int err;
+
+	if (cancels)
+		kill(keeper->child, SIGKILL);
+	err = sandbox_finish(keeper->child);
+	keeper->child = 0;
+	file_close(&keeper->child_fd);
+	end_job(keeper, dir_fd, cancels && err ? -ECANCELED : err);
+}
+
+/* The size bound must hold on a busy host too, so only a mere summary has the lowest priority. */
+static void start_job(struct keeper *keeper, int dir_fd, const struct segment *segment,
+		      enum segment_file target)
+{
+	int err = summarizer_open(&keeper->job, dir_fd, keeper->path, segment, target);
+	const int fds[] = { keeper->job.source.fd, keeper->job.out.fd };
+	const struct sandbox_job job = {
+		summarizer_run, &keeper->job, fds, ARRAY_SIZE(fds),
+		JOB_MEMORY,	JOB_TIME,     GIB, target == SEGMENT_SUMMARY
+	};
+	pid_t child;
+
+	/* A parent that ignores it is told no status. */
+	(void)signal(SIGCHLD, SIG_DFL);
+	child = err ?: sandbox_start(&job);
+	if (child < 0) {
+		end_job(keeper, dir_fd, child);
+		return;
+	}
+	keeper->child = child;
+	keeper->child_fd = (int)syscall(SYS_pidfd_open, child, 0);
+	if (keeper->child_fd < 0)
+		reap(keeper, dir_fd, job.is_background);
+}
+
+/* Returns whether work is left. */
+static bool work(struct keeper *keeper, int dir_fd, const struct segment *own, uint64_t deadline)
+{
+	for (;;) {
+		const struct segment *segment = apply_retention(keeper, dir_fd, own);
+		struct pollfd child = { .fd = keeper->child_fd, .events = POLLIN };
+
+		if (keeper->child && segment && keeper->job.target == SEGMENT_SUMMARY) {
+			keeper->unchecked = NEVER;
+			reap(keeper, dir_fd, true);
+		} else if (keeper->child) {
+			if (poll(&child, 1, clock_timeout_ms(deadline)) <= 0)
+				return true;
+			reap(keeper, dir_fd, false);
+		} else if (segment) {
+			start_job(keeper, dir_fd, segment, segment_level(segment) + 1);
+		} else if (own && (segment = find_unsummarized(keeper, dir_fd))) {
+			start_job(keeper, dir_fd, segment, SEGMENT_SUMMARY);
+		} else {
+			return false;
+		}
+		if (!keeper->child && clock_monotonic() > deadline + SECOND)
+			return true;
+	}
+}
+
+void keeper_work(struct keeper *keeper, int dir_fd, const struct segment *own, uint64_t patience)
+{
+	work(keeper, dir_fd, own, clock_monotonic() + patience);
+}
+
+void keeper_finish(struct keeper *keeper, int dir_fd)
+{
+	uint64_t deadline = clock_monotonic() + FINISH_TIME;
+
+	if (keeper->child)
+		reap(keeper, dir_fd, true);
+	/* A run that has stored nothing leaves the history as it is. */
+	while (keeper->next_review && work(keeper, dir_fd, NULL, clock_monotonic() + FINISH_STEP) &&
+	       clock_monotonic() < deadline && !stall_is_interrupted())
+		log_progress("making old history coarser, to fit --retain-size");
+	log_progress_clear();
+	if (keeper->child)
+		reap(keeper, dir_fd, true);
+}
+
+struct store_state keeper_state(const struct keeper *keeper)
+{
+	return keeper->state;
+}
+
+void keeper_free(struct keeper *keeper)
+{
+	if (!keeper)
+		return;
+	array_free(&keeper->list.segments);
+	table_free(&keeper->unfit);
+	free(keeper);
+}

@@ -1,0 +1,247 @@
+#include "store/store_scan.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/options/time_parse.h"
+#include "format/read_error.h"
+#include "store/summarizer.h"
+#include "store/summary.h"
+
+#define PROGRESS_DELAY (500 * MILLISECOND)
+#define PROGRESS_STEP (100 * MILLISECOND)
+
+struct scan {
+	const char *dir;
+	int dir_fd;
+	struct segment_list list;
+	struct reading reading;
+	struct store_notes *notes;
+	bool is_quiet; /* about what can't be read */
+	bool makes_summaries;
+	uint64_t next_progress;
+};
+
+/* After these, the reading may have taken some of the intervals. */
+static bool is_fatal(int err)
+{
+	return err == -ENOMEM || err == -EOVERFLOW;
+}
+
+static int read_summary(struct scan *scan, const struct segment_reader *reader,
+			struct damage *damage)
+{
+	int fd = segment_open_file(scan->dir_fd, &reader->segment, SEGMENT_SUMMARY), err;
+	struct summary_findings findings = { 0 };
+	struct summary_header header;
+	struct stat status;
+
+	if (fd < 0)
+		return fd;
+	err = fstat(reader->fd, &status) ? -errno : summary_check(fd, &status, &header);
+	err = err ?: summary_read(fd, &header, &scan->reading, &findings);
+	*damage = findings.damage;
+	close(fd);
+	return err;
+}
+
+static int make_summary(struct scan *scan, const struct segment *segment)
+{
+	struct summarizer summarizer;
+	int err = summarizer_open(&summarizer, scan->dir_fd, scan->dir, segment, SEGMENT_SUMMARY);
+
+	err = err ?: summarizer_run(&summarizer) ?: summarizer_commit(&summarizer, scan->dir_fd);
+	summarizer_close(&summarizer);
+	/* Each further try would cost the time of a segment. */
+	if (err == -ENOSPC || err == -EDQUOT || err == -EFBIG || err == -EPERM || err == -ENOMEM)
+		scan->makes_summaries = false;
+	return err;
+}
+
+static int read_segment(struct scan *scan, struct segment_reader *reader, struct damage *damage)
+{
+	int err = -ENOENT;
+
+	if (scan->reading.detail < DETAIL_OFFSETS) {
+		err = read_summary(scan, reader, damage);
+		if (err && !is_fatal(err) && scan->makes_summaries &&
+		    !make_summary(scan, &reader->segment))
+			err = read_summary(scan, reader, damage);
+	}
+	return !err || is_fatal(err) ? err : segment_reader_read(reader, &scan->reading, damage);
+}
+
+static int read_coarse(struct scan *scan, struct segment_reader *reader, struct damage *damage)
+{
+	struct store_notes *notes = scan->notes;
+	struct summary_findings findings = { 0 };
+	struct summary_header header;
+	int err = summary_check(reader->fd, NULL, &header) ?:
+			  summary_read(reader->fd, &header, &scan->reading, &findings);
+
+	if (err == -EBADMSG && !scan->is_quiet)
+		log_warning("%s is damaged, so its samples are missing", reader->path);
+	if (err == -EPROTONOSUPPORT && !scan->is_quiet)
+		return log_error(
+			-ECANCELED,
+			"%s is a summary of version %u, and this cprof reads version %d: use a newer cprof",
+			reader->path, header.version, SUMMARY_VERSION);
+	if (err)
+		return err == -EBADMSG ? 0 : err;
+	*damage = findings.damage;
+	if (findings.end) {
+		notes->coarse_start = MIN(notes->coarse_start ?: NEVER, findings.start);
+		notes->coarse_end = MAX(notes->coarse_end, findings.end);
+		notes->coarse_level = MAX(notes->coarse_level, segment_level(&reader->segment));
+	}
+	return 0;
+}
+
+/* A writer puts the next level in place before it deletes a file, so one of them is there. */
+static int scan_segment(struct scan *scan, struct segment segment)
+{
+	int err = -ENOENT;
+
+	for (unsigned int level = segment_level(&segment); err == -ENOENT && level < SEGMENT_LEVELS;
+	     level++) {
+		struct segment_reader reader;
+		struct damage damage = { 0 };
+
+		segment.files = 1U << level;
+		err = segment_reader_open(&reader, scan->dir_fd, scan->dir, &segment) ?:
+			      (level ? read_coarse : read_segment)(scan, &reader, &damage);
+		if (scan->is_quiet && (err == -EPROTONOSUPPORT || pprof_decoder_is_damage(err)))
+			err = 0;
+		else if (err && err != -ENOENT && err != -ECANCELED)
+			err = segment_reader_log(&reader, err);
+		else if (damage.error && !scan->is_quiet)
+			pprof_decoder_warn_of_damage(damage.error, reader.path, damage.good_size);
+		segment_reader_close(&reader);
+	}
+	return err == -ENOENT ? 0 : err;
+}
+
+static int open_scan(struct scan *scan, enum profile_mode mode)
+{
+	int err;
+
+	scan->dir_fd = segment_reader_open_dir(scan->dir);
+	if (scan->dir_fd < 0)
+		return scan->dir_fd;
+	err = segment_list_read_all(scan->dir_fd, mode, &scan->list);
+	return err ? read_error_log(err, scan->dir) : 0;
+}
+
+static void close_scan(struct scan *scan)
+{
+	matcher_free(&scan->reading.matcher);
+	array_free(&scan->list.segments);
+	file_close(&scan->dir_fd);
+}
+
+static void show_progress(struct scan *scan, size_t done, size_t count)
+{
+	uint64_t now = clock_monotonic();
+
+	if (now < scan->next_progress)
+		return;
+	scan->next_progress = now + PROGRESS_STEP;
+	log_progress("reading the history: %zu of %zu segments, %zu%%", done, count,
+		     100 * done / count);
+}
+
+int store_scan(const struct store_query *query, struct profile *profile,
+	       int (*take)(void *context, const struct profile_interval *interval), void *context,
+	       struct store_notes *notes)
+{
+	struct scan scan = {
+		.dir = query->dir,
+		.reading = { query->since, query->until, query->detail, profile,
+			     .matcher = { .filter = query->filter, .profile = profile },
+			     .take = take, .context = context },
+		.notes = notes,
+		.makes_summaries = true,
+		.next_progress = clock_monotonic() + PROGRESS_DELAY,
+	};
+	int err = open_scan(&scan, query->mode);
+	size_t count = 0;
+
+	array_for_each(segment, &scan.list.segments) {
+		if (segment_level(segment) == SEGMENT_SUMMARY)
+			continue;
+		notes->has_earlier |= segment->start.wall < query->since;
+		if (segment->start.wall < query->until &&
+		    segment_time_limit(segment) > query->since)
+			scan.list.segments.items[count++] = *segment;
+	}
+	for (size_t i = 0; !err && i < count; i++) {
+		show_progress(&scan, i, count);
+		err = scan_segment(&scan, scan.list.segments.items[i]);
+	}
+	log_progress_clear();
+	close_scan(&scan);
+	return err;
+}
+
+void store_scan_tell_losses(const struct store_query *query, const struct store_notes *notes)
+{
+	enum profile_detail read = query->detail || filter_reads_stacks(query->filter);
+	const char *losses = summary_losses(notes->coarse_level, query->mode, read);
+
+	/* At the first level, most answers are still exact. */
+	if (losses)
+		(notes->coarse_level > 1 || query->detail == DETAIL_OFFSETS ? log_warning :
+									      log_info)(
+			"the history from %s to %s was made coarser to fit --retain-size: %s has lost %s",
+			time_parse_spell(notes->coarse_start).text,
+			time_parse_spell(notes->coarse_end).text,
+			notes->coarse_level > 1 ? "its oldest part" : "it", losses);
+}
+
+static int widen_span(void *span, const struct profile_interval *interval)
+{
+	uint64_t *ends = span;
+
+	ends[0] = MIN(ends[0], interval->info.start);
+	ends[1] = MAX(ends[1], interval->info.start + interval->info.duration);
+	ends[2]++;
+	return 0;
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+	const struct segment *left = a, *right = b;
+
+	return COMPARE(left->start.wall, right->start.wall) ?:
+		       COMPARE(left->sequence, right->sequence);
+}
+
+int store_scan_span(const char *dir, enum profile_mode mode, uint64_t *start, uint64_t *end)
+{
+	uint64_t span[] = { NEVER, 0, 0 }; /* with the number of intervals */
+	struct scan scan = {
+		.dir = dir,
+		.reading = { .until = NEVER,
+			     .profile = profile_new(mode),
+			     .take = widen_span,
+			     .context = span },
+		.notes = &(struct store_notes){ 0 },
+		.is_quiet = true,
+	};
+	int err = open_scan(&scan, mode) ?: scan.reading.profile ? 0 : read_error_log(-ENOMEM, dir);
+	size_t first = 0, last = scan.list.segments.count;
+
+	array_sort(&scan.list.segments, compare_starts);
+	while (!err && !span[2] && first < last)
+		err = scan_segment(&scan, scan.list.segments.items[first++]);
+	for (uint64_t count = span[2]; !err && span[2] == count && first < last;)
+		err = scan_segment(&scan, scan.list.segments.items[--last]);
+	profile_free(scan.reading.profile);
+	close_scan(&scan);
+	*start = span[0];
+	*end = span[1];
+	return err ?: span[2] ? 0 : -ENODATA;
+}

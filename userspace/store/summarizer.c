@@ -1,0 +1,175 @@
+#include "store/summarizer.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "store/summary.h"
+
+struct filling {
+	struct summary summary;
+	unsigned int level;
+	uint64_t total;
+	ARRAY(size_t) places; /* by labels: where they were last put in the load, from 1 */
+};
+
+/* The summary gets the owner and the permissions of its source, as far as that is allowed. */
+static void make_private(int fd, const struct stat *source)
+{
+	mode_t mode = source->st_mode & (S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH);
+
+	if (fchown(fd, source->st_uid, source->st_gid) && fchown(fd, -1, source->st_gid))
+		mode &= ~(S_IRGRP | S_IROTH);
+	(void)fchmod(fd, mode);
+}
+
+int summarizer_open(struct summarizer *summarizer, int dir_fd, const char *dir,
+		    const struct segment *segment, enum segment_file target)
+{
+	int err;
+
+	*summarizer = (struct summarizer){ .target = target, .out = { -1, -1, "" } };
+	err = segment_reader_open(&summarizer->source, dir_fd, dir, segment);
+	if (!err && segment_is_growing(summarizer->source.fd))
+		err = -EBUSY;
+	if (!err && fstat(summarizer->source.fd, &summarizer->status))
+		err = -errno;
+	err = err   ?:
+		      text_format(summarizer->path, sizeof(summarizer->path), "%s/%s", dir,
+				  segment_file_name(segment, target).text);
+	err = err ?: atomic_file_open(&summarizer->out, summarizer->path);
+	if (!err)
+		make_private(summarizer->out.fd, &summarizer->status);
+	return err;
+}
+
+/* Starts a row, unless the interval lies in the same step of time as the last. */
+static int add_row(struct summary_table *table, const struct profile_info *info, uint64_t step)
+{
+	struct profile_info *last =
+		table->rows.count ? &table->rows.items[table->rows.count - 1].info : NULL;
+
+	if (!last || !step || reading_middle(last) / step != reading_middle(info) / step)
+		return array_push(&table->rows,
+				  (struct summary_row){ *info, table->samples.count });
+	profile_info_widen(last, info);
+	return 0;
+}
+
+static int take_load(void *context, const struct profile_interval *interval)
+{
+	struct filling *filling = context;
+	struct summary_table *table = &filling->summary.load;
+	size_t start = table->samples.count;
+	int err = add_row(table, &interval->info, summary_step(filling->level, DETAIL_LOAD));
+
+	while (!err && filling->places.count < profile_labels_count(filling->summary.profile))
+		err = array_push(&filling->places, 0);
+	for (size_t i = 0; !err && i < interval->count; i++) {
+		const struct sample *sample = &interval->samples[i];
+		size_t *place = &filling->places.items[sample->labels];
+
+		if (sample->value > INT64_MAX - filling->total)
+			return -EOVERFLOW;
+		filling->total += sample->value;
+		if (*place > start) {
+			table->samples.items[*place - 1].value += sample->value;
+			table->samples.items[*place - 1].waits += sample->waits;
+		} else {
+			err = array_push(&table->samples, *sample);
+			*place = table->samples.count;
+		}
+	}
+	if (!err)
+		table->rows.items[table->rows.count - 1].end = table->samples.count;
+	return err;
+}
+
+static int take_samples(void *context, const struct profile_interval *interval)
+{
+	struct filling *filling = context;
+	struct summary_table *table = &filling->summary.samples;
+	int err = add_row(table, &interval->info, summary_step(filling->level, DETAIL_FUNCTIONS));
+
+	for (size_t i = 0; !err && i < interval->count; i++)
+		err = array_push(&table->samples, interval->samples[i]);
+	if (!err)
+		table->rows.items[table->rows.count - 1].end = table->samples.count;
+	return err;
+}
+
+static int take_both(void *context, const struct profile_interval *interval)
+{
+	return take_load(context, interval) ?: take_samples(context, interval);
+}
+
+static int read_summary(int fd, struct reading *reading, struct damage *damage)
+{
+	struct summary_findings findings = { 0 };
+	struct summary_header header;
+	int err = summary_check(fd, NULL, &header);
+
+	reading->take = take_samples;
+	err = err ?: summary_read(fd, &header, reading, &findings);
+	reading->detail = DETAIL_LOAD;
+	reading->take = take_load;
+	err = err ?: summary_read(fd, &header, reading, &findings);
+	*damage = findings.damage;
+	return err;
+}
+
+int summarizer_run(void *context)
+{
+	struct summarizer *summarizer = context;
+	struct segment_reader *source = &summarizer->source;
+	bool is_of_segment = segment_level(&source->segment) == SEGMENT_ITSELF;
+	struct filling filling = {
+		.summary.profile = profile_new(source->segment.mode),
+		.level = summarizer->target == SEGMENT_SUMMARY ? 1 : summarizer->target,
+	};
+	struct summary *summary = &filling.summary;
+	struct reading reading = { .until = NEVER,
+				   .detail = DETAIL_FUNCTIONS,
+				   .profile = summary->profile,
+				   .take = take_both,
+				   .context = &filling };
+	int err = summary->profile ? 0 : -ENOMEM;
+
+	if (!err)
+		err = is_of_segment ? segment_reader_read(source, &reading, &summary->damage) :
+				      read_summary(source->fd, &reading, &summary->damage);
+	err = err ?: summary_coarsen(summary, filling.level);
+	err = err   ?:
+		      summary_write(summary, is_of_segment ? &summarizer->status : NULL,
+				    summarizer->out.fd);
+	profile_free(summary->profile);
+	array_free(&summary->load.rows);
+	array_free(&summary->load.samples);
+	array_free(&summary->samples.rows);
+	array_free(&summary->samples.samples);
+	array_free(&filling.places);
+	return err;
+}
+
+int summarizer_commit(struct summarizer *summarizer, int dir_fd)
+{
+	/* Retention takes a segment's age from the time of its last write. */
+	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, summarizer->status.st_mtim };
+	bool is_cache = summarizer->target == SEGMENT_SUMMARY;
+	int err;
+
+	if (futimens(summarizer->out.fd, times) && !is_cache)
+		return -errno;
+	err = atomic_file_commit(&summarizer->out, summarizer->path,
+				 is_cache ? 0 : ATOMIC_FILE_SYNC);
+	if (!err && !is_cache && fsync(dir_fd) && errno != EINVAL)
+		return -errno;
+	return err;
+}
+
+void summarizer_close(struct summarizer *summarizer)
+{
+	segment_reader_close(&summarizer->source);
+	atomic_file_close(&summarizer->out);
+}

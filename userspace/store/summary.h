@@ -1,0 +1,108 @@
+/*
+ * A summary holds the samples of one segment in a form that is smaller and much quicker to read.
+ * At level 1 it lacks only what DETAIL_FUNCTIONS leaves out, and each further level is coarser.
+ * docs/history-format.md describes the file. Failures are negative errnos, and are not logged.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "store/reading.h"
+
+#define SUMMARY_MAGIC "cprofsum"
+#define SUMMARY_VERSION 1
+
+/* The parts of a table. */
+enum summary_part {
+	PART_ROWS,
+	PART_GROUPS,
+	PART_STACKS,
+	PART_VALUES,
+	PART_WAITS,
+	PART_COUNT,
+};
+
+/* Each is compressed by itself, so that a query unpacks only what it needs. */
+enum summary_column {
+	COLUMN_INFO,
+	COLUMN_LABEL_TEXTS,
+	COLUMN_LABELS,
+	COLUMN_NAMES,
+	COLUMN_FRAMES,
+	COLUMN_STACK_SHAPES,
+	COLUMN_STACK_FRAMES,
+	COLUMN_LOAD, /* a table whose stacks are all empty */
+	COLUMN_SAMPLES = COLUMN_LOAD + PART_COUNT, /* a table */
+	COLUMN_COUNT = COLUMN_SAMPLES + PART_COUNT,
+};
+
+/* The numbers that describe a frame: first the strings. */
+enum summary_field {
+	FIELD_NAME,
+	FIELD_SOURCE,
+	FIELD_PATH,
+	FIELD_BUILD_ID,
+	FIELD_NOTE,
+	FIELD_STRINGS,
+	FIELD_LINE = FIELD_STRINGS,
+	FIELD_KIND,
+	FIELD_FLAGS,
+	FIELD_OFFSET,
+	FIELD_ADDRESS,
+	FIELD_COUNT,
+};
+
+struct summary_header {
+	char magic[8];
+	uint32_t version;
+	uint32_t sizes[COLUMN_COUNT];
+	uint64_t segment_size, segment_modified; /* when it was made from that; else 0 */
+};
+
+_Static_assert(sizeof(struct summary_header) == 96, "it is written as it is");
+
+/* A row is an interval, or at a coarse level a run of them. */
+struct summary_row {
+	struct profile_info info;
+	size_t end; /* of its samples */
+};
+
+struct summary_table {
+	ARRAY(struct summary_row) rows;
+	ARRAY(struct sample) samples;
+};
+
+/* One that is being made. */
+struct summary {
+	struct profile *profile; /* for the ids */
+	struct summary_table load, samples;
+	struct damage damage;
+};
+
+/* Sorts and merges the samples of each row. `segment` is NULL if it was made from a summary. */
+int summary_write(struct summary *summary, const struct stat *segment, int fd);
+
+/* Makes the labels and stacks as coarse as that level has them. */
+int summary_coarsen(struct summary *summary, unsigned int level);
+
+/* How long the rows of a level are: 0 for one interval. */
+uint64_t summary_step(unsigned int level, enum profile_detail table);
+
+/* What a level lacks, to follow "has lost"; NULL if nothing that a reader of this detail gets. */
+const char *summary_losses(unsigned int level, enum profile_mode mode, enum profile_detail detail);
+
+/*
+ * Gives -EBADMSG, -EPROTONOSUPPORT for another version, or -ESTALE unless `segment` is NULL or as
+ * it was when the summary was made.
+ */
+int summary_check(int fd, const struct stat *segment, struct summary_header *header);
+
+/* What summary_read() tells beside the intervals. */
+struct summary_findings {
+	struct damage damage; /* of the segment, if the range reaches it */
+	uint64_t start, end; /* of the rows that overlap the range; 0 if none does */
+};
+
+/* The reading has taken nothing after any error but -ENOMEM and -EOVERFLOW. */
+int summary_read(int fd, const struct summary_header *header, struct reading *reading,
+		 struct summary_findings *findings);
