@@ -22,9 +22,10 @@ Test(top, by_splits_functions_and_waits_are_in_milliseconds)
 		fixture_read("a;sleep@x.c:3 1500\nb;sleep@x.c:3 500\n", PROFILE_OFFCPU);
 
 	setenv("TZ", "CET-1", 1);
-	profile_set_info(profile,
-			 &(struct profile_info){ PROFILE_OFFCPU, 1798000000000000000, 60000000000,
-						 0, fixture_string(profile, "db1") });
+	profile_set_info(profile, &(struct profile_info){ .mode = PROFILE_OFFCPU,
+							  .start = 1798000000000000000,
+							  .duration = 60000000000,
+							  .host = fixture_string(profile, "db1") });
 	expect_text("top", profile,
 		    "2.000ms off CPU on db1, 2026-12-23 05:26:40 to 05:27:40 CET\n\n"
 		    " SELF%     SELF  TOTAL%    TOTAL  KIND  COMM  FUNCTION\n"
