@@ -1,18 +1,15 @@
 #include "cli/gaps.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#include "base/array.h"
 #include "base/log.h"
+#include "base/table.h"
+#include "base/text.h"
 #include "resolve/causes.h"
 
 /* The runtime's faults, then the causes of frames with no name. */
 #define GAP_COUNT (RUNTIME_FAULT_COUNT + UNNAMED_COUNT)
-
-struct gap {
-	uint64_t value;
-	const struct sample *largest;
-};
 
 static const struct cause *cause_of(size_t gap)
 {
@@ -30,51 +27,97 @@ static uint64_t gap_of(const struct profile *profile, const struct frame *frame)
 	return 0;
 }
 
-static void add_sample(const struct profile *profile, const struct sample *sample,
-		       const uint64_t *by_frame, struct gap *gaps)
+/* The bits of the gaps by stack. NULL if there are none, or if memory ran out. */
+static uint64_t *find_gaps(const struct profile *profile)
 {
-	size_t depth;
-	const uint32_t *frames = profile_stack(profile, sample->stack, &depth);
-	uint64_t bits = 0;
+	uint64_t *by_frame = calloc(profile_frame_count(profile) + 1, sizeof(*by_frame)), any = 0;
+	uint64_t *by_stack;
 
-	while (depth)
-		bits |= by_frame[frames[--depth]];
-	for (struct gap *gap = gaps; bits; gap++, bits >>= 1) {
-		if (!(bits & 1))
-			continue;
-		gap->value += sample->value;
-		if (!gap->largest || sample->value > gap->largest->value)
-			gap->largest = sample;
+	for (uint32_t id = 0; by_frame && id < profile_frame_count(profile); id++)
+		any |= by_frame[id] = gap_of(profile, profile_frame(profile, id));
+	by_stack = any ? calloc(profile_stack_count(profile), sizeof(*by_stack)) : NULL;
+	for (uint32_t id = 0; by_stack && id < profile_stack_count(profile); id++) {
+		size_t depth;
+		const uint32_t *frames = profile_stack(profile, id, &depth);
+
+		while (depth)
+			by_stack[id] |= by_frame[frames[--depth]];
 	}
+	free(by_frame);
+	return by_stack;
 }
 
-static void warn(const struct profile *profile, size_t kind, const struct gap *gap)
+static int compare_labels(const struct profile *profile, enum label label, uint32_t a, uint32_t b)
 {
-	const struct labels *labels = profile_labels(profile, gap->largest->labels);
-	bool is_runtime = kind < RUNTIME_FAULT_COUNT;
+	if (label_specs[label].is_number)
+		return COMPARE(a, b);
+	return strcmp(profile_string(profile, a), profile_string(profile, b));
+}
 
-	log_warning("%.0f%% of stacks %s %s, as in %.64s (pid %u): %s%s",
-		    100.0 * (double)gap->value / (double)profile_total(profile),
+/*
+ * The label's value that has most of a gap, within one process unless that is NULL. It goes by
+ * sums, so that it does not matter how the samples are ordered or split.
+ */
+static uint32_t find_largest(const struct profile *profile, const uint64_t *by_stack, size_t gap,
+			     enum label label, const uint32_t *process)
+{
+	size_t count;
+	const struct sample *samples = profile_samples(profile, &count);
+	struct table sums = { 0 };
+	uintptr_t most = 0;
+	uint32_t largest = 0;
+
+	for (const struct sample *sample = samples; sample < samples + count; sample++) {
+		const struct labels *labels = profile_labels(profile, sample->labels);
+		uint32_t value = labels_get(labels, label);
+		uintptr_t sum;
+
+		if (!sample->value || !(by_stack[sample->stack] >> gap & 1) ||
+		    (process && labels_get(labels, LABEL_PROCESS) != *process))
+			continue;
+		sum = (uintptr_t)table_get(&sums, value) + sample->value;
+		if (sum > most ||
+		    (sum == most && compare_labels(profile, label, value, largest) < 0)) {
+			most = sum;
+			largest = value;
+		}
+		if (table_put(&sums, value, (void *)sum))
+			break;
+	}
+	table_free(&sums);
+	return largest;
+}
+
+static void warn(const struct profile *profile, const uint64_t *by_stack, size_t gap,
+		 uint64_t value)
+{
+	uint32_t process = find_largest(profile, by_stack, gap, LABEL_PROCESS, NULL);
+	uint32_t pid = find_largest(profile, by_stack, gap, LABEL_PID, &process);
+	bool is_runtime = gap < RUNTIME_FAULT_COUNT;
+	char which[32] = "";
+
+	if (pid != UINT32_MAX)
+		(void)text_format(which, sizeof(which), " (pid %u)", pid);
+	log_warning("%.0f%% of stacks %s %s, as in %.64s%s: %s%s",
+		    100.0 * (double)value / (double)profile_total(profile),
 		    is_runtime ? "lack an interpreter's frames" : "have frames with no name",
-		    cause_of(kind)->phrase,
-		    profile_string(profile, labels_get(labels, LABEL_PROCESS)),
-		    labels->of[LABEL_PID], cause_of(kind)->cure,
-		    is_runtime ? "" : "; `cprof doctor --pid PID` tells how");
+		    cause_of(gap)->phrase, profile_string(profile, process), which,
+		    cause_of(gap)->cure, is_runtime ? "" : "; `cprof doctor --pid PID` tells how");
 }
 
 void gaps_warn(const struct profile *profile)
 {
-	uint64_t *by_frame = calloc(profile_frame_count(profile) + 1, sizeof(*by_frame)), any = 0;
-	struct gap gaps[GAP_COUNT] = { 0 };
+	uint64_t *by_stack = find_gaps(profile), values[GAP_COUNT] = { 0 };
 	size_t count;
 	const struct sample *samples = profile_samples(profile, &count);
 
-	for (uint32_t id = 0; by_frame && id < profile_frame_count(profile); id++)
-		any |= by_frame[id] = gap_of(profile, profile_frame(profile, id));
-	for (size_t i = 0; any && i < count; i++)
-		add_sample(profile, &samples[i], by_frame, gaps);
-	for (size_t kind = 0; kind < GAP_COUNT; kind++)
-		if (gaps[kind].value && gaps[kind].value >= profile_total(profile) / 100)
-			warn(profile, kind, &gaps[kind]);
-	free(by_frame);
+	if (!by_stack)
+		return;
+	for (size_t i = 0; i < count; i++)
+		for (uint64_t bits = by_stack[samples[i].stack]; bits; bits &= bits - 1)
+			values[__builtin_ctzll(bits)] += samples[i].value;
+	for (size_t gap = 0; gap < GAP_COUNT; gap++)
+		if (values[gap] && values[gap] >= profile_total(profile) / 100)
+			warn(profile, by_stack, gap, values[gap]);
+	free(by_stack);
 }
