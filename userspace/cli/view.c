@@ -13,12 +13,9 @@
 static char by_help[512];
 
 /* In the order of enum format_group, from GROUP_LABEL on. */
-static const char *group_name(size_t index)
+static const char *by_name(size_t index)
 {
-	static const char *const of_locks[] = { "site", "object", NULL };
-
-	return index < LABEL_PUBLIC_COUNT ? label_specs[index].name :
-					    of_locks[index - LABEL_PUBLIC_COUNT];
+	return group_name(GROUP_LABEL + index);
 }
 
 static const char *mode_name(size_t index)
@@ -44,16 +41,16 @@ const struct option_spec view_options[] = {
 	{ "output", 'o', OPTION_TEXT, FIELD(path), "FILE",
 	  .help = "Write to FILE, or with - to standard output. Strftime codes such as %H%M%S are filled in from the profile's start." },
 	{ "format", 'f', OPTION_CHOICE, FIELD(format_index), "NAME", .choice = format_name,
-	  .help = "bpftrace, folded, pprof, html or top. The endings .folded, .pb.gz, .pprof and .html choose it too." },
+	  .help = "bpftrace, folded, pprof, html, top, or json, which is that table for scripts. The endings .folded, .pb.gz, .pprof and .html choose it too." },
 	{ "mode", 0, OPTION_CUSTOM, FIELD(modes), "MODE", .parse = parse_modes, .choice = mode_name,
 	  .help = "cpu (default), in samples; offcpu, the time that threads wait, or lock, the time that they wait for locks, in microseconds. A run with --store takes several, as in cpu,offcpu." },
 	{ "wakers", 0, OPTION_FLAG, FIELD(wakers),
 	  .help = "Follow each wait with the stack that ended it, and show the holders of locks. A query has them only if they were recorded. Implies --mode offcpu." },
-	{ "by", 0, OPTION_CHOICE, FIELD(by_index), "KEY", .choice = group_name, .help = by_help },
+	{ "by", 0, OPTION_CHOICE, FIELD(by_index), "KEY", .choice = by_name, .help = by_help },
 	{ "frames", 0, OPTION_CHOICE, FIELD(frames_index), "all|program", .choice = frames_name,
 	  .help = "With program: hide an interpreter's own native frames above and between the program's. Default all; a page starts with program, and has a switch." },
 	{ "limit", 0, OPTION_NUMBER, FIELD(options.limit), "N", .min = 1,
-	  .help = "At most N rows of a table. Default: what fits the terminal, and else all." },
+	  .help = "At most N rows of a table. Default: what fits the terminal; in a pipe, a file or JSON, all." },
 	{ "no-offsets", 0, OPTION_FLAG, FIELD(no_offsets),
 	  .help = "No +N after names, so that each function is one box in a flame graph." },
 	{},
@@ -67,11 +64,6 @@ void view_options_init(void)
 		end = stpcpy(stpcpy(end, label + 1 < LABEL_PUBLIC_COUNT ? ", " : " or "),
 			     label_specs[label].name);
 	stpcpy(end, ". In a table of locks, site or object merges the other column.");
-}
-
-static bool groups_locks(const struct view *view)
-{
-	return view->options.by == GROUP_SITE || view->options.by == GROUP_OBJECT;
 }
 
 void view_settle(struct view *view, const struct option_result *given, bool stalls,
@@ -101,28 +93,31 @@ void view_settle(struct view *view, const struct option_result *given, bool stal
 		view->format = by_ending;
 	else if (named)
 		view->format = format_at(view->format_index);
-	else if (groups_locks(view) || view->options.limit ||
+	else if (group_is_of_locks(view->options.by) || view->options.limit ||
 		 (stalls && !view->path && isatty(STDOUT_FILENO)))
 		view->format = format_by_name(TABLE_FORMAT);
 	else
 		view->format = fallback;
 	view->options.json = view->format == format_by_name("json");
-	if (view->options.limit && view->format != format_by_name(TABLE_FORMAT))
+	if (view->options.limit && !view->format->is_table)
 		log_warning("--limit is for a table, so %s has all stacks", view->format->name);
 	if (!named && view->path && text_ends_with(view->path, ".svg"))
 		log_warning(
 			"%s will hold text, not a picture: for a flame graph, end the name in .html",
 			view->path);
+	if (!named && view->path && text_ends_with(view->path, ".json"))
+		log_warning("%s will hold text, not JSON: for that, give -f json", view->path);
 }
 
 int view_check(const struct view *view, enum profile_mode mode)
 {
-	if (groups_locks(view) &&
-	    (!mode_specs[mode].locks_only || view->format != format_by_name(TABLE_FORMAT)))
+	if (group_is_of_locks(view->options.by) &&
+	    (!mode_specs[mode].locks_only || !view->format->is_table))
 		return log_error(
 			EXIT_USAGE,
-			"--by %s is for a table of locks: give --mode lock and -f " TABLE_FORMAT,
-			group_name(view->by_index));
+			"--by %s is for a table of locks: give --mode lock and -f " TABLE_FORMAT
+			" or json",
+			group_name(view->options.by));
 	if (view->options.stalls && !mode_specs[mode].is_time)
 		return log_error(EXIT_USAGE, "--stalls is for waits: give --mode offcpu");
 	return 0;

@@ -25,10 +25,9 @@ static void append_entry(struct buffer *text, const struct stack_set *set,
 {
 	buffer_append_string(text, entry->depth > 1 ? "@[\n" : "@[");
 	for (size_t i = entry->depth - 1; i > 0; i--)
-		append_frame(text, intern_data(&set->names, entry->names[i]),
-			     intern_size(&set->names, entry->names[i]));
-	buffer_printf(text, "%s%s]: %" PRIu64 "\n",
-		      entry->names[0] == STACK_SET_NO_ROOT ? "" : ", ",
+		append_frame(text, intern_data(&set->names.texts, entry->names[i]),
+			     intern_size(&set->names.texts, entry->names[i]));
+	buffer_printf(text, "%s%s]: %" PRIu64 "\n", entry->names[0] == NAME_NONE ? "" : ", ",
 		      stack_set_name(set, entry->names[0]), entry->values[SIDE_AFTER]);
 }
 

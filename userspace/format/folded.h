@@ -5,6 +5,6 @@
 
 int folded_write(FILE *out, const struct profile *profile, const struct format_options *options);
 
-/* "STACK BEFORE AFTER". */
+/* "STACK BEFORE AFTER". With --absolute, BEFORE is scaled to the length and rate of AFTER. */
 int folded_write_diff(FILE *out, const struct profile *before, const struct profile *after,
 		      const struct format_options *options);

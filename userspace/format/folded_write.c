@@ -1,20 +1,34 @@
 #include "format/folded.h"
 
 #include <inttypes.h>
+#include <math.h>
 
+#include "format/comparison.h"
 #include "format/printer.h"
 #include "format/stack_set.h"
 
+/*
+ * Counts are whole numbers. What rounding takes from a line is carried to the next, or else the
+ * many small stacks of a longer profile would vanish. So each subtree is right to within one.
+ */
+static long double scale(uint64_t value, long double factor, long double *carried)
+{
+	long double exact = value * factor + *carried, whole = floorl(exact + 0.5L);
+
+	*carried = exact - whole;
+	return whole;
+}
+
 static void append_entry(struct buffer *text, const struct stack_set *set,
-			 const struct stack_entry *entry, bool is_diff)
+			 const struct stack_entry *entry, long double before)
 {
 	for (size_t i = 0; i < entry->depth; i++) {
 		if (i)
 			buffer_append_byte(text, ';');
 		buffer_append_string(text, stack_set_name(set, entry->names[i]));
 	}
-	if (is_diff)
-		buffer_printf(text, " %" PRIu64, entry->values[SIDE_BEFORE]);
+	if (set->names.profiles[SIDE_BEFORE])
+		buffer_printf(text, " %.0Lf", before);
 	buffer_printf(text, " %" PRIu64 "\n", entry->values[SIDE_AFTER]);
 }
 
@@ -24,11 +38,20 @@ int folded_write_diff(FILE *out, const struct profile *before, const struct prof
 	struct stack_set set = { .spelling = { ESCAPE_FLAMEGRAPH, false, options->by } };
 	struct printer printer = { .file = out };
 	int err = stack_set_fill(&set, before, after);
+	long double factor = 1, carried = 0;
 
+	if (options->absolute) {
+		struct comparison comparison = comparison_of(before, after, BASIS_LOAD);
+
+		factor = comparison.weights[SIDE_BEFORE] / comparison.weights[SIDE_AFTER];
+	}
 	if (!err) {
 		stack_set_sort_by_name(&set);
 		array_for_each(entry, &set.entries) {
-			append_entry(&printer.text, &set, entry, before != NULL);
+			long double scaled = scale(entry->values[SIDE_BEFORE], factor, &carried);
+
+			if (scaled || entry->values[SIDE_AFTER])
+				append_entry(&printer.text, &set, entry, scaled);
 			printer_drain(&printer);
 		}
 	}

@@ -20,6 +20,19 @@ static inline const struct label_spec *group_label(enum format_group by)
 	return by >= GROUP_LABEL && by < GROUP_SITE ? &label_specs[by - GROUP_LABEL] : NULL;
 }
 
+static inline bool group_is_of_locks(enum format_group by)
+{
+	return by == GROUP_SITE || by == GROUP_OBJECT;
+}
+
+/* As --by takes it; NULL for the default, and past the last. */
+static inline const char *group_name(enum format_group by)
+{
+	if (group_is_of_locks(by))
+		return by == GROUP_SITE ? "site" : "object";
+	return group_label(by) ? group_label(by)->name : NULL;
+}
+
 enum format_frames {
 	FRAMES_DEFAULT, /* all, but in a format that can switch between the two */
 	FRAMES_ALL,
@@ -31,6 +44,7 @@ struct format_options {
 	enum format_frames frames;
 	bool no_offsets;
 	bool json; /* a table is written for scripts */
+	bool absolute; /* a diff compares loads in place of shares */
 	const struct filter *filter; /* that chose the samples; may be NULL */
 	bool stalls; /* the profile has nothing else, and its table goes by the program's calls */
 	uint64_t limit; /* of a table's rows; 0 for none */

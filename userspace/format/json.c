@@ -112,7 +112,7 @@ void json_open_answer(struct buffer *out, const char *kind, enum profile_mode mo
 	json_open(out, NULL, '{');
 	json_string(out, "kind", kind);
 	json_string(out, "mode", profile_mode_name(mode));
-	json_string(out, "by", group_label(options->by) ? group_label(options->by)->name : NULL);
+	json_string(out, "by", group_name(options->by));
 	json_open(out, "filters", '{');
 	if (options->filter)
 		append_filters(out, options->filter);

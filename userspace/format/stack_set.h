@@ -4,16 +4,7 @@
  */
 #pragma once
 
-#include "base/intern.h"
-#include "format/spelling.h"
-
-#define STACK_SET_NO_ROOT UINT32_MAX
-
-enum side {
-	SIDE_AFTER, /* also the only side of one profile */
-	SIDE_BEFORE,
-	SIDE_COUNT,
-};
+#include "format/name_set.h"
 
 struct stack_entry {
 	const uint32_t *names; /* the root frame first, the leaf last */
@@ -23,10 +14,10 @@ struct stack_entry {
 
 struct stack_set {
 	struct spelling spelling;
-	bool marks_no_root; /* a stack with no root frame starts with STACK_SET_NO_ROOT */
+	bool marks_no_root; /* a stack with no root frame starts with NAME_NONE */
 
-	struct intern names, stacks;
-	ARRAY(uint8_t) kinds; /* by name: an enum frame_kind, FRAME_NATIVE where frames disagree */
+	struct name_set names;
+	struct intern stacks;
 	ARRAY(struct stack_entry) entries;
 	uint64_t totals[SIDE_COUNT];
 };
@@ -41,7 +32,7 @@ void stack_set_sort_by_name(struct stack_set *set);
 /* Orders entries by ascending value, then by name. */
 void stack_set_sort_by_value(struct stack_set *set);
 
-/* "" for STACK_SET_NO_ROOT. */
+/* "" for NAME_NONE. */
 const char *stack_set_name(const struct stack_set *set, uint32_t id);
 
 void stack_set_free(struct stack_set *set);

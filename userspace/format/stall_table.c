@@ -6,8 +6,7 @@
 
 #include "base/clock.h"
 #include "format/caption.h"
-#include "format/columns.h"
-#include "format/stack_set.h"
+#include "format/json.h"
 #include "format/wait_cells.h"
 #include "profile/wait_kind.h"
 
@@ -38,7 +37,7 @@ struct row {
 };
 
 struct stall_table {
-	const struct profile *profiles[SIDE_COUNT];
+	const struct listing *listing;
 	enum format_group by;
 	struct wait_cells cells;
 	struct intern keys; /* a key's id is its row's place, until the rows are sorted */
@@ -109,7 +108,7 @@ static int add_sample(struct stall_table *table, struct wait_judge *judge, enum 
 
 static int add_profile(struct stall_table *table, enum side side)
 {
-	struct wait_judge judge = { .profile = table->profiles[side] };
+	struct wait_judge judge = { .profile = table->listing->profiles[side] };
 	size_t count;
 	const struct sample *samples = profile_samples(judge.profile, &count);
 	int err = 0;
@@ -123,10 +122,11 @@ static int add_profile(struct stall_table *table, enum side side)
 /* A reader with nothing to read looks just like a stall that does not end. */
 static enum section section_of(const struct stall_table *table, const struct row *row)
 {
-	uint64_t duration = profile_info(table->profiles[SIDE_AFTER])->duration / MICROSECOND;
+	uint64_t duration =
+		profile_info(table->listing->profiles[SIDE_AFTER])->duration / MICROSECOND;
 	uint64_t longest_mean = row->key.kind == WAIT_SOCKET ? duration / 10 * 9 : duration / 2;
 
-	if (!duration || table->profiles[SIDE_BEFORE])
+	if (!duration || table->listing->profiles[SIDE_BEFORE])
 		return SECTION_STALLS;
 	if (row->values[SIDE_AFTER] < duration / 100)
 		return SECTION_SHORT;
@@ -143,14 +143,19 @@ static uint64_t change_of(const struct row *row)
 	       MIN(row->values[SIDE_AFTER], row->values[SIDE_BEFORE]);
 }
 
-static int compare_rows(const void *left, const void *right, void *cells)
+static int compare_rows(const void *left, const void *right, void *context)
 {
+	const struct stall_table *table = context;
 	const struct row *a = left, *b = right;
-	int order = COMPARE(a->section, b->section) ?: COMPARE(change_of(b), change_of(a));
+	int order = COMPARE(a->section, b->section);
 
-	return order ?: strcmp(wait_cells_text(cells, a->cells[CELL_CALL].text),
-			       wait_cells_text(cells, b->cells[CELL_CALL].text)) ?:
-		       memcmp(&a->key, &b->key, sizeof(a->key));
+	order = order ?: listing_compare(table->listing, a->values, b->values);
+	order = order ?: COMPARE(change_of(b), change_of(a));
+	order = order ?:
+			wait_cells_compare(&table->cells, a->cells[CELL_CALL].text,
+					   b->cells[CELL_CALL].text);
+	order = order ?: COMPARE(a->key.kind, b->key.kind);
+	return order ?: wait_cells_compare(&table->cells, a->key.group, b->key.group);
 }
 
 static void append_time(struct buffer *text, const char *sign, uint64_t microseconds)
@@ -159,83 +164,130 @@ static void append_time(struct buffer *text, const char *sign, uint64_t microsec
 	caption_append_duration(text, microseconds);
 }
 
-static void append_row(struct stall_table *table, const struct row *row)
+static void append_values(const struct listing *listing, struct buffer *text, const struct row *row)
 {
-	const struct wait_cells *cells = &table->cells;
-	struct buffer *text = &table->cells.text;
 	uint64_t value = row->values[SIDE_AFTER], before = row->values[SIDE_BEFORE];
 
-	buffer_append_string(text, wait_cells_text(cells, row->cells[CELL_CALL].text));
+	if (listing->options->absolute) {
+		buffer_append_byte(text, '\t');
+		listing_append_change(listing, text, row->values);
+	} else if (listing->profiles[SIDE_BEFORE]) {
+		append_time(text, value < before ? "-" : "+", change_of(row));
+		append_time(text, "", before);
+		append_time(text, "", value);
+	} else if (row->waits) {
+		append_time(text, "", value);
+		buffer_printf(text, "\t%" PRIu64, row->waits);
+		append_time(text, "", (value + row->waits / 2) / row->waits);
+	} else {
+		append_time(text, "", value);
+		buffer_append_string(text, "\t" NOTHING "\t" NOTHING);
+	}
+}
+
+/* NULL if the cell has nothing. */
+static const char *text_of(const struct stall_table *table, const struct row *row, enum cell cell)
+{
+	const char *text = wait_cells_text(&table->cells, row->cells[cell].text);
+
+	return row->cells[cell].count && (cell == CELL_CALL || strcmp(text, NOTHING) != 0) ? text :
+											     NULL;
+}
+
+static void append_row(struct stall_table *table, const struct row *row)
+{
+	struct buffer *text = &table->cells.text;
+	enum section before = row > table->rows.items ? row[-1].section : SECTION_STALLS;
+
+	if (row->section == SECTION_IDLE_OR_HUNG && before != row->section)
+		buffer_append_string(text,
+				     "\nWaits that lasted most of this time, so idle or hung:\n");
+	else if (before == SECTION_IDLE_OR_HUNG && before != row->section)
+		buffer_append_string(text, "\nShort stalls:\n");
+	buffer_append_string(text, wait_cells_text(&table->cells, row->cells[CELL_CALL].text));
 	if (row->cells[CELL_CALL].count > 1)
 		buffer_printf(text, " and %u more", row->cells[CELL_CALL].count - 1);
 	buffer_printf(text, "\t%s", wait_kind_name(row->key.kind));
-	if (table->profiles[SIDE_BEFORE]) {
-		append_time(text, value < before ? "-" : "+", change_of(row));
-		append_time(text, "", before);
-	}
-	append_time(text, "", value);
-	if (!table->profiles[SIDE_BEFORE] && row->waits) {
-		buffer_printf(text, "\t%" PRIu64, row->waits);
-		append_time(text, "", (value + row->waits / 2) / row->waits);
-	} else if (!table->profiles[SIDE_BEFORE]) {
-		buffer_append_string(text, "\t" NOTHING "\t" NOTHING);
-	}
-	buffer_printf(text, "\t%s\t%s", wait_cells_text(cells, row->cells[CELL_ENTRY].text),
-		      wait_cells_text(cells, row->key.group));
+	append_values(table->listing, text, row);
+	buffer_printf(text, "\t%s\t%s", text_of(table, row, CELL_ENTRY) ?: NOTHING,
+		      wait_cells_text(&table->cells, row->key.group));
 	if (table->has_wakers)
-		buffer_printf(text, "\t%s",
-			      row->cells[CELL_WAKER].count ?
-				      wait_cells_text(cells, row->cells[CELL_WAKER].text) :
-				      NOTHING);
+		buffer_printf(text, "\t%s", text_of(table, row, CELL_WAKER) ?: NOTHING);
 	buffer_append_byte(text, '\n');
 }
 
-static void append_rows(struct stall_table *table, FILE *out, size_t wanted)
+static void append_object(struct stall_table *table, const struct row *row)
 {
-	size_t limit = columns_row_limit(out, table->rows.count, wanted);
 	struct buffer *text = &table->cells.text;
+
+	json_open(text, NULL, '{');
+	json_string(text, "call", text_of(table, row, CELL_CALL));
+	json_integer(text, "calls", row->cells[CELL_CALL].count);
+	json_string(text, "kind", wait_kind_name(row->key.kind));
+	json_string(text, "in", text_of(table, row, CELL_ENTRY));
+	json_string(text, "group", wait_cells_text(&table->cells, row->key.group));
+	json_string(text, "woken_by", text_of(table, row, CELL_WAKER));
+	listing_append_members(table->listing, text, "time", row->values);
+	if (!table->listing->profiles[SIDE_BEFORE]) {
+		json_integer(text, "waits", row->waits);
+		json_bool(text, "idle_or_hung", row->section == SECTION_IDLE_OR_HUNG);
+	}
+	json_close(text, '}');
+}
+
+static int write_rows(struct stall_table *table)
+{
+	const struct listing *listing = table->listing;
+	struct buffer *text = &table->cells.text;
+	size_t limit = listing_begin(listing, text, LISTING_STALLS, table->rows.count);
 
 	array_for_each(row, &table->rows)
 		row->section = section_of(table, row);
 	if (table->rows.count)
 		qsort_r(table->rows.items, table->rows.count, sizeof(struct row), compare_rows,
-			&table->cells);
-	caption_append(text, table->profiles[SIDE_BEFORE], table->profiles[SIDE_AFTER], true);
-	buffer_printf(text, "\n\nCALL\tKIND\t%s\tIN\t%s%s\n",
-		      table->profiles[SIDE_BEFORE] ? "TIME+/-\tBEFORE\tAFTER" : "TIME\tWAITS\tMEAN",
-		      group_label(table->by)->heading, table->has_wakers ? "\tWOKEN BY" : "");
-	for (size_t i = 0; i < limit; i++) {
-		const struct row *row = &table->rows.items[i];
-		enum section before = i ? row[-1].section : SECTION_STALLS;
-
-		if (row->section == SECTION_IDLE_OR_HUNG && before != row->section)
-			buffer_append_string(
-				text, "\nWaits that lasted most of this time, so idle or hung:\n");
-		else if (before == SECTION_IDLE_OR_HUNG && before != row->section)
-			buffer_append_string(text, "\nShort stalls:\n");
-		append_row(table, row);
-	}
-	columns_append_omitted(text, table->rows.count - limit, wanted);
+			table);
+	if (!listing->options->json)
+		buffer_printf(
+			text, "CALL\tKIND\t%s\tIN\t%s%s\n",
+			listing_headings(listing, "TIME\tWAITS\tMEAN", "TIME+/-\tBEFORE\tAFTER"),
+			group_label(table->by)->heading, table->has_wakers ? "\tWOKEN BY" : "");
+	for (size_t i = 0; i < limit; i++)
+		(listing->options->json ? append_object : append_row)(table, &table->rows.items[i]);
+	return listing_end(listing, text, table->rows.count - limit, "llrrrlll");
 }
 
-int stall_table_write(FILE *out, const struct profile *before, const struct profile *after,
-		      const struct format_options *options)
+/* "save (disk) in db". */
+static int visit_rows(struct stall_table *table)
 {
-	struct stall_table table = {
-		.profiles = { [SIDE_BEFORE] = before, [SIDE_AFTER] = after },
-		.by = group_label(options->by) ? options->by : GROUP_LABEL + LABEL_PROCESS,
-	};
-	struct printer printer = { .file = out };
+	struct buffer *name = &table->cells.text;
+	int err = 0;
+
+	array_for_each(row, &table->rows) {
+		buffer_resize(name, 0);
+		buffer_printf(name, "%s (%s) in %s", text_of(table, row, CELL_CALL),
+			      wait_kind_name(row->key.kind),
+			      wait_cells_text(&table->cells, row->key.group));
+		err = err ?: name->error;
+		err = err   ?:
+			      table->listing->visit(table->listing->context, name->data,
+						    row->values);
+	}
+	return err;
+}
+
+int stall_table_list(const struct listing *listing)
+{
+	enum format_group by = listing->options->by;
+	struct stall_table table = { .listing = listing,
+				     .by = group_label(by) ? by : GROUP_LABEL + LABEL_PROCESS };
 	int err = add_profile(&table, SIDE_AFTER);
 
-	if (!err && before)
+	if (!err && listing->profiles[SIDE_BEFORE])
 		err = add_profile(&table, SIDE_BEFORE);
-	if (!err) {
-		append_rows(&table, out, options->limit);
-		err = columns_print(&printer, &table.cells.text, "llrrrlll");
-	}
+	if (!err)
+		err = listing->visit ? visit_rows(&table) : write_rows(&table);
 	wait_cells_free(&table.cells);
 	intern_free(&table.keys);
 	array_free(&table.rows);
-	return printer_finish(&printer, err);
+	return err;
 }

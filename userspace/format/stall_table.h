@@ -1,8 +1,6 @@
 /* The table of --stalls: a row for each call of the program and kind of wait. */
 #pragma once
 
-#include "format/format.h"
+#include "format/listing.h"
 
-/* `before` is NULL but in a diff. */
-int stall_table_write(FILE *out, const struct profile *before, const struct profile *after,
-		      const struct format_options *options);
+int stall_table_list(const struct listing *listing);

@@ -1,6 +1,7 @@
 #include "format/wait_cells.h"
 
 #include <errno.h>
+#include <string.h>
 
 uint32_t wait_cells_take(struct wait_cells *cells, const char *otherwise)
 {
@@ -18,6 +19,11 @@ uint32_t wait_cells_take(struct wait_cells *cells, const char *otherwise)
 const char *wait_cells_text(const struct wait_cells *cells, uint32_t id)
 {
 	return intern_data(&cells->texts, id);
+}
+
+int wait_cells_compare(const struct wait_cells *cells, uint32_t a, uint32_t b)
+{
+	return a == b ? 0 : strcmp(wait_cells_text(cells, a), wait_cells_text(cells, b));
 }
 
 void wait_cells_spell(struct wait_cells *cells, struct wait_stack stack, size_t at, bool offsets)
@@ -47,7 +53,9 @@ void wait_cells_count(struct wait_cells *cells, struct wait_leader *leader, uint
 	}
 	leader->count += added;
 	cells->sums.items[id] += value;
-	if (cells->sums.items[id] >= leader->sum)
+	if (leader->count == 1 || cells->sums.items[id] > leader->sum ||
+	    (cells->sums.items[id] == leader->sum &&
+	     wait_cells_compare(cells, text, leader->text) < 0))
 		*leader = (struct wait_leader){ text, leader->count, cells->sums.items[id] };
 }
 

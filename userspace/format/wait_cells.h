@@ -12,7 +12,8 @@ struct wait_cells {
 	ARRAY(uint64_t) sums;
 };
 
-/* Of the texts that one cell stands for, the one with the largest sum. */
+/* Of the texts that one cell stands for, the one with the largest sum; in a tie, the first in the
+ * alphabet. */
 struct wait_leader {
 	uint32_t text, count;
 	uint64_t sum;
@@ -21,6 +22,9 @@ struct wait_leader {
 /* Takes what was spelled, or `otherwise` if that is nothing. */
 uint32_t wait_cells_take(struct wait_cells *cells, const char *otherwise);
 const char *wait_cells_text(const struct wait_cells *cells, uint32_t id);
+
+/* As strcmp() does. */
+int wait_cells_compare(const struct wait_cells *cells, uint32_t a, uint32_t b);
 
 /* Spells that frame, if the stack is so deep. */
 void wait_cells_spell(struct wait_cells *cells, struct wait_stack stack, size_t at, bool offsets);

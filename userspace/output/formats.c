@@ -26,8 +26,16 @@ static const struct format formats[] = {
 	  .switches_frames = true,
 	  .write = html_write,
 	  .write_diff = html_write_diff },
-	{ .name = "top", .streams = true, .write = top_write, .write_diff = top_write_diff },
-	{ .name = "json", .streams = true, .write = top_write, .write_diff = top_write_diff },
+	{ .name = "top",
+	  .streams = true,
+	  .is_table = true,
+	  .write = top_write,
+	  .write_diff = top_write_diff },
+	{ .name = "json",
+	  .streams = true,
+	  .is_table = true,
+	  .write = top_write,
+	  .write_diff = top_write_diff },
 };
 
 const struct format *format_at(size_t index)

@@ -8,6 +8,7 @@ struct format {
 	const char *endings[2];
 	bool binary; /* not for a terminal */
 	bool streams; /* intervals may follow each other in one output */
+	bool is_table; /* it has rows, in place of stacks */
 	bool switches_frames; /* it holds both views of --frames */
 
 	/* These return 0 or a negative errno, and log nothing. write_diff may be NULL. */

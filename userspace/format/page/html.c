@@ -8,10 +8,10 @@
 
 #include "base/clock.h"
 #include "format/caption.h"
+#include "format/json.h"
 #include "format/printer.h"
 #include "format/stack_set.h"
 #include "profile/merge.h"
-#include "profile/program_frames.h"
 
 #define EMBED(symbol, includes)                                                          \
 	__asm__(".pushsection .rodata\n" #symbol ":\n" includes ".byte 0\n.popsection"); \
@@ -23,27 +23,11 @@ EMBED(html_style, INCLUDE("page.css"));
 EMBED(html_script, INCLUDE("page_tree.js") INCLUDE("page_text.js") INCLUDE("page_graph.js")
 			   INCLUDE("page_table.js") INCLUDE("page_timeline.js") INCLUDE("page.js"));
 
-/* With '<' escaped, no name can end the script element or open a comment in it. */
-static void append_json_string(struct buffer *out, const char *text)
-{
-	buffer_append_byte(out, '"');
-	for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++) {
-		if (*byte < ' ' || *byte == 0x7f || strchr("\"\\<>&", *byte))
-			buffer_printf(out, "\\u%04x", *byte);
-		else
-			buffer_append_byte(out, *byte);
-	}
-	buffer_append_byte(out, '"');
-}
-
 /* Empties `scratch`. */
-static void append_json_field(struct buffer *out, const char *name, struct buffer *scratch)
+static void append_spelled(struct buffer *out, const char *key, struct buffer *scratch)
 {
-	buffer_printf(out, "\"%s\":", name);
-	append_json_string(out, scratch->data ? scratch->data : "");
-	buffer_append_byte(out, ',');
-	if (scratch->error)
-		out->error = scratch->error;
+	json_string(out, key, scratch->data ?: "");
+	out->error = out->error ?: scratch->error;
 	buffer_free(scratch);
 }
 
@@ -55,11 +39,11 @@ static void append_info(struct buffer *out, const char *side, const struct profi
 	buffer_printf(out, "\"%s\":{", side);
 	if (info->host)
 		spelling_append_name(&scratch, profile_string(profile, info->host), ESCAPE_UTF8);
-	append_json_field(out, "host", &scratch);
+	append_spelled(out, "host", &scratch);
 	caption_append_time(&scratch, info);
-	append_json_field(out, "time", &scratch);
+	append_spelled(out, "time", &scratch);
 	buffer_printf(out,
-		      "\"duration\":%" PRIu64 ",\"period\":%" PRIu64 ",\"total\":%" PRIu64 "},\n",
+		      ",\"duration\":%" PRIu64 ",\"period\":%" PRIu64 ",\"total\":%" PRIu64 "},\n",
 		      info->duration, info->period, profile_total(profile));
 }
 
@@ -82,7 +66,33 @@ static void print_timeline(struct printer *printer, const struct format_options 
 	buffer_append_string(&printer->text, "],\n");
 }
 
-static void print_names(struct printer *printer, struct stack_set *set)
+/* The names in the order in which the sorted stacks first use them, which no id has a part in. */
+struct name_order {
+	ARRAY(uint32_t) names;
+	uint32_t *places; /* by name, from 1 */
+};
+
+static int order_names(struct name_order *order, const struct stack_set *set)
+{
+	order->places = calloc(set->names.kinds.count + 1, sizeof(*order->places));
+	if (!order->places)
+		return -ENOMEM;
+	array_for_each(entry, &set->entries) {
+		for (size_t i = 0; i < entry->depth; i++) {
+			uint32_t name = entry->names[i];
+
+			if (name == NAME_NONE || order->places[name])
+				continue;
+			if (array_push(&order->names, name))
+				return -ENOMEM;
+			order->places[name] = order->names.count;
+		}
+	}
+	return 0;
+}
+
+static void print_names(struct printer *printer, const struct stack_set *set,
+			const struct name_order *order)
 {
 	static const char letters[] = {
 		[FRAME_NATIVE] = 'n', [FRAME_KERNEL] = 'k', [FRAME_JIT] = 'j', [FRAME_MARKER] = 'm',
@@ -90,12 +100,15 @@ static void print_names(struct printer *printer, struct stack_set *set)
 	};
 
 	buffer_append_string(&printer->text, "\"kinds\":\"");
-	array_for_each(kind, &set->kinds)
-		buffer_append_byte(&printer->text, *kind < sizeof(letters) ? letters[*kind] : 'n');
+	array_for_each(name, &order->names) {
+		uint8_t kind = set->names.kinds.items[*name];
+
+		buffer_append_byte(&printer->text, kind < sizeof(letters) ? letters[kind] : 'n');
+	}
 	buffer_append_string(&printer->text, "\",\n\"names\":[");
-	for (uint32_t id = 0; id < intern_count(&set->names); id++) {
-		buffer_append_string(&printer->text, id ? ",\n" : "");
-		append_json_string(&printer->text, stack_set_name(set, id));
+	array_for_each(name, &order->names) {
+		buffer_append_string(&printer->text, name > order->names.items ? ",\n" : "");
+		json_string(&printer->text, NULL, stack_set_name(set, *name));
 		printer_drain(printer);
 	}
 	buffer_append_string(&printer->text, "],\n");
@@ -105,7 +118,8 @@ static void print_names(struct printer *printer, struct stack_set *set)
  * Each stack, in order of names: how many frames it shares with the one before, how many follow,
  * those as places in "names" (-1 for no root frame), its value, and in a diff its value before.
  */
-static void print_stacks(struct printer *printer, struct stack_set *set, bool is_diff)
+static void print_stacks(struct printer *printer, const struct stack_set *set,
+			 const struct name_order *order)
 {
 	struct buffer *text = &printer->text;
 	const struct stack_entry *last = NULL;
@@ -119,9 +133,12 @@ static void print_stacks(struct printer *printer, struct stack_set *set, bool is
 			shared++;
 		buffer_printf(text, "%s%zu,%zu", last ? ",\n" : "", shared, entry->depth - shared);
 		for (size_t i = shared; i < entry->depth; i++)
-			buffer_printf(text, ",%" PRId32, (int32_t)entry->names[i]);
+			buffer_printf(text, ",%" PRId32,
+				      entry->names[i] == NAME_NONE ?
+					      -1 :
+					      (int32_t)order->places[entry->names[i]] - 1);
 		buffer_printf(text, ",%" PRIu64, entry->values[SIDE_AFTER]);
-		if (is_diff)
+		if (set->names.profiles[SIDE_BEFORE])
 			buffer_printf(text, ",%" PRIu64, entry->values[SIDE_BEFORE]);
 		printer_drain(printer);
 		last = entry;
@@ -138,66 +155,98 @@ static void append_until_slot(struct buffer *text, const char **page, const char
 	*page = slot;
 }
 
-/* The whole path of each interpreted function, by its name. */
-static void print_paths(struct printer *printer, const struct profile *profile, bool *is_first)
+/*
+ * Finds by name the path of each interpreted function that a sample has, and tells whether there is
+ * any such function. Of several paths it takes AFTER's, and of those the first in the alphabet.
+ */
+static bool find_paths(const struct name_set *names, enum side side, const char **paths)
 {
-	struct buffer scratch = { 0 };
+	const struct profile *profile = names->profiles[side];
+	bool found = false;
 
 	for (uint32_t id = 0; profile && id < profile_frame_count(profile); id++) {
 		const struct frame *frame = profile_frame(profile, id);
+		const char *path = profile_string(profile, frame->source), **known;
 
-		if (!frame_is_interpreted(frame) || !frame->source)
+		if (!names->of_frames[side][id] || !frame_is_interpreted(frame))
 			continue;
-		buffer_append_string(&printer->text, *is_first ? "{" : ",\n{");
-		*is_first = false;
-		spelling_append_frame(&scratch, profile, frame,
-				      &(struct spelling){ .escaping = ESCAPE_UTF8 });
-		append_json_field(&printer->text, "name", &scratch);
-		spelling_append_name(&scratch, profile_string(profile, frame->source), ESCAPE_UTF8);
-		append_json_field(&printer->text, "path", &scratch);
-		if (!printer->text.error)
-			printer->text.data[printer->text.size - 1] = '}'; /* for its comma */
-		printer_drain(printer);
+		found = true;
+		known = &paths[(size_t)(names->of_frames[side][id] - 1) * SIDE_COUNT + side];
+		if (*path && (!*known || strcmp(path, *known) < 0))
+			*known = path;
 	}
+	return found;
 }
 
-static int print_frames(struct printer *printer, const struct profile *before,
-			const struct profile *after, const struct format_options *options)
+/* Returns whether there are interpreted frames, or -ENOMEM. */
+static int print_paths(struct printer *printer, const struct stack_set *set,
+		       const struct name_order *order)
 {
-	struct stack_set set = {
-		.spelling = { ESCAPE_UTF8, false, options->by },
-		.marks_no_root = true,
-	};
+	const char **paths = calloc(order->names.count + 1, SIDE_COUNT * sizeof(*paths));
+	const char *start = "{";
+	struct buffer scratch = { 0 };
+	bool found = false;
+
+	if (!paths)
+		return -ENOMEM;
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		found |= find_paths(&set->names, side, paths);
+	buffer_append_string(&printer->text, found ? ",\n\"paths\":[" : "");
+	array_for_each(name, &order->names) {
+		const char **sides = &paths[(size_t)*name * SIDE_COUNT];
+		const char *path = sides[SIDE_AFTER] ?: sides[SIDE_BEFORE];
+
+		if (!path)
+			continue;
+		buffer_append_string(&printer->text, start);
+		start = ",\n{";
+		json_string(&printer->text, "name", stack_set_name(set, *name));
+		spelling_append_name(&scratch, path, ESCAPE_UTF8);
+		append_spelled(&printer->text, "path", &scratch);
+		json_close(&printer->text, '}');
+		printer_drain(printer);
+	}
+	buffer_append_string(&printer->text, found ? "]" : "");
+	free(paths);
+	return found;
+}
+
+/* Returns 1 if it has printed paths, 0, or -ENOMEM. */
+static int print_frames(struct printer *printer, const struct profile *before,
+			const struct profile *after, enum format_group by, bool with_paths)
+{
+	struct stack_set set = { .spelling = { ESCAPE_UTF8, false, by }, .marks_no_root = true };
+	struct name_order order = { 0 };
 	int err = stack_set_fill(&set, before, after);
 
 	if (!err) {
 		stack_set_sort_by_name(&set);
-		print_names(printer, &set);
-		print_stacks(printer, &set, before != NULL);
+		err = order_names(&order, &set);
 	}
+	if (!err) {
+		print_names(printer, &set, &order);
+		print_stacks(printer, &set, &order);
+		err = with_paths ? print_paths(printer, &set, &order) : 0;
+	}
+	array_free(&order.names);
+	free(order.places);
 	stack_set_free(&set);
 	return err;
 }
 
-/* The other view of the page's switch, if there are interpreted frames. */
+/* The other view of the page's switch. */
 static int print_program(struct printer *printer, const struct profile *before,
 			 const struct profile *after, const struct format_options *options)
 {
 	struct profile *program_before, *program;
-	bool is_first = true;
 	int err = -ENOMEM;
 
-	if (!program_frames_exist(after) && !(before && program_frames_exist(before)))
-		return 0;
-	buffer_append_string(&printer->text, ",\n\"paths\":[");
-	print_paths(printer, before, &is_first);
-	print_paths(printer, after, &is_first);
-	buffer_printf(&printer->text, "],\n\"showsAll\":%s,\"program\":{",
+	buffer_printf(&printer->text, ",\n\"showsAll\":%s,\"program\":{",
 		      options->frames == FRAMES_ALL ? "true" : "false");
 	program_before = before ? profile_copy_program(before) : NULL;
 	program = profile_copy_program(after);
 	if (program && (program_before || !before))
-		err = print_frames(printer, program_before, program, options);
+		err = print_frames(printer, program_before, program, options->by, false);
 	buffer_append_byte(&printer->text, '}');
 	profile_free(program_before);
 	profile_free(program);
@@ -220,8 +269,8 @@ int html_write_diff(FILE *out, const struct profile *before, const struct profil
 		append_info(text, "before", before);
 	append_info(text, "after", after);
 	print_timeline(&printer, options);
-	err = print_frames(&printer, before, after, options);
-	if (!err)
+	err = print_frames(&printer, before, after, options->by, true);
+	if (err > 0)
 		err = print_program(&printer, before, after, options);
 	buffer_append_byte(text, '}');
 	append_until_slot(text, &page, "></script>");
