@@ -60,7 +60,10 @@ VERBS = ("record", "report", "diff", "doctor")
     ("diff one", ["BEFORE and AFTER"]),
     ("diff - -", ["standard input"]),
     ("diff 1h..later 1h..now", ["'later'"]),
-    ("diff -f pprof 2h..1h 1h..now", ["top, folded or html"]),
+    ("diff -f pprof 2h..1h 1h..now", ["top, json, folded or html"]),
+    ("diff --fail-above -1 a b", ["--fail-above", "2.5%"]),
+    ("diff --fail-above 1e3 a b", ["--fail-above"]),
+    ("diff --fail-above .% a b", ["--fail-above"]),
     ("doctor 812", ["'812'", "cprof doctor --help"]),
 ])
 def test_wrong_usage_gets_one_line_and_status_2(args, words, tmp_path):

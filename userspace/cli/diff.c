@@ -5,7 +5,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/fail_above.h"
 #include "cli/query.h"
+#include "format/read_error.h"
+#include "query/unnamed_files.h"
 
 #define RANGE_MARK ".."
 
@@ -16,11 +19,26 @@ struct operand {
 	struct store_result result;
 };
 
+struct settings {
+	struct query query;
+	double fail_above;
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+static const struct option_spec diff_options[] = {
+	{ "absolute", 0, OPTION_FLAG, FIELD(query.view.options.absolute),
+	  .help = "Compare CPUs busy, or threads waiting, in place of shares. A ~ marks each change that is within the noise of sampling." },
+	{ "fail-above", 0, OPTION_CUSTOM, FIELD(fail_above), "PERCENT", .parse = fail_above_parse,
+	  .help = "Exit with status 3 if a function's self time grew by more than PERCENT of BEFORE's total, and beyond noise. Two files are compared by their total time; with a range or --absolute, per second." },
+	{},
+};
+
 static const struct option_section sections[] = {
-	{ "Samples, on both sides", query_options, 0 },
-	{ NULL, selection_options, offsetof(struct query, selection) },
-	{ "Output (default: a table on standard output)", view_options,
-	  offsetof(struct query, view) },
+	{ "Samples, on both sides", query_options, FIELD(query) },
+	{ NULL, selection_options, FIELD(query.selection) },
+	{ "Comparison", diff_options, 0 },
+	{ "Output (default: a table on standard output)", view_options, FIELD(query.view) },
 	{},
 };
 
@@ -31,11 +49,13 @@ const struct option_command diff_command = {
 	.summary = "Compare two files, or two ranges of the history.",
 	.description =
 		"BEFORE and AFTER are each a file, - for standard input, or START..END with times\n"
-		"as 'cprof report --since' takes them. Three formats can compare: top lists the\n"
-		"functions whose share changed most, folded is for flamegraph.pl, and html is a\n"
-		"red and blue flame graph. In lock mode, --by site or --by object compares the\n"
-		"time waited at each call site or for each lock.",
+		"as 'cprof report --since' takes them. Four formats can compare: top lists the\n"
+		"functions whose share changed most, json has the same rows, folded is for\n"
+		"flamegraph.pl, and html is a red and blue flame graph. In lock mode, --by site\n"
+		"or --by object compares the time waited at each call site or for each lock.",
 	.examples = "cprof diff 2h..1h 1h..now\n"
+		    "cprof diff --absolute 2h..1h 1h..now\n"
+		    "cprof diff --fail-above 5 old.pb.gz new.pb.gz\n"
 		    "cprof diff --unit nginx 02:50..03:00 03:05..03:15 -o change.html\n"
 		    "cprof diff old.pb.gz new.pb.gz -f folded | flamegraph.pl > change.svg",
 	.sections = sections,
@@ -92,36 +112,79 @@ static int read_operands(struct query *query, struct operand operands[2])
 	return status;
 }
 
-static int diff(struct query *query, const struct option_result *given, struct operand operands[2])
+static void warn_of_unnamed(enum side side, const char *file, double share)
 {
+	log_warning(
+		"%s has no names for %.200s in %.0f%% of its stacks, but %s has, so the same code shows as gone and as new: record both with the same symbols or debug files",
+		side == SIDE_BEFORE ? "BEFORE" : "AFTER", file, 100 * share,
+		side == SIDE_BEFORE ? "AFTER" : "BEFORE");
+}
+
+static void warn_of_unknown_load(const struct operand *operand)
+{
+	if (!comparison_weight(operand->result.profile, BASIS_LOAD))
+		log_warning(
+			"%s does not tell its length or its sampling rate, so plain values are compared in place of loads: give pprof files that cprof recorded, or ranges of a history",
+			strcmp(operand->text, "-") ? operand->text : "standard input");
+}
+
+static int compare(struct settings *settings, bool may_fail, const struct operand operands[2])
+{
+	const struct view *view = &settings->query.view;
+	const struct profile *before = operands[0].result.profile,
+			     *after = operands[1].result.profile;
+	bool absolute = view->options.absolute, is_page = view->format == format_by_name("html");
+	bool per_second = absolute || operands[0].is_range || operands[1].is_range;
+	int status = query_write(&settings->query, before, &operands[1].result), err;
+
+	if (status)
+		return status;
+	if (absolute && is_page)
+		log_warning("the page shows shares, even with --absolute: for loads, give -f top");
+	for (size_t i = 0; i < 2 && (may_fail ? per_second : absolute && !is_page); i++)
+		warn_of_unknown_load(&operands[i]);
+	err = unnamed_files_visit(before, after, warn_of_unnamed);
+	if (err) {
+		read_error_log(err, NULL);
+		return EXIT_FAILURE;
+	}
+	return may_fail ?
+		       fail_above_check(settings->fail_above, per_second ? BASIS_LOAD : BASIS_TIME,
+					before, after, &view->options) :
+		       0;
+}
+
+static int diff(struct settings *settings, const struct option_result *given,
+		struct operand operands[2])
+{
+	struct query *query = &settings->query;
 	int status = parse_operands(given, operands);
 
 	if (!status)
 		status = query_prepare(query, given, format_by_name("top"));
 	if (!status && !query->view.format->write_diff)
 		status = log_error(EXIT_USAGE,
-				   "%s can't show a comparison: give -f top, folded or html",
+				   "%s can't show a comparison: give -f top, json, folded or html",
 				   query->view.format->name);
 	if (!status)
 		status = query_open_output(query);
 	if (!status)
 		status = read_operands(query, operands);
-	return status ? status :
-			query_write(query, operands[0].result.profile, &operands[1].result);
+	return status ?: compare(settings, option_source(given, "fail-above"), operands);
 }
 
 int diff_run(const struct option_command *command, int argc, char **argv)
 {
 	struct operand operands[2] = {};
-	struct query query = {};
+	struct settings settings = {};
 	struct option_result given;
-	int status = option_parse(command, argc, argv, &query, &given);
+	int status = option_parse(command, argc, argv, &settings, &given);
 
 	if (status == OPTION_CONTINUE)
-		status = diff(&query, &given, operands);
+		status = diff(&settings, &given, operands);
 	store_result_free(&operands[0].result);
 	store_result_free(&operands[1].result);
-	query_free(&query);
+	query_free(&settings.query);
 	option_result_free(&given);
 	return status;
 }
