@@ -11,25 +11,25 @@ struct filling {
 static int add_sample(struct filling *filling, const struct sample *sample, enum side side)
 {
 	struct stack_set *set = filling->set;
-	size_t depth, size = 0;
+	size_t depth;
 	const uint32_t *frames = profile_stack(set->names.profiles[side], sample->stack, &depth);
 	uint32_t root = name_set_of_root(&set->names, side, sample), id;
-	int err;
+	int err = 0;
 
-	if (array_reserve(&filling->stack, depth + 1))
-		return -ENOMEM;
+	filling->stack.count = 0;
 	if (root != NAME_NONE || set->marks_no_root)
-		filling->stack.items[size++] = root;
-	while (depth)
-		filling->stack.items[size++] =
-			name_set_of_frame(&set->names, side, frames[--depth]);
-	if (set->names.text.error)
-		return set->names.text.error;
-	err = intern_add(&set->stacks, filling->stack.items, size * sizeof(uint32_t), &id);
+		err = array_push(&filling->stack, root);
+	while (!err && depth)
+		err = array_push(&filling->stack,
+				 name_set_of_frame(&set->names, side, frames[--depth]));
+	if (err || set->names.text.error)
+		return -ENOMEM;
+	depth = filling->stack.count;
+	err = intern_add(&set->stacks, filling->stack.items, depth * sizeof(uint32_t), &id);
 	if (err > 0)
 		err = array_push(&set->entries,
 				 (struct stack_entry){ .names = intern_data(&set->stacks, id),
-						       .depth = size });
+						       .depth = depth });
 	if (err)
 		return err;
 	set->entries.items[id].values[side] += sample->value;
