@@ -24,6 +24,12 @@ const struct option_spec query_options[] = {
 	{},
 };
 
+const struct option_spec query_range_options[] = {
+	{ "since", 0, OPTION_TEXT, FIELD(since), "T", .help = "From T on." },
+	{ "until", 0, OPTION_TEXT, FIELD(until), "T", .help = "Up to T." },
+	{},
+};
+
 int query_prepare(struct query *query, const struct option_result *given,
 		  const struct format *default_format)
 {
@@ -117,6 +123,14 @@ static bool filters_labels_but_comm(const struct filter *filter)
 		    filter_has_label(filter, label))
 			return true;
 	return false;
+}
+
+bool query_names_someone(const struct query *query)
+{
+	const struct filter *filter = &query->selection.filter;
+
+	return filters_labels_but_comm(filter) || filter_has_label(filter, LABEL_COMM) ||
+	       filter_has_label(filter, LABEL_PROCESS) || filter->pattern_texts[FILTER_GREP];
 }
 
 static const char *name_of(const char *path)
@@ -232,7 +246,7 @@ static const char *cure_for_no_match(const struct store_query *query)
 					      "widen the range";
 }
 
-static int refuse_empty_range(const struct store_query *query, struct selection *selection)
+int query_refuse_empty(struct query *asked, const struct store_query *query)
 {
 	uint64_t start, end;
 	int err = store_scan_span(query->dir, query->mode, &start, &end);
@@ -240,7 +254,7 @@ static int refuse_empty_range(const struct store_query *query, struct selection 
 	if (err)
 		return err == -ENODATA ? refuse_empty_history(query) : EXIT_FAILURE;
 	return selection_refuse(
-		selection, "no samples match%s%s%s%s: the history in %s holds %s to %s; %s",
+		&asked->selection, "no samples match%s%s%s%s: the history in %s holds %s to %s; %s",
 		query->since ? " since " : "",
 		query->since ? time_parse_spell(query->since).text : "",
 		query->until != NEVER ? " until " : "",
@@ -248,13 +262,12 @@ static int refuse_empty_range(const struct store_query *query, struct selection 
 		time_parse_spell(start).text, time_parse_spell(end).text, cure_for_no_match(query));
 }
 
-static void warn_of_late_start(const struct store_query *query, const struct store_result *result)
+void query_warn_of_late_start(const struct store_query *query, const struct store_notes *notes,
+			      const struct profile_info *first)
 {
-	const struct timeline_point *first = &result->timeline.items[0];
-
 	if (!query->since || first->start / SECOND <= query->since / SECOND)
 		return;
-	if (!result->notes.has_earlier)
+	if (!notes->has_earlier)
 		log_warning("the range starts at %s, but the history in %s reaches back only to %s",
 			    time_parse_spell(query->since).text, query->dir,
 			    time_parse_spell(first->start).text);
@@ -286,8 +299,11 @@ int query_read_history(struct query *query, const struct time_range *range,
 		return EXIT_FAILURE;
 	store_scan_tell_losses(&request, &result->notes);
 	if (!profile_total(result->profile))
-		return refuse_empty_range(&request, &query->selection);
-	warn_of_late_start(&request, result);
+		return query_refuse_empty(query, &request);
+	query_warn_of_late_start(
+		&request, &result->notes,
+		&(struct profile_info){ .start = result->timeline.items[0].start,
+					.duration = result->timeline.items[0].duration });
 	return 0;
 }
 

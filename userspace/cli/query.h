@@ -1,4 +1,5 @@
-/* What report and diff share: filters, reading files and the history, and writing the result. */
+/* What the commands that read profiles share: filters, reading files and the history, and writing
+ * the result. */
 #pragma once
 
 #include "base/options/time_parse.h"
@@ -11,14 +12,18 @@
 struct query {
 	struct view view;
 	struct selection selection;
-	const char *store_dir;
+	const char *store_dir, *since, *until;
 
 	enum profile_mode text_mode; /* of files that do not tell their own */
 	const char *mode_source; /* what has settled the mode, for messages; or NULL */
 	struct output_sink *sink;
 };
 
-extern const struct option_spec query_options[];
+extern const struct option_spec query_options[], query_range_options[];
+
+#define QUERY_TIME_HELP                                                              \
+	"T is 10m (ago), 14:05, 2026-12-25 14:05, 2026-12-25T14:05Z, @1798000000,\n" \
+	"yesterday or now."
 
 /* All functions that return a number give 0, or the exit status after a logged error. */
 
@@ -37,6 +42,16 @@ int query_read_files(struct query *query, char *const *paths, size_t count,
 		     struct store_result *result);
 int query_read_history(struct query *query, const struct time_range *range,
 		       struct store_result *result);
+
+/* Whether a filter asks for a name, which may be mistyped. */
+bool query_names_someone(const struct query *query);
+
+/* Says why the history has nothing for the request, and what it has. Returns EXIT_FAILURE. */
+int query_refuse_empty(struct query *query, const struct store_query *request);
+
+/* Warns if the first interval comes well after the start of the range. */
+void query_warn_of_late_start(const struct store_query *request, const struct store_notes *notes,
+			      const struct profile_info *first);
 
 /* `before` is NULL but for a diff. */
 int query_write(struct query *query, const struct profile *before,

@@ -56,6 +56,12 @@ const struct option_spec view_options[] = {
 	{},
 };
 
+const struct option_spec view_mode_options[] = {
+	{ "mode", 0, OPTION_CUSTOM, FIELD(modes), "MODE", .parse = parse_modes, .choice = mode_name,
+	  .help = "cpu; offcpu, the time that threads wait; or lock, the time that they wait for locks." },
+	{},
+};
+
 void view_options_init(void)
 {
 	char *end = stpcpy(by_help, "The root frame: comm (default)");

@@ -17,6 +17,7 @@ struct view {
 };
 
 extern const struct option_spec view_options[];
+extern const struct option_spec view_mode_options[]; /* for a command that takes no others */
 
 /* Lists the labels in the help of --by. Call it before any command is parsed. */
 void view_options_init(void);

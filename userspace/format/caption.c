@@ -53,6 +53,19 @@ void caption_append_time(struct buffer *out, const struct profile_info *info)
 		buffer_printf(out, "%s to %s", first, last);
 }
 
+void caption_append_place(struct buffer *out, const struct profile *profile)
+{
+	const struct profile_info *info = profile_info(profile);
+
+	if (info->host) {
+		buffer_append_string(out, " on ");
+		spelling_append_name(out, profile_string(profile, info->host), ESCAPE_TERMINAL);
+	}
+	if (info->start)
+		buffer_append_string(out, ", ");
+	caption_append_time(out, info);
+}
+
 static void append_profile(struct buffer *out, const struct profile *profile, bool of_stalls)
 {
 	const struct profile_info *info = profile_info(profile);
@@ -68,13 +81,7 @@ static void append_profile(struct buffer *out, const struct profile *profile, bo
 			      total == 1 && mode->in_caption_of_one ? mode->in_caption_of_one :
 								      mode->in_caption);
 	}
-	if (info->host) {
-		buffer_append_string(out, " on ");
-		spelling_append_name(out, profile_string(profile, info->host), ESCAPE_TERMINAL);
-	}
-	if (info->start)
-		buffer_append_string(out, ", ");
-	caption_append_time(out, info);
+	caption_append_place(out, profile);
 }
 
 void caption_append(struct buffer *out, const struct profile *before, const struct profile *after,

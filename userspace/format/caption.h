@@ -10,6 +10,9 @@ void caption_append_value(struct buffer *out, enum profile_mode mode, uint64_t v
 /* "2026-12-25 14:05:00 to 14:15:00 CET", or nothing if the profile does not say. */
 void caption_append_time(struct buffer *out, const struct profile_info *info);
 
+/* " on db1, " and that time. */
+void caption_append_place(struct buffer *out, const struct profile *profile);
+
 /*
  * "1204 samples on db1, 2026-12-25 14:05:00 to 14:15:00 CET", safe for a terminal. A diff gets a
  * line for each side; otherwise `before` is NULL.

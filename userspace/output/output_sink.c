@@ -212,6 +212,16 @@ int output_sink_write(struct output_sink *sink, const struct format_options *opt
 	return err ? explain(sink, err) : 0;
 }
 
+int output_sink_write_text(struct output_sink *sink, const struct profile *profile,
+			   const struct buffer *text)
+{
+	int err = text->error ?: begin_write(sink, profile);
+
+	if (!err)
+		err = end_write(sink, output_stream_write_text(sink->file.fd, text));
+	return err ? explain(sink, err) : 0;
+}
+
 void output_sink_close(struct output_sink *sink)
 {
 	if (sink)

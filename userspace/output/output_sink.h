@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 
+#include "base/buffer.h"
 #include "output/formats.h"
 
 struct output_sink;
@@ -23,6 +24,10 @@ int output_sink_pipe(const struct output_sink *sink);
 /* Writes a profile, or with `before` a diff. A file appears with the first one whole in it. */
 int output_sink_write(struct output_sink *sink, const struct format_options *options,
 		      const struct profile *before, const struct profile *profile);
+
+/* Writes text that was made from the profile, in the same way. */
+int output_sink_write_text(struct output_sink *sink, const struct profile *profile,
+			   const struct buffer *text);
 
 /* Takes NULL. */
 void output_sink_close(struct output_sink *sink);

@@ -29,11 +29,25 @@ static ssize_t write_stream(void *cookie, const char *data, size_t size)
 	return stream->error ? 0 : (ssize_t)size;
 }
 
+static struct stream stream_of(int fd)
+{
+	struct stat status;
+
+	return (struct stream){ fd, fstat(fd, &status) || !S_ISREG(status.st_mode), 0 };
+}
+
+int output_stream_write_text(int fd, const struct buffer *text)
+{
+	struct stream stream = stream_of(fd);
+
+	write_stream(&stream, text->data, text->size);
+	return stream.error;
+}
+
 static int write_profiles(int fd, const struct format *format, const struct format_options *options,
 			  const struct profile *before, const struct profile *profile)
 {
-	struct stat status;
-	struct stream stream = { fd, fstat(fd, &status) || !S_ISREG(status.st_mode), 0 };
+	struct stream stream = stream_of(fd);
 	FILE *file = fopencookie(&stream, "w", (cookie_io_functions_t){ .write = write_stream });
 	int err;
 

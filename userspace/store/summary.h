@@ -12,6 +12,9 @@
 #define SUMMARY_MAGIC "cprofsum"
 #define SUMMARY_VERSION 1
 
+/* From this level on, rare stacks have lost frames. */
+#define SUMMARY_FIRST_FOLDED 3
+
 /* The parts of a table. */
 enum summary_part {
 	PART_ROWS,

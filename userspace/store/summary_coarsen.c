@@ -15,7 +15,7 @@ static const struct level {
 	uint64_t ids, stacks, leaves;
 } levels[SEGMENT_LEVELS] = {
 	[2] = { 0, 5 * MINUTE, 1000 },
-	[3] = { 0, HOUR, 1000, 20000 },
+	[SUMMARY_FIRST_FOLDED] = { 0, HOUR, 1000, 20000 },
 	[4] = { MINUTE, HOUR, 200, 500, 500 },
 };
 

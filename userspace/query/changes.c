@@ -1,0 +1,329 @@
+/*
+ * A change starts at an edge, where the mean of the next few cells differs from that of those
+ * before. The edge must stand out from the noise of sampling, and from all other places of the same
+ * load at the same width. So a load that swings, drifts or has a job every minute sets its own bar.
+ */
+#include "query/changes.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdbool.h>
+
+#include "base/macros.h"
+
+#define SIGMAS 6
+#define MEDIAN_TO_SIGMA 1.48
+#define LEAST_SHARE 0.1 /* of the load itself */
+#define BEFORE_CELLS 18
+#define LONGEST_WIDTH 700 /* seconds */
+#define MAX_WIDTHS 12
+#define MAX_CHANGES 32
+
+/* What comes so often, at half the size or more, is usual. */
+#define USUAL_EVERY (15 * 60)
+#define MIN_USUAL_COUNT 3
+#define MAX_USUAL_COUNT 24
+
+struct edge {
+	size_t at, width;
+	double before, after; /* the loads */
+	double score; /* their difference, weighed so that its variance is the same for any length
+		       */
+};
+
+struct search {
+	const struct change_rules *rules;
+	const double *sums;
+	size_t bounds[2 * MAX_CHANGES + 4]; /* in order: 0, the ends of each change, the count */
+	size_t bound_count;
+};
+
+static double mean(const struct search *search, size_t first, size_t end)
+{
+	return stretch_mean(search->rules, search->sums, (struct stretch){ first, end });
+}
+
+static double length(const struct change_rules *rules, size_t first, size_t end)
+{
+	return rules->seconds[end] - rules->seconds[first];
+}
+
+static double weight(const struct change_rules *rules, struct stretch a, struct stretch b)
+{
+	double one = length(rules, a.first, a.end), other = length(rules, b.first, b.end);
+
+	return sqrt(one * other / (one + other));
+}
+
+/* `bound` is the last one before the edge: what lies beyond it belongs to another level. */
+static inline struct edge measure(const struct search *search, size_t bound, size_t at,
+				  size_t width)
+{
+	size_t first = at - MIN(at - bound, MAX(2 * width, BEFORE_CELLS));
+	struct edge edge = { at, width, mean(search, first, at), mean(search, at, at + width), 0 };
+
+	edge.score =
+		(edge.after - edge.before) * weight(search->rules, (struct stretch){ first, at },
+						    (struct stretch){ at, at + width });
+	return edge;
+}
+
+#define for_each_place(search, width, bound, at)                            \
+	for (const size_t *bound = (search)->bounds;                        \
+	     bound + 1 < (search)->bounds + (search)->bound_count; bound++) \
+		for (size_t at = *bound + CHANGES_MIN_BEFORE; (at) + (width) <= bound[1]; (at)++)
+
+/* Samples are counted, so their variance is their number. */
+static double clarity_of(const struct change_rules *rules, double score, double one, double other)
+{
+	return fabs(score) / sqrt(rules->unit * (one + other) / 2);
+}
+
+static bool matters(const struct change_rules *rules, double usual, double load)
+{
+	return fabs(load - usual) >= MAX(rules->least, LEAST_SHARE * usual);
+}
+
+/* Its score is 0 if none passes the noise of sampling. */
+static struct edge find_edge(const struct search *search, size_t width)
+{
+	struct edge best = { .width = width };
+
+	for_each_place(search, width, bound, at)
+	{
+		struct edge edge = measure(search, *bound, at, width);
+
+		if (fabs(edge.score) > fabs(best.score) &&
+		    matters(search->rules, edge.before, edge.after) &&
+		    clarity_of(search->rules, edge.score, edge.before, edge.after) >= SIGMAS)
+			best = edge;
+	}
+	return best;
+}
+
+/* How far from `from`, one way, the load stays nearer to `level` than to `other`. */
+static size_t follow(const struct search *search, size_t from, bool forwards, double level,
+		     double other, size_t width)
+{
+	const struct change_rules *rules = search->rules;
+	double gain = 0, most = 0;
+	size_t reach = from, misses = 0;
+
+	for (size_t at = from; at != (forwards ? rules->count : 0) && misses <= MAX(width, 2);) {
+		size_t cell = forwards ? at++ : --at;
+		double side = (mean(search, cell, cell + 1) - other) / (level - other) - 0.5;
+
+		gain += side * length(rules, cell, cell + 1);
+		misses = side < 0 ? misses + 1 : misses - !!misses;
+		if (gain > most) {
+			most = gain;
+			reach = at;
+		}
+	}
+	return reach;
+}
+
+/* Of the two levels that meet at an edge, the unusual one is that which ends, or ends sooner. */
+static struct stretch find_period(const struct search *search, const struct edge *edge)
+{
+	size_t count = search->rules->count, at = edge->at;
+	size_t first = follow(search, at, false, edge->before, edge->after, edge->width);
+	size_t end = follow(search, at, true, edge->after, edge->before, edge->width);
+	bool is_before = first >= CHANGES_MIN_BEFORE ? end == count || at - first < end - at :
+						       edge->score < 0 && 10 * at < end - at;
+	double usual = is_before ? edge->after : edge->before;
+	struct stretch period = { is_before ? first : at, is_before ? at : end };
+
+	/* The edge's own width may be more or less than the period's. */
+	for (int round = 0; round < 2 && period.first < period.end; round++) {
+		double level = mean(search, period.first, period.end);
+
+		period.first = follow(search, period.end, false, level, usual, edge->width);
+		period.end = follow(search, period.first, true, level, usual, edge->width);
+	}
+	return period;
+}
+
+static void add_bound(struct search *search, size_t bound)
+{
+	size_t at = search->bound_count++;
+
+	for (; at && search->bounds[at - 1] > bound; at--)
+		search->bounds[at] = search->bounds[at - 1];
+	search->bounds[at] = bound;
+}
+
+/* The bounds are those with the edge's period. Few places tell little, so they raise the bar. */
+static bool stands_out(const struct search *search, const struct edge *edge)
+{
+	const struct change_rules *rules = search->rules;
+	double usual_count = length(rules, 0, rules->count) / USUAL_EVERY, bar;
+	size_t places = 0, loud = 0, rivals = 0, next_rival = 0;
+
+	for_each_place(search, edge->width, bound, at) places++;
+	if (!places)
+		return false;
+	bar = SIGMAS * MEDIAN_TO_SIGMA * (1 + 12.0 * (double)edge->width / (double)places);
+	for_each_place(search, edge->width, bound, at)
+	{
+		double size = measure(search, *bound, at, edge->width).score / edge->score;
+
+		loud += fabs(size) * bar > 1;
+		if (size > 0.5 && at >= next_rival) {
+			rivals++;
+			next_rival = at + 2 * edge->width;
+		}
+	}
+	return 2 * loud < places &&
+	       (double)rivals < MIN(MAX(usual_count, MIN_USUAL_COUNT), MAX_USUAL_COUNT);
+}
+
+static struct change compare(const struct search *search, struct stretch period,
+			     struct stretch usual)
+{
+	double load = mean(search, period.first, period.end);
+	double other = mean(search, usual.first, usual.end);
+
+	return (struct change){ period, usual, load - other,
+				clarity_of(search->rules,
+					   (load - other) * weight(search->rules, period, usual),
+					   load, other) };
+}
+
+/* What is usual is the time before, as far as it has one level; at the very start, the time after.
+ */
+static struct change describe(const struct search *search, struct stretch period)
+{
+	size_t cells = MIN(MAX(period.end - period.first, 5 * BEFORE_CELLS), 20 * BEFORE_CELLS);
+	struct stretch usual = { period.first - MIN(period.first, cells), period.first };
+
+	if (period.first < CHANGES_MIN_BEFORE && period.end < search->rules->count)
+		usual = (struct stretch){ period.end,
+					  MIN(period.end + cells, search->rules->count) };
+	for (size_t i = 0; i < search->bound_count; i++) {
+		size_t bound = search->bounds[i];
+
+		if (usual.end == period.first && bound > usual.first &&
+		    bound + CHANGES_MIN_BEFORE <= usual.end)
+			usual.first = bound;
+	}
+	return usual.first < usual.end ? compare(search, period, usual) : (struct change){ 0 };
+}
+
+static bool is_sound(const struct search *search, const struct change *change)
+{
+	double usual = change->clarity >= SIGMAS ?
+			       mean(search, change->usual.first, change->usual.end) :
+			       INFINITY;
+
+	return matters(search->rules, usual, usual + change->load);
+}
+
+static bool are_alike(const struct change_rules *rules, const struct change *a,
+		      const struct change *b)
+{
+	double ratio = a->load * length(rules, a->period.first, a->period.end) /
+		       (b->load * length(rules, b->period.first, b->period.end));
+
+	return ratio > 0.6 && ratio < 1 / 0.6;
+}
+
+/* Whether changes like `change` come on a schedule, with `next` as the one after it. */
+static bool is_scheduled(const struct changes *changes, const struct change_rules *rules,
+			 const struct change *change, const struct change *next)
+{
+	double start = rules->clock[change->period.first];
+	double every = fabs(rules->clock[next->period.first] - start);
+	double slack = MAX(every / 50, 1.5 * length(rules, 0, rules->count) / (double)rules->count);
+	size_t count = 0;
+
+	if (every < 3 * slack || !are_alike(rules, change, next))
+		return false;
+	array_for_each(other, &changes->all) {
+		double away = fabs(rules->clock[other->period.first] - start);
+
+		count += away < 3.5 * every && fabs(remainder(away, every)) <= slack &&
+			 are_alike(rules, change, other);
+	}
+	return count >= (every < USUAL_EVERY ? 3 : 4);
+}
+
+static void drop_scheduled(struct changes *changes, const struct change_rules *rules)
+{
+	uint64_t scheduled = 0;
+	size_t count = 0;
+
+	array_for_each(change, &changes->all)
+		array_for_each(next, &changes->all)
+			if (is_scheduled(changes, rules, change, next))
+				scheduled |= 1ULL << (change - changes->all.items);
+	for (size_t i = 0; i < changes->all.count; i++)
+		if (!(scheduled >> i & 1))
+			changes->all.items[count++] = changes->all.items[i];
+	changes->all.count = count;
+}
+
+/* A load that has crept up has no edge. So the range as a whole is compared with the time before.
+ */
+static int compare_range(const struct search *search, struct changes *changes)
+{
+	struct stretch asked = search->rules->asked;
+	size_t width = MIN(asked.end - asked.first, asked.first / 4);
+	struct change change;
+	double usual;
+
+	for (size_t i = 1; i + 1 < search->bound_count; i++)
+		if (search->bounds[i] < asked.end)
+			return 0;
+	if (!width || asked.first < BEFORE_CELLS)
+		return 0;
+	change = compare(search, asked, (struct stretch){ 0, asked.first });
+	usual = mean(search, 0, asked.first);
+	if (!is_sound(search, &change) || fabs(change.load) < usual / 2)
+		return 0;
+	for (size_t at = 0; at + width <= asked.first; at++)
+		if (fabs(mean(search, at, at + width) - usual) > fabs(change.load) / 3)
+			return 0;
+	return array_push(&changes->all, change);
+}
+
+int changes_find(struct changes *changes, const struct change_rules *rules, const double *sums)
+{
+	struct search search = { rules, sums, { 0, rules->count }, 2 };
+	double cell = length(rules, 0, rules->count) / (double)rules->count;
+	struct edge edges[MAX_WIDTHS]; /* the best of each width */
+	size_t widths = 0;
+
+	changes->all.count = 0;
+	for (size_t width = 1;
+	     widths < MAX_WIDTHS && (width == 1 || (double)width * cell <= LONGEST_WIDTH);
+	     width *= 2)
+		edges[widths++] = find_edge(&search, width);
+	while (search.bound_count < 2 * MAX_CHANGES + 2) {
+		struct edge *best = &edges[0];
+		struct search with = search;
+		struct change change = { 0 };
+		struct stretch period;
+
+		for (size_t i = 1; i < widths; i++)
+			best = fabs(edges[i].score) > fabs(best->score) ? &edges[i] : best;
+		if (best->score == 0)
+			break;
+		period = find_period(&search, best);
+		add_bound(&with, period.first);
+		add_bound(&with, period.end);
+		if (period.first < period.end)
+			change = describe(&search, period);
+		if (!is_sound(&search, &change) || !stands_out(&with, best)) {
+			best->score = 0;
+			continue;
+		}
+		if (array_push(&changes->all, change))
+			return -ENOMEM;
+		search = with;
+		for (size_t i = 0; i < widths; i++)
+			edges[i] = find_edge(&search, edges[i].width);
+	}
+	drop_scheduled(changes, rules);
+	return compare_range(&search, changes);
+}

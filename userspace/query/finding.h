@@ -1,0 +1,28 @@
+/* One unusual period, and the thread and the code that account for it. */
+#pragma once
+
+#include "profile/wait_kind.h"
+#include "query/suspects.h"
+
+struct finding {
+	const struct tracks *tracks; /* whose profile has the ids */
+	uint64_t start, end;
+	uint64_t usual_start, usual_end; /* the time that it is compared with */
+	bool is_open; /* it lasts to the end of what was read */
+	double load; /* more than usual, or less */
+	double usual; /* the whole load in that other time */
+
+	uint32_t root;
+	struct labels labels; /* of its largest sample, but a pid or thread only if that has most */
+	enum wait_kind kind; /* of a stall */
+
+	ARRAY(uint32_t) path; /* frames, leaf first; it may start and end anywhere in a stack */
+	size_t anchor; /* the place of the function that changed most clearly, or the count */
+	double share; /* of the load that the path has */
+
+	const struct finding *replaces; /* a fall at the same time, or NULL */
+};
+
+/* `suspect` is the clearest, and `load` the largest change in its period. Returns 0 or -ENOMEM. */
+int finding_make(struct finding *finding, struct suspects *suspects, const struct suspect *suspect,
+		 double load);
