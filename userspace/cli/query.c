@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -36,6 +37,10 @@ int query_prepare(struct query *query, const struct option_result *given,
 	struct filter *filter = &query->selection.filter;
 	struct view *view = &query->view;
 
+	/* Each file of a history needs the same few megabytes, which would be mapped anew each
+	 * time. */
+	(void)mallopt(M_MMAP_THRESHOLD, 8 * MIB);
+	(void)mallopt(M_TRIM_THRESHOLD, 32 * MIB);
 	view_settle(view, given, filter->stalls, default_format);
 	if (view->modes != 1U << view->mode)
 		return log_error(EXIT_USAGE,
@@ -286,14 +291,15 @@ static bool shows_offsets(const struct view *view)
 int query_read_history(struct query *query, const struct time_range *range,
 		       struct store_result *result)
 {
-	const struct store_query request = { .dir = query->store_dir,
-					     .mode = query->view.mode,
-					     .since = range->since,
-					     .until = range->until,
-					     .filter = &query->selection.filter,
-					     .detail = shows_offsets(&query->view) ?
-							       DETAIL_OFFSETS :
-							       DETAIL_FUNCTIONS };
+	const struct store_query request = {
+		.dir = query->store_dir,
+		.mode = query->view.mode,
+		.since = range->since,
+		.until = range->until,
+		.filter = &query->selection.filter,
+		.detail = shows_offsets(&query->view) ? DETAIL_OFFSETS : DETAIL_FUNCTIONS,
+		.is_sum = query->view.format != format_by_name("html")
+	};
 
 	if (settle_mode(query, "the history", request.mode) || store_query_run(&request, result))
 		return EXIT_FAILURE;

@@ -47,8 +47,8 @@ int question_prepare(struct question *question, const struct option_result *give
 			"%s would hold text, not %s: for that, give its range to 'cprof report'",
 			view->path, view->format->name);
 	question->request = (struct store_query){
-		query->store_dir,	  view->mode, range.since, range.until,
-		&query->selection.filter, DETAIL_LOAD
+		query->store_dir,	  view->mode,		range.since, range.until,
+		&query->selection.filter, .detail = DETAIL_LOAD
 	};
 	if (!view->path || !strcmp(view->path, "-"))
 		(void)ioctl(STDOUT_FILENO, TIOCGWINSZ, &question->window);

@@ -107,8 +107,7 @@ int profile_add_interval(struct profile *into, const struct profile_interval *in
 {
 	uint64_t old_total = profile_total(into);
 
-	for (size_t i = 0; i < interval->count; i++)
-		profile_add_sample(into, &interval->samples[i]);
+	profile_add_samples(into, interval->samples, interval->count);
 	merge_info(into, &interval->info, old_total);
 	return profile_error(into);
 }

@@ -8,6 +8,8 @@
 #include "base/table.h"
 #include "base/text.h"
 
+#define AHEAD 8
+
 struct stack {
 	uint32_t *frames;
 	uint32_t depth;
@@ -182,6 +184,23 @@ void profile_add_sample(struct profile *profile, const struct sample *sample)
 	}
 	profile->error = array_push(&profile->samples, *sample);
 	*place = profile->samples.count;
+}
+
+/* Each takes two reads from far apart in memory, which are asked for ahead. */
+void profile_add_samples(struct profile *profile, const struct sample *samples, size_t count)
+{
+	const struct stack *stacks = profile->stacks.items;
+
+	for (size_t i = 0; i < count; i++) {
+		uint32_t place =
+			i + AHEAD < count ? stacks[samples[i + AHEAD].stack].first_place : 0;
+
+		if (i + 2 * AHEAD < count)
+			__builtin_prefetch(&stacks[samples[i + 2 * AHEAD].stack]);
+		if (place)
+			__builtin_prefetch(&profile->samples.items[place - 1]);
+		profile_add_sample(profile, &samples[i]);
+	}
 }
 
 const char *profile_string(const struct profile *profile, uint32_t id)

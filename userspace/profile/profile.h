@@ -135,6 +135,7 @@ uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size
 
 /* Adds to the sample with the same stack and labels, if there is one. */
 void profile_add_sample(struct profile *profile, const struct sample *sample);
+void profile_add_samples(struct profile *profile, const struct sample *samples, size_t count);
 
 /* What these return stays in place until the profile is freed. */
 const char *profile_string(const struct profile *profile, uint32_t id);

@@ -25,7 +25,8 @@
 #define MAX_USUAL_COUNT 24
 
 struct edge {
-	size_t at, width;
+	size_t first, at,
+		width; /* it compares the cells from `first` with `width` cells from `at` */
 	double before, after; /* the loads */
 	double score; /* their difference, weighed so that its variance is the same for any length
 		       */
@@ -56,16 +57,20 @@ static double weight(const struct change_rules *rules, struct stretch a, struct 
 }
 
 /* `bound` is the last one before the edge: what lies beyond it belongs to another level. */
-static inline struct edge measure(const struct search *search, size_t bound, size_t at,
-				  size_t width)
+static inline struct edge look(const struct search *search, size_t bound, size_t at, size_t width)
 {
 	size_t first = at - MIN(at - bound, MAX(2 * width, BEFORE_CELLS));
-	struct edge edge = { at, width, mean(search, first, at), mean(search, at, at + width), 0 };
 
-	edge.score =
-		(edge.after - edge.before) * weight(search->rules, (struct stretch){ first, at },
-						    (struct stretch){ at, at + width });
-	return edge;
+	return (struct edge){
+		first, at, width, mean(search, first, at), mean(search, at, at + width), 0
+	};
+}
+
+static double score_of(const struct search *search, struct edge edge)
+{
+	return (edge.after - edge.before) *
+	       weight(search->rules, (struct stretch){ edge.first, edge.at },
+		      (struct stretch){ edge.at, edge.at + edge.width });
 }
 
 #define for_each_place(search, width, bound, at)                            \
@@ -91,10 +96,12 @@ static struct edge find_edge(const struct search *search, size_t width)
 
 	for_each_place(search, width, bound, at)
 	{
-		struct edge edge = measure(search, *bound, at, width);
+		struct edge edge = look(search, *bound, at, width);
 
+		if (!matters(search->rules, edge.before, edge.after))
+			continue;
+		edge.score = score_of(search, edge);
 		if (fabs(edge.score) > fabs(best.score) &&
-		    matters(search->rules, edge.before, edge.after) &&
 		    clarity_of(search->rules, edge.score, edge.before, edge.after) >= SIGMAS)
 			best = edge;
 	}
@@ -166,7 +173,7 @@ static bool stands_out(const struct search *search, const struct edge *edge)
 	bar = SIGMAS * MEDIAN_TO_SIGMA * (1 + 12.0 * (double)edge->width / (double)places);
 	for_each_place(search, edge->width, bound, at)
 	{
-		double size = measure(search, *bound, at, edge->width).score / edge->score;
+		double size = score_of(search, look(search, *bound, at, edge->width)) / edge->score;
 
 		loud += fabs(size) * bar > 1;
 		if (size > 0.5 && at >= next_rival) {

@@ -28,16 +28,26 @@ struct function {
 	float peak; /* at least its highest load */
 	const struct track *counted; /* so that recursion counts once */
 	bool is_wanted;
-	ARRAY(uint32_t) tracks;
+	ARRAY(struct stretch) points; /* of its tracks */
+};
+
+/* A value takes several if it is of hours of waiting. */
+#define MAX_PARTS 4096
+
+struct point {
+	uint32_t cell, value;
 };
 
 struct search {
 	struct suspects *suspects;
 	uint64_t since;
-	uint64_t *values; /* by cell */
+	uint64_t *values, *least_values; /* by cell */
 	double *sums;
 	struct changes changes;
 	ARRAY(struct function) functions;
+	ARRAY(struct point)
+	points; /* the root's tracks unpacked, as each function adds them again */
+	size_t track_start; /* of the latest */
 	uint32_t *places; /* in `functions`, from 1: by twice the name, plus 1 for the leaf */
 };
 
@@ -70,22 +80,31 @@ static void add_track(struct search *search, const struct track *track)
 		search->values[point.cell] += point.value;
 }
 
-/* Takes the values of the tracks that were added, and returns the highest load. */
-static double take_sums(struct search *search, double *sums)
+/* Takes the values of the tracks that were added. */
+static void take_sums(struct search *search, double *sums)
 {
 	const struct tracks *tracks = search->suspects->tracks;
-	double peak = 0;
 
-	for (size_t i = 0; i < tracks->cells.count; i++) {
-		const struct cell *cell = &tracks->cells.items[i];
-		double time = (double)search->values[i] * (double)cell->value_time;
+	for (size_t i = 0; i < tracks->cells.count; i++)
+		sums[i + 1] = sums[i] + (double)search->values[i] *
+						(double)tracks->cells.items[i].value_time *
+						(1.0 / SECOND);
+	memset(search->values, 0, tracks->cells.count * sizeof(*search->values));
+}
 
-		if (time > peak * (double)cell->recorded)
-			peak = time / (double)cell->recorded;
-		sums[i + 1] = sums[i] + time * (1.0 / SECOND);
-		search->values[i] = 0;
+/* The same, if they reach the least load in any cell. Most do not, and are only forgotten. */
+static bool take_large_sums(struct search *search)
+{
+	size_t count = search->suspects->rules.count;
+
+	for (size_t i = 0; i < count; i++) {
+		if (search->values[i] >= search->least_values[i]) {
+			take_sums(search, search->sums);
+			return true;
+		}
 	}
-	return peak;
+	memset(search->values, 0, count * sizeof(*search->values));
+	return false;
 }
 
 static int find_changes(struct search *search, struct scope scope, const double *sums)
@@ -100,6 +119,33 @@ static int find_changes(struct search *search, struct scope scope, const double 
 			    search->since)
 			err = array_push(&suspects->all, (struct suspect){ scope, *change });
 	return err;
+}
+
+static int unpack_track(struct search *search, const struct track *track)
+{
+	int err = 0;
+
+	search->track_start = search->points.count;
+	for (struct track_point point = track_points(track); !err && track_next(&point);)
+		for (int parts = 0; !err && point.value && parts < MAX_PARTS; parts++) {
+			struct point part = { point.cell, MIN(point.value, UINT32_MAX) };
+
+			err = array_push(&search->points, part);
+			point.value -= part.value;
+		}
+	return err;
+}
+
+/* Tracks with the same callers tend to follow each other. */
+static int list_points(struct function *function, const struct search *search)
+{
+	size_t count = function->points.count;
+
+	if (!count || function->points.items[count - 1].end != search->track_start)
+		return array_push(&function->points,
+				  (struct stretch){ search->track_start, search->points.count });
+	function->points.items[count - 1].end = search->points.count;
+	return 0;
 }
 
 static int count_function(struct search *search, const struct track *track, uint32_t frame,
@@ -120,10 +166,7 @@ static int count_function(struct search *search, const struct track *track, uint
 		return 0;
 	function->counted = track;
 	if (lists)
-		return function->is_wanted ?
-			       array_push(&function->tracks,
-					  track - search->suspects->tracks->all.items) :
-			       0;
+		return function->is_wanted ? list_points(function, search) : 0;
 	function->tracks_hash = hash_mix(function->tracks_hash, (uintptr_t)track);
 	function->peak += track->peak;
 	return 0;
@@ -139,7 +182,7 @@ static int count_functions(struct search *search, const struct track *track,
 		size_t depth;
 		const uint32_t *frames = suspects_frames(search->suspects, track, &depth);
 
-		if (!frames)
+		if (!frames || (lists && unpack_track(search, track)))
 			return -ENOMEM;
 		for (size_t i = depth; !err && i--;)
 			err = count_function(search, track, frames[i], false, lists);
@@ -180,15 +223,16 @@ static int search_functions(struct search *search, const struct track *first,
 			  count_functions(search, first, end, true);
 
 	array_for_each(function, &search->functions) {
-		array_for_each(place, &function->tracks)
-			add_track(search, &suspects->tracks->all.items[*place]);
-		if (!err && function->tracks.count &&
-		    take_sums(search, search->sums) >= suspects->rules.least)
+		array_for_each(stretch, &function->points)
+			for (size_t i = stretch->first; i < stretch->end; i++)
+				search->values[search->points.items[i].cell] +=
+					search->points.items[i].value;
+		if (!err && function->points.count && take_large_sums(search))
 			err = find_changes(search, function->scope, search->sums);
 		search->places[2 * function->scope.function + function->scope.is_self] = 0;
-		array_free(&function->tracks);
+		array_free(&function->points);
 	}
-	search->functions.count = 0;
+	search->functions.count = search->points.count = 0;
 	return err;
 }
 
@@ -204,7 +248,7 @@ static int search_root(struct search *search, const struct track *first, const s
 		return 0;
 	for (const struct track *track = first; track < end; track++)
 		add_track(search, track);
-	if (take_sums(search, search->sums) < suspects->rules.least)
+	if (!take_large_sums(search))
 		return 0;
 	err = find_changes(search, (struct scope){ first->root, SUSPECT_ANY, false }, search->sums);
 	/* Where stacks stop being folded, their functions would seem to be new. */
@@ -261,6 +305,13 @@ static int search_all(struct search *search, uint64_t until)
 	set_rules(suspects, search->since, until);
 	if (!suspects->rules.asked.end || suspects->rules.unit == 0)
 		return 0;
+	for (size_t i = 0; i < suspects->rules.count; i++) {
+		const struct cell *cell = &suspects->tracks->cells.items[i];
+
+		search->least_values[i] =
+			(uint64_t)(suspects->rules.least * (double)cell->recorded) /
+			(cell->value_time ?: 1);
+	}
 	err = find_changes(search, (struct scope){ SUSPECT_ANY, SUSPECT_ANY, false },
 			   suspects->total);
 	for (size_t first = 0, end = 0; !err && first < count; first = end) {
@@ -278,6 +329,7 @@ int suspects_find(struct suspects *suspects, uint64_t since, uint64_t until)
 		.suspects = suspects,
 		.since = since,
 		.values = calloc(count, sizeof(*search.values)),
+		.least_values = calloc(count, sizeof(*search.values)),
 		.sums = calloc(count, sizeof(*search.sums)),
 		.places = calloc(profile_string_count(suspects->tracks->profile),
 				 2 * sizeof(uint32_t)),
@@ -288,14 +340,16 @@ int suspects_find(struct suspects *suspects, uint64_t since, uint64_t until)
 	suspects->total = calloc(count, sizeof(double));
 	suspects->seconds = calloc(count, sizeof(double));
 	suspects->clock = calloc(count, sizeof(double));
-	if (search.values && search.sums && search.places && suspects->total && suspects->seconds &&
-	    suspects->clock)
+	if (search.values && search.least_values && search.sums && search.places &&
+	    suspects->total && suspects->seconds && suspects->clock)
 		err = count > 1 ? search_all(&search, until) : 0;
 	free(search.values);
+	free(search.least_values);
 	free(search.sums);
 	free(search.places);
 	array_free(&search.changes.all);
 	array_free(&search.functions);
+	array_free(&search.points);
 	return err;
 }
 

@@ -4,6 +4,8 @@
 
 #include "format/read_error.h"
 
+#define AHEAD 6
+
 static int add_cell(struct tracks *tracks, const struct profile_info *info)
 {
 	struct cell cell = { info->start, info->start + info->duration,
@@ -23,14 +25,18 @@ static struct track *find_track(struct tracks *tracks, const struct sample *samp
 {
 	uint32_t root = tracks->roots.ids.items[sample->labels];
 	uint64_t key = (uint64_t)root << 32 | sample->stack;
-	uintptr_t place = (uintptr_t)table_get(&tracks->places, key);
+	uint32_t *first = &tracks->firsts.items[sample->stack];
+	uintptr_t place = *first;
 
+	if (place && tracks->all.items[place - 1].root != root)
+		place = (uintptr_t)table_get(&tracks->others, key);
 	if (!place) {
 		place = tracks->all.count + 1;
 		if (array_push(&tracks->all,
 			       (struct track){ .root = root, .stack = sample->stack }) ||
-		    table_put(&tracks->places, key, (void *)place))
+		    (*first && table_put(&tracks->others, key, (void *)place)))
 			return NULL;
+		*first = *first ?: place;
 	}
 	return &tracks->all.items[place - 1];
 }
@@ -56,16 +62,32 @@ static int add_sample(struct tracks *tracks, const struct sample *sample, float 
 	return track->bytes.error;
 }
 
+/* Asks for the memory that later samples will need: the track, and then its end. */
+static void look_ahead(const struct tracks *tracks, const struct sample *samples, size_t count)
+{
+	uint32_t far = count > 2 * AHEAD ? tracks->firsts.items[samples[2 * AHEAD].stack] : 0;
+	uint32_t near = count > AHEAD ? tracks->firsts.items[samples[AHEAD].stack] : 0;
+
+	if (far)
+		__builtin_prefetch(&tracks->all.items[far - 1].bytes);
+	if (near)
+		__builtin_prefetch(tracks->all.items[near - 1].bytes.data +
+				   tracks->all.items[near - 1].bytes.size);
+}
+
 static int take_interval(void *context, const struct profile_interval *interval)
 {
 	struct tracks *tracks = context;
 	int err = roots_catch_up(&tracks->roots, tracks->profile) ?:
 								    add_cell(tracks, &interval->info);
 
+	while (!err && tracks->firsts.count < profile_stack_count(tracks->profile))
+		err = array_push(&tracks->firsts, 0);
 	tracks->host = interval->info.host;
 	for (size_t i = 0; !err && i < interval->count; i++) {
 		const struct cell *cell = &tracks->cells.items[tracks->cells.count - 1];
 
+		look_ahead(tracks, &interval->samples[i], interval->count - i);
 		err = add_sample(tracks, &interval->samples[i],
 				 (float)cell->value_time / (float)cell->recorded);
 	}
@@ -80,7 +102,8 @@ int tracks_read(struct tracks *tracks, const struct store_query *query)
 	if (!tracks->profile)
 		return read_error_log(-ENOMEM, query->dir);
 	err = store_scan(query, tracks->profile, take_interval, tracks, &tracks->notes);
-	table_free(&tracks->places);
+	array_free(&tracks->firsts);
+	table_free(&tracks->others);
 	return err;
 }
 

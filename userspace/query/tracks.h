@@ -30,7 +30,10 @@ struct tracks {
 	struct store_notes notes;
 	ARRAY(struct cell) cells; /* in the order of writing */
 	ARRAY(struct track) all;
-	struct table places; /* in `all`, from 1, by root and stack */
+
+	/* Places in `all`, from 1: by stack for its first track, and else by root and stack. */
+	ARRAY(uint32_t) firsts;
+	struct table others;
 };
 
 /* Errors are logged. */
@@ -51,7 +54,7 @@ static inline struct track_point track_points(const struct track *track)
 }
 
 /* Each is the step in cells with two flags, then the labels if they change, then a value but 1. */
-static inline bool track_next(struct track_point *point)
+static inline __attribute__((always_inline)) bool track_next(struct track_point *point)
 {
 	uint64_t head;
 

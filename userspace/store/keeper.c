@@ -1,7 +1,6 @@
 #include "store/keeper.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -36,7 +35,7 @@ struct keeper {
 	uint64_t listed; /* the folder's time of change; 0 to read it again */
 	uint64_t next_review, next_size_warning; /* uptimes */
 	size_t unsummarized; /* segments, at the last look */
-	uint64_t unchecked; /* those with a lower sequence number may need a summary */
+	uint64_t unchecked; /* a cache may be missing if its place_of() is lower */
 	struct table unfit; /* the sequence numbers of those that could not be made coarser */
 	bool is_failing, has_failed_job;
 
@@ -63,7 +62,7 @@ static void measure(struct keeper *keeper)
 
 	state->start = state->bytes = 0;
 	array_for_each(segment, &keeper->list.segments) {
-		if (segment_level(segment) == SEGMENT_SUMMARY)
+		if (segment_level(segment) >= SEGMENT_LEVELS)
 			continue;
 		if (!state->start || segment->sequence != next)
 			state->start = segment->start.wall;
@@ -78,11 +77,11 @@ void keeper_look(struct keeper *keeper, int dir_fd)
 		measure(keeper);
 }
 
-/* Deletes the files with these bits, the summary first, so that it never stands alone. */
+/* Deletes the files with these bits, the caches first, so that they never stand alone. */
 static int delete_files(struct keeper *keeper, int dir_fd, const struct segment *segment,
 			unsigned int files)
 {
-	for (enum segment_file file = SEGMENT_SUMMARY + 1; file--;) {
+	for (enum segment_file file = SEGMENT_FILES; file--;) {
 		if (!(files >> file & 1))
 			continue;
 		if (unlinkat(dir_fd, segment_file_name(segment, file).text, 0) && errno != ENOENT)
@@ -98,8 +97,8 @@ static int list_segments(struct keeper *keeper, int dir_fd)
 	int err = segment_list_read_all(dir_fd, keeper->mode, &keeper->list);
 
 	array_for_each(segment, &keeper->list.segments) {
-		unsummarized += segment->files == 1U << SEGMENT_ITSELF;
-		if (segment_level(segment) < SEGMENT_SUMMARY)
+		unsummarized += !segment_level(segment) && !(segment->files >> SEGMENT_SUMMARY & 1);
+		if (segment_level(segment) < SEGMENT_LEVELS)
 			keeper->list.segments.items[count++] = *segment;
 		else
 			(void)delete_files(keeper, dir_fd, segment, segment->files);
@@ -206,30 +205,42 @@ static const struct segment *apply_retention(struct keeper *keeper, int dir_fd,
 	return NULL;
 }
 
-static bool has_summary(int dir_fd, const struct segment *segment)
+static bool lacks_cache(const struct keeper *keeper, int dir_fd, const struct segment *segment,
+			enum segment_file cache)
 {
-	int fd = segment_open_file(dir_fd, segment, SEGMENT_SUMMARY);
-	struct summary_header header;
-	struct stat status;
-	bool has = fd >= 0 && !fstatat(dir_fd, segment->name, &status, AT_SYMLINK_NOFOLLOW) &&
-		   !summary_check(fd, &status, &header);
+	struct summary_file file = { .fd = -1 };
+	struct day day;
+	bool lacks;
 
-	file_close(&fd);
-	return has;
+	if (cache == SEGMENT_SUMMARY)
+		return !segment_level(segment) && !summary_is_fresh(dir_fd, segment);
+	day = day_at(&keeper->list, segment);
+	lacks = day.count && day_open(&day, dir_fd, &file);
+	file_close(&file.fd);
+	return lacks;
+}
+
+static uint64_t place_of(const struct segment *segment, enum segment_file cache)
+{
+	return 2 * segment->sequence + (cache == SEGMENT_SUMMARY);
 }
 
 /* The latest first, as queries ask for them most. The very last is still being written. */
-static const struct segment *find_unsummarized(struct keeper *keeper, int dir_fd)
+static const struct segment *find_missing(struct keeper *keeper, int dir_fd,
+					  enum segment_file *cache)
 {
-	for (size_t i = keeper->list.segments.count; i > 1; i--) {
+	for (size_t i = keeper->list.segments.count; i > 1 && keeper->unchecked; i--) {
 		const struct segment *segment = &keeper->list.segments.items[i - 2];
 
-		if (segment->sequence >= keeper->unchecked)
-			continue;
-		keeper->unchecked = segment->sequence;
-		if (segment_level(segment) == SEGMENT_ITSELF && !has_summary(dir_fd, segment))
-			return segment;
+		for (*cache = SEGMENT_SUMMARY; *cache < SEGMENT_FILES; ++*cache) {
+			if (place_of(segment, *cache) >= keeper->unchecked)
+				continue;
+			keeper->unchecked = place_of(segment, *cache);
+			if (lacks_cache(keeper, dir_fd, segment, *cache))
+				return segment;
+		}
 	}
+	keeper->unchecked = 0;
 	return NULL;
 }
 
@@ -240,10 +251,10 @@ static void end_job(struct keeper *keeper, int dir_fd, int err)
 
 	err = err ?: summarizer_commit(&keeper->job, dir_fd);
 	keeper->listed = 0;
-	if (target != SEGMENT_SUMMARY && err != -ECANCELED) {
+	if (target < SEGMENT_LEVELS && err != -ECANCELED) {
 		err = err   ?:
 			      delete_files(keeper, dir_fd, segment,
-					   1U << SEGMENT_SUMMARY | ((1U << target) - 1));
+					   -1U << SEGMENT_LEVELS | ((1U << target) - 1));
 		keeper->state.coarsened += !err;
 		if (err)
 			(void)table_put(&keeper->unfit, segment->sequence, keeper);
@@ -271,16 +282,20 @@ static void reap(struct keeper *keeper, int dir_fd, bool cancels)
 	end_job(keeper, dir_fd, cancels && err ? -ECANCELED : err);
 }
 
-/* The size bound must hold on a busy host too, so only a mere summary has the lowest priority. */
+/* The size bound must hold on a busy host too, so only a cache has the lowest priority. */
 static void start_job(struct keeper *keeper, int dir_fd, const struct segment *segment,
 		      enum segment_file target)
 {
-	int err = summarizer_open(&keeper->job, dir_fd, keeper->path, segment, target);
-	const int fds[] = { keeper->job.source.fd, keeper->job.out.fd };
-	const struct sandbox_job job = {
-		summarizer_run, &keeper->job, fds, ARRAY_SIZE(fds),
-		JOB_MEMORY,	JOB_TIME,     GIB, target == SEGMENT_SUMMARY
-	};
+	int err =
+		summarizer_open(&keeper->job, dir_fd, keeper->path, &keeper->list, segment, target);
+	const struct sandbox_job job = { .run = summarizer_run,
+					 .context = &keeper->job,
+					 .fds = keeper->job.fds,
+					 .fd_count = keeper->job.fd_count,
+					 .max_memory = JOB_MEMORY,
+					 .max_cpu_time = JOB_TIME,
+					 .max_output = GIB,
+					 .is_background = target >= SEGMENT_LEVELS };
 	pid_t child;
 
 	/* A parent that ignores it is told no status. */
@@ -302,8 +317,9 @@ static bool work(struct keeper *keeper, int dir_fd, const struct segment *own, u
 	for (;;) {
 		const struct segment *segment = apply_retention(keeper, dir_fd, own);
 		struct pollfd child = { .fd = keeper->child_fd, .events = POLLIN };
+		enum segment_file cache;
 
-		if (keeper->child && segment && keeper->job.target == SEGMENT_SUMMARY) {
+		if (keeper->child && segment && keeper->job.target >= SEGMENT_LEVELS) {
 			keeper->unchecked = NEVER;
 			reap(keeper, dir_fd, true);
 		} else if (keeper->child) {
@@ -312,8 +328,8 @@ static bool work(struct keeper *keeper, int dir_fd, const struct segment *own, u
 			reap(keeper, dir_fd, false);
 		} else if (segment) {
 			start_job(keeper, dir_fd, segment, segment_level(segment) + 1);
-		} else if (own && (segment = find_unsummarized(keeper, dir_fd))) {
-			start_job(keeper, dir_fd, segment, SEGMENT_SUMMARY);
+		} else if (own && (segment = find_missing(keeper, dir_fd, &cache))) {
+			start_job(keeper, dir_fd, segment, cache);
 		} else {
 			return false;
 		}

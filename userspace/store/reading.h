@@ -10,7 +10,7 @@ struct reading {
 	struct profile *profile; /* gets the ids, not the samples */
 	struct matcher matcher; /* of that profile */
 
-	/* Takes each interval, in the order of writing. Returns 0, -ENOMEM or -EOVERFLOW. */
+	/* Takes each interval, in the order of writing. Returns 0 or a negative errno. */
 	int (*take)(void *context, const struct profile_interval *interval);
 	void *context;
 };

@@ -15,8 +15,13 @@
 #define TIME_FORMAT "%Y%m%dT%H%M%SZ"
 #define MAX_SECONDS (INT64_MAX / SECOND)
 
-static const char *const endings[] = { ".pb.gz",   ".coarse1", ".coarse2",
-				       ".coarse3", ".coarse4", [SEGMENT_SUMMARY] = ".summary" };
+static const char *const endings[] = { ".pb.gz",
+				       ".coarse1",
+				       ".coarse2",
+				       ".coarse3",
+				       ".coarse4",
+				       [SEGMENT_SUMMARY] = ".summary",
+				       [SEGMENT_DAY] = ".day" };
 
 int segment_make_name(struct segment *segment)
 {
@@ -126,7 +131,8 @@ static int read_entries(DIR *dir, enum profile_mode mode, bool wants_all, struct
 			if (errno != ENOENT)
 				return -errno;
 		} else if (S_ISREG(status.st_mode)) {
-			segment.size = status.st_size;
+			segment.size = segment.own_size = status.st_size;
+			segment.access = segment_access(&status);
 			segment.modified = file_modified(&status);
 			if (array_push(&list->segments, segment))
 				return -ENOMEM;

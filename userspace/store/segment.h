@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "profile/profile.h"
@@ -23,8 +24,11 @@ struct moment {
 enum segment_file {
 	SEGMENT_ITSELF,
 	SEGMENT_LEVELS = 5,
-	SEGMENT_SUMMARY =
-		SEGMENT_LEVELS, /* of level 1, as a cache: it counts only beside the segment */
+
+	/* These are caches, and count only beside one of the files above. */
+	SEGMENT_SUMMARY = SEGMENT_LEVELS, /* of level 1 */
+	SEGMENT_DAY,
+	SEGMENT_FILES,
 };
 
 enum segment_verdict {
@@ -43,7 +47,9 @@ struct segment {
 
 	/* When it was listed. */
 	unsigned int files; /* a bit for each */
-	uint64_t size, modified; /* of them all, and of the finest */
+	uint64_t size; /* of them all */
+	uint64_t own_size, modified,
+		access; /* of the finest; the last as segment_access() gives it */
 
 	bool can_coarsen;
 	enum segment_verdict verdict; /* of retention */
@@ -59,6 +65,12 @@ int segment_make_name(struct segment *segment);
 
 /* The other way. False unless it is exactly such a name. */
 bool segment_parse_name(const char *name, struct segment *segment);
+
+/* Who may read a file: its group, and its permissions in the low bits. */
+static inline uint64_t segment_access(const struct stat *status)
+{
+	return (uint64_t)status->st_gid << 32 | (status->st_mode & ACCESSPERMS);
+}
 
 /* The finest file that there is. */
 static inline enum segment_file segment_level(const struct segment *segment)

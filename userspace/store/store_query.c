@@ -14,7 +14,18 @@ static int add_interval(void *context, const struct profile_interval *interval)
 	struct timeline_point point = { interval->info.start, interval->info.duration,
 					profile_total(result->profile) - old_total };
 
+	result->time += (unsigned __int128)point.value * interval->info.period;
 	return err ?: array_push(&result->timeline, point);
+}
+
+/* Rounded once, so that it is the same however the samples were spread over the intervals. */
+static void settle_period(struct store_result *result)
+{
+	struct profile_info info = *profile_info(result->profile);
+
+	if (info.period && profile_total(result->profile))
+		info.period = result->time / profile_total(result->profile);
+	profile_set_info(result->profile, &info);
 }
 
 /* Whether a refused sample has left its frames behind depends on the file that held it. */
@@ -52,6 +63,7 @@ int store_query_run(const struct store_query *query, struct store_result *result
 		wider.until = notes->coarse_end;
 		err = store_scan(&wider, result->profile, add_interval, result, notes);
 	}
+	settle_period(result);
 	if (!err && query->detail < DETAIL_OFFSETS && filter_is_set(query->filter))
 		err = drop_unused_frames(result);
 	array_sort(&result->timeline, compare_points);

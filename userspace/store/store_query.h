@@ -5,8 +5,11 @@
 
 struct store_result {
 	struct profile *profile; /* without samples if nothing matched */
-	ARRAY(struct timeline_point) timeline; /* of what the filter kept, in order of time */
+	ARRAY(struct timeline_point)
+	timeline; /* of what the filter kept, in order of time; with `is_sum` its values mean
+		     nothing */
 	struct store_notes notes;
+	unsigned __int128 time; /* private */
 };
 
 /* Errors, and warnings about damaged files, are logged. After an error the result is empty. */

@@ -25,34 +25,26 @@ struct scan {
 	uint64_t next_progress;
 };
 
+static bool is_in_range(const struct scan *scan, const struct segment *segment)
+{
+	return segment->start.wall < scan->reading.until &&
+	       segment_time_limit(segment) > scan->reading.since;
+}
+
 /* After these, the reading may have taken some of the intervals. */
 static bool is_fatal(int err)
 {
 	return err == -ENOMEM || err == -EOVERFLOW;
 }
 
-static int read_summary(struct scan *scan, const struct segment_reader *reader,
-			struct damage *damage)
-{
-	int fd = segment_open_file(scan->dir_fd, &reader->segment, SEGMENT_SUMMARY), err;
-	struct summary_findings findings = { 0 };
-	struct summary_header header;
-	struct stat status;
-
-	if (fd < 0)
-		return fd;
-	err = fstat(reader->fd, &status) ? -errno : summary_check(fd, &status, &header);
-	err = err ?: summary_read(fd, &header, &scan->reading, &findings);
-	*damage = findings.damage;
-	close(fd);
-	return err;
-}
-
-static int make_summary(struct scan *scan, const struct segment *segment)
+static int make_cache(struct scan *scan, const struct segment *segment, enum segment_file target)
 {
 	struct summarizer summarizer;
-	int err = summarizer_open(&summarizer, scan->dir_fd, scan->dir, segment, SEGMENT_SUMMARY);
+	int err;
 
+	if (!scan->makes_summaries)
+		return -EROFS;
+	err = summarizer_open(&summarizer, scan->dir_fd, scan->dir, &scan->list, segment, target);
 	err = err ?: summarizer_run(&summarizer) ?: summarizer_commit(&summarizer, scan->dir_fd);
 	summarizer_close(&summarizer);
 	/* Each further try would cost the time of a segment. */
@@ -61,43 +53,53 @@ static int make_summary(struct scan *scan, const struct segment *segment)
 	return err;
 }
 
+/* `day` is NULL for the summary of the segment alone. */
+static int read_summary(struct scan *scan, const struct segment *segment, const struct day *day,
+			struct damage *damage)
+{
+	struct store_notes *notes = scan->notes;
+	struct summary_findings findings = { 0 };
+	struct summary_file file;
+	int err = day ? day_open(day, scan->dir_fd, &file) :
+			summary_open(&file, scan->dir_fd, segment);
+
+	err = err ?: summary_read(&file, &scan->reading, &findings);
+	file_close(&file.fd);
+	*damage = findings.damage;
+	if (!err && findings.end && segment_level(segment)) {
+		notes->coarse_start = MIN(notes->coarse_start ?: NEVER, findings.start);
+		notes->coarse_end = MAX(notes->coarse_end, findings.end);
+		notes->coarse_level = MAX(notes->coarse_level, segment_level(segment));
+	}
+	return err;
+}
+
 static int read_segment(struct scan *scan, struct segment_reader *reader, struct damage *damage)
 {
 	int err = -ENOENT;
 
 	if (scan->reading.detail < DETAIL_OFFSETS) {
-		err = read_summary(scan, reader, damage);
-		if (err && !is_fatal(err) && scan->makes_summaries &&
-		    !make_summary(scan, &reader->segment))
-			err = read_summary(scan, reader, damage);
+		err = read_summary(scan, &reader->segment, NULL, damage);
+		if (err && !is_fatal(err) && !make_cache(scan, &reader->segment, SEGMENT_SUMMARY))
+			err = read_summary(scan, &reader->segment, NULL, damage);
 	}
 	return !err || is_fatal(err) ? err : segment_reader_read(reader, &scan->reading, damage);
 }
 
 static int read_coarse(struct scan *scan, struct segment_reader *reader, struct damage *damage)
 {
-	struct store_notes *notes = scan->notes;
-	struct summary_findings findings = { 0 };
-	struct summary_header header;
-	int err = summary_check(reader->fd, NULL, &header) ?:
-			  summary_read(reader->fd, &header, &scan->reading, &findings);
+	int err = read_summary(scan, &reader->segment, NULL, damage);
 
 	if (err == -EBADMSG && !scan->is_quiet)
 		log_warning("%s is damaged, so its samples are missing", reader->path);
 	if (err == -EPROTONOSUPPORT && !scan->is_quiet)
 		return log_error(
 			-ECANCELED,
-			"%s is a summary of version %u, and this cprof reads version %d: use a newer cprof",
-			reader->path, header.version, SUMMARY_VERSION);
+			"%s is no summary of version %d, which this cprof reads: use a newer cprof",
+			reader->path, SUMMARY_VERSION);
 	if (err)
-		return err == -EBADMSG ? 0 : err;
-	*damage = findings.damage;
-	if (findings.end) {
-		notes->coarse_start = MIN(notes->coarse_start ?: NEVER, findings.start);
-		notes->coarse_end = MAX(notes->coarse_end, findings.end);
-		notes->coarse_level = MAX(notes->coarse_level, segment_level(&reader->segment));
-	}
-	return 0;
+		damage->error = 0;
+	return err == -EBADMSG ? 0 : err;
 }
 
 /* A writer puts the next level in place before it deletes a file, so one of them is there. */
@@ -124,14 +126,60 @@ static int scan_segment(struct scan *scan, struct segment segment)
 	return err == -ENOENT ? 0 : err;
 }
 
+static void show_progress(struct scan *scan, const struct segment *segment)
+{
+	size_t done = 0, count = 0;
+
+	if (clock_monotonic() < scan->next_progress)
+		return;
+	scan->next_progress = clock_monotonic() + PROGRESS_STEP;
+	array_for_each(other, &scan->list.segments) {
+		count += is_in_range(scan, other);
+		done += is_in_range(scan, other) && other < segment;
+	}
+	log_progress("reading the history: %zu of %zu segments, %zu%%", done, count,
+		     100 * done / MAX(count, 1));
+}
+
+/* Returns how many segments the sum of a day has stood for, or a logged error. */
+static int scan_day(struct scan *scan, const struct segment *first)
+{
+	struct day day = day_at(&scan->list, first);
+	struct damage damage;
+	int err;
+
+	if (!day.count || day.start < scan->reading.since || day.end > scan->reading.until)
+		return 0;
+	err = read_summary(scan, first, &day, &damage);
+	if (err && !is_fatal(err)) {
+		for (const struct segment *segment = first; segment < first + day.count;
+		     segment++) {
+			show_progress(scan, segment);
+			if (!segment_level(segment) && !summary_is_fresh(scan->dir_fd, segment) &&
+			    make_cache(scan, segment, SEGMENT_SUMMARY))
+				return 0;
+		}
+		if (!make_cache(scan, first, SEGMENT_DAY))
+			err = read_summary(scan, first, &day, &damage);
+	}
+	if (is_fatal(err))
+		return read_error_log(err, scan->dir);
+	return err ? 0 : (int)day.count;
+}
+
 static int open_scan(struct scan *scan, enum profile_mode mode)
 {
+	size_t count = 0;
 	int err;
 
 	scan->dir_fd = segment_reader_open_dir(scan->dir);
 	if (scan->dir_fd < 0)
 		return scan->dir_fd;
 	err = segment_list_read_all(scan->dir_fd, mode, &scan->list);
+	array_for_each(segment, &scan->list.segments)
+		if (segment_level(segment) < SEGMENT_LEVELS)
+			scan->list.segments.items[count++] = *segment;
+	scan->list.segments.count = count;
 	return err ? read_error_log(err, scan->dir) : 0;
 }
 
@@ -140,17 +188,6 @@ static void close_scan(struct scan *scan)
 	matcher_free(&scan->reading.matcher);
 	array_free(&scan->list.segments);
 	file_close(&scan->dir_fd);
-}
-
-static void show_progress(struct scan *scan, size_t done, size_t count)
-{
-	uint64_t now = clock_monotonic();
-
-	if (now < scan->next_progress)
-		return;
-	scan->next_progress = now + PROGRESS_STEP;
-	log_progress("reading the history: %zu of %zu segments, %zu%%", done, count,
-		     100 * done / count);
 }
 
 int store_scan(const struct store_query *query, struct profile *profile,
@@ -166,20 +203,21 @@ int store_scan(const struct store_query *query, struct profile *profile,
 		.makes_summaries = true,
 		.next_progress = clock_monotonic() + PROGRESS_DELAY,
 	};
+	bool takes_days = query->is_sum && query->detail == DETAIL_FUNCTIONS &&
+			  day_suits(query->filter, query->mode);
 	int err = open_scan(&scan, query->mode);
-	size_t count = 0;
 
-	array_for_each(segment, &scan.list.segments) {
-		if (segment_level(segment) == SEGMENT_SUMMARY)
-			continue;
+	for (size_t i = 0; !err && i < scan.list.segments.count; i++) {
+		const struct segment *segment = &scan.list.segments.items[i];
+		int count;
+
 		notes->has_earlier |= segment->start.wall < query->since;
-		if (segment->start.wall < query->until &&
-		    segment_time_limit(segment) > query->since)
-			scan.list.segments.items[count++] = *segment;
-	}
-	for (size_t i = 0; !err && i < count; i++) {
-		show_progress(&scan, i, count);
-		err = scan_segment(&scan, scan.list.segments.items[i]);
+		if (!is_in_range(&scan, segment))
+			continue;
+		show_progress(&scan, segment);
+		count = takes_days ? scan_day(&scan, segment) : 0;
+		err = count ? MIN(count, 0) : scan_segment(&scan, *segment);
+		i += MAX(count, 1) - 1;
 	}
 	log_progress_clear();
 	close_scan(&scan);

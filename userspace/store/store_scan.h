@@ -13,6 +13,7 @@ struct store_query {
 	uint64_t since, until; /* as in a reading */
 	const struct filter *filter; /* or NULL */
 	enum profile_detail detail;
+	bool is_sum; /* so an interval may get the samples of later ones */
 };
 
 /* What a scan has met. A zeroed one has met nothing. */
@@ -25,8 +26,9 @@ struct store_notes {
 };
 
 /*
- * Hands the intervals to `take`, as a reading does. It keeps the summaries that it has to make, if
- * it may write to the folder. Errors, and warnings about damaged files, are logged.
+ * Hands the intervals to `take`, as a reading does; it may fail with -ENOMEM or -EOVERFLOW. It
+ * keeps the summaries that it has to make, if it may write to the folder. Errors, and warnings
+ * about damaged files, are logged.
  */
 int store_scan(const struct store_query *query, struct profile *profile,
 	       int (*take)(void *context, const struct profile_interval *interval), void *context,

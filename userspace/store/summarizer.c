@@ -4,12 +4,14 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
-#include "store/summary.h"
+#include "profile/merge.h"
 
 struct filling {
 	struct summary summary;
 	unsigned int level;
+	const struct day *day;
 	uint64_t total;
 	ARRAY(size_t) places; /* by labels: where they were last put in the load, from 1 */
 };
@@ -24,12 +26,26 @@ static void make_private(int fd, const struct stat *source)
 	(void)fchmod(fd, mode);
 }
 
+static int open_day(struct summarizer *summarizer, int dir_fd)
+{
+	int err = summarizer->day.count ? 0 : -ENOENT;
+
+	for (size_t i = 0; !err && i < summarizer->day.count; i++) {
+		struct summary_file file;
+
+		err = summary_open(&file, dir_fd, &summarizer->day.first[i]);
+		summarizer->fds[summarizer->fd_count++] = file.fd;
+	}
+	return err;
+}
+
 int summarizer_open(struct summarizer *summarizer, int dir_fd, const char *dir,
-		    const struct segment *segment, enum segment_file target)
+		    const struct segment_list *list, const struct segment *segment,
+		    enum segment_file target)
 {
 	int err;
 
-	*summarizer = (struct summarizer){ .target = target, .out = { -1, -1, "" } };
+	*summarizer = (struct summarizer){ .target = target, .fd_count = 2, .out = { -1, -1, "" } };
 	err = segment_reader_open(&summarizer->source, dir_fd, dir, segment);
 	if (!err && segment_is_growing(summarizer->source.fd))
 		err = -EBUSY;
@@ -39,9 +55,15 @@ int summarizer_open(struct summarizer *summarizer, int dir_fd, const char *dir,
 		      text_format(summarizer->path, sizeof(summarizer->path), "%s/%s", dir,
 				  segment_file_name(segment, target).text);
 	err = err ?: atomic_file_open(&summarizer->out, summarizer->path);
-	if (!err)
-		make_private(summarizer->out.fd, &summarizer->status);
-	return err;
+	if (err)
+		return err;
+	make_private(summarizer->out.fd, &summarizer->status);
+	summarizer->fds[0] = summarizer->source.fd;
+	summarizer->fds[1] = summarizer->out.fd;
+	if (target != SEGMENT_DAY)
+		return 0;
+	summarizer->day = day_at(list, segment);
+	return open_day(summarizer, dir_fd);
 }
 
 /* Starts a row, unless the interval lies in the same step of time as the last. */
@@ -104,18 +126,61 @@ static int take_both(void *context, const struct profile_interval *interval)
 	return take_load(context, interval) ?: take_samples(context, interval);
 }
 
+/* The sum goes into the profile. A query takes the period and the host from the first interval. */
+static int take_of_day(void *context, const struct profile_interval *interval)
+{
+	struct filling *filling = context;
+	struct summary_table *table = &filling->summary.samples;
+	const struct profile_info *info = &interval->info;
+	const struct profile_info *first = table->rows.count ? &table->rows.items[0].info : info;
+
+	if (info->period != first->period || info->host != first->host ||
+	    reading_middle(info) - filling->day->start >= DAY)
+		return -ERANGE;
+	return add_row(table, info, 0) ?: profile_add_interval(filling->summary.profile, interval);
+}
+
 static int read_summary(int fd, struct reading *reading, struct damage *damage)
 {
 	struct summary_findings findings = { 0 };
-	struct summary_header header;
-	int err = summary_check(fd, NULL, &header);
+	struct summary_file file = { .fd = fd };
+	int err = summary_check(&file, NULL) ?: summary_read(&file, reading, &findings);
+
+	*damage = findings.damage;
+	return err;
+}
+
+static int read_coarse(int fd, struct reading *reading, struct damage *damage)
+{
+	int err;
 
 	reading->take = take_samples;
-	err = err ?: summary_read(fd, &header, reading, &findings);
+	err = read_summary(fd, reading, damage);
 	reading->detail = DETAIL_LOAD;
 	reading->take = take_load;
-	err = err ?: summary_read(fd, &header, reading, &findings);
-	*damage = findings.damage;
+	return err ?: read_summary(fd, reading, damage);
+}
+
+/* Every interval has a row, and the first has all the samples. */
+static int read_day(const struct summarizer *summarizer, struct reading *reading,
+		    struct summary *summary)
+{
+	const struct filter filter = { .merges = DAY_MERGES };
+	const struct sample *samples;
+	size_t count;
+	int err = 0;
+
+	reading->take = take_of_day;
+	reading->matcher = (struct matcher){ .filter = &filter, .profile = summary->profile };
+	for (size_t i = 2; !err && i < summarizer->fd_count; i++)
+		err = read_summary(summarizer->fds[i], reading, &summary->damage) ?:
+			      summary->damage.error;
+	reading->matcher.filter = NULL;
+	samples = profile_samples(summary->profile, &count);
+	for (size_t i = 0; !err && i < count; i++)
+		err = array_push(&summary->samples.samples, samples[i]);
+	array_for_each(row, &summary->samples.rows)
+		row->end = count;
 	return err;
 }
 
@@ -123,10 +188,12 @@ int summarizer_run(void *context)
 {
 	struct summarizer *summarizer = context;
 	struct segment_reader *source = &summarizer->source;
-	bool is_of_segment = segment_level(&source->segment) == SEGMENT_ITSELF;
+	struct summary_origin origin = { summarizer->status.st_size,
+					 file_modified(&summarizer->status), 0 };
 	struct filling filling = {
 		.summary.profile = profile_new(source->segment.mode),
-		.level = summarizer->target == SEGMENT_SUMMARY ? 1 : summarizer->target,
+		.level = summarizer->target < SEGMENT_LEVELS ? summarizer->target : 1,
+		.day = &summarizer->day,
 	};
 	struct summary *summary = &filling.summary;
 	struct reading reading = { .until = NEVER,
@@ -134,14 +201,20 @@ int summarizer_run(void *context)
 				   .profile = summary->profile,
 				   .take = take_both,
 				   .context = &filling };
-	int err = summary->profile ? 0 : -ENOMEM;
+	int err;
 
-	if (!err)
-		err = is_of_segment ? segment_reader_read(source, &reading, &summary->damage) :
-				      read_summary(source->fd, &reading, &summary->damage);
+	if (!summary->profile)
+		return -ENOMEM;
+	if (summarizer->target == SEGMENT_DAY)
+		err = read_day(summarizer, &reading, summary);
+	else if (segment_level(&source->segment))
+		err = read_coarse(source->fd, &reading, &summary->damage);
+	else
+		err = segment_reader_read(source, &reading, &summary->damage);
 	err = err ?: summary_coarsen(summary, filling.level);
 	err = err   ?:
-		      summary_write(summary, is_of_segment ? &summarizer->status : NULL,
+		      summary_write(summary,
+				    summarizer->day.count ? &summarizer->day.origin : &origin,
 				    summarizer->out.fd);
 	profile_free(summary->profile);
 	array_free(&summary->load.rows);
@@ -156,7 +229,7 @@ int summarizer_commit(struct summarizer *summarizer, int dir_fd)
 {
 	/* Retention takes a segment's age from the time of its last write. */
 	const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, summarizer->status.st_mtim };
-	bool is_cache = summarizer->target == SEGMENT_SUMMARY;
+	bool is_cache = summarizer->target >= SEGMENT_LEVELS;
 	int err;
 
 	if (futimens(summarizer->out.fd, times) && !is_cache)
@@ -170,6 +243,8 @@ int summarizer_commit(struct summarizer *summarizer, int dir_fd)
 
 void summarizer_close(struct summarizer *summarizer)
 {
+	while (summarizer->fd_count > 2)
+		file_close(&summarizer->fds[--summarizer->fd_count]);
 	segment_reader_close(&summarizer->source);
 	atomic_file_close(&summarizer->out);
 }

@@ -1,25 +1,36 @@
-/* Makes one summary file from another file of its segment. Nothing here logs. */
+/* Makes one summary from other files of a history. Nothing here logs. */
 #pragma once
 
 #include <sys/stat.h>
 
 #include "base/atomic_file.h"
+#include "store/day.h"
 #include "store/segment_reader.h"
 
+/* The segment and the summary that is being written, then the summaries of a day. */
+#define SUMMARIZER_MAX_FDS (2 + DAY_MAX_SEGMENTS)
+
 struct summarizer {
-	struct segment_reader source; /* its descriptor is of the finest file that there is */
+	struct segment_reader source; /* of the finest file that the segment has */
 	struct stat status; /* of that file */
 	enum segment_file target;
+	int fds[SUMMARIZER_MAX_FDS];
+	size_t fd_count;
+
+	/* Private. */
+	struct day day;
 	struct atomic_file out;
 	char path[PATH_MAX];
 };
 
 /*
- * Opens both files. Gives -EBUSY while the segment grows, and as a rule -EACCES or -EROFS if the
- * folder can't be written. Close it in any case.
+ * Opens all files. `segment` is one of the list, for SEGMENT_DAY the first of a day. Gives -EBUSY
+ * while it grows, and as a rule -EACCES or -EROFS if the folder can't be written. Close it in any
+ * case.
  */
 int summarizer_open(struct summarizer *summarizer, int dir_fd, const char *dir,
-		    const struct segment *segment, enum segment_file target);
+		    const struct segment_list *list, const struct segment *segment,
+		    enum segment_file target);
 
 /* Does the work, with no system call that the sandbox forbids. */
 int summarizer_run(void *summarizer);

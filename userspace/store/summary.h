@@ -5,9 +5,8 @@
  */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "store/reading.h"
+#include "store/segment.h"
 
 #define SUMMARY_MAGIC "cprofsum"
 #define SUMMARY_VERSION 1
@@ -55,11 +54,16 @@ enum summary_field {
 	FIELD_COUNT,
 };
 
+/* What a cache was made from. For a day, the first two are a sum and a checksum. */
+struct summary_origin {
+	uint64_t size, modified, access;
+};
+
 struct summary_header {
 	char magic[8];
 	uint32_t version;
 	uint32_t sizes[COLUMN_COUNT];
-	uint64_t segment_size, segment_modified; /* when it was made from that; else 0 */
+	uint64_t origin_size, origin_modified;
 };
 
 _Static_assert(sizeof(struct summary_header) == 96, "it is written as it is");
@@ -82,8 +86,8 @@ struct summary {
 	struct damage damage;
 };
 
-/* Sorts and merges the samples of each row. `segment` is NULL if it was made from a summary. */
-int summary_write(struct summary *summary, const struct stat *segment, int fd);
+/* Sorts and merges the samples of each row. */
+int summary_write(struct summary *summary, const struct summary_origin *origin, int fd);
 
 /* Makes the labels and stacks as coarse as that level has them. */
 int summary_coarsen(struct summary *summary, unsigned int level);
@@ -94,11 +98,23 @@ uint64_t summary_step(unsigned int level, enum profile_detail table);
 /* What a level lacks, to follow "has lost"; NULL if nothing that a reader of this detail gets. */
 const char *summary_losses(unsigned int level, enum profile_mode mode, enum profile_detail detail);
 
+/* One that is open for reading. */
+struct summary_file {
+	int fd;
+	struct summary_header header;
+};
+
 /*
- * Gives -EBADMSG, -EPROTONOSUPPORT for another version, or -ESTALE unless `segment` is NULL or as
- * it was when the summary was made.
+ * Reads the header of `file->fd`. Gives -EBADMSG, -EPROTONOSUPPORT for another version, or -ESTALE
+ * if `origin` is not NULL and the file was made from something else, or is less private.
  */
-int summary_check(int fd, const struct stat *segment, struct summary_header *header);
+int summary_check(struct summary_file *file, const struct summary_origin *origin);
+
+/* Opens and checks the summary that stands beside a segment, or in its place. Close its fd. */
+int summary_open(struct summary_file *file, int dir_fd, const struct segment *segment);
+
+/* Whether that succeeds. */
+bool summary_is_fresh(int dir_fd, const struct segment *segment);
 
 /* What summary_read() tells beside the intervals. */
 struct summary_findings {
@@ -106,6 +122,6 @@ struct summary_findings {
 	uint64_t start, end; /* of the rows that overlap the range; 0 if none does */
 };
 
-/* The reading has taken nothing after any error but -ENOMEM and -EOVERFLOW. */
-int summary_read(int fd, const struct summary_header *header, struct reading *reading,
+/* The reading has taken nothing after any error but -ENOMEM and one of its own. */
+int summary_read(const struct summary_file *file, struct reading *reading,
 		 struct summary_findings *findings);

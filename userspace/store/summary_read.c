@@ -42,8 +42,7 @@ struct stored_stack {
 };
 
 struct source {
-	int fd;
-	const struct summary_header *header;
+	const struct summary_file *file;
 	struct reading *reading;
 	int error;
 
@@ -56,13 +55,14 @@ struct source {
 	ARRAY(struct stored_stack) stacks;
 };
 
-int summary_check(int fd, const struct stat *segment, struct summary_header *header)
+int summary_check(struct summary_file *file, const struct summary_origin *origin)
 {
-	ssize_t size = pread(fd, header, sizeof(*header), 0);
+	struct summary_header *header = &file->header;
+	ssize_t size = pread(file->fd, header, sizeof(*header), 0);
 	uint64_t total = sizeof(*header);
 	struct stat status;
 
-	if (size < 0 || fstat(fd, &status))
+	if (size < 0 || fstat(file->fd, &status))
 		return -errno;
 	if (size < (ssize_t)offsetof(struct summary_header, sizes) ||
 	    memcmp(header->magic, SUMMARY_MAGIC, sizeof(header->magic)) != 0)
@@ -73,11 +73,31 @@ int summary_check(int fd, const struct stat *segment, struct summary_header *hea
 		total += header->sizes[id];
 	if (total != (uint64_t)status.st_size || total > GZIP_MAX_SIZE)
 		return -EBADMSG;
-	if (segment && (header->segment_size != (uint64_t)segment->st_size ||
-			header->segment_modified != file_modified(segment) ||
-			status.st_mode & ~segment->st_mode & (S_IRWXG | S_IRWXO)))
+	if (origin &&
+	    (header->origin_size != origin->size || header->origin_modified != origin->modified ||
+	     status.st_mode & ~origin->access & (S_IRWXG | S_IRWXO) ||
+	     (status.st_mode & S_IRWXG && status.st_gid != origin->access >> 32)))
 		return -ESTALE;
 	return 0;
+}
+
+int summary_open(struct summary_file *file, int dir_fd, const struct segment *segment)
+{
+	const struct summary_origin origin = { segment->own_size, segment->modified,
+					       segment->access };
+
+	file->fd = segment_open_file(dir_fd, segment, segment_level(segment) ?: SEGMENT_SUMMARY);
+	return file->fd < 0 ? file->fd :
+			      summary_check(file, segment_level(segment) ? NULL : &origin);
+}
+
+bool summary_is_fresh(int dir_fd, const struct segment *segment)
+{
+	struct summary_file file;
+	int err = summary_open(&file, dir_fd, segment);
+
+	file_close(&file.fd);
+	return !err;
 }
 
 static void fail(struct source *source, int err)
@@ -88,7 +108,7 @@ static void fail(struct source *source, int err)
 static int unpack(struct source *source, off_t offset, size_t packed_size, struct buffer *out)
 {
 	char *packed = buffer_reserve(&source->packed, packed_size), *room;
-	ssize_t got = packed ? pread(source->fd, packed, packed_size, offset) : 0;
+	ssize_t got = packed ? pread(source->file->fd, packed, packed_size, offset) : 0;
 	uint64_t size;
 
 	if (!packed || got < 0)
@@ -109,12 +129,12 @@ static int unpack(struct source *source, off_t offset, size_t packed_size, struc
 static struct reader column(struct source *source, enum summary_column id)
 {
 	struct buffer *out = &source->columns[id];
-	off_t offset = sizeof(*source->header);
+	off_t offset = sizeof(source->file->header);
 
 	for (enum summary_column before = 0; before < id; before++)
-		offset += source->header->sizes[before];
-	if (!source->error && source->header->sizes[id])
-		fail(source, unpack(source, offset, source->header->sizes[id], out));
+		offset += source->file->header.sizes[before];
+	if (!source->error && source->file->header.sizes[id])
+		fail(source, unpack(source, offset, source->file->header.sizes[id], out));
 	return reader_of(out->data, out->size);
 }
 
@@ -124,7 +144,7 @@ static void end_column(struct source *source, const struct reader *in)
 		fail(source, -EBADMSG);
 }
 
-static uint64_t read_step(struct reader *in, uint64_t *last)
+static inline uint64_t read_step(struct reader *in, uint64_t *last)
 {
 	uint64_t step = protobuf_varint(in);
 
@@ -438,11 +458,11 @@ static int hand_over(struct source *source)
 	return err;
 }
 
-int summary_read(int fd, const struct summary_header *header, struct reading *reading,
+int summary_read(const struct summary_file *file, struct reading *reading,
 		 struct summary_findings *findings)
 {
 	bool needs_stacks = reading->detail || filter_reads_stacks(reading->matcher.filter);
-	struct source source = { .fd = fd, .header = header, .reading = reading };
+	struct source source = { .file = file, .reading = reading };
 	struct profile_info info;
 	uint64_t label_count;
 

@@ -171,8 +171,9 @@ static void put_table(struct writing *writing, enum summary_column column,
 
 static void put_info(struct writing *writing, const struct summary *summary)
 {
-	struct profile_info info = summary->load.rows.count ? summary->load.rows.items[0].info :
-							      *profile_info(summary->profile);
+	struct profile_info info = summary->samples.rows.count ?
+					   summary->samples.rows.items[0].info :
+					   *profile_info(summary->profile);
 	const char *host = profile_string(summary->profile, info.host);
 
 	put(writing, COLUMN_INFO, info.mode);
@@ -216,7 +217,7 @@ static int write_columns(struct writing *writing, struct summary_header *header,
 	return err;
 }
 
-int summary_write(struct summary *summary, const struct stat *segment, int fd)
+int summary_write(struct summary *summary, const struct summary_origin *origin, int fd)
 {
 	const struct profile *profile = summary->profile;
 	struct writing writing = { .profile = profile };
@@ -229,8 +230,8 @@ int summary_write(struct summary *summary, const struct stat *segment, int fd)
 		    { &writing.frames, profile_frame_count(profile) },
 		    { &writing.stacks, profile_stack_count(profile) } };
 	struct summary_header header = { SUMMARY_MAGIC, SUMMARY_VERSION,
-					 .segment_size = segment ? segment->st_size : 0,
-					 .segment_modified = segment ? file_modified(segment) : 0 };
+					 .origin_size = origin->size,
+					 .origin_modified = origin->modified };
 	int err = profile_error(profile);
 
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++) {
