@@ -92,14 +92,20 @@ class Pprof:
             self.label_keys |= {strings[decode(label)[1][0]] for label in sample[3]}
 
 
-Sample = namedtuple("Sample", "stack count comm unit container", defaults=(1, "app", "", ""))
+Sample = namedtuple("Sample", "stack count comm unit container process pid thread",
+                    defaults=(1, "app", "", "", "", 0, 0))
 
 
 class Segment:
-    """A segment of a history, as docs/history.md describes it."""
+    """A segment of a history, as docs/history-format.md describes it.
 
-    def __init__(self, folder, sequence=1, mode="cpu", start=None, version=1):
-        self.mode, self.version = mode, version
+    Intervals of `seconds` follow each other. Without it, all are the same millisecond.
+    """
+
+    def __init__(self, folder, sequence=1, mode="cpu", start=None, version=1, seconds=None,
+                 rate=10**6):
+        self.mode, self.version, self.seconds = mode, version, seconds
+        self.period, self.encoded = SECOND // rate, {}
         self.time = int(start or time.time() - 600)
         date = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(self.time))
         self.path = Path(folder) / f"{mode}-{date}-{sequence}-0000abcd-100.pb.gz"
@@ -123,22 +129,32 @@ class Segment:
         self._string("")
         types = [encode((1, self._string(name)), (2, self._string(unit)))
                  for name, unit in TYPES[self.mode]]
-        self.fields += [(1, types[0]), (1, types[1]), (11, types[1]), (12, 1000),
+        self.fields += [(1, types[0]), (1, types[1]), (11, types[1]), (12, self.period),
                         (9, self.time * SECOND),
                         (13, self._string(f"cprof format {self.version}")),
                         (13, self._string("host db-1"))]
 
+    def _stack_and_labels(self, sample):
+        labels = [encode((1, self._string(key)), (2, self._string(getattr(sample, key))))
+                  for key in ("comm", "unit", "container", "process")]
+        labels += [encode((1, self._string(key)), (3, getattr(sample, key)))
+                   for key in ("pid", "thread")]
+        return encode((1, b"".join(varint(self._location(name)) for name in sample.stack)),
+                      *[(3, label) for label in labels])
+
     def member(self, samples):
-        """The next interval, of a millisecond, so that all have the time in the name."""
-        self.fields = [(100, encode((1, self.time * SECOND), (2, 10**6)))]
+        """The next interval. In the wait modes, a count is that many waits of a millisecond."""
+        length = self.seconds * SECOND if self.seconds else 10**6
+        self.fields = [(100, encode((1, self.time * SECOND), (2, length)))]
         if not self.strings:
             self._header()
         for sample in samples:
-            labels = [(3, encode((1, self._string(key)), (2, self._string(getattr(sample, key)))))
-                      for key in ("comm", "unit", "container")]
-            stack = b"".join(varint(self._location(name)) for name in sample.stack)
-            self.fields.append((2, encode((1, stack), (2, sample.count), (2, sample.count * 1000),
-                                          *labels)))
+            key = tuple(sample.stack), sample[2:]
+            if key not in self.encoded:
+                self.encoded[key] = self._stack_and_labels(sample)
+            time = sample.count * (self.period if self.mode == "cpu" else 1000)
+            self.fields.append((2, self.encoded[key] + encode((2, sample.count), (2, time))))
+        self.time += self.seconds or 0
         return gzip.compress(encode(*self.fields), 1)
 
     def write(self, data):
@@ -147,6 +163,21 @@ class Segment:
 
     def append(self, *samples):
         self.write(self.member(samples))
+        return self
+
+
+class History:
+    """Intervals in a segment for each hour. Add to `time` for a gap."""
+
+    def __init__(self, folder, start, seconds=10, rate=19, mode="cpu"):
+        self.folder, self.time, self.segments = folder, start, []
+        self.options = {"seconds": seconds, "rate": rate, "mode": mode}
+
+    def append(self, *samples):
+        if not self.segments or self.segments[-1].time != self.time or self.time % 3600 == 0:
+            self.segments.append(Segment(self.folder, len(self.segments) + 1, start=self.time,
+                                         **self.options))
+        self.time = self.segments[-1].append(*samples).time
         return self
 
 

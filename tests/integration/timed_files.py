@@ -1,21 +1,8 @@
 """pprof files and histories of a chosen length and sampling rate."""
 
-from pprof_files import SECOND, Sample, Segment, encode
+from pprof_files import Sample, Segment
 
 START = 1798000000
-
-
-class Timed(Segment):
-    """A segment of one interval."""
-
-    def __init__(self, folder, seconds, rate, **options):
-        super().__init__(folder, **options)
-        self.seconds, self.period = seconds, SECOND // rate
-
-    def _header(self):
-        super()._header()
-        self.fields[0] = (100, encode((1, self.time * SECOND), (2, self.seconds * SECOND)))
-        self.fields = [(12, self.period) if field[0] == 12 else field for field in self.fields]
 
 
 def timed(folder, counts, seconds=10, rate=100, start=START, **options):
@@ -25,4 +12,5 @@ def timed(folder, counts, seconds=10, rate=100, start=START, **options):
     """
     samples = [Sample(stack.split(";")[:0:-1], count, stack.split(";")[0])
                for stack, count in counts.items()]
-    return Timed(folder, seconds, rate, start=start, **options).append(*samples).path
+    return Segment(folder, start=start, seconds=seconds, rate=rate,
+                   **options).append(*samples).path

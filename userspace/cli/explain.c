@@ -69,30 +69,38 @@ static const char *name_at(const struct finding *finding, size_t place)
 			      profile_frame(profile_of(finding), finding->path.items[place])->name);
 }
 
-/* The function that changed, the program's innermost, their callers, and the ends of what it calls.
+static struct wait_stack path_of(const struct finding *finding)
+{
+	return (struct wait_stack){ profile_of(finding), finding->path.items, finding->path.count };
+}
+
+/*
+ * The program's innermost function with its caller and its callee, the leaf, and the function that
+ * changed with its caller, unless those two only start a thread.
  */
 static bool is_landmark(const struct finding *finding, size_t own, size_t place)
 {
-	return !place || (place + 1 >= own && place <= own + 1) ||
-	       (finding->anchor < finding->path.count && place - finding->anchor <= 1);
+	if (!place || place == own || place + 1 == own)
+		return true;
+	return (place == own + 1 || place - finding->anchor <= 1) &&
+	       (place < own || wait_site_is_own(path_of(finding), place));
 }
 
 static void append_path(struct buffer *out, const struct finding *finding)
 {
-	struct wait_stack stack = { profile_of(finding), finding->path.items, finding->path.count };
-	size_t own = wait_site_of_call(stack, false).own;
+	size_t own = wait_site_of_call(path_of(finding), false).own;
 	bool has_started = false, was_shown = true;
 
-	own = own < stack.depth ? own : 0;
-	for (size_t place = stack.depth; place--;) {
+	own = own < finding->path.count ? own : 0;
+	for (size_t place = finding->path.count; place--;) {
+		/* One name takes little more room than the dots. */
 		bool is_shown = is_landmark(finding, own, place) ||
 				(has_started && was_shown && is_landmark(finding, own, place - 1));
 
-		if (is_shown) {
-			buffer_append_string(out,
-					     !has_started ? "" : (was_shown ? " > " : " > ... > "));
+		if (is_shown && has_started)
+			buffer_append_string(out, was_shown ? " > " : " > ... > ");
+		if (is_shown)
 			spelling_append_name(out, name_at(finding, place), ESCAPE_TERMINAL);
-		}
 		has_started |= is_shown;
 		was_shown = is_shown;
 	}

@@ -153,15 +153,25 @@ static enum owner owner_of(struct wait_stack stack, size_t at, bool has_interpre
 	return strstr(file, ".so") ? OWNER_PACKAGE : OWNER_PROGRAM;
 }
 
+static bool is_interpreted(struct wait_stack stack, size_t from)
+{
+	while (from < stack.depth && !frame_is_interpreted(wait_stack_frame(stack, from)))
+		from++;
+	return from < stack.depth;
+}
+
+bool wait_site_is_own(struct wait_stack stack, size_t at)
+{
+	return owner_of(stack, at, is_interpreted(stack, 0)) >= OWNER_PACKAGE;
+}
+
 struct wait_call wait_site_of_call(struct wait_stack stack, bool in_system_call)
 {
 	struct wait_call call = { stack.depth, stack.depth };
 	size_t first = wait_stack_first_user(stack);
 	enum owner best = OWNER_C_LIBRARY;
-	bool has_interpreter = false;
+	bool has_interpreter = is_interpreted(stack, first);
 
-	for (size_t at = first; at < stack.depth; at++)
-		has_interpreter |= frame_is_interpreted(wait_stack_frame(stack, at));
 	for (size_t at = first; at < stack.depth && best != OWNER_PROGRAM; at++) {
 		/* A static program has its C library in its own file. */
 		bool is_wrapper = at == first && in_system_call &&

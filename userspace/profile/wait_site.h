@@ -40,3 +40,6 @@ struct wait_call {
 };
 
 struct wait_call wait_site_of_call(struct wait_stack stack, bool in_system_call);
+
+/* Whether that frame is of neither the C library, a runtime nor a standard library. */
+bool wait_site_is_own(struct wait_stack stack, size_t at);

@@ -12,7 +12,8 @@
 #include "base/macros.h"
 
 #define SIGMAS 6
-#define MEDIAN_TO_SIGMA 1.48
+#define MEDIANS 11 /* 7.4 standard deviations, as real loads have long tails */
+#define FEW_PLACES 12 /* with so many that do not overlap, the bar is twice as high */
 #define LEAST_SHARE 0.1 /* of the load itself */
 #define BEFORE_CELLS 18
 #define LONGEST_WIDTH 700 /* seconds */
@@ -76,7 +77,8 @@ static double score_of(const struct search *search, struct edge edge)
 #define for_each_place(search, width, bound, at)                            \
 	for (const size_t *bound = (search)->bounds;                        \
 	     bound + 1 < (search)->bounds + (search)->bound_count; bound++) \
-		for (size_t at = *bound + CHANGES_MIN_BEFORE; (at) + (width) <= bound[1]; (at)++)
+		for (size_t at = *bound + MAX(CHANGES_MIN_BEFORE, width);   \
+		     (at) + (width) <= bound[1]; (at)++)
 
 /* Samples are counted, so their variance is their number. */
 static double clarity_of(const struct change_rules *rules, double score, double one, double other)
@@ -160,6 +162,14 @@ static void add_bound(struct search *search, size_t bound)
 	search->bounds[at] = bound;
 }
 
+/* Noise goes with the load, so it is judged where that is near the lower side of the edge. */
+static bool is_comparable(const struct search *search, const struct edge *edge, struct edge other)
+{
+	double low = MIN(edge->before, edge->after), least = search->rules->least;
+
+	return other.before >= (low - least) / 2 && other.before <= 2 * low + least;
+}
+
 /* The bounds are those with the edge's period. Few places tell little, so they raise the bar. */
 static bool stands_out(const struct search *search, const struct edge *edge)
 {
@@ -167,15 +177,17 @@ static bool stands_out(const struct search *search, const struct edge *edge)
 	double usual_count = length(rules, 0, rules->count) / USUAL_EVERY, bar;
 	size_t places = 0, loud = 0, rivals = 0, next_rival = 0;
 
-	for_each_place(search, edge->width, bound, at) places++;
+	for_each_place(search, edge->width, bound, at) places +=
+		is_comparable(search, edge, look(search, *bound, at, edge->width));
 	if (!places)
 		return false;
-	bar = SIGMAS * MEDIAN_TO_SIGMA * (1 + 12.0 * (double)edge->width / (double)places);
+	bar = MEDIANS * (1 + FEW_PLACES * (double)edge->width / (double)places);
 	for_each_place(search, edge->width, bound, at)
 	{
-		double size = score_of(search, look(search, *bound, at, edge->width)) / edge->score;
+		struct edge other = look(search, *bound, at, edge->width);
+		double size = fabs(score_of(search, other) / edge->score);
 
-		loud += fabs(size) * bar > 1;
+		loud += is_comparable(search, edge, other) && size * bar > 1;
 		if (size > 0.5 && at >= next_rival) {
 			rivals++;
 			next_rival = at + 2 * edge->width;

@@ -165,32 +165,44 @@ static const char *root_of(const struct finding *finding)
 	return roots_name(&finding->tracks->roots, finding->root);
 }
 
-static bool has_function(const struct finding *finding, uint32_t name)
+/* Whether the function that `other` is about lies on the finding's path. */
+static bool has_function_of(const struct finding *finding, const struct finding *other)
 {
+	const struct profile *profile = finding->tracks->profile;
+	uint32_t own = other->path.items[other->anchor < other->path.count ? other->anchor : 0];
+
 	array_for_each(frame, &finding->path)
-		if (profile_frame(finding->tracks->profile, *frame)->name == name)
+		if (profile_frame(profile, *frame)->name == profile_frame(profile, own)->name)
 			return true;
 	return false;
 }
 
-/* A long change is uneven, and its ups and downs are not news. Nor is one that has only no path. */
+static bool is_of_same_code(const struct finding *part, const struct finding *whole)
+{
+	if (part->root != whole->root || !part->path.count || !whole->path.count)
+		return part->root == whole->root && !part->path.count;
+	return has_function_of(whole, part) || has_function_of(part, whole);
+}
+
+/* The ups and downs of a long change are no news, nor is its end. */
 static bool is_part_of(const struct finding *part, const struct finding *whole)
 {
-	size_t place = part->anchor < part->path.count ? part->anchor : 0;
+	bool is_opposite = part->load * whole->load < 0;
+	uint64_t slack = (whole->end - MIN(whole->start, whole->end)) / 50;
 
-	if (part == whole || is_stall(part) != is_stall(whole) || overlap_of(part, whole) == 0 ||
-	    strcmp(root_of(part), root_of(whole)) != 0)
+	if (part == whole || is_stall(part) != is_stall(whole))
 		return false;
+	/* The later source has only the load, and adds what the first has missed. */
 	if (part->tracks != whole->tracks)
-		return part->tracks > whole->tracks && overlap_of(part, whole) > 0.25;
-	if (size_of(part) >= size_of(whole) || fabs(part->load) > 1.1 * fabs(whole->load))
+		return part->tracks > whole->tracks && overlap_of(part, whole) > 0.25 &&
+		       !strcmp(root_of(part), root_of(whole));
+	if (!is_of_same_code(part, whole) || fabs(part->load) > 1.5 * fabs(whole->load))
 		return false;
+	if (is_opposite && part->start + slack >= whole->end && part->start <= whole->end + slack)
+		return true;
 	/* What a function was replaced by has the same callers, and lasts as long. */
-	if (part->load * whole->load < 0 && overlap_of(part, whole) > 0.5)
-		return false;
-	return !part->path.count ||
-	       has_function(whole,
-			    profile_frame(part->tracks->profile, part->path.items[place])->name);
+	return size_of(part) < size_of(whole) && overlap_of(part, whole) > 0 &&
+	       !(is_opposite && overlap_of(part, whole) > 0.5);
 }
 
 static bool is_shown(const struct explanation *explanation, const struct finding *finding)
@@ -249,7 +261,7 @@ static int compare_findings(const void *left, const void *right, void *explanati
 int explain_rank(struct explanation *explanation)
 {
 	array_for_each(finding, &explanation->all)
-		if (finding->load > 0)
+		if (finding->load > 0 && !is_stall(finding))
 			finding->replaces = find_replaced(explanation, finding);
 	array_for_each(finding, &explanation->all)
 		if (is_shown(explanation, finding) && array_push(&explanation->ranked, finding))

@@ -58,10 +58,10 @@ const uint32_t *suspects_frames(struct suspects *suspects, const struct track *t
 	size_t first = 0;
 
 	stack.frames = profile_stack(profile, track->stack, &stack.depth);
-	/* All waits end in the scheduler, which tells nothing. */
+	/* A wait counts at the program's own call: below that, all end in the scheduler. */
 	if (mode_specs[profile_info(profile)->mode].is_time) {
 		wait_stack_take_waker(&stack);
-		first = wait_stack_first_user(stack);
+		first = wait_site_of_call(stack, true).own;
 		first = first < stack.depth ? first : 0;
 	}
 	*depth = stack.depth - first;
@@ -217,7 +217,6 @@ static int choose_functions(struct search *search, const struct track *track,
 static int search_functions(struct search *search, const struct track *first,
 			    const struct track *end)
 {
-	const struct suspects *suspects = search->suspects;
 	int err = count_functions(search, first, end, false)   ?:
 			  choose_functions(search, first, end) ?:
 			  count_functions(search, first, end, true);
