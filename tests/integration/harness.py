@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import pty
 import re
 import socket
 import subprocess
 import tempfile
+import termios
 import time
 from collections import Counter, namedtuple
 from pathlib import Path
@@ -130,6 +132,21 @@ def cprof(*args, status=0, prefix=(), **options):
                           timeout=PATIENCE, **options)
     assert status in (None, done.returncode), done.stderr
     return Result(done.returncode, done.stdout, done.stderr)
+
+
+def on_terminal(*args, rows=24, **options):
+    """All that cprof writes to a terminal of 80 columns."""
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (rows, 80))
+    with open(ours, "rb", buffering=0) as terminal:
+        process = subprocess.Popen(cprof_command(args), stdout=theirs, stderr=theirs, **options)
+        os.close(theirs)
+        text = b""
+        with contextlib.suppress(OSError):  # the end of a terminal's output is an error
+            while part := terminal.read(4096):
+                text += part
+    assert process.wait(PATIENCE) == 0, text
+    return text.decode().replace("\r\n", "\n")
 
 
 def wait_until(test, what="a condition"):

@@ -107,7 +107,7 @@ class Segment:
         self.mode, self.version, self.seconds = mode, version, seconds
         self.period, self.encoded = SECOND // rate, {}
         self.time = int(start or time.time() - 600)
-        date = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(self.time))
+        date = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(self.time + (seconds or 0) // 2))
         self.path = Path(folder) / f"{mode}-{date}-{sequence}-0000abcd-100.pb.gz"
         self.path.parent.mkdir(exist_ok=True)
         self.strings, self.locations, self.fields = {}, {}, []
@@ -170,11 +170,13 @@ class History:
     """Intervals in a segment for each hour. Add to `time` for a gap."""
 
     def __init__(self, folder, start, seconds=10, rate=19, mode="cpu"):
-        self.folder, self.time, self.segments = folder, start, []
+        self.folder, self.time, self.segments, self.hour = folder, start, [], None
         self.options = {"seconds": seconds, "rate": rate, "mode": mode}
 
     def append(self, *samples):
-        if not self.segments or self.segments[-1].time != self.time or self.time % 3600 == 0:
+        middle = self.time + self.options["seconds"] // 2
+        if not self.segments or self.segments[-1].time != self.time or self.hour != middle // 3600:
+            self.hour = middle // 3600
             self.segments.append(Segment(self.folder, len(self.segments) + 1, start=self.time,
                                          **self.options))
         self.time = self.segments[-1].append(*samples).time

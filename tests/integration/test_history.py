@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import time
@@ -14,7 +15,11 @@ from pprof_files import Sample, Segment, go_pprof, go_top
 
 pytestmark = pytest.mark.host_only
 
-FORMAT_1 = Path(__file__).with_name("history-format-1")
+
+@pytest.fixture
+def format_1(tmp_path):
+    """A copy, since a query adds summaries."""
+    return shutil.copytree(Path(__file__).with_name("history-format-1"), tmp_path / "store")
 
 
 def segments(store):
@@ -31,28 +36,28 @@ def busy(spawn):
 
 
 @pytest.mark.parametrize("mode", ["cpu", "offcpu", "lock"])
-def test_a_history_of_format_1_opens_whole(mode):
+def test_a_history_of_format_1_opens_whole(mode, format_1):
     """Its files were written by the first release. They must never be written again."""
-    result = cprof("report", "--store", FORMAT_1, "--mode", mode, "--by", "pid")
-    assert (result.out, result.err) == ((FORMAT_1 / f"{mode}.txt").read_text(), "")
+    result = cprof("report", "--store", format_1, "--mode", mode, "--by", "pid")
+    assert (result.out, result.err) == ((format_1 / f"{mode}.txt").read_text(), "")
 
 
-def test_format_1_keeps_labels_times_and_waits():
+def test_format_1_keeps_labels_times_and_waits(format_1):
     def total(*args):
-        return cprof("report", "--store", FORMAT_1, *args).profile.total
+        return cprof("report", "--store", format_1, *args).profile.total
 
-    (cpu,), (lock,) = FORMAT_1.glob("cpu-*"), FORMAT_1.glob("lock-*")
+    (cpu,), (lock,) = format_1.glob("cpu-*.gz"), format_1.glob("lock-*.gz")
     assert total() == go_top("-sample_index=samples", cpu)[0] == 127
     assert (total("--unit", "web"), total("--container", "0123456789ab")) == (35, 4)
     assert total("--since", "@1798200010") == 96
     _, nodes = go_top("-sample_index=samples", "-tagfocus=time=1798200010:1798200030", cpu)
     assert sum(flat for _, flat, _ in nodes) == 96
     assert go_top("-sample_index=waits", lock)[0] == 37
-    assert " 37 " in cprof("report", "--store", FORMAT_1, "--mode", "lock", "-f", "top").out
+    assert " 37 " in cprof("report", "--store", format_1, "--mode", "lock", "-f", "top").out
 
 
-def test_format_1_keeps_addresses(tmp_path):
-    cprof("report", "--store", FORMAT_1, "-o", tmp_path / "all.pb.gz")
+def test_format_1_keeps_addresses(tmp_path, format_1):
+    cprof("report", "--store", format_1, "-o", tmp_path / "all.pb.gz")
     found = re.findall(r": (0x\w+) M=\d+ (\S+)", go_pprof("-raw", tmp_path / "all.pb.gz"))
     assert {("0xf8350", "write"), ("0x121d", "main"), ("0x271fa", "libc.so.6@0x27180"),
             ("0x4a27", "peek"), ("0x0", "ksys_write")} <= set(found)
@@ -87,14 +92,17 @@ def test_retention_deletes_old_segments_and_nothing_else(tmp_path, record, busy,
     first = wait_until(lambda: segments(tmp_path) - {foreign})
     wait_until(lambda: not first & segments(tmp_path))
     recording.stop()
-    assert foreign.exists() and cprof("report", "--store", tmp_path).err == ""
+    assert foreign.exists()
+    assert re.fullmatch("(.*was made coarser.*\n)?", cprof("report", "--store", tmp_path).err)
 
 
 def test_when_the_size_cuts_the_history_short_it_says_how_far_it_reaches(tmp_path, busy):
+    """These files are as coarse as any get."""
     store, metrics, now = tmp_path / "store", tmp_path / "metrics", time.time()
     old = [Segment(store, number + 1, start=now - hours * 3600).append(Sample(("f",)))
            for number, hours in enumerate([400, 50, 20.5])]
     for segment in old:
+        segment.path = segment.path.rename(str(segment.path).replace(".pb.gz", ".coarse4"))
         segment.write(bytes(600 << 10))
         os.utime(segment.path, (segment.time, segment.time))
     # Within one boot, these uptimes would tell of a clock that was stepped.
@@ -105,7 +113,7 @@ def test_when_the_size_cuts_the_history_short_it_says_how_far_it_reaches(tmp_pat
     assert result.err.count("--retain-size 1M, so it reaches back only 20h") == 1
     values = read_metrics(metrics)
     assert 20.5 * 3600 <= values["cprof_history_reach_seconds"] <= time.time() - old[2].time
-    assert values["cprof_history_bytes"] == sum(path.stat().st_size for path in segments(store))
+    assert values["cprof_history_bytes"] == sum(path.stat().st_size for path in store.glob("cpu*"))
     for cause in "age", "size":
         assert values[f'cprof_segments_deleted_total{{cause="{cause}"}}'] == 1
     with metrics.open() as text:

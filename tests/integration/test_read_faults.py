@@ -45,6 +45,7 @@ def with_each_allocation_failing(*args):
     "report --store sound", "report --store sound --grep sort -f folded", "report SEGMENT",
     "report sound.gz sound.txt -f top", "report sound.gz --grep sort -f html",
     "diff --store sound sound.gz ..now -f folded", "report --store sound --until 2020-01-01",
+    "timeline --store sound -f json", "explain --store sound -f json",
 ])
 def test_wherever_memory_runs_out_a_query_says_so_or_is_right(args, inputs):
     args = args.replace("SEGMENT", str(inputs)).split()

@@ -1,7 +1,7 @@
 /*
  * For LD_PRELOAD. The allocation with the number in FAIL_ALLOCATION fails, counted from 1, and the
  * file "failed" is made to show that the program got that far. Reads of the file FAIL_READ_OF fail
- * with the errno in FAIL_READ_WITH.
+ * with the errno in FAIL_READ_WITH. Each read takes SLOW_READS milliseconds more.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -51,8 +51,11 @@ void *realloc(void *old, size_t size)
 ssize_t read(int fd, void *data, size_t size)
 {
 	const char *path = getenv("FAIL_READ_OF"), *error = getenv("FAIL_READ_WITH");
+	const char *delay = getenv("SLOW_READS");
 	struct stat wanted, status;
 
+	if (delay)
+		usleep(strtol(delay, NULL, 10) * 1000);
 	if (!path || !error || stat(path, &wanted) || fstat(fd, &status) ||
 	    wanted.st_ino != status.st_ino || wanted.st_dev != status.st_dev)
 		return syscall(SYS_read, fd, data, size);

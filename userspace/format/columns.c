@@ -1,7 +1,5 @@
 #include "format/columns.h"
 
-#include <sys/ioctl.h>
-
 #include "format/span.h"
 
 #define MAX_COLUMNS 12
@@ -69,17 +67,11 @@ int columns_print(struct printer *printer, const struct buffer *cells, const cha
 	return 0;
 }
 
-size_t columns_row_limit(FILE *out, size_t count, uint64_t wanted)
+size_t columns_row_limit(const struct format_options *options, size_t count)
 {
-	struct winsize window;
-	size_t limit;
+	size_t limit = MAX(options->terminal_rows - LINES_AROUND_ROWS, MIN_TERMINAL_ROWS);
 
-	if (wanted)
-		return MIN(count, wanted);
-	if (ioctl(fileno(out), TIOCGWINSZ, &window) != 0)
-		return count;
-	limit = MAX(window.ws_row - LINES_AROUND_ROWS, MIN_TERMINAL_ROWS);
-	return MIN(count, limit);
+	return MIN(count, options->limit ?: (options->terminal_rows ? limit : count));
 }
 
 void columns_append_omitted(struct buffer *cells, size_t omitted, uint64_t wanted)

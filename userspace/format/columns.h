@@ -10,9 +10,9 @@
  */
 int columns_print(struct printer *printer, const struct buffer *cells, const char *alignment);
 
-/* How many of `count` rows to print: `wanted`, unless that is 0; else those that a terminal shows.
+/* How many of `count` rows to print: the limit, if there is one; else those that a terminal shows.
  */
-size_t columns_row_limit(FILE *out, size_t count, uint64_t wanted);
+size_t columns_row_limit(const struct format_options *options, size_t count);
 
 /* Says that rows were left out, if any were, and how to see them. */
 void columns_append_omitted(struct buffer *cells, size_t omitted, uint64_t wanted);

@@ -47,6 +47,7 @@ struct format_options {
 	bool absolute; /* a diff compares loads in place of shares */
 	const struct filter *filter; /* that chose the samples; may be NULL */
 	bool stalls; /* the profile has nothing else, and its table goes by the program's calls */
+	int terminal_rows; /* 0 unless the output is one */
 	uint64_t limit; /* of a table's rows; 0 for none */
 	const struct timeline_point *timeline; /* in order of time; may be NULL */
 	size_t timeline_count;

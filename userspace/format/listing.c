@@ -199,7 +199,7 @@ size_t listing_begin(const struct listing *listing, struct buffer *text, enum li
 	if (options->absolute)
 		append_legend(listing, text);
 	buffer_append_string(text, "\n\n");
-	return columns_row_limit(listing->out, count, options->limit);
+	return columns_row_limit(options, count);
 }
 
 int listing_end(const struct listing *listing, struct buffer *text, size_t omitted,

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <sys/ioctl.h>
 
 #include "base/file.h"
 #include "base/stall.h"
@@ -49,12 +50,15 @@ static int write_profiles(int fd, const struct format *format, const struct form
 {
 	struct stream stream = stream_of(fd);
 	FILE *file = fopencookie(&stream, "w", (cookie_io_functions_t){ .write = write_stream });
+	struct format_options fitted = *options;
+	struct winsize window;
 	int err;
 
 	if (!file)
 		return -ENOMEM;
-	err = before ? format->write_diff(file, before, profile, options) :
-		       format->write(file, profile, options);
+	fitted.terminal_rows = ioctl(fd, TIOCGWINSZ, &window) ? 0 : window.ws_row;
+	err = before ? format->write_diff(file, before, profile, &fitted) :
+		       format->write(file, profile, &fitted);
 	if (fclose(file) && !err)
 		err = -EIO;
 	return stream.error ? stream.error : err;

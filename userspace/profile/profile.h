@@ -75,7 +75,7 @@ struct sample {
 /* How much of its samples a reader wants. */
 enum profile_detail {
 	DETAIL_LOAD, /* no stacks */
-	DETAIL_FUNCTIONS, /* on the CPU no offsets and addresses; a wait has them, as its site */
+	DETAIL_FUNCTIONS, /* on the CPU no offsets within them; a wait has them, as its site */
 	DETAIL_OFFSETS,
 };
 

@@ -57,7 +57,7 @@ static const struct {
 
 /* These wait for work on a semaphore, a futex or a pipe: in HotSpot, node, Go, Rust and Python. */
 #define IDLE_WORKERS \
-	"@(@(?(Posix)Semaphore::*wait|WorkerThread::run|GangWorker::loop|check_pending_signals|os::signal_wait|uv_sem_wait)*|runtime.@(futexsleep|note?(t)sleep*)|*::park?(_timeout)?(::h*)|_worker (concurrent/futures/thread.py*|?(*.)get (multiprocessing/queues.py*)"
+	"@(@(PosixSemaphore::*wait|WorkerThread::run|GangWorker::loop|check_pending_signals|os::signal_wait|uv_sem_wait)*|runtime.@(futexsleep|note?(t)sleep*)|*::park?(_timeout)?(::h*)|_worker (concurrent/futures/thread.py*|?(*.)get (multiprocessing/queues.py*)"
 
 /* These threads of Python's multiprocessing only pass work on, whatever they call. */
 #define IDLE_THREADS \

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/file.h"
 #include "format/pprof/gzip.h"
@@ -109,7 +110,7 @@ static int unpack(struct source *source, off_t offset, size_t packed_size, struc
 {
 	char *packed = buffer_reserve(&source->packed, packed_size), *room;
 	ssize_t got = packed ? pread(source->file->fd, packed, packed_size, offset) : 0;
-	uint64_t size;
+	uint64_t size, filled;
 
 	if (!packed || got < 0)
 		return packed ? -errno : -ENOMEM;
@@ -119,8 +120,10 @@ static int unpack(struct source *source, off_t offset, size_t packed_size, struc
 	room = buffer_reserve(out, size);
 	if (!room)
 		return -ENOMEM;
-	if (ZSTD_decompress(room, size, packed, packed_size) != size)
-		return -EBADMSG;
+	filled = ZSTD_decompress(room, size, packed, got);
+	if (filled != size)
+		return ZSTD_getErrorCode(filled) == ZSTD_error_memory_allocation ? -ENOMEM :
+										   -EBADMSG;
 	buffer_resize(out, size);
 	return 0;
 }

@@ -224,7 +224,7 @@ Test(output, a_stalled_reader_loses_nothing_and_does_not_hold_up_the_history)
 {
 	struct tally tally = { .fd = open_fifo() };
 	struct output *output = open_folded("fifo", "history");
-	struct store_query query = { .dir = "history", .until = NEVER };
+	struct store_query query = { .dir = "history", .until = NEVER, .detail = DETAIL_OFFSETS };
 	struct output_counts counts[PROFILE_MODE_COUNT] = {};
 	struct store_result result;
 

@@ -115,3 +115,19 @@ Test(retention, what_was_stored_before_the_clock_was_first_set_is_not_taken_for_
 	cr_expect_eq(expired(DAY, 0, rebooted, rebooted), 0);
 	cr_expect_eq(expired(90 * MINUTE, 0, rebooted, rebooted), 1);
 }
+
+Test(retention, a_segment_that_can_become_coarser_does_so_before_any_is_deleted)
+{
+	struct retention retention = { .bounds.size = 299, .opened = steady };
+	struct segment_list list = { { segments, ARRAY_SIZE(segments), ARRAY_SIZE(segments) } };
+
+	segments[0].can_coarsen = segments[1].can_coarsen = true;
+	retention_judge(&retention, &steady, &list);
+	cr_expect(segments[0].verdict == SEGMENT_COARSEN && segments[1].verdict == SEGMENT_KEEP);
+	segments[0].files = 1U << (SEGMENT_LEVELS - 1);
+	retention_judge(&retention, &steady, &list);
+	cr_expect(segments[0].verdict == SEGMENT_KEEP && segments[1].verdict == SEGMENT_COARSEN);
+	segments[1].files = segments[0].files;
+	retention_judge(&retention, &steady, &list);
+	cr_expect(segments[0].verdict == SEGMENT_PAST_SIZE && segments[1].verdict == SEGMENT_KEEP);
+}

@@ -1,154 +1,23 @@
 #include <errno.h>
-#include <fcntl.h>
-#include <ftw.h>
-#include <limits.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "format/pprof/pprof.h"
-#include "profile/merge.h"
-#include "store/segment.h"
-#include "store/store_query.h"
-#include "store/store_writer.h"
-#include "tests/unit/random_profile.h"
-
-#define NOON (1798200000 * SECOND)
-#define STEP (10 * SECOND)
-
-static char folder[] = "/tmp/cprof-test-XXXXXX";
-static struct store_writer *writer;
-static struct segment_list listed;
-static struct profile *stored; /* the sum of all that was appended */
-
-static void set_up(void)
-{
-	cr_assert(mkdtemp(folder) && !chdir(folder));
-	cr_assert_geq(dup2(memfd_create("log", 0), STDERR_FILENO), 0);
-	stored = profile_new(PROFILE_CPU);
-}
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-	(void)status, (void)type, (void)walk;
-	return remove(path);
-}
-
-static void remove_tree(const char *path)
-{
-	cr_assert_eq(nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
-}
-
-static void tear_down(void)
-{
-	store_writer_close(writer);
-	profile_free(stored);
-	array_free(&listed.segments);
-	remove_tree(folder);
-}
+#include "tests/unit/store/history_fixture.h"
 
 TestSuite(store, .init = set_up, .fini = tear_down);
-
-/* How many lines were logged since the last call. Each must hold `word`. */
-static size_t logged(const char *word)
-{
-	struct buffer text = {};
-	size_t count = 0;
-
-	cr_assert(!lseek(STDERR_FILENO, 0, SEEK_SET) && !file_read_fd(STDERR_FILENO, MIB, &text));
-	cr_assert(!lseek(STDERR_FILENO, 0, SEEK_SET) && !ftruncate(STDERR_FILENO, 0));
-	for (char *rest, *line = strtok_r(text.data, "\n", &rest); line;
-	     line = strtok_r(NULL, "\n", &rest), count++)
-		cr_expect(strstr(line, word), "%s", line);
-	buffer_free(&text);
-	return count;
-}
-
-static void restart(uint64_t retain, uint64_t retain_size)
-{
-	const struct store_writer_config config = { "a/history",
-						    PROFILE_CPU,
-						    { .age = retain, .size = retain_size } };
-
-	store_writer_close(writer);
-	cr_assert_eq(store_writer_open(&config, &writer), 0);
-}
-
-static int64_t append(uint64_t start, size_t samples)
-{
-	struct profile *interval = random_profile(start, PROFILE_CPU, start, samples);
-	int64_t result = store_writer_append(writer, interval);
-
-	if (result > 0)
-		cr_assert_eq(profile_merge(stored, interval, NULL), 0);
-	profile_free(interval);
-	return result;
-}
-
-static size_t list_segments(void)
-{
-	int fd = open("a/history", O_RDONLY);
-
-	cr_assert_eq(segment_list_read(fd, PROFILE_CPU, &listed), 0);
-	close(fd);
-	return listed.segments.count;
-}
-
-static const char *segment_path(size_t index)
-{
-	static char path[PATH_MAX];
-
-	cr_assert_gt(list_segments(), index);
-	(void)snprintf(path, sizeof(path), "a/history/%s", listed.segments.items[index].name);
-	return path;
-}
-
-static struct store_result query(uint64_t since, uint64_t until, const struct filter *filter)
-{
-	struct store_query asked = { "a/history", PROFILE_CPU, since, until, filter };
-	struct store_result result;
-
-	cr_assert_eq(store_query_run(&asked, &result), 0);
-	return result;
-}
-
-static size_t intervals_between(uint64_t since, uint64_t until)
-{
-	struct store_result result = query(since, until, NULL);
-	size_t count = result.timeline.count;
-
-	store_result_free(&result);
-	return count;
-}
-
-static void expect_history(const struct profile *expected)
-{
-	struct store_result result = query(0, NEVER, NULL);
-
-	cr_assert(profiles_equal(result.profile, expected));
-	store_result_free(&result);
-}
-
-static void append_to_file(const char *path, const void *data, size_t size)
-{
-	int fd = open(path, O_WRONLY | O_APPEND | O_CREAT, 0600);
-
-	cr_assert(!file_write_all(fd, data, size) && !close(fd));
-}
 
 Test(store, a_query_gives_the_sum_of_all_that_was_stored_in_a_segment_an_hour)
 {
 	uint64_t start, end;
 
 	restart(0, 0);
-	cr_expect_eq(store_query_range("a/history", PROFILE_CPU, &start, &end), -ENODATA);
+	cr_expect_eq(store_scan_span("a/history", PROFILE_CPU, &start, &end), -ENODATA);
 	for (size_t i = 0; i < 15; i++)
 		cr_assert_gt(append(NOON + i * 10 * MINUTE, i % 5 * 20), 0);
 	cr_expect_eq(list_segments(), 3);
 	expect_history(stored);
-	cr_assert_eq(store_query_range("a/history", PROFILE_CPU, &start, &end), 0);
+	cr_assert_eq(store_scan_span("a/history", PROFILE_CPU, &start, &end), 0);
 	cr_expect(start == NOON && end == NOON + 140 * MINUTE + STEP);
 	cr_expect_eq(logged(""), 0);
 }

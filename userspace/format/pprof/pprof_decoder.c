@@ -298,6 +298,9 @@ int pprof_decoder_read(struct pprof_decoder *decoder, struct profile *profile,
 		.info = { .mode = decoder->header.mode,
 			  .start = decoder->start,
 			  .duration = decoder->duration,
+			  .gaps = decoder->header.gaps < decoder->duration ?
+					  (int64_t)decoder->header.gaps :
+					  0,
 			  .period = decoder->header.period,
 			  .host = profile_add_text(profile, decoder->header.host) },
 		.samples = decoder->samples.items,

@@ -5,6 +5,7 @@
 #include "format/pprof/pprof_encoder.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -63,7 +64,7 @@ static bool has_time(const struct profile_info *info)
 	return mode_specs[info->mode].is_time || info->period;
 }
 
-static void put_header(struct member *member, uint64_t time_shift)
+static void put_header(struct member *member, const struct pprof_encoder *encoder)
 {
 	const struct profile_info *info = member->info;
 	const struct mode_spec *mode = &mode_specs[info->mode];
@@ -75,12 +76,16 @@ static void put_header(struct member *member, uint64_t time_shift)
 			      profile_string(member->profile, info->host));
 		put_comment(member, &member->part);
 	}
+	if (info->gaps >= (int64_t)SECOND && !encoder->is_segment) {
+		buffer_printf(&member->part, PPROF_GAPS_COMMENT "%" PRId64 " ns", info->gaps);
+		put_comment(member, &member->part);
+	}
 	put_value_type(member, PPROF_SAMPLE_TYPE, mode->pprof.count, "count");
 	if (has_time(info))
 		put_value_type(member, PPROF_SAMPLE_TYPE, mode->pprof.time, mode->pprof.time_unit);
 	put_value_type(member, PPROF_PERIOD_TYPE, mode->pprof.time, mode->pprof.time_unit);
 	protobuf_put_number(&member->out, PPROF_PERIOD, mode->is_time ? 1 : info->period);
-	protobuf_put_number(&member->out, PPROF_TIME, info->start + time_shift);
+	protobuf_put_number(&member->out, PPROF_TIME, info->start + encoder->time_shift);
 }
 
 static void put_times(struct pprof_encoder *encoder, struct member *member)
@@ -261,7 +266,7 @@ static int put_member(struct pprof_encoder *encoder, struct member *member, FILE
 		return -ENOMEM;
 	put_times(encoder, member);
 	if (!encoder->unpacked)
-		put_header(member, encoder->time_shift);
+		put_header(member, encoder);
 	err = put_body(member, writer);
 	closed = gzip_writer_close(writer, &unpacked);
 	encoder->unpacked += unpacked;

@@ -59,6 +59,8 @@ static void read_comments(struct pprof_header *header, struct pprof_tables *tabl
 		} else if (header->format && text_starts_with(text, PPROF_HOST_COMMENT)) {
 			(void)text_format(header->host, sizeof(header->host), "%.255s",
 					  text + strlen(PPROF_HOST_COMMENT));
+		} else if (header->format && text_starts_with(text, PPROF_GAPS_COMMENT)) {
+			header->gaps = strtoull(text + strlen(PPROF_GAPS_COMMENT), NULL, 10);
 		}
 	}
 }

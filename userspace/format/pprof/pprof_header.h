@@ -7,6 +7,7 @@ struct pprof_header {
 	uint64_t format; /* cprof's; 0 in a file of another tool */
 	enum profile_mode mode;
 	uint64_t period; /* nanoseconds */
+	uint64_t gaps; /* nanoseconds of its duration */
 	char host[256];
 
 	size_t value_count; /* in each sample */

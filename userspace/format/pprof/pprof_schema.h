@@ -16,6 +16,7 @@
 
 /* Comments, each followed by its value. */
 #define PPROF_FORMAT_COMMENT "cprof format "
+#define PPROF_GAPS_COMMENT "not recorded " /* then nanoseconds */
 #define PPROF_HOST_COMMENT "host "
 
 enum {

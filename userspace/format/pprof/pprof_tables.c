@@ -237,6 +237,19 @@ static void apply_columns(const struct pprof_tables *tables, uint64_t location, 
 		outer->address = start + outer->offset;
 }
 
+/* The address becomes that of the function, where that is known. */
+static void drop_offsets(struct frame *frames, size_t count)
+{
+	struct frame *outer = &frames[count - 1];
+	bool has_start = outer->flags & FRAME_HAS_OFFSET && outer->address >= outer->offset;
+
+	outer->address = has_start ? outer->address - outer->offset : 0;
+	for (struct frame *frame = frames; frame <= outer; frame++) {
+		frame->offset = 0;
+		frame->flags &= ~FRAME_HAS_OFFSET;
+	}
+}
+
 static void read_location(struct pprof_tables *tables, struct pprof_entry *entry)
 {
 	struct reader bytes = bytes_of(tables, entry);
@@ -261,6 +274,8 @@ static void read_location(struct pprof_tables *tables, struct pprof_entry *entry
 	}
 	if (tables->is_own)
 		apply_columns(tables, entry->id, function, &frames[count - 1]);
+	if (tables->drops_offsets)
+		drop_offsets(frames, count);
 	entry->known = tables->frames.count;
 	for (size_t i = 0; i < count; i++) {
 		uint32_t id;
@@ -268,10 +283,6 @@ static void read_location(struct pprof_tables *tables, struct pprof_entry *entry
 		frames[i].address = frames[count - 1].address;
 		if (tables->is_own && i < count - 1)
 			frames[i].flags |= FRAME_INLINED;
-		if (tables->drops_offsets) {
-			frames[i].address = frames[i].offset = 0;
-			frames[i].flags &= ~FRAME_HAS_OFFSET;
-		}
 		id = profile_add_frame(tables->profile, &frames[i]);
 		pprof_tables_fail(tables, array_push(&tables->frames, id));
 	}

@@ -26,7 +26,7 @@ struct pprof_tables {
 	ARRAY(uint32_t) frames;
 	ARRAY(uint32_t) lone_frames; /* a short cut by location id: its one frame plus one, or 0 */
 	struct profile *profile; /* not owned */
-	bool drops_offsets; /* and addresses */
+	bool drops_offsets;
 	bool is_own; /* cprof wrote the file */
 	int error; /* the first: -EBADMSG, -E2BIG past a limit, or -ENOMEM */
 };
