@@ -1,4 +1,4 @@
-"""The size of a history of real programs, what cprof-push sends of it, and the speed of queries.
+"""The size of a history of real programs, what its summaries cost, and what cprof-push sends of it.
 
 history_bench.py [SECONDS [DIR]] records for SECONDS, and keeps that history in DIR.
 """
@@ -7,12 +7,11 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import zlib
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "integration"))
-from harness import BUILD, CPROF  # noqa: E402
+from harness import BUILD, CPROF, read_metrics  # noqa: E402
 from pprof_files import decode, unpack  # noqa: E402
 from pyroscope import Pyroscope  # noqa: E402
 
@@ -58,8 +57,8 @@ def intervals_of(store):
 
 def record(store, folder, script, seconds):
     subprocess.run([CPROF, "-q", "-F", str(FREQUENCY), "--store", store, "--cache-dir",
-                    folder / "cache", "--", "unshare", "-pf", "--kill-child", "sh", "-c", script,
-                    str(seconds)], cwd=folder, check=True)
+                    folder / "cache", "--metrics", folder / "metrics", "--", "unshare", "-pf",
+                    "--kill-child", "sh", "-c", script, str(seconds)], cwd=folder, check=True)
     print(f"{store.name}: " + subprocess.check_output([BUILD / "bench/label_bytes", store],
                                                       text=True), end="")
 
@@ -93,38 +92,32 @@ def measure_push(store, folder, seconds, samples):
     print(f"push: {len(server.taken) / seconds:.2f} requests a second")
 
 
-def run_query(store, args):
-    started = time.monotonic()
-    report = subprocess.Popen([CPROF, "report", "--store", store, *args], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(report.pid, 0)
+def cpu_of_timeline(store):
+    query = subprocess.Popen([CPROF, "timeline", "--store", store], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(query.pid, 0)
     assert status == 0
-    return time.monotonic() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
+    return usage.ru_utime + usage.ru_stime
 
 
-def measure_query(name, store, *args):
-    wall, cpu, memory = min(run_query(store, args) for _ in range(3))
-    print(f"{name}: {wall:.2f} s, {cpu:.2f} s of CPU, {memory} MiB (best of 3)")
-
-
-def measure_queries(store):
-    subprocess.run([BUILD / "bench" / "make_day", store], check=True)
-    size = sum(path.stat().st_size for path in store.iterdir())
-    print(f"a generated day of 5 million samples: {size / 5e6:.1f} bytes a sample")
-    # The end of an hour is the worst case: a segment is read from its start.
-    measure_query("ten minutes (goal: 0.5 s)", store, "--since", "2026-12-01T03:50:00Z",
-                  "--until", "2026-12-01T04:00:00Z")
-    measure_query("the whole day (goal: 10 s)", store)
-    measure_query("the whole day as a page", store, "-f", "html")
-    measure_query("the whole day of its busiest unit", store, "--unit", "unit0")
+def measure_summaries(store, folder, samples):
+    """A query makes them with the writer's own code. Its start stands in for that of the child."""
+    recording = read_metrics(folder / "metrics")["cprof_cpu_seconds_total"]
+    for path in store.glob("*.summary"):
+        path.unlink()
+    making = cpu_of_timeline(store)
+    size = sum(path.stat().st_size for path in store.glob("*.summary"))
+    print(f"summaries: {size / samples:.1f} bytes a sample, and {making * 1000:.0f} ms of CPU, or "
+          f"{100 * making / recording:.1f}% of what the main process took to record (goal: 10%)")
 
 
 def main(seconds="600", keep=None):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         store = Path(keep).resolve() if keep else folder / "history"
-        measure_push(store, folder, int(seconds), measure_size(store, folder, int(seconds)))
+        samples = measure_size(store, folder, int(seconds))
+        measure_push(store, folder, int(seconds), samples)
+        measure_summaries(store, folder, samples)
         record(folder / "a pool of 200 threads", folder, POOL, int(seconds) // 10)
-        measure_queries(folder / "day")
 
 
 if __name__ == "__main__":

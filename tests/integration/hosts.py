@@ -75,8 +75,8 @@ class Host:
     def __init__(self, seed, kind=None):
         self.rng = rng = random.Random(f"{seed} {kind}")
         self.end = START + rng.randint(2, 4) * 3600
-        self.services = [Service(rng, name, 1000 + 100 * number, rng.uniform(0.3, 1.5) / (number + 1))
-                         for number, name in enumerate(rng.sample(PROGRAMS, rng.randint(3, 6)))]
+        self.services = [Service(rng, name, 1000 + 100 * rank, rng.uniform(0.3, 1.5) / (rank + 1))
+                         for rank, name in enumerate(rng.sample(PROGRAMS, rng.randint(3, 6)))]
         self.extras, self.stalls, self.retired = [], [], None
         self.has_waits = kind == "stall" or rng.random() < 0.3
         for period in [60] + rng.choice([[], [60], [300]]):

@@ -32,8 +32,9 @@ def utc(monkeypatch):
 def write(store, loads, seconds=7200, mode="cpu", start=NOON):
     """`loads` gives the samples at a number of seconds, each with its load as the count."""
     rng, history = random.Random(1), History(store, start, mode=mode)
+    scale = 190 if mode == "cpu" else 10000
     while history.time < start + seconds:
-        samples = [sample._replace(count=poisson(rng, sample.count * (190 if mode == "cpu" else 1e4)))
+        samples = [sample._replace(count=poisson(rng, sample.count * scale))
                    for sample in loads(history.time - start)]
         history.append(*(sample for sample in samples if sample.count))
     return store
@@ -69,7 +70,8 @@ def test_a_spike_has_its_time_size_thread_path_and_a_command_that_runs(tmp_path)
     head, path, command = explain(store).out.splitlines()
     assert re.fullmatch(r"2026-12-25 13:10:00 to 13:10:20   \+(1\.9|2\.[012]) CPUs \(usually 3\.1\)"
                         r"   python3 billing\.py, thread 4375", head)
-    assert re.fullmatch(r"    (9\d|100)% of it in   handle \(api.py\) > rebuild_index \(index.py\)", path)
+    assert re.fullmatch(r"    (9\d|100)% of it in   handle \(api.py\) > rebuild_index \(index.py\)",
+                        path)
     assert command == ("    cprof report --since 2026-12-25T13:10:00 --until 2026-12-25T13:10:20 "
                        f"--process billing.py --store '{store}' -o spike.html")
     run_as_printed(command, tmp_path)
@@ -89,7 +91,8 @@ def test_any_name_stays_text_and_its_command_runs(name, tmp_path):
 def test_the_default_is_the_last_hour_and_calm_is_no_error(tmp_path):
     start = int(time.time()) // 10 * 10 - 7200
     write(tmp_path, beside_steady((1000, 1020, SPIKE)), start=start)
-    assert re.fullmatch(r"nothing unusual, .*: 3\.1 CPUs busy\n", cprof("explain", "--store", tmp_path).out)
+    assert re.fullmatch(r"nothing unusual, .*: 3\.1 CPUs busy\n",
+                        cprof("explain", "--store", tmp_path).out)
     assert "rebuild_index" in cprof("explain", "--store", tmp_path, "--since", "3h").out
 
 
@@ -125,7 +128,8 @@ def test_a_change_of_code_at_the_same_load_names_both_and_a_diff_that_runs(tmp_p
 
 def test_a_function_that_many_callers_share_is_found_as_itself(tmp_path):
     write(tmp_path, lambda now: [
-        BILLING._replace(stack=(*["log_debug"] * (now >= 4000 and part), f"handle_{number}"), count=0.04)
+        BILLING._replace(stack=(*["log_debug"] * (now >= 4000 and part), f"handle_{number}"),
+                         count=0.04)
         for number in range(12) for part in (0, 1)])
     assert [row["path"] for row in findings(tmp_path)] == [["log_debug"]]
 
@@ -155,12 +159,14 @@ def test_a_gap_and_a_change_of_rate_are_no_findings(tmp_path):
 
 
 def test_stalls_are_found_unasked_and_come_before_the_work_that_they_stop(tmp_path):
-    idle, disk = BILLING._replace(stack=("epoll_wait", "main")), SPIKE._replace(stack=("fsync", "flush", "main"))
+    idle = BILLING._replace(stack=("epoll_wait", "main"))
+    disk = SPIKE._replace(stack=("fsync", "flush", "main"))
     write(tmp_path, lambda now: [STEADY] + [BILLING] * (not 3000 <= now < 3100))
     write(tmp_path, lambda now: [idle._replace(count=2 + 30 * (now > 5000))] + [
         disk._replace(count=1.5)] * (3000 <= now < 3100), mode="offcpu")
     stall, fall = findings(tmp_path)
-    assert (stall["mode"], stall["wait"], stall["path"][-1], fall["mode"]) == ("offcpu", "disk", "flush", "cpu")
+    assert (stall["mode"], stall["wait"], stall["path"][-1]) == ("offcpu", "disk", "flush")
+    assert fall["mode"] == "cpu"
     assert "flush" in run_as_printed(stall["command"], tmp_path)
     assert [row["mode"] for row in findings(tmp_path, "--mode", "cpu")] == ["cpu"]
 
@@ -180,7 +186,7 @@ def test_too_little_history_is_said(tmp_path):
 def test_a_spike_is_still_found_where_old_history_has_lost_the_times_of_its_stacks(tmp_path):
     start = (int(time.time()) // 3600 - 3) * 3600
     write(tmp_path, beside_steady((4200, 4220, SPIKE)), 3 * 3600, start=start)
-    cprof("--store", tmp_path, "--retain-size=7K", "--", "true")
+    cprof("--store", tmp_path, "--retain-size=5K", "--", "true")
     assert len(list(tmp_path.glob("*.coarse[234]"))) == 3
     result = cprof("explain", "--store", tmp_path, "--since", f"@{start + 3600}", "--until",
                    f"@{start + 7200}", "-f", "json")

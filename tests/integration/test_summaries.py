@@ -54,7 +54,8 @@ def write_days(store, mode, seed=1, days=3):
 
 def random_question(rng, mode):
     def moment():
-        return f"@{MIDNIGHT + rng.choice([rng.randint(-3600, 3 * 86400), rng.randint(0, 3) * 86400])}"
+        seconds = rng.choice([rng.randint(-3600, 3 * 86400), rng.randint(0, 3) * 86400])
+        return f"@{MIDNIGHT + seconds}"
 
     def times():
         return sorted([moment(), moment()])
@@ -198,7 +199,8 @@ def test_at_the_size_bound_the_first_hour_still_answers_and_says_what_it_has_los
     store, metrics = tmp_path / "store", tmp_path / "metrics"
     start, written = write_recent_hours(store)
     bound = size_of(store) // 8
-    run = cprof("-q", "--store", store, f"--retain-size={bound}B", "--metrics", metrics, "--", "true")
+    run = cprof("-q", "--store", store, f"--retain-size={bound}B", "--metrics", metrics,
+                "--", "true")
     values = read_metrics(metrics)
     assert run.err == "" and values["cprof_history_bytes"] == size_of(store) <= bound
     assert values["cprof_history_reach_seconds"] >= 12 * 3600

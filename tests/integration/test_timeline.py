@@ -20,7 +20,8 @@ def utc(monkeypatch):
 
 
 def web(cpus):
-    return Sample(("serve", "main"), round(cpus * 190), "worker", "web.service", "", "python3 web.py", 7, 8)
+    return Sample(("serve", "main"), round(cpus * 190), "worker", "web.service", "",
+                  "python3 web.py", 7, 8)
 
 
 def backup(cpus):
@@ -56,8 +57,9 @@ TIME   MEAN  PEAK                        BUSIEST
 
 
 def test_json_has_numbers_units_and_filters(store):
-    answer = json.loads(cprof("timeline", "--store", store, "-f", "json", "--step", "10s", "--since",
-                              f"@{NOON + 1800}", "--until", f"@{NOON + 1810}", "--grep", "main").out)
+    answer = json.loads(cprof("timeline", "--store", store, "-f", "json", "--step", "10s",
+                              "--since", f"@{NOON + 1800}", "--until", f"@{NOON + 1810}",
+                              "--grep", "main").out)
     assert (answer["units"]["load"], answer["filters"]) == ("CPUs", {"grep": "main"})
     assert answer["rows"] == [{
         "start": NOON + 1800, "end": NOON + 1810, "gap": False, "recorded": 10, "missing": 0,

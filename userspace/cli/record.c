@@ -117,7 +117,7 @@ static const struct option_spec history_options[] = {
 	{ "retain", 0, OPTION_TIME, FIELD(agent.output.retain.age), "TIME", .max = MAX_TIME,
 	  .help = "Delete history older than this, such as 30d. Default 7d; 0 is no bound." },
 	{ "retain-size", 0, OPTION_SIZE, FIELD(agent.output.retain.size), "SIZE",
-	  .help = "Delete the oldest history of a mode beyond this size, such as 500M, even if it is not yet too old. Default 1G; 0 is no bound." },
+	  .help = "Keep each mode's history within this size, such as 500M: the oldest becomes coarser, and is deleted if that is not enough. Default 1G; 0 is no bound." },
 	{},
 };
 

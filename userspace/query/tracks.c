@@ -13,8 +13,9 @@ static int add_cell(struct tracks *tracks, const struct profile_info *info)
 	struct cell *last =
 		tracks->cells.count ? &tracks->cells.items[tracks->cells.count - 1] : NULL;
 
-	if (!last || last->recorded >= tracks->shortest || last->value_time != cell.value_time ||
-	    cell.start < last->start || cell.start > last->end + tracks->shortest)
+	if (!tracks->cells.count || last->recorded >= tracks->shortest ||
+	    last->value_time != cell.value_time || cell.start < last->start ||
+	    cell.start > last->end + tracks->shortest)
 		return array_push(&tracks->cells, cell);
 	last->end = MAX(last->end, cell.end);
 	last->recorded += cell.recorded;

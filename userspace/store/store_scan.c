@@ -227,16 +227,18 @@ int store_scan(const struct store_query *query, struct profile *profile,
 void store_scan_tell_losses(const struct store_query *query, const struct store_notes *notes)
 {
 	enum profile_detail read = query->detail || filter_reads_stacks(query->filter);
-	const char *losses = summary_losses(notes->coarse_level, query->mode, read);
+	struct buffer losses = { 0 };
 
+	summary_append_losses(&losses, notes->coarse_level, query->mode, read);
 	/* At the first level, most answers are still exact. */
-	if (losses)
+	if (losses.size)
 		(notes->coarse_level > 1 || query->detail == DETAIL_OFFSETS ? log_warning :
 									      log_info)(
 			"the history from %s to %s was made coarser to fit --retain-size: %s has lost %s",
 			time_parse_spell(notes->coarse_start).text,
 			time_parse_spell(notes->coarse_end).text,
-			notes->coarse_level > 1 ? "its oldest part" : "it", losses);
+			notes->coarse_level > 1 ? "its oldest part" : "it", losses.data);
+	buffer_free(&losses);
 }
 
 static int widen_span(void *span, const struct profile_interval *interval)

@@ -72,7 +72,8 @@ static int add_row(struct summary_table *table, const struct profile_info *info,
 	struct profile_info *last =
 		table->rows.count ? &table->rows.items[table->rows.count - 1].info : NULL;
 
-	if (!last || !step || reading_middle(last) / step != reading_middle(info) / step)
+	if (!table->rows.count || !step ||
+	    reading_middle(last) / step != reading_middle(info) / step)
 		return array_push(&table->rows,
 				  (struct summary_row){ *info, table->samples.count });
 	profile_info_widen(last, info);

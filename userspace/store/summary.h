@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "store/reading.h"
 #include "store/segment.h"
 
@@ -95,8 +96,9 @@ int summary_coarsen(struct summary *summary, unsigned int level);
 /* How long the rows of a level are: 0 for one interval. */
 uint64_t summary_step(unsigned int level, enum profile_detail table);
 
-/* What a level lacks, to follow "has lost"; NULL if nothing that a reader of this detail gets. */
-const char *summary_losses(unsigned int level, enum profile_mode mode, enum profile_detail detail);
+/* Lists what a level lacks of what a reader of that detail gets, to follow "has lost". */
+void summary_append_losses(struct buffer *out, unsigned int level, enum profile_mode mode,
+			   enum profile_detail detail);
 
 /* One that is open for reading. */
 struct summary_file {

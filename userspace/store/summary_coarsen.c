@@ -19,29 +19,26 @@ static const struct level {
 	[4] = { MINUTE, HOUR, 200, 500, 500 },
 };
 
-#define OFFSETS "the offsets within functions"
-#define IDS "the ids of minor processes and threads"
-#define MINUTES "the times of stacks within 5 minutes"
-#define HOURS "the times of stacks within an hour"
-
-const char *summary_losses(unsigned int level, enum profile_mode mode, enum profile_detail detail)
+void summary_append_losses(struct buffer *out, unsigned int level, enum profile_mode mode,
+			   enum profile_detail detail)
 {
-	static const char *const of_load[SEGMENT_LEVELS] = { NULL, NULL, IDS, IDS,
-							     IDS ", and times within a minute" };
-	static const char *const of_waits[SEGMENT_LEVELS] = { NULL, NULL, IDS ", and " MINUTES,
-							      IDS ", and " HOURS,
-							      IDS ", and " HOURS };
-	static const char *const of_cpu[SEGMENT_LEVELS] = {
-		NULL,
-		OFFSETS,
-		OFFSETS ", " IDS ", and " MINUTES,
-		OFFSETS ", " IDS ", " HOURS
-			", and the inner callers of rare stacks, which show as " PROFILE_COARSE,
-		OFFSETS ", " IDS ", " HOURS
-			", and the inner frames of minor stacks, which show as " PROFILE_COARSE,
-	};
+	uint64_t step = summary_step(level, detail);
+	bool has_frames = detail && !mode_specs[mode].is_time;
+	const char *losses[4];
+	size_t count = 0;
 
-	return (!detail ? of_load : mode_specs[mode].is_time ? of_waits : of_cpu)[level];
+	if (level && has_frames)
+		losses[count++] = "the offsets within functions";
+	if (levels[level].ids)
+		losses[count++] = "the ids of minor processes and threads";
+	if (step)
+		losses[count++] = step == MINUTE ? "times within a minute" :
+				  step < HOUR	 ? "the times of stacks within 5 minutes" :
+						   "the times of stacks within an hour";
+	if (levels[level].stacks && has_frames)
+		losses[count++] = "the inner frames of rare stacks, which show as " PROFILE_COARSE;
+	for (size_t i = 0; i < count; i++)
+		buffer_printf(out, "%s%s", !i ? "" : (i + 1 < count ? ", " : ", and "), losses[i]);
 }
 
 uint64_t summary_step(unsigned int level, enum profile_detail table)

@@ -13,6 +13,7 @@
 /* Three bytes can stand for a very deep stack. This bounds the memory that a file can ask. */
 #define MAX_FRAMES (GZIP_MAX_SIZE / sizeof(uint32_t))
 
+#define MAX_KEYS 64
 #define UNKNOWN UINT32_MAX
 
 /* In each of these, `id` is the profile's, or UNKNOWN. */
@@ -49,6 +50,9 @@ struct source {
 
 	struct buffer columns[COLUMN_COUNT], packed;
 	struct summary_table table; /* the rows in the range, with the file's own numbers */
+	enum label
+		keys[MAX_KEYS]; /* of the numbers of a set; LABEL_COUNT for one that is not known */
+	size_t key_count;
 	struct texts label_texts, names;
 	ARRAY(struct label_set) labels;
 	ARRAY(struct stored_frame) frames;
@@ -182,20 +186,25 @@ static uint32_t add_text(struct source *source, struct texts *texts, uint64_t nu
 	return text->id;
 }
 
-/* Returns how many labels a set has. */
-static uint64_t read_info(struct source *source, struct profile_info *info, struct damage *damage)
+static void read_info(struct source *source, struct profile_info *info, struct damage *damage)
 {
 	struct reader in = column(source, COLUMN_INFO);
-	uint64_t mode = protobuf_varint(&in), label_count;
+	uint64_t mode = protobuf_varint(&in);
 
 	*info = (struct profile_info){ .mode = mode, .period = protobuf_varint(&in) };
 	damage->error = (int[]){ 0, -ENODATA, -EBADMSG }[protobuf_varint(&in) % 3];
 	damage->good_size = protobuf_varint(&in);
-	label_count = protobuf_varint(&in);
 	info->host = profile_add_text(source->reading->profile, reader_string(&in));
-	in.failed |= mode != profile_info(source->reading->profile)->mode || !label_count;
+	while (reader_left(&in) && source->key_count < MAX_KEYS) {
+		const char *name = reader_string(&in);
+		enum label *key = &source->keys[source->key_count++];
+
+		while (*key < LABEL_COUNT && strcmp(name, label_specs[*key].name) != 0)
+			++*key;
+	}
+	in.failed |= mode != profile_info(source->reading->profile)->mode || !source->key_count ||
+		     reader_left(&in);
 	end_column(source, &in);
-	return label_count;
 }
 
 /* Those outside the range are read too, since all are steps from the one before. */
@@ -268,22 +277,25 @@ static void read_table(struct source *source, enum summary_column first, struct 
 	}
 }
 
-static void read_labels(struct source *source, uint64_t label_count)
+static void read_labels(struct source *source)
 {
 	struct reader in = column(source, COLUMN_LABELS);
-	uint64_t last[LABEL_COUNT + 1] = { 0 }; /* the last takes those of a later version */
+	uint64_t last[MAX_KEYS] = { 0 };
 
 	read_texts(source, COLUMN_LABEL_TEXTS, &source->label_texts);
 	while (!source->error && reader_left(&in)) {
 		struct label_set set = { .id = UNKNOWN };
 
-		for (uint64_t i = 0; i < label_count && !in.failed; i++)
-			read_step(&in, &last[MIN(i, LABEL_COUNT)]);
-		for (enum label label = 0; label < MIN(label_count, LABEL_COUNT); label++)
-			set.labels.of[label] =
-				label_specs[label].is_number ?
-					last[label] :
-					add_text(source, &source->label_texts, last[label]);
+		for (size_t i = 0; i < source->key_count; i++) {
+			uint64_t number = read_step(&in, &last[i]);
+			enum label label = source->keys[i];
+
+			if (label < LABEL_COUNT)
+				set.labels.of[label] =
+					label_specs[label].is_number ?
+						number :
+						add_text(source, &source->label_texts, number);
+		}
 		fail(source, array_push(&source->labels, set));
 		end_column(source, &in);
 	}
@@ -467,13 +479,12 @@ int summary_read(const struct summary_file *file, struct reading *reading,
 	bool needs_stacks = reading->detail || filter_reads_stacks(reading->matcher.filter);
 	struct source source = { .file = file, .reading = reading };
 	struct profile_info info;
-	uint64_t label_count;
 
 	*findings = (struct summary_findings){ 0 };
-	label_count = read_info(&source, &info, &findings->damage);
+	read_info(&source, &info, &findings->damage);
 	read_table(&source, needs_stacks ? COLUMN_SAMPLES : COLUMN_LOAD, info, findings);
 	if (source.table.samples.count)
-		read_labels(&source, label_count);
+		read_labels(&source);
 	if (!source.error)
 		judge_labels(&source);
 	if (needs_stacks)

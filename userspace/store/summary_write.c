@@ -181,8 +181,9 @@ static void put_info(struct writing *writing, const struct summary *summary)
 	put(writing, COLUMN_INFO,
 	    !summary->damage.error ? 0 : 1 + (summary->damage.error != -ENODATA));
 	put(writing, COLUMN_INFO, summary->damage.good_size);
-	put(writing, COLUMN_INFO, LABEL_COUNT);
 	buffer_append(&writing->columns[COLUMN_INFO], host, strlen(host) + 1);
+	for (const struct label_spec *spec = label_specs; spec < label_specs + LABEL_COUNT; spec++)
+		buffer_append(&writing->columns[COLUMN_INFO], spec->name, strlen(spec->name) + 1);
 }
 
 static int write_columns(struct writing *writing, struct summary_header *header, int fd)

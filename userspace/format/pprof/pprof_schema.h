@@ -1,6 +1,6 @@
 /*
  * The fields of pprof's profile.proto, and what cprof adds to them (marked *), which other readers
- * skip. docs/history.md describes format 1. Nothing here may ever change its meaning.
+ * skip. docs/history-format.md describes format 1. Nothing here may ever change its meaning.
  */
 #pragma once
 
