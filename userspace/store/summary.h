@@ -118,6 +118,9 @@ int summary_open(struct summary_file *file, int dir_fd, const struct segment *se
 /* Whether that succeeds. */
 bool summary_is_fresh(int dir_fd, const struct segment *segment);
 
+/* Into an empty buffer. */
+int summary_unpack(const struct summary_file *file, enum summary_column id, struct buffer *out);
+
 /* What summary_read() tells beside the intervals. */
 struct summary_findings {
 	struct damage damage; /* of the segment, if the range reaches it */

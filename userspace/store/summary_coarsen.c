@@ -14,8 +14,8 @@ static const struct level {
 	uint64_t load_step, sample_step;
 	uint64_t ids, stacks, leaves;
 } levels[SEGMENT_LEVELS] = {
-	[2] = { 0, 5 * MINUTE, 1000 },
-	[SUMMARY_FIRST_FOLDED] = { 0, HOUR, 1000, 20000 },
+	[2] = { 0, 5 * MINUTE, 1000, 0, 0 },
+	[SUMMARY_FIRST_FOLDED] = { 0, HOUR, 1000, 20000, 0 },
 	[4] = { MINUTE, HOUR, 200, 500, 500 },
 };
 

@@ -1,10 +1,6 @@
 /* Only the labels, stacks, frames and names that the range uses enter the profile. */
 #include <errno.h>
-#include <unistd.h>
-#include <zstd.h>
-#include <zstd_errors.h>
 
-#include "base/file.h"
 #include "format/pprof/gzip.h"
 #include "format/pprof/pprof_schema.h"
 #include "format/pprof/protobuf.h"
@@ -48,7 +44,7 @@ struct source {
 	struct reading *reading;
 	int error;
 
-	struct buffer columns[COLUMN_COUNT], packed;
+	struct buffer columns[COLUMN_COUNT];
 	struct summary_table table; /* the rows in the range, with the file's own numbers */
 	enum label
 		keys[MAX_KEYS]; /* of the numbers of a set; LABEL_COUNT for one that is not known */
@@ -60,88 +56,18 @@ struct source {
 	ARRAY(struct stored_stack) stacks;
 };
 
-int summary_check(struct summary_file *file, const struct summary_origin *origin)
-{
-	struct summary_header *header = &file->header;
-	ssize_t size = pread(file->fd, header, sizeof(*header), 0);
-	uint64_t total = sizeof(*header);
-	struct stat status;
-
-	if (size < 0 || fstat(file->fd, &status))
-		return -errno;
-	if (size < (ssize_t)offsetof(struct summary_header, sizes) ||
-	    memcmp(header->magic, SUMMARY_MAGIC, sizeof(header->magic)) != 0)
-		return -EBADMSG;
-	if (header->version != SUMMARY_VERSION)
-		return -EPROTONOSUPPORT;
-	for (enum summary_column id = 0; size == sizeof(*header) && id < COLUMN_COUNT; id++)
-		total += header->sizes[id];
-	if (total != (uint64_t)status.st_size || total > GZIP_MAX_SIZE)
-		return -EBADMSG;
-	if (origin &&
-	    (header->origin_size != origin->size || header->origin_modified != origin->modified ||
-	     status.st_mode & ~origin->access & (S_IRWXG | S_IRWXO) ||
-	     (status.st_mode & S_IRWXG && status.st_gid != origin->access >> 32)))
-		return -ESTALE;
-	return 0;
-}
-
-int summary_open(struct summary_file *file, int dir_fd, const struct segment *segment)
-{
-	const struct summary_origin origin = { segment->own_size, segment->modified,
-					       segment->access };
-
-	file->fd = segment_open_file(dir_fd, segment, segment_level(segment) ?: SEGMENT_SUMMARY);
-	return file->fd < 0 ? file->fd :
-			      summary_check(file, segment_level(segment) ? NULL : &origin);
-}
-
-bool summary_is_fresh(int dir_fd, const struct segment *segment)
-{
-	struct summary_file file;
-	int err = summary_open(&file, dir_fd, segment);
-
-	file_close(&file.fd);
-	return !err;
-}
-
 static void fail(struct source *source, int err)
 {
 	source->error = source->error ?: err;
-}
-
-static int unpack(struct source *source, off_t offset, size_t packed_size, struct buffer *out)
-{
-	char *packed = buffer_reserve(&source->packed, packed_size), *room;
-	ssize_t got = packed ? pread(source->file->fd, packed, packed_size, offset) : 0;
-	uint64_t size, filled;
-
-	if (!packed || got < 0)
-		return packed ? -errno : -ENOMEM;
-	size = ZSTD_getFrameContentSize(packed, got);
-	if (size > MIN(GZIP_ALLOWANCE + packed_size * GZIP_MAX_RATIO, GZIP_MAX_SIZE))
-		return -EBADMSG;
-	room = buffer_reserve(out, size);
-	if (!room)
-		return -ENOMEM;
-	filled = ZSTD_decompress(room, size, packed, got);
-	if (filled != size)
-		return ZSTD_getErrorCode(filled) == ZSTD_error_memory_allocation ? -ENOMEM :
-										   -EBADMSG;
-	buffer_resize(out, size);
-	return 0;
 }
 
 /* Call it once for a column. */
 static struct reader column(struct source *source, enum summary_column id)
 {
 	struct buffer *out = &source->columns[id];
-	off_t offset = sizeof(source->file->header);
 
-	for (enum summary_column before = 0; before < id; before++)
-		offset += source->file->header.sizes[before];
-	if (!source->error && source->file->header.sizes[id])
-		fail(source, unpack(source, offset, source->file->header.sizes[id], out));
+	if (!source->error)
+		source->error = summary_unpack(source->file, id, out);
 	return reader_of(out->data, out->size);
 }
 
@@ -494,7 +420,6 @@ int summary_read(const struct summary_file *file, struct reading *reading,
 		fail(&source, hand_over(&source));
 	for (enum summary_column id = 0; id < COLUMN_COUNT; id++)
 		buffer_free(&source.columns[id]);
-	buffer_free(&source.packed);
 	array_free(&source.table.rows);
 	array_free(&source.table.samples);
 	array_free(&source.label_texts.all);
