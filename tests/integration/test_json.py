@@ -1,11 +1,12 @@
 """-f json, as Python reads it."""
 
 import json
+import random
 
 import pytest
 
 from harness import RATE, cprof, table_rows, workload
-from pprof_files import go_top
+from pprof_files import Sample, Segment, go_top
 from timed_files import START, timed
 
 pytestmark = pytest.mark.host_only
@@ -97,3 +98,12 @@ def test_a_run_gives_a_line_for_each_interval(tmp_path):
     lines = [json.loads(line) for line in (tmp_path / "lines").read_text().splitlines()]
     assert len(lines) > 1 and sum(line["total"] for line in lines) == result.samples
     assert max(lines, key=lambda line: line["total"])["rows"][0]["function"] == "burn"
+
+
+def test_a_limit_gives_the_first_rows_of_the_whole_table_however_many_roots(tmp_path):
+    rng = random.Random(1)
+    Segment(tmp_path).append(*(Sample(rng.sample("abcdef", 3), rng.randint(1, 50),
+                                      pid=rng.randint(1, 300)) for _ in range(2000)))
+    words = "report", "--store", tmp_path, "--by", "pid", "-f", "json"
+    whole, cut = (json.loads(cprof(*words, *more).out) for more in ([], ["--limit", 7]))
+    assert (cut["rows"], cut["omitted_rows"]) == (whole["rows"][:7], len(whole["rows"]) - 7)

@@ -67,11 +67,11 @@ int columns_print(struct printer *printer, const struct buffer *cells, const cha
 	return 0;
 }
 
-size_t columns_row_limit(const struct format_options *options, size_t count)
+size_t columns_terminal_rows(const struct format_options *options)
 {
-	size_t limit = MAX(options->terminal_rows - LINES_AROUND_ROWS, MIN_TERMINAL_ROWS);
-
-	return MIN(count, options->limit ?: (options->terminal_rows ? limit : count));
+	if (!options->terminal_rows)
+		return SIZE_MAX;
+	return MAX(options->terminal_rows - LINES_AROUND_ROWS, MIN_TERMINAL_ROWS);
 }
 
 void columns_append_omitted(struct buffer *cells, size_t omitted, uint64_t wanted)

@@ -10,9 +10,8 @@
  */
 int columns_print(struct printer *printer, const struct buffer *cells, const char *alignment);
 
-/* How many of `count` rows to print: the limit, if there is one; else those that a terminal shows.
- */
-size_t columns_row_limit(const struct format_options *options, size_t count);
+/* How many rows the terminal shows; SIZE_MAX if the output is none. */
+size_t columns_terminal_rows(const struct format_options *options);
 
 /* Says that rows were left out, if any were, and how to see them. */
 void columns_append_omitted(struct buffer *cells, size_t omitted, uint64_t wanted);

@@ -27,6 +27,9 @@ struct counting {
 	struct tally *tallies; /* by name */
 	ARRAY(uint32_t) pending; /* the names whose tally has a total */
 	uint32_t group;
+	size_t first_row; /* of that group */
+	const struct function_row *bar; /* the last that is wanted so far, or NULL */
+	struct function_row last_wanted;
 };
 
 static const struct sample *sample_at(const struct counting *counting, size_t number,
@@ -63,7 +66,8 @@ static struct function_row *row_of(struct counting *counting, uint32_t name)
 	struct function_rows *rows = counting->rows;
 	uint32_t place = counting->tallies[name].place;
 
-	if (!place || rows->all.items[place - 1].group != counting->group) {
+	if (place <= counting->first_row || place > rows->all.count ||
+	    rows->all.items[place - 1].name != name) {
 		if (array_push(&rows->all,
 			       (struct function_row){ .name = name, .group = counting->group }))
 			return NULL;
@@ -144,6 +148,28 @@ static int count_root(struct counting *counting, uint32_t name, uint32_t first)
 	return first && name != NAME_NONE ? array_push(&counting->rows->all, root) : 0;
 }
 
+/* A week by pid has a hundred million rows. With --by, those of a root are final once it is
+ * counted. */
+static void drop_unwanted(struct counting *counting)
+{
+	struct function_rows *rows = counting->rows;
+	size_t count = counting->first_row;
+
+	for (size_t i = count; i < rows->all.count; i++)
+		if (!counting->bar ||
+		    rows->compare(&rows->all.items[i], counting->bar, rows->context) < 0)
+			rows->all.items[count++] = rows->all.items[i];
+	if (count / 2 > rows->wanted) {
+		qsort_r(rows->all.items, count, sizeof(*rows->all.items), rows->compare,
+			rows->context);
+		count = rows->wanted;
+		counting->last_wanted = rows->all.items[count - 1];
+		counting->bar = &counting->last_wanted;
+	}
+	rows->dropped += rows->all.count - count;
+	rows->all.count = count;
+}
+
 int function_rows_count(struct function_rows *rows)
 {
 	struct counting counting = { .rows = rows };
@@ -163,8 +189,14 @@ int function_rows_count(struct function_rows *rows)
 	counting.tallies = calloc(most_names + counting.firsts.count, sizeof(struct tally));
 	if (!counting.tallies)
 		err = -ENOMEM;
-	for (uint32_t list = 0; list < counting.firsts.count && !err; list++)
+	for (uint32_t list = 0; list < counting.firsts.count && !err; list++) {
 		err = count_root(&counting, list - 1, counting.firsts.items[list]);
+		if (!group_label(rows->names.spelling.by))
+			continue;
+		if (rows->wanted)
+			drop_unwanted(&counting);
+		counting.first_row = rows->all.count;
+	}
 	array_free(&counting.firsts);
 	free(counting.nexts);
 	free(counting.tallies);

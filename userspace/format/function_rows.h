@@ -10,10 +10,16 @@ struct function_row {
 	bool is_root; /* a thread may have the name of a function */
 };
 
-/* Set the first fields of `names` in a zeroed one. */
+/* Set the first fields of `names` in a zeroed one, and the next three if not all rows are wanted.
+ */
 struct function_rows {
 	struct name_set names;
+	size_t wanted;
+	int (*compare)(const void *left, const void *right, void *context);
+	void *context;
+
 	ARRAY(struct function_row) all; /* in no order */
+	size_t dropped; /* rows that are not among the first that are wanted */
 };
 
 /* Returns 0 or -ENOMEM. */

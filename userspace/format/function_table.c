@@ -135,12 +135,11 @@ static int write_rows(struct function_table *table)
 	const struct listing *listing = table->listing;
 	bool is_diff = listing->profiles[SIDE_BEFORE], json = listing->options->json;
 	struct function_row *rows = table->rows.all.items;
-	size_t count = table->rows.all.count;
+	size_t count = table->rows.all.count + table->rows.dropped;
 	size_t limit = listing_begin(listing, &table->text, LISTING_FUNCTIONS, count);
 
 	if (count)
-		qsort_r(rows, count, sizeof(*rows), is_diff ? compare_changes : compare_shares,
-			table);
+		qsort_r(rows, table->rows.all.count, sizeof(*rows), table->rows.compare, table);
 	if (!json)
 		buffer_printf(&table->text, "%s\tKIND\t%s%sFUNCTION\n",
 			      is_diff ? "SELF+/-\tBEFORE\tAFTER\tTOTAL+/-\tBEFORE\tAFTER" :
@@ -170,6 +169,9 @@ int function_table_list(const struct listing *listing)
 					      listing->profiles[SIDE_BEFORE] },
 				.spelling = { ESCAPE_TERMINAL, false, listing->options->by },
 				.merges_lines = listing->visit },
+		.rows.wanted = listing->visit ? 0 : listing_most_rows(listing),
+		.rows.compare = listing->profiles[SIDE_BEFORE] ? compare_changes : compare_shares,
+		.rows.context = &table,
 	};
 	int err = function_rows_count(&table.rows);
 

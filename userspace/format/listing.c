@@ -185,6 +185,13 @@ static void begin_json(const struct listing *listing, struct buffer *text, enum 
 	json_open(text, "rows", '[');
 }
 
+size_t listing_most_rows(const struct listing *listing)
+{
+	const struct format_options *options = listing->options;
+
+	return options->limit ?: (options->json ? SIZE_MAX : columns_terminal_rows(options));
+}
+
 size_t listing_begin(const struct listing *listing, struct buffer *text, enum listing_kind kind,
 		     size_t count)
 {
@@ -192,14 +199,14 @@ size_t listing_begin(const struct listing *listing, struct buffer *text, enum li
 
 	if (options->json) {
 		begin_json(listing, text, kind);
-		return MIN(count, options->limit ?: count);
+		return MIN(count, listing_most_rows(listing));
 	}
 	caption_append(text, listing->profiles[SIDE_BEFORE], listing->profiles[SIDE_AFTER],
 		       kind == LISTING_STALLS);
 	if (options->absolute)
 		append_legend(listing, text);
 	buffer_append_string(text, "\n\n");
-	return columns_row_limit(options, count);
+	return MIN(count, listing_most_rows(listing));
 }
 
 int listing_end(const struct listing *listing, struct buffer *text, size_t omitted,

@@ -33,6 +33,9 @@ enum listing_kind {
 	LISTING_LOCKS,
 };
 
+/* How many rows are shown at most. */
+size_t listing_most_rows(const struct listing *listing);
+
 /* Appends what comes before the headings or the rows. Returns how many rows are to follow. */
 size_t listing_begin(const struct listing *listing, struct buffer *text, enum listing_kind kind,
 		     size_t count);
