@@ -98,6 +98,20 @@ static int parse_operands(const struct option_result *given, struct operand oper
 	return status;
 }
 
+static int refuse_shared_step(const struct operand operands[2])
+{
+	const struct profile_info *a = profile_info(operands[0].result.profile);
+	const struct profile_info *b = profile_info(operands[1].result.profile);
+
+	if (!operands[0].is_range || !operands[1].is_range || a->start >= b->start + b->duration ||
+	    b->start >= a->start + a->duration ||
+	    !(operands[0].result.notes.was_widened || operands[1].result.notes.was_widened))
+		return 0;
+	return log_error(
+		EXIT_FAILURE,
+		"the history is too coarse there to tell these ranges apart: give longer ones, or ones further apart");
+}
+
 /* Files first: they tell the mode in which to read the history. */
 static int read_operands(struct query *query, struct operand operands[2])
 {
@@ -109,7 +123,7 @@ static int read_operands(struct query *query, struct operand operands[2])
 	for (size_t i = 0; i < 2 && !status; i++)
 		if (operands[i].is_range)
 			status = query_read_history(query, &operands[i].range, &operands[i].result);
-	return status;
+	return status ?: refuse_shared_step(operands);
 }
 
 static void warn_of_unnamed(enum side side, const char *file, double share)

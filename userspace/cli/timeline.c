@@ -172,8 +172,8 @@ static void append_text(struct question *question, const struct timeline *timeli
 	struct layout layout = { .columns = question->window.ws_col ?: PIPE_COLUMNS };
 	struct buffer *out = &question->answer;
 
-	if (!strncmp(time_parse_spell(rows[first].start).text, time_parse_spell(end[-1].start).text,
-		     day))
+	if (!strncmp(time_parse_spell(rows[first].start).text,
+		     time_parse_spell(end[-1].end - 1).text, day))
 		layout.time_first = day;
 	layout.time_size =
 		minute + (timeline->step % MINUTE ? strlen(":00") : 0) - layout.time_first;

@@ -24,13 +24,18 @@
 #define USUAL_EVERY (15 * 60)
 #define MIN_USUAL_COUNT 3
 #define MAX_USUAL_COUNT 24
+#define QUIET_SPACINGS 12 /* but not if it starts only after so many times its spacing */
 
+/* It compares `width` cells from `at` with those from `first` up to there. */
 struct edge {
-	size_t first, at,
-		width; /* it compares the cells from `first` with `width` cells from `at` */
+	size_t first, at, width;
 	double before, after; /* the loads */
-	double score; /* their difference, weighed so that its variance is the same for any length
-		       */
+	double score; /* their difference, weighed so that any length gives the same variance */
+};
+
+struct rivals {
+	size_t count;
+	struct stretch span; /* of them and the edge */
 };
 
 struct search {
@@ -48,6 +53,11 @@ static double mean(const struct search *search, size_t first, size_t end)
 static double length(const struct change_rules *rules, size_t first, size_t end)
 {
 	return rules->seconds[end] - rules->seconds[first];
+}
+
+static double cell_length(const struct change_rules *rules)
+{
+	return length(rules, 0, rules->count) / (double)rules->count;
 }
 
 static double weight(const struct change_rules *rules, struct stretch a, struct stretch b)
@@ -96,8 +106,7 @@ static struct edge find_edge(const struct search *search, size_t width)
 {
 	struct edge best = { .width = width };
 
-	for_each_place(search, width, bound, at)
-	{
+	for_each_place(search, width, bound, at) {
 		struct edge edge = look(search, *bound, at, width);
 
 		if (!matters(search->rules, edge.before, edge.after))
@@ -115,15 +124,14 @@ static size_t follow(const struct search *search, size_t from, bool forwards, do
 		     double other, size_t width)
 {
 	const struct change_rules *rules = search->rules;
-	double gain = 0, most = 0;
-	size_t reach = from, misses = 0;
+	double gain = 0, most = 0, patience = cell_length(rules) * (double)MAX(width, 3) / 2;
+	size_t reach = from;
 
-	for (size_t at = from; at != (forwards ? rules->count : 0) && misses <= MAX(width, 2);) {
+	for (size_t at = from; at != (forwards ? rules->count : 0) && gain > most - patience;) {
 		size_t cell = forwards ? at++ : --at;
 		double side = (mean(search, cell, cell + 1) - other) / (level - other) - 0.5;
 
 		gain += side * length(rules, cell, cell + 1);
-		misses = side < 0 ? misses + 1 : misses - !!misses;
 		if (gain > most) {
 			most = gain;
 			reach = at;
@@ -170,31 +178,59 @@ static bool is_comparable(const struct search *search, const struct edge *edge, 
 	return other.before >= (low - least) / 2 && other.before <= 2 * low + least;
 }
 
-/* The bounds are those with the edge's period. Few places tell little, so they raise the bar. */
-static bool stands_out(const struct search *search, const struct edge *edge)
+/*
+ * The bounds are those with the edge's period. Few places tell little, so they raise the bar.
+ * `rivals` gets the other edges of half its size or more.
+ */
+static bool is_above_unrest(const struct search *search, const struct edge *edge,
+			    struct rivals *rivals)
 {
-	const struct change_rules *rules = search->rules;
-	double usual_count = length(rules, 0, rules->count) / USUAL_EVERY, bar;
-	size_t places = 0, loud = 0, rivals = 0, next_rival = 0;
+	size_t places = 0, loud = 0, next_rival = 0;
+	double bar;
 
-	for_each_place(search, edge->width, bound, at) places +=
-		is_comparable(search, edge, look(search, *bound, at, edge->width));
+	for_each_place(search, edge->width, bound, at)
+		places += is_comparable(search, edge, look(search, *bound, at, edge->width));
 	if (!places)
 		return false;
 	bar = MEDIANS * (1 + FEW_PLACES * (double)edge->width / (double)places);
-	for_each_place(search, edge->width, bound, at)
-	{
+	*rivals = (struct rivals){ .span = { edge->at, edge->at + edge->width } };
+	for_each_place(search, edge->width, bound, at) {
 		struct edge other = look(search, *bound, at, edge->width);
 		double size = fabs(score_of(search, other) / edge->score);
 
 		loud += is_comparable(search, edge, other) && size * bar > 1;
 		if (size > 0.5 && at >= next_rival) {
-			rivals++;
+			rivals->count++;
+			rivals->span.first = MIN(rivals->span.first, at);
+			rivals->span.end = MAX(rivals->span.end, at + edge->width);
 			next_rival = at + 2 * edge->width;
 		}
 	}
-	return 2 * loud < places &&
-	       (double)rivals < MIN(MAX(usual_count, MIN_USUAL_COUNT), MAX_USUAL_COUNT);
+	return 2 * loud < places;
+}
+
+/* Gives the period of the change, which is empty if the edge is usual. */
+static struct stretch judge(const struct search *search, const struct edge *edge)
+{
+	size_t count = search->rules->count, spacing;
+	double usual_count = length(search->rules, 0, count) / USUAL_EVERY;
+	struct stretch period = find_period(search, edge);
+	struct search with = *search;
+	struct rivals rivals;
+
+	add_bound(&with, period.first);
+	add_bound(&with, period.end);
+	if (!is_above_unrest(&with, edge, &rivals))
+		return (struct stretch){ 0 };
+	if ((double)rivals.count < MIN(MAX(usual_count, MIN_USUAL_COUNT), MAX_USUAL_COUNT))
+		return period;
+	/* Bursts that were not there before are one change, from the first to the last. */
+	spacing = (rivals.span.end - rivals.span.first) / rivals.count + 1;
+	if (edge->score < 0 || rivals.span.first < QUIET_SPACINGS * spacing ||
+	    search->bound_count > 2)
+		return (struct stretch){ 0 };
+	return (struct stretch){ rivals.span.first,
+				 rivals.span.end + 3 * spacing < count ? rivals.span.end : count };
 }
 
 static struct change compare(const struct search *search, struct stretch period,
@@ -247,24 +283,23 @@ static bool are_alike(const struct change_rules *rules, const struct change *a,
 	return ratio > 0.6 && ratio < 1 / 0.6;
 }
 
-/* Whether changes like `change` come on a schedule, with `next` as the one after it. */
+/* Whether changes like `change` come on a schedule all the time, with `next` as the one after it.
+ */
 static bool is_scheduled(const struct changes *changes, const struct change_rules *rules,
 			 const struct change *change, const struct change *next)
 {
 	double start = rules->clock[change->period.first];
 	double every = fabs(rules->clock[next->period.first] - start);
-	double slack = MAX(every / 50, 1.5 * length(rules, 0, rules->count) / (double)rules->count);
+	double slack = MAX(every / 50, 1.5 * cell_length(rules));
 	size_t count = 0;
 
 	if (every < 3 * slack || !are_alike(rules, change, next))
 		return false;
-	array_for_each(other, &changes->all) {
-		double away = fabs(rules->clock[other->period.first] - start);
-
-		count += away < 3.5 * every && fabs(remainder(away, every)) <= slack &&
+	array_for_each(other, &changes->all)
+		count += fabs(remainder(rules->clock[other->period.first] - start, every)) <=
+				 slack &&
 			 are_alike(rules, change, other);
-	}
-	return count >= (every < USUAL_EVERY ? 3 : 4);
+	return count >= 3 && (double)count >= 0.75 * floor(length(rules, 0, rules->count) / every);
 }
 
 static void drop_scheduled(struct changes *changes, const struct change_rules *rules)
@@ -282,34 +317,55 @@ static void drop_scheduled(struct changes *changes, const struct change_rules *r
 	changes->all.count = count;
 }
 
-/* A load that has crept up has no edge. So the range as a whole is compared with the time before.
- */
-static int compare_range(const struct search *search, struct changes *changes)
+/* Whether `period` differs from a steady `usual` by `share` of that. */
+static bool has_crept(const struct search *search, struct stretch period, struct stretch usual,
+		      double share)
 {
-	struct stretch asked = search->rules->asked;
-	size_t width = MIN(asked.end - asked.first, asked.first / 4);
+	size_t width = MIN(period.end - period.first, usual.end / 4);
 	struct change change;
-	double usual;
+	double level;
+
+	if (!width || usual.end < BEFORE_CELLS)
+		return false;
+	change = compare(search, period, usual);
+	level = mean(search, 0, usual.end);
+	if (!is_sound(search, &change) || fabs(change.load) < share * level)
+		return false;
+	for (size_t at = 0; at + width <= usual.end; at++)
+		if (fabs(mean(search, at, at + width) - level) > fabs(change.load) / 3)
+			return false;
+	return true;
+}
+
+/* A ramp has no edge. So the range is compared with the time before, and its end with the start. */
+static int find_ramp(const struct search *search, struct changes *changes)
+{
+	struct stretch asked = search->rules->asked, before = { 0, asked.first };
+	struct stretch early = { 0, asked.end / 4 },
+		       late = { asked.end - asked.end / 8, asked.end };
 
 	for (size_t i = 1; i + 1 < search->bound_count; i++)
 		if (search->bounds[i] < asked.end)
 			return 0;
-	if (!width || asked.first < BEFORE_CELLS)
-		return 0;
-	change = compare(search, asked, (struct stretch){ 0, asked.first });
-	usual = mean(search, 0, asked.first);
-	if (!is_sound(search, &change) || fabs(change.load) < usual / 2)
-		return 0;
-	for (size_t at = 0; at + width <= asked.first; at++)
-		if (fabs(mean(search, at, at + width) - usual) > fabs(change.load) / 3)
-			return 0;
-	return array_push(&changes->all, change);
+	if (has_crept(search, late, early, 1.5)) {
+		double usual = mean(search, 0, early.end);
+
+		/* From where it has come a fifth of the way. */
+		late.first = follow(search, late.first, false,
+				    usual + 0.4 * (mean(search, late.first, late.end) - usual),
+				    usual, early.end);
+		late.first = MAX(late.first, early.end);
+		return array_push(&changes->all, compare(search, late, early));
+	}
+	return has_crept(search, asked, before, 0.5) ?
+		       array_push(&changes->all, compare(search, asked, before)) :
+		       0;
 }
 
 int changes_find(struct changes *changes, const struct change_rules *rules, const double *sums)
 {
 	struct search search = { rules, sums, { 0, rules->count }, 2 };
-	double cell = length(rules, 0, rules->count) / (double)rules->count;
+	double cell = cell_length(rules);
 	struct edge edges[MAX_WIDTHS]; /* the best of each width */
 	size_t widths = 0;
 
@@ -320,7 +376,6 @@ int changes_find(struct changes *changes, const struct change_rules *rules, cons
 		edges[widths++] = find_edge(&search, width);
 	while (search.bound_count < 2 * MAX_CHANGES + 2) {
 		struct edge *best = &edges[0];
-		struct search with = search;
 		struct change change = { 0 };
 		struct stretch period;
 
@@ -328,21 +383,20 @@ int changes_find(struct changes *changes, const struct change_rules *rules, cons
 			best = fabs(edges[i].score) > fabs(best->score) ? &edges[i] : best;
 		if (best->score == 0)
 			break;
-		period = find_period(&search, best);
-		add_bound(&with, period.first);
-		add_bound(&with, period.end);
+		period = judge(&search, best);
 		if (period.first < period.end)
 			change = describe(&search, period);
-		if (!is_sound(&search, &change) || !stands_out(&with, best)) {
+		if (!is_sound(&search, &change)) {
 			best->score = 0;
 			continue;
 		}
 		if (array_push(&changes->all, change))
 			return -ENOMEM;
-		search = with;
+		add_bound(&search, period.first);
+		add_bound(&search, period.end);
 		for (size_t i = 0; i < widths; i++)
 			edges[i] = find_edge(&search, edges[i].width);
 	}
 	drop_scheduled(changes, rules);
-	return compare_range(&search, changes);
+	return find_ramp(&search, changes);
 }

@@ -265,17 +265,34 @@ int finding_make(struct finding *finding, struct suspects *suspects, const struc
 	*finding = (struct finding){
 		.tracks = suspects->tracks,
 		.start = cells[change->period.first].start,
-		.end = cells[change->period.end - 1].end,
+		.seconds = suspects->rules.seconds[change->period.end] -
+			   suspects->rules.seconds[change->period.first],
 		.usual_start = cells[change->usual.first].start,
 		.usual_end = cells[change->usual.end - 1].end,
 		.is_open = change->period.end == suspects->rules.count,
 		.load = load,
 		.usual = stretch_mean(&suspects->rules, suspects->total, change->usual),
 	};
+	/* The clock may have stepped back meanwhile. */
+	for (size_t i = change->period.first; i < change->period.end; i++) {
+		finding->start = MIN(finding->start, cells[i].start);
+		finding->end = MAX(finding->end, cells[i].end);
+	}
+	finding->is_tiny = fabs(load) * (double)(change->period.end - change->period.first) <
+			   2 * suspects->rules.least;
 	inquire(&inquiry, finding);
 	array_free(&inquiry.members);
 	array_free(&inquiry.pool);
 	array_free(&inquiry.sums);
 	intern_free(&inquiry.keys);
 	return inquiry.error;
+}
+
+double finding_overlap(uint64_t start, uint64_t end, uint64_t other_start, uint64_t other_end)
+{
+	uint64_t first = MAX(start, other_start), last = MIN(end, other_end);
+
+	return first < last ? (double)(last - first) /
+				      (double)(MAX(end, other_end) - MIN(start, other_start)) :
+			      0;
 }

@@ -7,7 +7,6 @@
 #include "base/hash.h"
 #include "profile/program_frames.h"
 #include "profile/wait_site.h"
-#include "store/summary.h"
 
 /* A change is of interest from this share of the whole load on, but within these bounds. */
 #define LEAST_SHARE 0.05
@@ -17,9 +16,6 @@
 
 /* Waits are measured, not sampled. This only gives their changes an order. */
 #define WAIT_UNIT 0.01
-
-/* A change that began so long before the range is what is usual by then. */
-#define LONGEST_LEAD (30 * MINUTE)
 
 /* A function of the root that is being searched. */
 struct function {
@@ -40,7 +36,7 @@ struct point {
 
 struct search {
 	struct suspects *suspects;
-	uint64_t since;
+	size_t unfolded; /* the first cell from which on all stacks are whole */
 	uint64_t *values, *least_values; /* by cell */
 	double *sums;
 	struct changes changes;
@@ -110,14 +106,26 @@ static bool take_large_sums(struct search *search)
 static int find_changes(struct search *search, struct scope scope, const double *sums)
 {
 	struct suspects *suspects = search->suspects;
-	struct stretch asked = suspects->rules.asked;
-	int err = changes_find(&search->changes, &suspects->rules, sums);
+	struct change_rules rules = suspects->rules;
+	struct stretch *asked = &rules.asked;
+	/* Where stacks stop being folded, their functions would seem to be new. */
+	size_t first = scope.function == SUSPECT_ANY ? 0 : search->unfolded;
+	int err;
 
-	array_for_each(change, &search->changes.all)
-		if (!err && change->period.first < asked.end && change->period.end > asked.first &&
-		    suspects->tracks->cells.items[change->period.first].start + LONGEST_LEAD >=
-			    search->since)
-			err = array_push(&suspects->all, (struct suspect){ scope, *change });
+	rules.count -= first;
+	rules.seconds += first;
+	rules.clock += first;
+	*asked = (struct stretch){ asked->first - MIN(asked->first, first), asked->end - first };
+	err = changes_find(&search->changes, &rules, sums + first);
+	array_for_each(change, &search->changes.all) {
+		if (err || change->period.first >= asked->end || change->period.end <= asked->first)
+			continue;
+		change->period = (struct stretch){ change->period.first + first,
+						   change->period.end + first };
+		change->usual =
+			(struct stretch){ change->usual.first + first, change->usual.end + first };
+		err = array_push(&suspects->all, (struct suspect){ scope, *change });
+	}
 	return err;
 }
 
@@ -250,8 +258,7 @@ static int search_root(struct search *search, const struct track *first, const s
 	if (!take_large_sums(search))
 		return 0;
 	err = find_changes(search, (struct scope){ first->root, SUSPECT_ANY, false }, search->sums);
-	/* Where stacks stop being folded, their functions would seem to be new. */
-	if (err || suspects->tracks->notes.coarse_level >= SUMMARY_FIRST_FOLDED)
+	if (err || search->unfolded >= suspects->rules.asked.end)
 		return err;
 	return search_functions(search, first, end);
 }
@@ -290,7 +297,7 @@ static int compare_tracks(const void *a, const void *b)
 	return COMPARE(left->root, right->root) ?: COMPARE(left->stack, right->stack);
 }
 
-static int search_all(struct search *search, uint64_t until)
+static int search_all(struct search *search, uint64_t since, uint64_t until)
 {
 	struct suspects *suspects = search->suspects;
 	struct track *all = suspects->tracks->all.items;
@@ -301,12 +308,14 @@ static int search_all(struct search *search, uint64_t until)
 	for (size_t i = 0; i < count; i++)
 		add_track(search, &all[i]);
 	take_sums(search, suspects->total);
-	set_rules(suspects, search->since, until);
+	set_rules(suspects, since, until);
 	if (!suspects->rules.asked.end || suspects->rules.unit == 0)
 		return 0;
 	for (size_t i = 0; i < suspects->rules.count; i++) {
 		const struct cell *cell = &suspects->tracks->cells.items[i];
 
+		search->unfolded =
+			cell->start < suspects->tracks->notes.folded_end ? i + 1 : search->unfolded;
 		search->least_values[i] =
 			(uint64_t)(suspects->rules.least * (double)cell->recorded) /
 			(cell->value_time ?: 1);
@@ -326,7 +335,6 @@ int suspects_find(struct suspects *suspects, uint64_t since, uint64_t until)
 	size_t count = suspects->tracks->cells.count + 1;
 	struct search search = {
 		.suspects = suspects,
-		.since = since,
 		.values = calloc(count, sizeof(*search.values)),
 		.least_values = calloc(count, sizeof(*search.values)),
 		.sums = calloc(count, sizeof(*search.sums)),
@@ -341,7 +349,7 @@ int suspects_find(struct suspects *suspects, uint64_t since, uint64_t until)
 	suspects->clock = calloc(count, sizeof(double));
 	if (search.values && search.least_values && search.sums && search.places &&
 	    suspects->total && suspects->seconds && suspects->clock)
-		err = count > 1 ? search_all(&search, until) : 0;
+		err = count > 1 ? search_all(&search, since, until) : 0;
 	free(search.values);
 	free(search.least_values);
 	free(search.sums);

@@ -17,6 +17,8 @@
 #include "store/summarizer.h"
 #include "store/summary.h"
 
+#define CACHES (1U << SEGMENT_SUMMARY | 1U << SEGMENT_DAY)
+
 #define JOB_MEMORY GIB
 #define JOB_TIME MINUTE
 #define FINISH_TIME MINUTE /* systemd waits for 90 s */
@@ -38,6 +40,7 @@ struct keeper {
 	uint64_t unchecked; /* a cache may be missing if its place_of() is lower */
 	struct table unfit; /* the sequence numbers of those that could not be made coarser */
 	bool is_failing, has_failed_job;
+	bool needs_room; /* the disk was too full to make a segment coarser */
 
 	struct summarizer job;
 	pid_t child; /* or 0 */
@@ -121,6 +124,7 @@ static int refresh(struct keeper *keeper, int dir_fd, const struct segment *own,
 		keeper->next_review = uptime + REVIEW_TIME;
 		keeper->listed = 0;
 		keeper->unchecked = NEVER;
+		keeper->has_failed_job &= keeper->unfit.count > 0;
 		table_free(&keeper->unfit);
 	}
 	if (fstat(dir_fd, &status))
@@ -176,6 +180,30 @@ static int delete_segments(struct keeper *keeper, int dir_fd)
 	return err;
 }
 
+/* Gives up the caches, or else the oldest segment alone. That may leave room for the others. */
+static void make_room(struct keeper *keeper, int dir_fd, const struct moment *now)
+{
+	bool has_room = false;
+
+	array_for_each(segment, &keeper->list.segments) {
+		has_room |= segment->files >= 1U << SEGMENT_LEVELS &&
+			    !delete_files(keeper, dir_fd, segment, CACHES);
+		segment->can_coarsen = false;
+	}
+	retention_judge(keeper->retention, now, &keeper->list);
+	array_for_each(segment, &keeper->list.segments) {
+		if (segment->verdict != SEGMENT_PAST_SIZE)
+			continue;
+		segment->verdict = has_room ? SEGMENT_KEEP : SEGMENT_PAST_SIZE;
+		has_room = true;
+	}
+	/* If nothing can be deleted, another try would fail too. */
+	if (delete_segments(keeper, dir_fd) || !has_room)
+		(void)table_put(&keeper->unfit, keeper->job.source.segment.sequence, keeper);
+	keeper->listed = 0;
+	keeper->needs_room = false;
+}
+
 /* Returns the segment that has to become coarser, or NULL. */
 static const struct segment *apply_retention(struct keeper *keeper, int dir_fd,
 					     const struct segment *own)
@@ -185,6 +213,10 @@ static const struct segment *apply_retention(struct keeper *keeper, int dir_fd,
 	int err = refresh(keeper, dir_fd, own, now.uptime);
 
 	now.boot = keeper->retention->opened.boot;
+	if (!err && keeper->needs_room) {
+		make_room(keeper, dir_fd, &now);
+		err = refresh(keeper, dir_fd, own, now.uptime);
+	}
 	if (err)
 		keeper->list.segments.count = 0;
 	array_for_each(segment, &keeper->list.segments)
@@ -252,20 +284,19 @@ static void end_job(struct keeper *keeper, int dir_fd, int err)
 	err = err ?: summarizer_commit(&keeper->job, dir_fd);
 	keeper->listed = 0;
 	if (target < SEGMENT_LEVELS && err != -ECANCELED) {
-		err = err   ?:
-			      delete_files(keeper, dir_fd, segment,
-					   -1U << SEGMENT_LEVELS | ((1U << target) - 1));
+		err = err ?: delete_files(keeper, dir_fd, segment, CACHES | ((1U << target) - 1));
 		keeper->state.coarsened += !err;
-		if (err)
+		keeper->needs_room = err == -ENOSPC || err == -EDQUOT;
+		if (err && !keeper->needs_room)
 			(void)table_put(&keeper->unfit, segment->sequence, keeper);
 		if (err && !keeper->has_failed_job)
 			log_warning(
-				"cannot make %s coarser (%s), so the history fits its size only if segments are deleted",
+				"cannot make %s coarser (%s), so older history may be deleted to fit the size",
 				keeper->job.source.path,
 				err == -ECHILD || err == -EINTR || err == -EFAULT ?
 					"the child process failed" :
 					strerror(-err));
-		keeper->has_failed_job = err != 0;
+		keeper->has_failed_job |= err != 0;
 	}
 	summarizer_close(&keeper->job);
 }

@@ -48,21 +48,12 @@ static int compare_points(const void *a, const void *b)
 
 int store_query_run(const struct store_query *query, struct store_result *result)
 {
-	struct store_notes *notes = &result->notes;
 	int err;
 
 	*result = (struct store_result){ .profile = profile_new(query->mode) };
 	if (!result->profile)
 		return read_error_log(-ENOMEM, query->dir);
-	err = store_scan(query, result->profile, add_interval, result, notes);
-	/* The range lies within a step of a coarse summary, which is then the best answer. */
-	if (!err && !result->timeline.count && notes->coarse_level > 1) {
-		struct store_query wider = *query;
-
-		wider.since = notes->coarse_start;
-		wider.until = notes->coarse_end;
-		err = store_scan(&wider, result->profile, add_interval, result, notes);
-	}
+	err = store_scan(query, result->profile, add_interval, result, &result->notes);
 	settle_period(result);
 	if (!err && query->detail < DETAIL_OFFSETS && filter_is_set(query->filter))
 		err = drop_unused_frames(result);

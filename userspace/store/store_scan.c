@@ -70,6 +70,8 @@ static int read_summary(struct scan *scan, const struct segment *segment, const 
 		notes->coarse_start = MIN(notes->coarse_start ?: NEVER, findings.start);
 		notes->coarse_end = MAX(notes->coarse_end, findings.end);
 		notes->coarse_level = MAX(notes->coarse_level, segment_level(segment));
+		if (segment_level(segment) >= SUMMARY_FIRST_FOLDED)
+			notes->folded_end = MAX(notes->folded_end, findings.end);
 	}
 	return err;
 }
@@ -190,9 +192,9 @@ static void close_scan(struct scan *scan)
 	file_close(&scan->dir_fd);
 }
 
-int store_scan(const struct store_query *query, struct profile *profile,
-	       int (*take)(void *context, const struct profile_interval *interval), void *context,
-	       struct store_notes *notes)
+static int scan_range(const struct store_query *query, struct profile *profile,
+		      int (*take)(void *context, const struct profile_interval *interval),
+		      void *context, struct store_notes *notes)
 {
 	struct scan scan = {
 		.dir = query->dir,
@@ -224,12 +226,44 @@ int store_scan(const struct store_query *query, struct profile *profile,
 	return err;
 }
 
+struct counted {
+	int (*take)(void *context, const struct profile_interval *interval);
+	void *context;
+	size_t intervals;
+};
+
+static int take_counted(void *context, const struct profile_interval *interval)
+{
+	struct counted *counted = context;
+
+	counted->intervals++;
+	return counted->take(counted->context, interval);
+}
+
+int store_scan(const struct store_query *query, struct profile *profile,
+	       int (*take)(void *context, const struct profile_interval *interval), void *context,
+	       struct store_notes *notes)
+{
+	struct counted counted = { take, context, 0 };
+	struct store_query wider = *query;
+	int err = scan_range(query, profile, take_counted, &counted, notes);
+
+	if (err || counted.intervals || notes->coarse_level < 2)
+		return err;
+	notes->was_widened = true;
+	wider.since = notes->coarse_start;
+	wider.until = notes->coarse_end;
+	return scan_range(&wider, profile, take, context, notes);
+}
+
 void store_scan_tell_losses(const struct store_query *query, const struct store_notes *notes)
 {
 	enum profile_detail read = query->detail || filter_reads_stacks(query->filter);
 	struct buffer losses = { 0 };
 
 	summary_append_losses(&losses, notes->coarse_level, query->mode, read);
+	if (notes->was_widened)
+		buffer_append_string(&losses, "; so all of that time stands for the range");
 	/* At the first level, most answers are still exact. */
 	if (losses.size)
 		(notes->coarse_level > 1 || query->detail == DETAIL_OFFSETS ? log_warning :

@@ -23,6 +23,8 @@ struct store_notes {
 	/* The time that overlaps the range and has only a summary left, and the coarsest level. */
 	uint64_t coarse_start, coarse_end;
 	unsigned int coarse_level;
+	uint64_t folded_end; /* up to when rare stacks have lost frames */
+	bool was_widened; /* the range lay within a step of that time, so it took the whole step */
 };
 
 /*

@@ -1,12 +1,16 @@
 #include "store/summarizer.h"
 
 #include <errno.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "profile/merge.h"
+
+/* Caches leave so much of a disk free, or a twentieth if that is less. */
+#define RESERVE (256 * MIB)
 
 struct filling {
 	struct summary summary;
@@ -24,6 +28,15 @@ static void make_private(int fd, const struct stat *source)
 	if (fchown(fd, source->st_uid, source->st_gid) && fchown(fd, -1, source->st_gid))
 		mode &= ~(S_IRGRP | S_IROTH);
 	(void)fchmod(fd, mode);
+}
+
+static bool has_room_for_cache(int dir_fd, uint64_t size)
+{
+	struct statvfs disk;
+
+	return fstatvfs(dir_fd, &disk) || !disk.f_blocks ||
+	       disk.f_bavail * disk.f_frsize >
+		       size + MIN(disk.f_blocks * disk.f_frsize / 20, RESERVE);
 }
 
 static int open_day(struct summarizer *summarizer, int dir_fd)
@@ -51,6 +64,9 @@ int summarizer_open(struct summarizer *summarizer, int dir_fd, const char *dir,
 		err = -EBUSY;
 	if (!err && fstat(summarizer->source.fd, &summarizer->status))
 		err = -errno;
+	if (!err && target >= SEGMENT_LEVELS &&
+	    !has_room_for_cache(dir_fd, summarizer->status.st_size))
+		err = -ENOSPC;
 	err = err   ?:
 		      text_format(summarizer->path, sizeof(summarizer->path), "%s/%s", dir,
 				  segment_file_name(segment, target).text);

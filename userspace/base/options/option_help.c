@@ -57,7 +57,7 @@ static void write_commands(struct buffer *out, const struct option_command *cons
 {
 	buffer_append_string(out, "\nCommands, each with its own --help:\n");
 	for (; *command; command++)
-		buffer_printf(out, "  %-8s%s\n", (*command)->verb, (*command)->summary);
+		buffer_printf(out, "  %-10s%s\n", (*command)->verb, (*command)->summary);
 }
 
 void option_write_help(const struct option_command *command, struct buffer *out)
