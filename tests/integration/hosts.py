@@ -130,9 +130,10 @@ class Host:
         for service, stack, load in self.loads(time):
             if count := poisson(rng, load * SECONDS * RATE):
                 yield service.sample(stack, count, rng.choice(service.threads))
-        for _ in range(poisson(rng, 1)):
+        for _ in range(poisson(rng, 3)):
             pid, name = rng.randrange(10000, 4000000), rng.choice(["sh", "sshd", "grep"])
-            yield Sample(("main",), 1 + poisson(rng, 2), name, "", "", name, pid, pid)
+            count = 1 + poisson(rng, rng.expovariate(1 / 3))
+            yield Sample(("main",), count, name, "", "", name, pid, pid)
 
     def waits(self, time):
         """Each thread waits for work, and a little for the disk and a lock."""

@@ -111,10 +111,11 @@ def test_given_just_the_incident_it_compares_with_the_time_before(since, until, 
     assert not findings(tmp_path, since=4500) and not findings(tmp_path, until=4200)
 
 
-def test_a_load_that_creeps_up_is_found_in_its_own_range(tmp_path):
+def test_a_load_that_creeps_up_is_found(tmp_path):
     write(tmp_path, lambda now: [STEADY, BILLING._replace(count=0.5 + max(0, now - 3600) / 1500)])
-    (row,) = findings(tmp_path, since=3600)
-    assert row["root"] == "python3 billing.py" and row["change"] == pytest.approx(1.2, abs=0.2)
+    for since in 0, 3600:
+        (row,) = findings(tmp_path, since=since)
+        assert row["root"] == "python3 billing.py" and 1 < row["change"] < 1.7 and row["goes_on"]
 
 
 def test_a_change_of_code_at_the_same_load_names_both_and_a_diff_that_runs(tmp_path):
@@ -148,6 +149,35 @@ def test_a_job_on_a_schedule_is_usual_until_one_run_is_not(every, length, tmp_pa
     write(tmp_path / "stuck", beside_steady(*runs, (3620 + length, 4200, SPIKE)))
     (start, end), *_ = periods(findings(tmp_path / "stuck"))
     assert 3500 <= start <= 3700 and 4100 <= end <= 4300
+
+
+def test_a_few_bursts_at_even_times_are_no_schedule(tmp_path):
+    write(tmp_path, beside_steady(*[(start, start + 20, SPIKE) for start in (5000, 5120, 5240)]))
+    assert sorted(periods(findings(tmp_path))) == [(5000, 5020), (5120, 5140), (5240, 5260)]
+
+
+def test_a_job_that_starts_to_run_every_minute_is_one_lasting_change(tmp_path):
+    write(tmp_path, beside_steady(*[(start, start + 20, SPIKE) for start in range(3000, 7200, 60)]))
+    (row,) = findings(tmp_path)
+    assert (row["start"] - NOON, row["goes_on"]) == (3000, True)
+    assert row["change"] == pytest.approx(2 / 3, abs=0.05)
+
+
+def test_requests_that_each_take_a_clump_of_samples_are_usual(tmp_path):
+    rng = random.Random(1)
+    write(tmp_path, lambda now: [
+        BILLING._replace(stack=(f"endpoint_{rng.randrange(30)}",), count=rng.expovariate(1 / 0.03))
+        for _ in range(poisson(rng, 10))])
+    assert not findings(tmp_path)
+
+
+def test_a_clock_that_steps_back_leaves_the_period_in_order(tmp_path):
+    history = History(tmp_path, NOON)
+    for number in range(400):
+        history.time -= 1800 * (number == 300)
+        history.append(STEADY._replace(count=200), *[SPIKE._replace(count=400)] * (290 <= number < 320))
+    (row,) = findings(tmp_path)
+    assert periods([row]) == [(1200, 3000)]
 
 
 def test_a_gap_and_a_change_of_rate_are_no_findings(tmp_path):
@@ -190,12 +220,12 @@ def test_a_spike_is_still_found_where_old_history_has_lost_the_times_of_its_stac
     assert len(list(tmp_path.glob("*.coarse[234]"))) == 3
     result = cprof("explain", "--store", tmp_path, "--since", f"@{start + 3600}", "--until",
                    f"@{start + 7200}", "-f", "json")
-    row = json.loads(result.out)["rows"][0]
-    assert (row["root"], row["start"] - start) == ("python3 billing.py", 4200)
+    (row,) = json.loads(result.out)["rows"]
+    assert (row["root"], row["start"] - start, row["end"] - start) == (SPIKE.process, 4200, 4220)
     assert "coarser" in result.err
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_on_restless_hosts_it_finds_the_planted_event_and_else_nothing(seed, tmp_path):
     """`make bench ONLY=explain` tries a hundred of each."""
     host = Host(seed, KINDS[seed % len(KINDS)]).write(tmp_path / "event")

@@ -169,6 +169,14 @@ def test_on_a_full_disk_a_query_is_right_and_leaves_nothing(days, tmp_path):
     assert folded("disk", prefix=full) == expected(days)
 
 
+def test_summaries_of_version_1_that_stand_alone_open_whole():
+    """Later releases must read these files. They must never be written again."""
+    store = ROOT / "tests/integration/history-summary-1"
+    for mode in "cpu", "offcpu", "lock":
+        result = cprof("report", "--store", store, "--mode", mode, "--by", "pid")
+        assert result.out == (store / f"{mode}.txt").read_text()
+
+
 def test_the_history_of_the_first_release_gets_summaries_and_answers_the_same(tmp_path):
     store = shutil.copytree(ROOT / "tests/integration/history-format-1", tmp_path / "store")
     for mode in "cpu", "offcpu", "lock":
@@ -213,6 +221,31 @@ def test_at_the_size_bound_the_first_hour_still_answers_and_says_what_it_has_los
     for command, lost in ("report", "inner frames"), ("timeline", "minor processes"):
         assert re.fullmatch(f".*coarser to fit --retain-size.*{lost}.*\n",
                             cprof(command, "--store", store, *first_hour).err)
+
+
+def test_a_range_within_a_coarse_step_gets_that_step_but_is_not_compared_with_itself(tmp_path):
+    start, _ = write_recent_hours(tmp_path)
+    cprof("--store", tmp_path, f"--retain-size={size_of(tmp_path) // 8}B", "--", "true")
+    for command in "report", "timeline":
+        result = cprof(command, "--store", tmp_path, "--grep", "hot", "--since", f"@{start}",
+                       "--until", f"@{start + 60}")
+        assert "all of that time stands for the range" in result.err
+    result = cprof("diff", "--store", tmp_path, f"@{start}..@{start + 60}",
+                   f"@{start + 60}..@{start + 120}", status=1)
+    assert "too coarse there to tell these ranges apart" in result.err
+
+
+def test_on_a_full_disk_the_size_bound_costs_one_segment_and_then_only_detail(tmp_path):
+    start, _ = write_recent_hours(tmp_path / "store")
+    (tmp_path / "disk").mkdir()
+    full = ("unshare", "-m", "sh", "-ec", 'cd "$0"; mount -t tmpfs -o size=4M tmpfs disk; '
+            'cp -p store/* disk; touch disk/.cpu.lock; cat /dev/zero >disk/filler 2>&- || "$@"; '
+            'rm store/*; cp -p disk/cpu* store', tmp_path)
+    bound = size_of(tmp_path / "store") // 2
+    result = cprof("--store", "disk", f"--retain-size={bound}B", "-i", "50ms", "--", "sleep", "0.3",
+                   prefix=full)
+    assert "No space" in result.err and size_of(tmp_path / "store") <= bound
+    assert folded(tmp_path / "store", "--until", f"@{start + 12 * 3600}").total() == 11 * 60 * 540
 
 
 def test_a_damaged_or_newer_summary_that_stands_alone_is_told_of(tmp_path):

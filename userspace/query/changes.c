@@ -158,6 +158,10 @@ static struct stretch find_period(const struct search *search, const struct edge
 		period.first = follow(search, period.end, false, level, usual, edge->width);
 		period.end = follow(search, period.first, true, level, usual, edge->width);
 	}
+	/* A lull of a moment at the very end is no end. */
+	if (period.first < period.end &&
+	    count - period.end < MIN(edge->width, period.end - period.first) / 8)
+		period.end = count;
 	return period;
 }
 
@@ -180,12 +184,17 @@ static bool is_comparable(const struct search *search, const struct edge *edge, 
 
 /*
  * The bounds are those with the edge's period. Few places tell little, so they raise the bar.
- * `rivals` gets the other edges of half its size or more.
+ * `rivals` gets the other edges that come near its size.
  */
 static bool is_above_unrest(const struct search *search, const struct edge *edge,
 			    struct rivals *rivals)
 {
 	size_t places = 0, loud = 0, next_rival = 0;
+	/* The largest of many random bursts is often twice the size of a dozen others. */
+	double rival_size =
+		fabs(edge->after - edge->before) * (double)edge->width < 4 * search->rules->least ?
+			1.0 / 3 :
+			0.5;
 	double bar;
 
 	for_each_place(search, edge->width, bound, at)
@@ -199,7 +208,7 @@ static bool is_above_unrest(const struct search *search, const struct edge *edge
 		double size = fabs(score_of(search, other) / edge->score);
 
 		loud += is_comparable(search, edge, other) && size * bar > 1;
-		if (size > 0.5 && at >= next_rival) {
+		if (size > rival_size && at >= next_rival) {
 			rivals->count++;
 			rivals->span.first = MIN(rivals->span.first, at);
 			rivals->span.end = MAX(rivals->span.end, at + edge->width);
@@ -220,7 +229,9 @@ static struct stretch judge(const struct search *search, const struct edge *edge
 
 	add_bound(&with, period.first);
 	add_bound(&with, period.end);
-	if (!is_above_unrest(&with, edge, &rivals))
+	/* A far shorter period has to stand out among edges of its own width. */
+	if (4 * (period.end - period.first) <= edge->width ||
+	    !is_above_unrest(&with, edge, &rivals))
 		return (struct stretch){ 0 };
 	if ((double)rivals.count < MIN(MAX(usual_count, MIN_USUAL_COUNT), MAX_USUAL_COUNT))
 		return period;
@@ -396,6 +407,13 @@ int changes_find(struct changes *changes, const struct change_rules *rules, cons
 		add_bound(&search, period.end);
 		for (size_t i = 0; i < widths; i++)
 			edges[i] = find_edge(&search, edges[i].width);
+	}
+	/* An earlier change that was found later is no part of what is usual. */
+	array_for_each(change, &changes->all) {
+		struct change again = describe(&search, change->period);
+
+		if (is_sound(&search, &again) && again.load * change->load > 0)
+			*change = again;
 	}
 	drop_scheduled(changes, rules);
 	return find_ramp(&search, changes);

@@ -46,15 +46,27 @@ static bool is_of_same_code(const struct finding *part, const struct finding *wh
 	return has_function_of(whole, part) || has_function_of(part, whole);
 }
 
+static bool is_of_bursts(const struct explanation *explanation, const struct finding *whole)
+{
+	size_t bursts = 0;
+
+	array_for_each(other, &explanation->all)
+		bursts += other != whole && other->tracks == whole->tracks &&
+			  overlap_of(other, whole) > 0 && is_of_same_code(other, whole);
+	return bursts >= MANY;
+}
+
 /* The ups and downs of a long change are no news, nor is its end. */
-static bool is_part_of(const struct finding *part, const struct finding *whole)
+static bool is_part_of(const struct explanation *explanation, const struct finding *part,
+		       const struct finding *whole)
 {
 	bool is_opposite = part->load * whole->load < 0;
 	uint64_t slack = (whole->end - whole->start) / 50;
 
 	if (part == whole || part->tracks != whole->tracks)
 		return false;
-	if (!is_of_same_code(part, whole) || fabs(part->load) > 1.5 * fabs(whole->load))
+	if (!is_of_same_code(part, whole) ||
+	    (fabs(part->load) > 1.5 * fabs(whole->load) && !is_of_bursts(explanation, whole)))
 		return false;
 	if (is_opposite && part->start + slack >= whole->end && part->start <= whole->end + slack)
 		return true;
@@ -82,7 +94,8 @@ static bool is_one_of_many(const struct explanation *explanation, const struct f
 static bool is_shown(const struct explanation *explanation, const struct finding *finding)
 {
 	array_for_each(other, &explanation->all)
-		if (!other->is_hidden && (is_part_of(finding, other) || other->replaces == finding))
+		if (!other->is_hidden &&
+		    (is_part_of(explanation, finding, other) || other->replaces == finding))
 			return false;
 	return !finding->is_hidden;
 }
