@@ -175,7 +175,8 @@ def test_a_clock_that_steps_back_leaves_the_period_in_order(tmp_path):
     history = History(tmp_path, NOON)
     for number in range(400):
         history.time -= 1800 * (number == 300)
-        history.append(STEADY._replace(count=200), *[SPIKE._replace(count=400)] * (290 <= number < 320))
+        history.append(STEADY._replace(count=200),
+                       *[SPIKE._replace(count=400)] * (290 <= number < 320))
     (row,) = findings(tmp_path)
     assert periods([row]) == [(1200, 3000)]
 

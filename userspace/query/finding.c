@@ -53,7 +53,7 @@ static int64_t excess_of(const struct inquiry *inquiry, const struct track_point
 
 static void add_to_key(struct inquiry *inquiry, uint32_t key, int64_t excess)
 {
-	uint32_t id;
+	uint32_t id = 0;
 	int added = inquiry->error ?: intern_add(&inquiry->keys, &key, sizeof(key), &id);
 
 	if (added < 0 || (added && array_push(&inquiry->sums, 0)))
