@@ -24,7 +24,7 @@ def judge(folder, seed, kind):
     return kind, is_right, len(rows) > 1
 
 
-def main(count="100", first="0", keep=None):
+def main(count="100", first="1000", keep=None):
     seeds = range(int(first), int(first) + int(count))
     with tempfile.TemporaryDirectory() as name, Pool() as pool:
         folder = Path(keep or name)

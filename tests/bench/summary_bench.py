@@ -68,8 +68,8 @@ def measure_week(store):
     measure("a day with offsets, from the segments", store, "report", *hours(48, 24), runs=1)
 
 
-def measure_large_host(store):
-    bound = GIB * LARGE_HOURS // WEEK_HOURS
+def measure_large_host(store, size):
+    bound = size * LARGE_HOURS // WEEK_HOURS
     subprocess.run([BUILD / "bench/make_history", store, str(LARGE_HOURS),
                     str(LARGE_HOURS * LARGE_SAMPLES_AN_HOUR), str(bound)], check=True)
     first = json.loads(cprof("report", "--store", store, "-f", "json", *hours(0, 1)).out)
@@ -91,8 +91,9 @@ def measure_large_host(store):
 
 def main():
     measure_week(BUILD / "bench/week")
-    with tempfile.TemporaryDirectory() as name:
-        measure_large_host(Path(name))
+    for size in GIB, GIB // 8:
+        with tempfile.TemporaryDirectory() as name:
+            measure_large_host(Path(name), size)
 
 
 if __name__ == "__main__":

@@ -218,7 +218,7 @@ def test_a_spike_is_still_found_where_old_history_has_lost_the_times_of_its_stac
     start = (int(time.time()) // 3600 - 3) * 3600
     write(tmp_path, beside_steady((4200, 4220, SPIKE)), 3 * 3600, start=start)
     cprof("--store", tmp_path, "--retain-size=5K", "--", "true")
-    assert len(list(tmp_path.glob("*.coarse[234]"))) == 3
+    assert len(list(tmp_path.glob("*.coarse[2-5]"))) == 3
     result = cprof("explain", "--store", tmp_path, "--since", f"@{start + 3600}", "--until",
                    f"@{start + 7200}", "-f", "json")
     (row,) = json.loads(result.out)["rows"]

@@ -102,7 +102,7 @@ def test_when_the_size_cuts_the_history_short_it_says_how_far_it_reaches(tmp_pat
     old = [Segment(store, number + 1, start=now - hours * 3600).append(Sample(("f",)))
            for number, hours in enumerate([400, 50, 20.5])]
     for segment in old:
-        segment.path = segment.path.rename(str(segment.path).replace(".pb.gz", ".coarse4"))
+        segment.path = segment.path.rename(str(segment.path).replace(".pb.gz", ".coarse5"))
         segment.write(bytes(600 << 10))
         os.utime(segment.path, (segment.time, segment.time))
     # Within one boot, these uptimes would tell of a clock that was stepped.

@@ -97,9 +97,9 @@ static bool is_past_age(const struct retention *retention, const struct moment *
 
 /*
  * A level of summary is due once a segment has so many times more segments after it than one that
- * is due for the first. So detail fades with age, and deletion, which is the last, comes very late.
+ * is due for the first. So detail fades with age. The last step is deletion, after all others.
  */
-static const unsigned int delays[SEGMENT_LEVELS] = { 1, 8, 64, 256, 4096 };
+static const double delays[SEGMENT_LEVELS] = { 1, 8, 64, 256, 1024, 1e15 };
 
 static unsigned int next_step(const struct segment *segment)
 {

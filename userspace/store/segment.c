@@ -20,6 +20,7 @@ static const char *const endings[] = { ".pb.gz",
 				       ".coarse2",
 				       ".coarse3",
 				       ".coarse4",
+				       ".coarse5",
 				       [SEGMENT_SUMMARY] = ".summary",
 				       [SEGMENT_DAY] = ".day" };
 

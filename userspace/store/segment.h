@@ -23,7 +23,7 @@ struct moment {
  */
 enum segment_file {
 	SEGMENT_ITSELF,
-	SEGMENT_LEVELS = 5,
+	SEGMENT_LEVELS = 6,
 
 	/* These are caches, and count only beside one of the files above. */
 	SEGMENT_SUMMARY = SEGMENT_LEVELS, /* of level 1 */

@@ -17,6 +17,7 @@ static const struct level {
 	[2] = { 0, 5 * MINUTE, 1000, 0, 0 },
 	[SUMMARY_FIRST_FOLDED] = { 0, HOUR, 1000, 20000, 0 },
 	[4] = { MINUTE, HOUR, 200, 500, 500 },
+	[5] = { 5 * MINUTE, HOUR, 20, 20, 50 },
 };
 
 void summary_append_losses(struct buffer *out, unsigned int level, enum profile_mode mode,
@@ -31,10 +32,12 @@ void summary_append_losses(struct buffer *out, unsigned int level, enum profile_
 		losses[count++] = "the offsets within functions";
 	if (levels[level].ids)
 		losses[count++] = "the ids of minor processes and threads";
-	if (step)
-		losses[count++] = step == MINUTE ? "times within a minute" :
-				  step < HOUR	 ? "the times of stacks within 5 minutes" :
-						   "the times of stacks within an hour";
+	if (step && !detail)
+		losses[count++] =
+			step == MINUTE ? "times within a minute" : "times within 5 minutes";
+	else if (step)
+		losses[count++] = step < HOUR ? "the times of stacks within 5 minutes" :
+						"the times of stacks within an hour";
 	if (levels[level].stacks && has_frames)
 		losses[count++] = "the inner frames of rare stacks, which show as " PROFILE_COARSE;
 	for (size_t i = 0; i < count; i++)
