@@ -214,6 +214,13 @@ def test_only_the_group_can_read_the_history():
     run(*nobody, "--clear-groups", CPROF, "report", status=1).assert_error(1, str(HISTORY), "group")
 
 
+def test_the_service_makes_summaries_as_private_as_its_segments():
+    """Its restart after kill -9 has left a finished segment."""
+    summaries = eventually(lambda: list(HISTORY.glob("*.summary")), "a summary")
+    assert {(path.owner(), path.group(), path.stat().st_mode & 0o777)
+            for path in summaries} == {("cprof", "cprof", 0o640)}
+
+
 def test_status_line_follows_the_work():
     first = show("StatusText")
     assert re.search(r"\d.* samples", first)

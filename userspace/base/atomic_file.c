@@ -14,14 +14,14 @@
 
 #define NEW_FILE_MODE 0666
 
-static int open_folder(const char *path)
+static int open_folder(int at_fd, const char *path)
 {
 	char folder[PATH_MAX];
 	int fd;
 
 	if (text_format(folder, sizeof(folder), "%.*s.", (int)(text_basename(path) - path), path))
 		return -ENAMETOOLONG;
-	fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	fd = openat(at_fd, folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }
 
@@ -82,10 +82,15 @@ static bool may_inherit(const struct atomic_file *file, const struct stat *old)
 
 int atomic_file_open(struct atomic_file *file, const char *path)
 {
+	return atomic_file_open_at(file, AT_FDCWD, path);
+}
+
+int atomic_file_open_at(struct atomic_file *file, int at_fd, const char *path)
+{
 	struct stat old;
 	int err;
 
-	*file = (struct atomic_file){ .fd = -1, .dir_fd = open_folder(path) };
+	*file = (struct atomic_file){ .fd = -1, .dir_fd = open_folder(at_fd, path) };
 	if (file->dir_fd < 0)
 		return file->dir_fd;
 	err = stat_old(file, path, &old);

@@ -19,6 +19,7 @@ struct atomic_file {
 
 /* Starts a file in the folder of `path`, with the mode and owner of a file that is there. */
 int atomic_file_open(struct atomic_file *file, const char *path);
+int atomic_file_open_at(struct atomic_file *file, int at_fd, const char *path);
 
 /*
  * Gives it the name of `path`, which lies in the same folder. Only a regular file is replaced: a

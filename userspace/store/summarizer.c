@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "profile/merge.h"
 
 /* Caches leave so much of a disk free, or a twentieth if that is less. */
@@ -58,7 +57,10 @@ int summarizer_open(struct summarizer *summarizer, int dir_fd, const char *dir,
 {
 	int err;
 
-	*summarizer = (struct summarizer){ .target = target, .fd_count = 2, .out = { -1, -1, "" } };
+	*summarizer = (struct summarizer){ .target = target,
+					   .fd_count = 2,
+					   .out = { -1, -1, "" },
+					   .name = segment_file_name(segment, target) };
 	err = segment_reader_open(&summarizer->source, dir_fd, dir, segment);
 	if (!err && segment_is_growing(summarizer->source.fd))
 		err = -EBUSY;
@@ -67,10 +69,7 @@ int summarizer_open(struct summarizer *summarizer, int dir_fd, const char *dir,
 	if (!err && target >= SEGMENT_LEVELS &&
 	    !has_room_for_cache(dir_fd, summarizer->status.st_size))
 		err = -ENOSPC;
-	err = err   ?:
-		      text_format(summarizer->path, sizeof(summarizer->path), "%s/%s", dir,
-				  segment_file_name(segment, target).text);
-	err = err ?: atomic_file_open(&summarizer->out, summarizer->path);
+	err = err ?: atomic_file_open_at(&summarizer->out, dir_fd, summarizer->name.text);
 	if (err)
 		return err;
 	make_private(summarizer->out.fd, &summarizer->status);
@@ -251,7 +250,7 @@ int summarizer_commit(struct summarizer *summarizer, int dir_fd)
 
 	if (futimens(summarizer->out.fd, times) && !is_cache)
 		return -errno;
-	err = atomic_file_commit(&summarizer->out, summarizer->path,
+	err = atomic_file_commit(&summarizer->out, summarizer->name.text,
 				 is_cache ? 0 : ATOMIC_FILE_SYNC);
 	if (!err && !is_cache && fsync(dir_fd) && errno != EINVAL)
 		return -errno;

@@ -20,7 +20,7 @@ struct summarizer {
 	/* Private. */
 	struct day day;
 	struct atomic_file out;
-	char path[PATH_MAX];
+	struct segment_name name;
 };
 
 /*
