@@ -77,6 +77,8 @@ def judge(levels, folder):
     }
     for text, passed in checks.items():
         print(f"{'ok' if passed else 'FAILED':7}{text}")
+    for entry in profile.where(is_misnamed):
+        print(f"misnamed: {entry}")
     return all(checks.values())
 
 

@@ -163,8 +163,9 @@ def test_a_job_that_starts_to_run_every_minute_is_one_lasting_change(tmp_path):
     assert row["change"] == pytest.approx(2 / 3, abs=0.05)
 
 
-def test_requests_that_each_take_a_clump_of_samples_are_usual(tmp_path):
-    rng = random.Random(1)
+@pytest.mark.parametrize("seed", range(3))
+def test_requests_that_each_take_a_clump_of_samples_are_usual(seed, tmp_path):
+    rng = random.Random(seed)
     write(tmp_path, lambda now: [
         BILLING._replace(stack=(f"endpoint_{rng.randrange(30)}",), count=rng.expovariate(1 / 0.03))
         for _ in range(poisson(rng, 10))])
@@ -237,8 +238,9 @@ def test_on_restless_hosts_it_finds_the_planted_event_and_else_nothing(seed, tmp
 @pytest.mark.parametrize("command, process, function", [
     ([workload("spike")], "spike", "rebuild_index"),
     ([PYTHON, "spike.py"], "python3 spike.py", "rebuild_index (spike.py)"),
-    (Java(JAVA_HOMES[0]).command("Spike"), "java shop.Spike", "shop.Spike.rebuildIndex()"),
-], ids=["c", "python", "java"])
+    *[(Java(home).command("Spike"), "java shop.Spike", "shop.Spike.rebuildIndex()")
+      for home in JAVA_HOMES],
+], ids=["c", "python", *["java"] * len(JAVA_HOMES)])
 def test_it_solves_a_real_spike(command, process, function, tmp_path, record, spawn):
     def intervals():
         result = cprof("timeline", "--store", tmp_path, "--step", "10ms", "-f", "json", status=None)

@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "resolve/causes.h"
+#include "store/store_query.h"
 
 /* The runtime's faults, then the causes of frames with no name. */
 #define GAP_COUNT (RUNTIME_FAULT_COUNT + UNNAMED_COUNT)
@@ -88,15 +90,43 @@ static uint32_t find_largest(const struct profile *profile, const uint64_t *by_s
 	return largest;
 }
 
-static void warn(const struct profile *profile, const uint64_t *by_stack, size_t gap,
-		 uint64_t value)
+/* An older pid would be of no use for `cprof doctor`. Gives LABEL_MERGED if there is none. */
+static uint32_t find_recent_pid(const struct profile *profile, struct store_query history,
+				size_t gap, const char *process)
+{
+	const struct profile_info *info = profile_info(profile);
+	uint64_t end = info->start + info->duration, *by_stack = NULL;
+	struct filter filter = *history.filter;
+	struct store_result recent;
+	uint32_t pid = 0, name;
+
+	filter.merges &= ~(1U << LABEL_PID);
+	filter.census = NULL;
+	history.filter = &filter;
+	history.since = end - MIN(info->duration, HOUR);
+	history.until = end;
+	if (!store_query_run(&history, &recent))
+		by_stack = find_gaps(recent.profile);
+	if (by_stack) {
+		name = profile_add_text(recent.profile, process);
+		pid = find_largest(recent.profile, by_stack, gap, LABEL_PID, &name);
+	}
+	free(by_stack);
+	store_result_free(&recent);
+	return pid ?: LABEL_MERGED;
+}
+
+static void warn(const struct profile *profile, const struct store_query *history,
+		 const uint64_t *by_stack, size_t gap, uint64_t value)
 {
 	uint32_t process = find_largest(profile, by_stack, gap, LABEL_PROCESS, NULL);
 	uint32_t pid = find_largest(profile, by_stack, gap, LABEL_PID, &process);
 	bool is_runtime = gap < RUNTIME_FAULT_COUNT;
 	char which[32] = "";
 
-	if (pid != UINT32_MAX)
+	if (pid == LABEL_MERGED && history)
+		pid = find_recent_pid(profile, *history, gap, profile_string(profile, process));
+	if (pid != LABEL_MERGED)
 		(void)text_format(which, sizeof(which), " (pid %u)", pid);
 	log_warning("%.0f%% of stacks %s %s, as in %.64s%s: %s%s",
 		    100.0 * (double)value / (double)profile_total(profile),
@@ -105,7 +135,7 @@ static void warn(const struct profile *profile, const uint64_t *by_stack, size_t
 		    cause_of(gap)->cure, is_runtime ? "" : "; `cprof doctor --pid PID` tells how");
 }
 
-void gaps_warn(const struct profile *profile)
+void gaps_warn(const struct profile *profile, const struct store_query *history)
 {
 	uint64_t *by_stack = find_gaps(profile), values[GAP_COUNT] = { 0 };
 	size_t count;
@@ -118,6 +148,6 @@ void gaps_warn(const struct profile *profile)
 			values[__builtin_ctzll(bits)] += samples[i].value;
 	for (size_t gap = 0; gap < GAP_COUNT; gap++)
 		if (values[gap] && values[gap] >= profile_total(profile) / 100)
-			warn(profile, by_stack, gap, values[gap]);
+			warn(profile, history, by_stack, gap, values[gap]);
 	free(by_stack);
 }

@@ -144,7 +144,7 @@ void next_command_append(struct buffer *out, const struct question *question,
 	if (mode_specs[mode].locks_only)
 		append_option(out, "mode", profile_mode_name(mode));
 	if (mode_specs[mode].is_time)
-		buffer_append_string(out, compares ? " --stalls" : " --stalls -f top");
+		buffer_append_string(out, " --stalls -f top");
 	else if (!compares && !is_fall)
 		buffer_append_string(out, " -o spike.html");
 }

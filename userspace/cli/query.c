@@ -167,15 +167,18 @@ static int read_file(const struct query *query, const char *path, struct profile
 /* Takes the profile. */
 static int add_profile(const struct query *query, struct profile *profile, struct profile **sum)
 {
+	struct filter filter = query->selection.filter;
 	int err;
 
+	/* Warnings name a pid, and a file can't be read again for it. */
+	filter.merges &= ~(1U << LABEL_PID);
 	if (!*sum && !filter_is_set(&query->selection.filter)) {
 		*sum = profile;
 		return 0;
 	}
 	if (!*sum)
 		*sum = profile_new(query->view.mode);
-	err = *sum ? profile_merge(*sum, profile, &query->selection.filter) : -ENOMEM;
+	err = *sum ? profile_merge(*sum, profile, &filter) : -ENOMEM;
 	profile_free(profile);
 	if (err == -ENOMEM)
 		read_error_log(err, NULL);
@@ -316,14 +319,17 @@ int query_read_history(struct query *query, const struct time_range *range,
 int query_write(struct query *query, const struct profile *before,
 		const struct store_result *result)
 {
+	const struct store_query history = { query->store_dir, query->view.mode,
+					     .filter = &query->selection.filter,
+					     .detail = DETAIL_FUNCTIONS, .is_quiet = true };
 	struct format_options options = query->view.options;
 	int err = view_check(&query->view, query->view.mode);
 
 	if (err)
 		return err;
 	if (before)
-		gaps_warn(before);
-	gaps_warn(result->profile);
+		gaps_warn(before, &history);
+	gaps_warn(result->profile, &history);
 	if (query->selection.census.has_refused_crowd)
 		log_warning(
 			"some idle threads of this process were stored as one, so their time may be missing here: see them with --by thread");

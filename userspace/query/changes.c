@@ -34,7 +34,7 @@ struct edge {
 };
 
 struct rivals {
-	size_t count;
+	size_t count, with_lesser; /* of half the size, and of a third */
 	struct stretch span; /* of them and the edge */
 };
 
@@ -189,12 +189,7 @@ static bool is_comparable(const struct search *search, const struct edge *edge, 
 static bool is_above_unrest(const struct search *search, const struct edge *edge,
 			    struct rivals *rivals)
 {
-	size_t places = 0, loud = 0, next_rival = 0;
-	/* The largest of many random bursts is often twice the size of a dozen others. */
-	double rival_size =
-		fabs(edge->after - edge->before) * (double)edge->width < 4 * search->rules->least ?
-			1.0 / 3 :
-			0.5;
+	size_t places = 0, loud = 0, next_rival = 0, next_lesser = 0;
 	double bar;
 
 	for_each_place(search, edge->width, bound, at)
@@ -208,7 +203,11 @@ static bool is_above_unrest(const struct search *search, const struct edge *edge
 		double size = fabs(score_of(search, other) / edge->score);
 
 		loud += is_comparable(search, edge, other) && size * bar > 1;
-		if (size > rival_size && at >= next_rival) {
+		if (size > 1.0 / 3 && at >= next_lesser) {
+			rivals->with_lesser++;
+			next_lesser = at + 2 * edge->width;
+		}
+		if (size > 0.5 && at >= next_rival) {
 			rivals->count++;
 			rivals->span.first = MIN(rivals->span.first, at);
 			rivals->span.end = MAX(rivals->span.end, at + edge->width);
@@ -219,7 +218,7 @@ static bool is_above_unrest(const struct search *search, const struct edge *edge
 }
 
 /* Gives the period of the change, which is empty if the edge is usual. */
-static struct stretch judge(const struct search *search, const struct edge *edge)
+static struct stretch judge(const struct search *search, const struct edge *edge, bool *is_doubtful)
 {
 	size_t count = search->rules->count, spacing;
 	double usual_count = length(search->rules, 0, count) / USUAL_EVERY;
@@ -233,8 +232,15 @@ static struct stretch judge(const struct search *search, const struct edge *edge
 	if (4 * (period.end - period.first) <= edge->width ||
 	    !is_above_unrest(&with, edge, &rivals))
 		return (struct stretch){ 0 };
-	if ((double)rivals.count < MIN(MAX(usual_count, MIN_USUAL_COUNT), MAX_USUAL_COUNT))
+	usual_count = MIN(MAX(usual_count, MIN_USUAL_COUNT), MAX_USUAL_COUNT);
+	if ((double)rivals.count < usual_count) {
+		/* The largest of many small random bursts is often twice the size of a dozen
+		 * others. */
+		*is_doubtful = (double)rivals.with_lesser >= usual_count &&
+			       fabs(edge->after - edge->before) * (double)edge->width <
+				       4 * search->rules->least;
 		return period;
+	}
 	/* Bursts that were not there before are one change, from the first to the last. */
 	spacing = (rivals.span.end - rivals.span.first) / rivals.count + 1;
 	if (edge->score < 0 || rivals.span.first < QUIET_SPACINGS * spacing ||
@@ -253,7 +259,8 @@ static struct change compare(const struct search *search, struct stretch period,
 	return (struct change){ period, usual, load - other,
 				clarity_of(search->rules,
 					   (load - other) * weight(search->rules, period, usual),
-					   load, other) };
+					   load, other),
+				false };
 }
 
 /* What is usual is the time before, as far as it has one level; at the very start, the time after.
@@ -388,19 +395,21 @@ int changes_find(struct changes *changes, const struct change_rules *rules, cons
 	while (search.bound_count < 2 * MAX_CHANGES + 2) {
 		struct edge *best = &edges[0];
 		struct change change = { 0 };
+		bool is_doubtful = false;
 		struct stretch period;
 
 		for (size_t i = 1; i < widths; i++)
 			best = fabs(edges[i].score) > fabs(best->score) ? &edges[i] : best;
 		if (best->score == 0)
 			break;
-		period = judge(&search, best);
+		period = judge(&search, best, &is_doubtful);
 		if (period.first < period.end)
 			change = describe(&search, period);
 		if (!is_sound(&search, &change)) {
 			best->score = 0;
 			continue;
 		}
+		change.is_doubtful = is_doubtful;
 		if (array_push(&changes->all, change))
 			return -ENOMEM;
 		add_bound(&search, period.first);
@@ -412,6 +421,7 @@ int changes_find(struct changes *changes, const struct change_rules *rules, cons
 	array_for_each(change, &changes->all) {
 		struct change again = describe(&search, change->period);
 
+		again.is_doubtful = change->is_doubtful;
 		if (is_sound(&search, &again) && again.load * change->load > 0)
 			*change = again;
 	}

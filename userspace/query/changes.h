@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -28,6 +29,7 @@ struct change {
 	struct stretch period, usual;
 	double load; /* what the period has more than `usual`; may be negative */
 	double clarity; /* that, in standard deviations of the noise of sampling */
+	bool is_doubtful; /* it is no news by itself, but shows how large a usual burst gets */
 };
 
 struct changes {

@@ -278,8 +278,9 @@ int finding_make(struct finding *finding, struct suspects *suspects, const struc
 		finding->start = MIN(finding->start, cells[i].start);
 		finding->end = MAX(finding->end, cells[i].end);
 	}
-	finding->is_tiny = fabs(load) * (double)(change->period.end - change->period.first) <
-			   2 * suspects->rules.least;
+	finding->is_tiny = change->is_doubtful ||
+			   fabs(load) * (double)(change->period.end - change->period.first) <
+				   2 * suspects->rules.least;
 	inquire(&inquiry, finding);
 	array_free(&inquiry.members);
 	array_free(&inquiry.pool);

@@ -21,7 +21,7 @@ struct finding {
 	size_t anchor; /* the place of the function that changed most clearly, or the count */
 	double share; /* of the load that the path has */
 
-	bool is_tiny; /* it is little more than the least change, in a single interval */
+	bool is_tiny; /* too small to show, as one of a single interval may be */
 	bool shows_in_root; /* the load of its root has changed too, not only that of a function */
 	bool is_hidden;
 	const struct finding *replaces; /* a fall at the same time, or NULL */

@@ -202,6 +202,7 @@ static int scan_range(const struct store_query *query, struct profile *profile,
 			     .matcher = { .filter = query->filter, .profile = profile },
 			     .take = take, .context = context },
 		.notes = notes,
+		.is_quiet = query->is_quiet,
 		.makes_summaries = true,
 		.next_progress = clock_monotonic() + PROGRESS_DELAY,
 	};

@@ -13,6 +13,7 @@ struct store_query {
 	uint64_t since, until; /* as in a reading */
 	const struct filter *filter; /* or NULL */
 	enum profile_detail detail;
+	bool is_quiet; /* about damage, of which an earlier scan has told */
 	bool is_sum; /* so an interval may get the samples of later ones */
 };
 

@@ -155,11 +155,11 @@ Test(order, does_not_choose_the_example_of_a_gap, .init = cr_redirect_stderr)
 	add_unnamed(profile, "c", 1, 6);
 	add_unnamed(profile, "b", 9, 3);
 	add_unnamed(profile, "b", 8, 3);
-	gaps_warn(profile);
+	gaps_warn(profile, NULL);
 	cr_assert(fgets(line, sizeof(line), cr_get_redirected_stderr()));
 	cr_expect(strstr(line, "as in b (pid 8): "), "%s", line);
-	add_unnamed(profile, "b", UINT32_MAX, 4);
-	gaps_warn(profile);
+	add_unnamed(profile, "b", LABEL_MERGED, 4);
+	gaps_warn(profile, NULL);
 	cr_assert(fgets(line, sizeof(line), cr_get_redirected_stderr()));
 	cr_expect(strstr(line, "as in b: "), "%s", line);
 	profile_free(profile);
