@@ -30,7 +30,10 @@ def scene_of(entry):
 def assert_known_chains(process, scene, *args):
     def is_enough(so_far):
         seen = {f"{scene_of(entry)};" for entry in so_far}
-        return all(any(one.startswith(f"{leaf};") for one in seen) for leaf in LEAVES[scene])
+        # In one short run, a few milliseconds of cut stacks are already over 1%.
+        is_telling = so_far.total >= 3000 or so_far.share(lambda entry: entry.complete) >= 0.995
+        return is_telling and all(any(one.startswith(f"{leaf};") for one in seen)
+                                  for leaf in LEAVES[scene])
 
     everything = gather(lambda: sample(process, *args), is_enough)
     profile, calls = everything.of("shop"), read_calls((CLASSES / "bytecode.txt").read_text())

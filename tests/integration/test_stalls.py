@@ -268,7 +268,7 @@ def test_a_crowd_of_idle_threads_is_stored_as_one_with_all_its_time(spawn, tmp_p
                            Path(f"/proc/{process.pid}/task").glob("*/status")), "all to wait")
     pools = []
     for name, args in ("merged", []), ("exact", ["--exact-waits"]):
-        cprof("--mode", "offcpu", *args, "-p", process.pid, "-d", 1, "-i", "100ms",
+        cprof("--mode", "offcpu", *args, "-p", process.pid, "-d", 3, "-i", "300ms",
               "--store", tmp_path / name)
         profile = cprof("report", "--store", tmp_path / name, "--mode", "offcpu", "--by",
                         "thread").profile

@@ -68,12 +68,17 @@ def test_umount_works_while_one_file_is_indexed_and_another_waits(spawn, record,
 
 def test_copies_that_wait_keep_to_their_budget(spawn, record, tmp_path):
     """Each container's files are on a device of their own, and all are first seen at once."""
-    def copied_bytes():
+    def copies():
         with contextlib.suppress(OSError):
-            return sum(fd.stat().st_blocks * 512
-                       for fd in Path(f"/proc/{recording.process.pid}/fd").iterdir()
-                       if "cprof-copy" in os.readlink(fd))
-        return 0
+            return {(status := fd.stat()).st_ino: status.st_blocks * 512
+                    for fd in Path(f"/proc/{recording.process.pid}/fd").iterdir()
+                    if "cprof-copy" in os.readlink(fd)}
+        return {}
+
+    def copied_bytes():
+        """One look can see both a copy that is then closed, and the one that takes its place."""
+        first, second = copies(), copies()
+        return sum(size for inode, size in first.items() if inode in second)
 
     mounts, processes = Mounts(spawn), []
     for number in range(6):
