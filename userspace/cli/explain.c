@@ -16,12 +16,10 @@
 
 #define VIEW(name) offsetof(struct question, query.view.name)
 
-OPTION_CHOICES(frames_name, "all", "program")
-
 static const struct option_spec own_options[] = {
 	{ "limit", 0, OPTION_NUMBER, VIEW(options.limit), "N", .min = 1,
 	  .help = "At most N findings. Default 10, and in JSON all." },
-	{ "frames", 0, OPTION_CHOICE, VIEW(frames_index), "all|program", .choice = frames_name,
+	{ "frames", 0, OPTION_CHOICE, VIEW(frames_index), "all|program", .choice = view_frames_name,
 	  .help = "With all: keep an interpreter's own native frames in the call path. Default program." },
 	{},
 };
@@ -250,10 +248,6 @@ static void append_json(struct question *question, const struct explanation *exp
 	struct buffer *out = &question->answer;
 
 	question_open_json(question, "explain", span, profile_string(profile, span->host));
-	json_open(out, "units", '{');
-	json_string(out, "load", mode_specs[span->mode].load_unit);
-	json_string(out, "time", "seconds");
-	json_close(out, '}');
 	json_open(out, "rows", '[');
 	for (size_t i = 0;
 	     i < MIN(explanation->ranked.count, question->query.view.options.limit ?: SIZE_MAX);

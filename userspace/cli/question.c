@@ -58,9 +58,15 @@ int question_prepare(struct question *question, const struct option_result *give
 void question_open_json(struct question *question, const char *kind,
 			const struct profile_info *span, const char *host)
 {
-	json_open_answer(&question->answer, kind, span->mode, &question->query.view.options);
-	json_string(&question->answer, "host", *host ? host : NULL);
-	json_period(&question->answer, span->start, span->start + span->duration);
+	struct buffer *out = &question->answer;
+
+	json_open_answer(out, kind, span->mode, &question->query.view.options);
+	json_string(out, "host", *host ? host : NULL);
+	json_period(out, span->start, span->start + span->duration);
+	json_open(out, "units", '{');
+	json_string(out, "load", mode_specs[span->mode].load_unit);
+	json_string(out, "time", "seconds");
+	json_close(out, '}');
 }
 
 int question_answer(struct question *question, const struct profile *profile)

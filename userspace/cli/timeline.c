@@ -66,10 +66,6 @@ static void append_json(struct question *question, const struct timeline *timeli
 
 	question_open_json(question, "timeline", span,
 			   profile_string(timeline->profile, span->host));
-	json_open(out, "units", '{');
-	json_string(out, "load", mode_specs[span->mode].load_unit);
-	json_string(out, "time", "seconds");
-	json_close(out, '}');
 	json_real(out, "step", (double)timeline->step / SECOND);
 	json_open(out, "rows", '[');
 	for (const struct timeline_row *row = timeline->rows.items + first;

@@ -35,7 +35,12 @@ static const char *format_name(size_t index)
 	return format ? format->name : NULL;
 }
 
-OPTION_CHOICES(frames_name, "all", "program")
+const char *view_frames_name(size_t index)
+{
+	static const char *const words[] = { "all", "program", NULL };
+
+	return words[index];
+}
 
 const struct option_spec view_options[] = {
 	{ "output", 'o', OPTION_TEXT, FIELD(path), "FILE",
@@ -47,7 +52,8 @@ const struct option_spec view_options[] = {
 	{ "wakers", 0, OPTION_FLAG, FIELD(wakers),
 	  .help = "Follow each wait with the stack that ended it, and show the holders of locks. A query has them only if they were recorded. Implies --mode offcpu." },
 	{ "by", 0, OPTION_CHOICE, FIELD(by_index), "KEY", .choice = by_name, .help = by_help },
-	{ "frames", 0, OPTION_CHOICE, FIELD(frames_index), "all|program", .choice = frames_name,
+	{ "frames", 0, OPTION_CHOICE, FIELD(frames_index), "all|program",
+	  .choice = view_frames_name,
 	  .help = "With program: hide an interpreter's own native frames above and between the program's. Default all; a page starts with program, and has a switch." },
 	{ "limit", 0, OPTION_NUMBER, FIELD(options.limit), "N", .min = 1,
 	  .help = "At most N rows of a table. Default: what fits the terminal; in a pipe, a file or JSON, all." },

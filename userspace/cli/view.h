@@ -19,6 +19,9 @@ struct view {
 extern const struct option_spec view_options[];
 extern const struct option_spec view_mode_options[]; /* for a command that takes no others */
 
+/* The choices of --frames, in the order of enum format_frames from FRAMES_ALL on. */
+const char *view_frames_name(size_t index);
+
 /* Lists the labels in the help of --by. Call it before any command is parsed. */
 void view_options_init(void);
 
