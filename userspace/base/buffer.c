@@ -46,6 +46,19 @@ void buffer_append_string(struct buffer *buffer, const char *string)
 	buffer_append(buffer, string, strlen(string));
 }
 
+void buffer_append_uleb(struct buffer *buffer, uint64_t value)
+{
+	unsigned char *room = (unsigned char *)buffer_reserve(buffer, (64 + 6) / 7);
+	size_t size = 0;
+
+	if (!room)
+		return;
+	for (; value >= 0x80; value >>= 7)
+		room[size++] = (unsigned char)(value | 0x80);
+	room[size++] = (unsigned char)value;
+	buffer_resize(buffer, buffer->size + size);
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
 	size_t wanted = 128;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/macros.h"
 
@@ -17,6 +18,7 @@ struct buffer {
 void buffer_append(struct buffer *buffer, const void *data, size_t size);
 void buffer_append_byte(struct buffer *buffer, unsigned char byte);
 void buffer_append_string(struct buffer *buffer, const char *string);
+void buffer_append_uleb(struct buffer *buffer, uint64_t value); /* as reader_uleb() reads it */
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 
 /* Room for `size` more bytes, or NULL. Say how many were filled with buffer_resize(). */

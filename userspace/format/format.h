@@ -49,6 +49,7 @@ struct format_options {
 	bool stalls; /* the profile has nothing else, and its table goes by the program's calls */
 	int terminal_rows; /* 0 unless the output is one */
 	uint64_t limit; /* of a table's rows; 0 for none */
+	const struct timed_samples *timed; /* of the profile, for a page; may be NULL */
 	const struct timeline_point *timeline; /* in order of time; may be NULL */
 	size_t timeline_count;
 };

@@ -32,6 +32,8 @@ struct profile {
 	struct intern later_keys; /* of the samples that are not their stack's first */
 	ARRAY(uint32_t) later_places;
 	uint64_t total;
+	sample_watcher *watcher;
+	void *watcher_context;
 	int error;
 };
 
@@ -180,10 +182,18 @@ void profile_add_sample(struct profile *profile, const struct sample *sample)
 	if (*place) {
 		profile->samples.items[*place - 1].value += sample->value;
 		profile->samples.items[*place - 1].waits += sample->waits;
-		return;
+	} else {
+		profile->error = array_push(&profile->samples, *sample);
+		*place = profile->samples.count;
 	}
-	profile->error = array_push(&profile->samples, *sample);
-	*place = profile->samples.count;
+	if (profile->watcher && !profile->error)
+		profile->watcher(profile->watcher_context, *place - 1, sample->value);
+}
+
+void profile_watch_samples(struct profile *profile, sample_watcher *watcher, void *context)
+{
+	profile->watcher = watcher;
+	profile->watcher_context = context;
 }
 
 /* Each takes two reads from far apart in memory, which are asked for ahead. */

@@ -137,6 +137,10 @@ uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size
 void profile_add_sample(struct profile *profile, const struct sample *sample);
 void profile_add_samples(struct profile *profile, const struct sample *samples, size_t count);
 
+/* Is told of each sample that is added: its place in profile_samples(), and how much it adds. */
+typedef void sample_watcher(void *context, uint32_t place, uint64_t value);
+void profile_watch_samples(struct profile *profile, sample_watcher *watcher, void *context);
+
 /* What these return stays in place until the profile is freed. */
 const char *profile_string(const struct profile *profile, uint32_t id);
 const struct frame *profile_frame(const struct profile *profile, uint32_t id);

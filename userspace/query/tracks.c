@@ -49,13 +49,13 @@ static int add_sample(struct tracks *tracks, const struct sample *sample, float 
 
 	if (!track)
 		return -ENOMEM;
-	protobuf_put_varint(&track->bytes, (uint64_t)(cell - track->last_cell) << 2 |
-						   (sample->labels != track->last_labels) << 1 |
-						   (sample->value != 1));
+	buffer_append_uleb(&track->bytes, (uint64_t)(cell - track->last_cell) << 2 |
+						  (sample->labels != track->last_labels) << 1 |
+						  (sample->value != 1));
 	if (sample->labels != track->last_labels)
-		protobuf_put_varint(&track->bytes, sample->labels);
+		buffer_append_uleb(&track->bytes, sample->labels);
 	if (sample->value != 1)
-		protobuf_put_varint(&track->bytes, sample->value);
+		buffer_append_uleb(&track->bytes, sample->value);
 	track->last_value = (cell == track->last_cell ? track->last_value : 0) + sample->value;
 	track->peak = MAX(track->peak, (float)track->last_value * unit);
 	track->last_cell = cell;

@@ -25,7 +25,7 @@ struct writing {
 
 static void put(struct writing *writing, enum summary_column column, uint64_t number)
 {
-	protobuf_put_varint(&writing->columns[column], number);
+	buffer_append_uleb(&writing->columns[column], number);
 }
 
 static void put_step(struct writing *writing, enum summary_column column, uint64_t *last,

@@ -91,7 +91,7 @@ static uint64_t add_function(struct pprof_dictionary *dictionary, const struct p
 	put_string(dictionary, FUNCTION_NOTE, profile_string(profile, frame->note));
 	id = add_entry(dictionary, functions, PPROF_FUNCTION, &dictionary->entry, address);
 	if (dictionary->compact && id > old_count) {
-		protobuf_put_varint(&functions->column, step << 1 ^ -(step >> 63));
+		buffer_append_uleb(&functions->column, step << 1 ^ -(step >> 63));
 		dictionary->last_address = address;
 	}
 	return id;
@@ -153,7 +153,7 @@ uint64_t pprof_dictionary_location(struct pprof_dictionary *dictionary,
 	protobuf_put_number(location, LOCATION_ADDRESS, implied ? 0 : outer->address);
 	id = add_entry(dictionary, locations, PPROF_LOCATION, location, offset_of(outer));
 	if (dictionary->compact && id > old_count)
-		protobuf_put_varint(&locations->column, offset_of(outer));
+		buffer_append_uleb(&locations->column, offset_of(outer));
 	return id;
 }
 

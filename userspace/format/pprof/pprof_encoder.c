@@ -183,9 +183,9 @@ static void put_values(struct member *member, const struct sample *sample)
 		if (__builtin_mul_overflow(count, member->info->period, &time) || time > INT64_MAX)
 			member->out.error = -EOVERFLOW;
 	}
-	protobuf_put_varint(&member->part, count);
+	buffer_append_uleb(&member->part, count);
 	if (has_time(member->info))
-		protobuf_put_varint(&member->part, time);
+		buffer_append_uleb(&member->part, time);
 	protobuf_put_message(&member->sample, SAMPLE_VALUE, &member->part);
 }
 
@@ -198,7 +198,7 @@ static void put_stack(struct member *member, const uint32_t *frames, size_t dept
 		if (size > 1)
 			id = pprof_dictionary_location(member->dictionary, member->profile,
 						       frames + at, size);
-		protobuf_put_varint(&member->part, id);
+		buffer_append_uleb(&member->part, id);
 	}
 	if (depth)
 		protobuf_put_message(&member->sample, SAMPLE_LOCATION, &member->part);

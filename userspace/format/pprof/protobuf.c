@@ -1,32 +1,17 @@
 #include "format/pprof/protobuf.h"
 
-#define MAX_VARINT 10
-
-void protobuf_put_varint(struct buffer *out, uint64_t value)
-{
-	unsigned char *room = (unsigned char *)buffer_reserve(out, MAX_VARINT);
-	size_t size = 0;
-
-	if (!room)
-		return;
-	for (; value >= 0x80; value >>= 7)
-		room[size++] = (unsigned char)(value | 0x80);
-	room[size++] = (unsigned char)value;
-	buffer_resize(out, out->size + size);
-}
-
 void protobuf_put_number(struct buffer *out, unsigned int field, uint64_t value)
 {
 	if (!value)
 		return;
-	protobuf_put_varint(out, field << PROTOBUF_TYPE_BITS | PROTOBUF_VARINT);
-	protobuf_put_varint(out, value);
+	buffer_append_uleb(out, field << PROTOBUF_TYPE_BITS | PROTOBUF_VARINT);
+	buffer_append_uleb(out, value);
 }
 
 void protobuf_put_bytes(struct buffer *out, unsigned int field, const void *data, size_t size)
 {
-	protobuf_put_varint(out, field << PROTOBUF_TYPE_BITS | PROTOBUF_BYTES);
-	protobuf_put_varint(out, size);
+	buffer_append_uleb(out, field << PROTOBUF_TYPE_BITS | PROTOBUF_BYTES);
+	buffer_append_uleb(out, size);
 	buffer_append(out, data, size);
 }
 

@@ -20,8 +20,6 @@ struct protobuf_field {
 	struct reader bytes; /* the content; of a varint its own bytes, like a packed list of one */
 };
 
-void protobuf_put_varint(struct buffer *out, uint64_t value);
-
 /* Writes nothing for 0, which is every field's default. */
 void protobuf_put_number(struct buffer *out, unsigned int field, uint64_t value);
 

@@ -128,7 +128,7 @@ Test(pprof, a_varint_of_any_length_is_read_alone_or_before_other_bytes)
 		struct buffer bytes = {};
 		size_t size;
 
-		protobuf_put_varint(&bytes, value);
+		buffer_append_uleb(&bytes, value);
 		size = bytes.size;
 		buffer_append_string(&bytes, "\xff\x7f\xff");
 		for (size_t given = size - 1; given <= bytes.size; given++) {
