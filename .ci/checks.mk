@@ -7,6 +7,7 @@ $(BUILD)/have-%:
 	@mkdir -p $(@D) && touch $@
 
 LINT := $(BUILD)/lint
+PAGE := userspace/format/page
 LINT_FILES := $(shell find $(or $(FILES),.ci bpf debian docs tests userspace vmlinux) \
 	\( -name corpus -o -name __pycache__ \) -prune -o -type f -print 2>/dev/null)
 # Inside a function call, GNU make 4.3 and later would hand the backslash on to awk.
@@ -26,7 +27,8 @@ lint: ## Check style, likely bugs, includes and circles of calls (FILES=... for 
 lint-stamps: $(if $(FILES),,$(LINT)/calls) \
 	$(call stamps_of,style,$(C_FILES)) $(call stamps_of,tidy,$(filter %.c,$(C_FILES))) \
 	$(call stamps_of,shellcheck,$(call scripts_for,sh$$)) \
-	$(call stamps_of,eslint,$(filter tests/%.js docs/%.js,$(LINT_FILES))) \
+	$(call stamps_of,eslint,$(filter %.js,$(LINT_FILES))) \
+	$(call stamps_of,tsc,$(filter %/tsconfig.json,$(LINT_FILES))) \
 	$(call stamps_of,flake8,$(sort $(filter %.py,$(LINT_FILES)) $(call scripts_for,python3)))
 	@echo 'lint: no findings'
 
@@ -55,8 +57,11 @@ $(LINT)/%.tidy: % .clang-tidy tests/.clang-tidy | $(BUILD)/have-lint
 $(LINT)/%.shellcheck: % | $(BUILD)/have-lint
 	$(call step,SHELL,$<) shellcheck --external-sources $< && touch $@
 
-$(LINT)/%.eslint: % .eslintrc.json | $(BUILD)/have-lint
+$(LINT)/%.eslint: % .eslintrc.json $(PAGE)/.eslintrc.json | $(BUILD)/have-lint
 	$(call step,ESLINT,$<) NODE_PATH=/usr/share/nodejs /usr/bin/eslint --format unix $< && touch $@
+
+$(LINT)/%.tsc: % $(wildcard $(PAGE)/*.js) | $(BUILD)/have-lint
+	$(call step,TSC,$<) /usr/bin/tsc --pretty false --project $< && touch $@
 
 $(LINT)/%.flake8: % | $(BUILD)/have-lint
 	$(call step,FLAKE8,$<) flake8 --max-line-length=100 $< && touch $@

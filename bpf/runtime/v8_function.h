@@ -178,8 +178,8 @@ RUNTIME_GLOBAL int v8_announce(struct runtime_walk *walk)
 		if (!walk->function.first_line &&
 		    (walk->searches < V8_WINDOW_SEARCHES || walk->v8.fuel < 0))
 			fault = RUNTIME_LONG_CODE;
-		/* Without its line, the function would have a second name for this one sample. */
-		else if (!walk->function.first_line && v8_has_moved(walk))
+		/* Another thread may be moving the source. No line would make a second name. */
+		else if (!walk->function.first_line && !walk->v8.is_external)
 			fault = RUNTIME_UNREADABLE;
 		/* node's own scripts lie in pages of its file that it may never have touched. */
 		walk->function.id += !walk->function.first_line;

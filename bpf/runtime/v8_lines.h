@@ -81,6 +81,7 @@ RUNTIME_INLINE __u32 v8_find_line(struct runtime_walk *walk, __s32 offset)
 	struct v8_walk *v8 = &walk->v8;
 	__s32 first;
 
+	v8->is_external = false;
 	if (v8_load(walk, v8->script, V8_SCRIPT_ID + 8) != walk->table.v8.types.script)
 		return 0;
 	first = v8_integer(walk, V8_SCRIPT_LINES_BEFORE) + 1U;

@@ -115,6 +115,7 @@ RUNTIME_INLINE bool v8_step_to_piece(struct runtime_walk *walk)
 
 	v8->string_steps--;
 	v8->width = 0;
+	v8->is_external = type < V8_FIRST_NON_STRING && form == V8_EXTERNAL;
 	v8->characters = walk->objects.object + V8_STRING_DATA;
 	if (type >= V8_FIRST_NON_STRING || (type & V8_UNCACHED) ||
 	    (form != V8_SEQUENTIAL &&

@@ -54,6 +54,7 @@ struct v8_walk {
 	__u64 strings[V8_PENDING_STRINGS];
 	__u32 string_count, skipped, length;
 	__u64 characters, width;
+	bool is_external; /* so the collector does not move it */
 	__u64 counted, uncounted; /* in bytes, of a source */
 	__u32 used, room;
 	__u8 pieces[MAX_FUNCTION_NAME + 2 * MAX_FUNCTION_TEXT];

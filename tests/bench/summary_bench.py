@@ -44,12 +44,17 @@ def size_of(store, pattern):
     return sum(path.stat().st_size for path in store.glob(pattern))
 
 
-def measure_week(store):
+def make_week():
+    store = BUILD / "bench/week"
     if not store.exists():
         partial = Path(tempfile.mkdtemp(dir=store.parent))
         subprocess.run([BUILD / "bench/make_history", partial, str(WEEK_HOURS), "35000000"],
                        check=True)
         partial.rename(store)
+    return store
+
+
+def measure_week(store):
     for path in [*store.glob("*.summary"), *store.glob("*.day")]:
         path.unlink()
     table = "report", "-f", "top"
@@ -63,7 +68,6 @@ def measure_week(store):
     measure("the week's timeline (goal: 0.5 s)", store, "timeline")
     measure("explain on a day (goal: 2 s)", store, "explain", *hours(48, 24))
     measure("explain on the week", store, "explain", *hours(0, WEEK_HOURS), runs=1)
-    measure("the week's page", store, "report", "-f", "html", runs=1)
     measure("ten minutes as a table", store, *table, *hours(3 + 5 / 6, 1 / 6))
     measure("a day with offsets, from the segments", store, "report", *hours(48, 24), runs=1)
 
@@ -90,7 +94,7 @@ def measure_large_host(store, size):
 
 
 def main():
-    measure_week(BUILD / "bench/week")
+    measure_week(make_week())
     for size in GIB, GIB // 8:
         with tempfile.TemporaryDirectory() as name:
             measure_large_host(Path(name), size)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import GUEST, PATIENCE, Recording, wait_until
+from pages import browser, open_page  # noqa: F401
 
 
 def pytest_configure(config):

@@ -117,7 +117,6 @@ def test_folded_scales_before_and_keeps_its_small_stacks_in_sum(pair):
                  seconds=60, rate=50)
     lines = cprof("diff", "--absolute", "-f", "folded", *files).out.splitlines()
     assert lines[0] == "a;f 1000 7" and sum(int(line.split()[1]) for line in lines[1:]) == 100
-    assert "shows shares" in cprof("diff", "--absolute", "-f", "html", *files).err
 
 
 @pytest.mark.parametrize("percent, status", [("0", 3), ("2.4", 3), (".5%", 3), ("2.5%", 0),

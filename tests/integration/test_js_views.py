@@ -1,6 +1,5 @@
 """How JavaScript's frames are spelled, stored and shown, and what a node that is amiss costs."""
 
-import contextlib
 import os
 import re
 import shutil
@@ -10,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from browser import Browser
 from harness import PATIENCE, RATE, cprof, gather, read_metrics
 from nodes import SCRIPTS, SYSTEM, Node, chain, functions, sample
 from pprof_files import go_pprof
@@ -53,11 +51,9 @@ def test_the_history_and_pprof_give_back_what_was_seen_live(lines, node, spawn, 
         assert re.search(r"js +spin \(chains.js", table)
 
 
-def test_the_page_names_javascript_in_its_legend(node, spawn, tmp_path):
+def test_the_page_names_javascript_in_its_legend(node, spawn, open_page, tmp_path):
     brief(node.play(spawn), "-o", tmp_path / "page.html")
-    with contextlib.closing(Browser()) as browser:
-        browser.open(tmp_path / "page.html")
-        assert "JavaScript" in browser.text("#legend") and not browser.problems
+    assert "JavaScript" in open_page().text("#legend")
 
 
 def test_a_command_has_its_functions_also_below_a_shell_that_names_no_node(node, tmp_path):

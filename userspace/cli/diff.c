@@ -147,15 +147,13 @@ static int compare(struct settings *settings, bool may_fail, const struct operan
 	const struct view *view = &settings->query.view;
 	const struct profile *before = operands[0].result.profile,
 			     *after = operands[1].result.profile;
-	bool absolute = view->options.absolute, is_page = view->format == format_by_name("html");
+	bool absolute = view->options.absolute;
 	bool per_second = absolute || operands[0].is_range || operands[1].is_range;
 	int status = query_write(&settings->query, before, &operands[1].result), err;
 
 	if (status)
 		return status;
-	if (absolute && is_page)
-		log_warning("the page shows shares, even with --absolute: for loads, give -f top");
-	for (size_t i = 0; i < 2 && (may_fail ? per_second : absolute && !is_page); i++)
+	for (size_t i = 0; i < 2 && (may_fail ? per_second : absolute); i++)
 		warn_of_unknown_load(&operands[i]);
 	err = unnamed_files_visit(before, after, warn_of_unnamed);
 	if (err) {
@@ -190,7 +188,7 @@ static int diff(struct settings *settings, const struct option_result *given,
 int diff_run(const struct option_command *command, int argc, char **argv)
 {
 	struct operand operands[2] = {};
-	struct settings settings = {};
+	struct settings settings = { .query.is_diff = true };
 	struct option_result given;
 	int status = option_parse(command, argc, argv, &settings, &given);
 

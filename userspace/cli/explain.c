@@ -236,10 +236,8 @@ static void append_json_row(struct question *question, const struct finding *fin
 		json_string(out, "in_place_of", NULL);
 	}
 	next_command_append(&command, question, finding);
-	out->error = out->error ?: command.error;
-	json_string(out, "command", command.data);
+	json_take_string(out, "command", &command);
 	json_close(out, '}');
-	buffer_free(&command);
 }
 
 static void append_json(struct question *question, const struct explanation *explanation,

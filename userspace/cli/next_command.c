@@ -4,9 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "format/command.h"
 
-#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/@"
 #define DAY_SIZE (sizeof("2026-12-25 ") - 1)
 
 /* To the nearest second, which keeps the middle of each interval on its side. */
@@ -46,31 +45,6 @@ static void append_range(struct buffer *out, const char *before, const char *bet
 		buffer_printf(out, "%s%s%s%s", before, texts[0].text, between, texts[1].text);
 }
 
-/* What a terminal could act on is written as bash's $'\xHH'. */
-static void append_option(struct buffer *out, const char *name, const char *value)
-{
-	buffer_printf(out, " --%s%c", name, *value == '-' ? '=' : ' ');
-	if (!value[strspn(value, PLAIN)]) {
-		buffer_append_string(out, value);
-		return;
-	}
-	buffer_append_byte(out, '\'');
-	for (size_t left = strlen(value), size; left; value += size, left -= size) {
-		uint32_t character = 0;
-
-		size = text_decode(value, left, &character);
-		if (!size || text_is_control(character)) {
-			size = 1;
-			buffer_printf(out, "'$'\\x%02x''", (unsigned char)*value);
-		} else if (*value == '\'') {
-			buffer_append_string(out, "'\\''");
-		} else {
-			buffer_append(out, value, size);
-		}
-	}
-	buffer_append_byte(out, '\'');
-}
-
 /* "billing.py" will do for "python3 billing.py", if it means no other program. */
 static const char *shorten_process(const struct finding *finding, const char *process)
 {
@@ -91,30 +65,17 @@ static const char *shorten_process(const struct finding *finding, const char *pr
 static void append_filters(struct buffer *out, const struct filter *filter,
 			   const struct finding *finding, enum label by)
 {
-	for (enum label label = 0; label < LABEL_PUBLIC_COUNT; label++) {
-		const struct label_filter *wanted = &filter->by[label];
-		uint32_t own = label == by ? labels_get(&finding->labels, label) : 0;
+	uint32_t own = by < LABEL_PUBLIC_COUNT ? labels_get(&finding->labels, by) : 0;
 
-		if (own && label_specs[label].is_number) {
-			buffer_printf(out, " --%s %u", label_option(label), own);
-		} else if (own) {
-			const char *text = profile_string(finding->tracks->profile, own);
+	if (own && label_specs[by].is_number) {
+		buffer_printf(out, " --%s %u", label_option(by), own);
+	} else if (own) {
+		const char *text = profile_string(finding->tracks->profile, own);
 
-			append_option(out, label_option(label),
-				      label == LABEL_PROCESS ? shorten_process(finding, text) :
-							       text);
-		} else if (wanted->text) {
-			append_option(out, label_option(label), wanted->text);
-		} else if (wanted->count) {
-			buffer_printf(out, " --%s", label_option(label));
-			for (size_t i = 0; i < wanted->count; i++)
-				buffer_printf(out, "%c%u", i ? ',' : ' ', wanted->numbers[i]);
-		}
+		command_append_option(out, label_option(by),
+				      by == LABEL_PROCESS ? shorten_process(finding, text) : text);
 	}
-	for (enum filter_pattern which = 0; which < FILTER_PATTERNS; which++)
-		if (filter->pattern_texts[which])
-			append_option(out, filter_pattern_option(which),
-				      filter->pattern_texts[which]);
+	command_append_filters(out, filter, own ? by : LABEL_COUNT);
 }
 
 void next_command_append(struct buffer *out, const struct question *question,
@@ -140,9 +101,9 @@ void next_command_append(struct buffer *out, const struct question *question,
 	append_filters(out, &query->selection.filter, finding,
 		       query->view.options.by - GROUP_LABEL);
 	if (strcmp(query->store_dir, STORE_DEFAULT_DIR) != 0)
-		append_option(out, "store", query->store_dir);
+		command_append_option(out, "store", query->store_dir);
 	if (mode_specs[mode].locks_only)
-		append_option(out, "mode", profile_mode_name(mode));
+		command_append_option(out, "mode", profile_mode_name(mode));
 	if (mode_specs[mode].is_time)
 		buffer_append_string(out, " --stalls -f top");
 	else if (!compares && !is_fall)

@@ -301,10 +301,13 @@ int query_read_history(struct query *query, const struct time_range *range,
 		.until = range->until,
 		.filter = &query->selection.filter,
 		.detail = shows_offsets(&query->view) ? DETAIL_OFFSETS : DETAIL_FUNCTIONS,
-		.is_sum = query->view.format != format_by_name("html")
+		.is_sum = query->is_diff || query->view.format != format_by_name("html")
 	};
 
-	if (settle_mode(query, "the history", request.mode) || store_query_run(&request, result))
+	page_source_free(&query->history);
+	if (settle_mode(query, "the history", request.mode) ||
+	    (request.is_sum ? store_query_run(&request, result) :
+			      page_source_read(&request, &query->history, result)))
 		return EXIT_FAILURE;
 	store_scan_tell_losses(&request, &result->notes);
 	if (!profile_total(result->profile))
@@ -339,9 +342,9 @@ int query_write(struct query *query, const struct profile *before,
 						 (before && program_frames_lack_files(before))))
 		log_warning(
 			"--frames program hides nothing in text, which does not tell the files of frames: give a history or a pprof file");
-	if (!before) {
-		options.timeline = result->timeline.items;
-		options.timeline_count = result->timeline.count;
+	if (result->timed) {
+		options.timed = result->timed;
+		options.history = &query->history;
 	}
 	err = output_sink_write(query->sink, &options, before, result->profile);
 	return err && err != -EPIPE ? EXIT_FAILURE : 0;
@@ -351,4 +354,5 @@ void query_free(struct query *query)
 {
 	output_sink_close(query->sink);
 	selection_free(&query->selection);
+	page_source_free(&query->history);
 }

@@ -6,7 +6,7 @@
 #include "cli/selection.h"
 #include "cli/view.h"
 #include "output/output_sink.h"
-#include "store/store_query.h"
+#include "query/page_source.h"
 
 /* Zero it, and parse view_options, selection_options and query_options into it. */
 struct query {
@@ -16,7 +16,9 @@ struct query {
 
 	enum profile_mode text_mode; /* of files that do not tell their own */
 	const char *mode_source; /* what has settled the mode, for messages; or NULL */
+	bool is_diff; /* so a page has no timeline */
 	struct output_sink *sink;
+	struct page_history history; /* of the last page that was read */
 };
 
 extern const struct option_spec query_options[], query_range_options[];

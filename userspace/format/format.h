@@ -50,6 +50,5 @@ struct format_options {
 	int terminal_rows; /* 0 unless the output is one */
 	uint64_t limit; /* of a table's rows; 0 for none */
 	const struct timed_samples *timed; /* of the profile, for a page; may be NULL */
-	const struct timeline_point *timeline; /* in order of time; may be NULL */
-	size_t timeline_count;
+	const struct page_history *history; /* that it was read from; may be NULL */
 };

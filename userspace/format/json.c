@@ -53,6 +53,13 @@ void json_string(struct buffer *out, const char *key, const char *text)
 		buffer_append_string(out, "null");
 }
 
+void json_take_string(struct buffer *out, const char *key, struct buffer *text)
+{
+	json_string(out, key, text->data ?: "");
+	out->error = out->error ?: text->error;
+	buffer_free(text);
+}
+
 void json_integer(struct buffer *out, const char *key, uint64_t value)
 {
 	begin_value(out, key);

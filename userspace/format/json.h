@@ -10,6 +10,7 @@ void json_close(struct buffer *out, char bracket);
 
 /* Takes any bytes, and NULL for null. The result is safe in a terminal and in a script element. */
 void json_string(struct buffer *out, const char *key, const char *text);
+void json_take_string(struct buffer *out, const char *key, struct buffer *text); /* frees it */
 void json_integer(struct buffer *out, const char *key, uint64_t value);
 void json_real(struct buffer *out, const char *key, double value);
 void json_bool(struct buffer *out, const char *key, bool value);

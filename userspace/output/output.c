@@ -9,13 +9,13 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
-#include "base/array.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/shortage.h"
 #include "output/output_queue.h"
 #include "output/output_sink.h"
 #include "profile/merge.h"
+#include "profile/timed_samples.h"
 
 struct output {
 	struct output_sink *sink;
@@ -23,7 +23,8 @@ struct output {
 	struct format_options options;
 	const struct filter *filter;
 	struct profile *sum; /* of what is to be written at the end */
-	ARRAY(struct timeline_point) timeline;
+	struct timed_samples timed; /* of that sum, for a page */
+	bool is_page;
 
 	struct store_writer *stores[PROFILE_MODE_COUNT];
 	struct output_queue *store_queues[PROFILE_MODE_COUNT];
@@ -123,6 +124,7 @@ int output_open(const struct output_config *config, struct output **out)
 	if (!output)
 		return log_error(-ENOMEM, "out of memory");
 	output->options = config->options;
+	output->is_page = config->format == format_by_name("html");
 	output->options.filter = config->filter;
 	output->filter = filter_is_set(config->filter) ? config->filter : NULL;
 	pthread_mutex_init(&output->counts_lock, NULL);
@@ -149,16 +151,19 @@ int output_open(const struct output_config *config, struct output **out)
 
 static int add_to_sum(struct output *output, struct profile *profile)
 {
-	const struct profile_info *info = profile_info(profile);
-	struct timeline_point point = { info->start, info->duration, profile_total(profile) };
-	int err = array_push(&output->timeline, point);
+	int err;
 
-	if (!output->sum) {
+	if (!output->sum && !output->is_page) {
 		output->sum = profile;
-		return err;
+		return 0;
 	}
-	if (!err)
-		err = profile_merge(output->sum, profile, NULL);
+	if (!output->sum && (output->sum = profile_new(profile_info(profile)->mode))) {
+		timed_samples_watch(&output->timed, output->sum, TIMED_PAIRS_LIVE);
+		output->options.timed = &output->timed;
+	}
+	err = output->sum ? profile_merge(output->sum, profile, NULL) : -ENOMEM;
+	if (!err && output->is_page)
+		err = timed_samples_end_interval(&output->timed, profile_info(profile));
 	profile_free(profile);
 	return err;
 }
@@ -214,15 +219,6 @@ void output_counts(struct output *output, struct output_counts counts[PROFILE_MO
 	pthread_mutex_unlock(&output->counts_lock);
 }
 
-static void write_sum(struct output *output)
-{
-	if (output->timeline.count > 1) {
-		output->options.timeline = output->timeline.items;
-		output->options.timeline_count = output->timeline.count;
-	}
-	write_interval(output, output->sum, output->timeline.count);
-}
-
 int output_close(struct output *output, struct output_counts counts[PROFILE_MODE_COUNT])
 {
 	bool has_stored = false;
@@ -235,7 +231,7 @@ int output_close(struct output *output, struct output_counts counts[PROFILE_MODE
 	}
 	output_queue_stop(output->sink_queue);
 	if (output->sum)
-		write_sum(output);
+		write_interval(output, output->sum, 1);
 	if (counts)
 		output_counts(output, counts);
 	err = output->error;
@@ -247,7 +243,7 @@ int output_close(struct output *output, struct output_counts counts[PROFILE_MODE
 
 	output_sink_close(output->sink);
 	profile_free(output->sum);
-	array_free(&output->timeline);
+	timed_samples_free(&output->timed);
 	file_close(&output->event_fd);
 	file_close(&output->epoll_fd);
 	free(output);

@@ -108,11 +108,6 @@ struct profile_interval {
 	size_t count;
 };
 
-/* The value of one interval of a history. */
-struct timeline_point {
-	uint64_t start, duration, value;
-};
-
 struct profile;
 
 struct profile *profile_new(enum profile_mode mode);

@@ -15,6 +15,8 @@ static int add_interval(void *context, const struct profile_interval *interval)
 					profile_total(result->profile) - old_total };
 
 	result->time += (unsigned __int128)point.value * interval->info.period;
+	if (!err && result->timed)
+		err = timed_samples_end_interval(result->timed, &interval->info);
 	return err ?: array_push(&result->timeline, point);
 }
 
@@ -48,11 +50,24 @@ static int compare_points(const void *a, const void *b)
 
 int store_query_run(const struct store_query *query, struct store_result *result)
 {
+	return store_query_run_timed(query, NULL, result);
+}
+
+int store_query_run_timed(const struct store_query *query, const struct time_cuts *cuts,
+			  struct store_result *result)
+{
 	int err;
 
-	*result = (struct store_result){ .profile = profile_new(query->mode) };
-	if (!result->profile)
+	*result = (struct store_result){ .profile = profile_new(query->mode),
+					 .timed = cuts ? calloc(1, sizeof(*result->timed)) : NULL };
+	if (!result->profile || (cuts && !result->timed)) {
+		store_result_free(result);
 		return read_error_log(-ENOMEM, query->dir);
+	}
+	if (cuts) {
+		timed_samples_watch(result->timed, result->profile, TIMED_PAIRS_QUERY);
+		result->timed->stacks.cuts = result->timed->loads.cuts = *cuts;
+	}
 	err = store_scan(query, result->profile, add_interval, result, &result->notes);
 	settle_period(result);
 	if (!err && query->detail < DETAIL_OFFSETS && filter_is_set(query->filter))
@@ -68,4 +83,8 @@ void store_result_free(struct store_result *result)
 	profile_free(result->profile);
 	result->profile = NULL;
 	array_free(&result->timeline);
+	if (result->timed)
+		timed_samples_free(result->timed);
+	free(result->timed);
+	result->timed = NULL;
 }

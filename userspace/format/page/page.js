@@ -1,234 +1,202 @@
-// Joins the graph, the table and the timeline to the controls and the keyboard.
+// Shows what the address asks for in the graph, the table and the timeline.
 
-const HEADINGS = { cpu: "CPU profile", offcpu: "Off-CPU time", lock: "Lock waits" };
 const TOOLTIP_DISTANCE = 14;
+const NO_ZOOM = { zoom: "", upzoom: "" };
+const NO_FOCUS = { focus: "", root: "" };
+/** @type {Record<string, number>} */
+const AFTER_WEIGHTS = { before: 0, after: 1 };
 
 class Page {
+  /** @param {PageData} data */
   constructor(data) {
     const darkSystem = matchMedia("(prefers-color-scheme: dark)");
     document.documentElement.dataset.theme = darkSystem.matches ? "dark" : "light";
     darkSystem.onchange = () => this.setTheme(darkSystem.matches);
 
-    this.mode = data.mode;
-    this.data = data;
-    this.paths = new Map(data.paths?.map(({ name, path }) => [name, path]));
-    this.trees = new Map();
-    this.showFacts(data);
-    this.timeline = data.timeline.length > 3 ? new Timeline(data) : null;
-    this.table = new FunctionTable(this.mode, name => this.toggleFocus(name));
-    this.graph = new Graph("before" in data, this);
-    this.bindControls();
+    const profile = this.profile = new Profile(data), { names, kinds } = profile.stacks;
+    this.labels = [...makeLabels(data.names), ...names.slice(data.names.length).map(visible)];
+    this.address = new Address(() => this.render());
+    /** @type {Map<string, {inputs: unknown[], result: unknown}>} */
+    this.memos = new Map();
+    /**
+     * The zooms and focuses that Backspace goes back to.
+     * @type {Partial<State>[]}
+     */
+    this.trail = [];
+    this.isRoot = (/** @type {number} */ name) => kinds[name] === "r";
+    this.shown = this.compute();
+    this.graph = new Graph(this.shown.graph, this);
+    this.table = new FunctionTable(this.shown.table, name => this.toggleFocus(name));
+    this.timeline = profile.loads &&
+      new Timeline(profile, profile.loads, this.address, this.shown.scope);
+    showFacts(profile);
+    bindControls(this);
     this.showTable(true);
-    this.showAllFrames(data.showsAll ?? true);
-    this.graph.box.focus();
+    this.render();
+    this.graph.box.focus({ preventScroll: true });
   }
 
-  // The direction, the search and the focus stay, as far as the other frames have that function.
-  showAllFrames(all) {
-    const { data, trees } = this, { view } = this.graph, focus = this.tree?.names[view.focus];
-    this.showsAll = all || !data.program;
-    if (!trees.has(this.showsAll))
-      trees.set(this.showsAll, new CallTree(this.showsAll ? data : { ...data, ...data.program }));
-    this.tree = trees.get(this.showsAll);
-    this.graph.setTree(this.tree);
-    this.table.setTree(this.tree);
-    byId("all-frames").setAttribute("aria-pressed", this.showsAll);
-    this.showLegend();
-    this.setView(view?.inverted ?? false,
-      this.tree.used.find(name => this.tree.names[name] === focus) ?? -1);
-    if (byId("search").value) this.search(byId("search").value);
+  /**
+   * Makes a result again only when one of its inputs has changed.
+   * @template T
+   * @param {string} name @param {unknown[]} inputs @param {() => T} make
+   */
+  memo(name, inputs, make) {
+    let known = this.memos.get(name);
+    if (!known || known.inputs.some((input, place) => input !== inputs[place]))
+      this.memos.set(name, known = { inputs, result: make() });
+    return /** @type {T} */ (known.result);
   }
 
-  showFacts({ before, after }) {
-    const heading = HEADINGS[this.mode] + (before ? ": what changed" : "");
-    byId("heading").textContent = heading;
-    document.title = [visible(after.host), heading, after.time].filter(Boolean).join(" · ");
-    for (const [label, info] of before ? [["Before", before], ["After", after]] : [["", after]]) {
-      const facts = [
-        label && element("span", label),
-        info.host && element("bdi", visible(info.host)),
-        info.time && element("span", info.time),
-        info.duration && element("span", formatMicroseconds(info.duration / 1000, 3)),
-        element("bdi", formatValue(this.mode, info.total), this.mode === "cpu" ? "" : " waited"),
-      ];
-      byId("facts").append(element("div", ...facts.filter(Boolean)));
-    }
+  get showsAll() {
+    const { frames } = this.address.state;
+    return frames ? frames === "all" : this.profile.data.showsAll;
   }
 
-  showLegend() {
-    const { tree } = this, present = new Set(tree.used.map(name => tree.kinds[name]));
-    const kinds = [..."knpvsjm"].filter(kind => present.has(kind));
-    const items = tree.isDiff ?
-      [[changeColour(1), "share grew"], [changeColour(-1), "share shrank"]] :
-      kinds.map(kind => [kindColour(kind), KINDS[kind].label]);
-    byId("legend").replaceChildren(
-      ...items.map(([colour, label]) => element("span", swatch(colour), label)));
+  compute() {
+    const { profile, labels, showsAll } = this, { state } = this.address;
+    const tree = this.memo("tree", [showsAll], () => new CallTree(profile.stacks, showsAll));
+    const scope = this.memo("scope", [state.since, state.until, state.process, state.compare,
+      state.idle], () => new Scope(profile, state));
+    const isAbsolute =
+      state.measure ? state.measure === "absolute" : profile.data.isAbsolute || scope.compares;
+    const measure =
+      this.memo("measure", [scope, isAbsolute], () => new Measure(profile, scope, isAbsolute));
+    const sums = this.memo("sums", [tree, scope], () => new Sums(tree, scope.values, scope.sides));
+    const functions = this.memo("functions", [sums], () => sums.byFunction());
+    const found = this.memo("search", [state.search],
+      () => state.search ? searchNames(state.search, profile.stacks.names, labels) : undefined);
+    const matches = found?.matches, { view, rootName } = this.computeView(sums, functions);
+    /** @type {Column} */
+    const column = state.sort === "total" ? "total" : "self";
+    const table = this.memo("table", [measure, sums, column, matches],
+      () => ({ functions, measure, column, matches, labels, waits: findMainWaits(profile, sums) }));
+    const afterWeight = measure.isDiff ? AFTER_WEIGHTS[state.widths] ?? 0.5 : 1;
+    return { scope, measure, sums, found, view, table,
+      graph: { view, measure, rootName, afterWeight, matches, labels } };
   }
 
-  bindControls() {
-    const { graph } = this;
-    const keys = {
-      "/": () => byId("search").select(),
-      "?": () => byId("help").showModal(),
-      a: () => this.showAllFrames(!this.showsAll),
-      c: () => this.copyStack(),
-      d: () => this.setTheme(!isDark()),
-      f: () => this.toggleFocus(graph.selected.name),
-      i: () => this.setView(!graph.view.inverted, graph.view.focus),
-      t: () => this.showTable(this.table.box.hidden),
-      Escape: () => this.undo(),
-    };
-    const clicks = {
-      "callers-first": () => this.setView(false, graph.view.focus),
-      "callees-first": () => this.setView(true, graph.view.focus),
-      reset: () => this.reset(),
-      focus: keys.f,
-      "all-frames": keys.a,
-      "show-table": keys.t,
-      theme: keys.d,
-      "show-help": keys["?"],
-    };
-    for (const [id, action] of Object.entries(clicks)) byId(id).onclick = action;
-    byId("widths").hidden = !("before" in this.data);
-    byId("all-frames").hidden = !this.data.program;
-    for (const button of byId("widths").children) {
-      button.onclick = () => {
-        graph.afterWeight = Number(button.value);
-        graph.show(graph.view);
-      };
-    }
-    byId("search").oninput = event => this.search(event.target.value);
-    document.addEventListener("keydown", event => this.press(event, keys));
+  /**
+   * Each direction has a zoom. That of the other one decides which samples this one shows.
+   * @param {Sums} sums @param {Record<Column, Values>} functions
+   */
+  computeView(sums, { self, total }) {
+    const { state } = this.address, { names } = this.profile.stacks;
+    const focus = names.findIndex((text, name) => text === state.focus &&
+      this.isRoot(name) === Boolean(state.root) && (total.after[name] || total.before[name]));
+    // A function that calls nothing has only its callers to show.
+    const isLeaf = focus >= 0 && SIDES.every(side => self[side][focus] === total[side][focus]);
+    const inverted = state.direction ? state.direction === "callees" : isLeaf;
+    const otherZoom = inverted ? state.zoom : state.upzoom;
+    return this.memo("view", [sums, inverted, focus, otherZoom], () => {
+      const other = otherZoom ? new View(sums, !inverted, focus) : null;
+      const frame = other?.find(readZoom(otherZoom));
+      const rootName = focus >= 0 ? visible(names[focus]) : "all";
+      if (!other || !frame?.parent) return { view: new View(sums, inverted, focus), rootName };
+      return { view: new View(other.sumsOf(frame), inverted, focus),
+        rootName: `${rootName}, within the zoom to ${visible(names[frame.name])}` };
+    });
   }
 
-  press(event, keys) {
-    const { key, target } = event;
-    if (event.defaultPrevented || event.altKey || byId("help").open) return;
-    if (event.ctrlKey || event.metaKey) {
-      // The browser's own search cannot see into a canvas.
-      if (key !== "f") return;
-      keys["/"]();
-    } else if (target === byId("search")) {
-      if (key !== "Enter" && key !== "Escape") return;
-      if (key === "Escape") this.search("");
-      this.graph.box.focus();
-    } else if (key in keys) {
-      keys[key]();
-    } else if ((key === "Enter" && target.tagName === "BUTTON") || !this.graph.press(key)) {
-      return;
-    } else {
-      this.graph.box.focus();
-    }
-    event.preventDefault();
+  render() {
+    const { scope, measure, sums, found, view, table, graph } = this.shown = this.compute();
+    const { state } = this.address, search = findElement("#search", HTMLInputElement);
+    this.timeline?.show(scope);
+    showScope(this.profile, scope, this.timeline?.bars.peak);
+    this.memo("rows", [table, isDark()], () => {
+      this.table.show(table);
+      showLegend(this.profile, measure, table.functions.total);
+      byId("matches").textContent =
+        found ? describeMatches(found, this.table.listed.length, sums, measure) : "";
+    });
+    this.table.mark(view.focus);
+    this.graph.show(graph, view.find(readZoom(view.inverted ? state.upzoom : state.zoom)));
+
+    if (search.value !== state.search) search.value = state.search;
+    search.setAttribute("aria-invalid", String(Boolean(found?.error)));
+    byId("widths").hidden = byId("measure").hidden = !measure.isDiff;
+    for (const button of byId("widths").querySelectorAll("button"))
+      showPressed(button, (AFTER_WEIGHTS[button.value] ?? 0.5) === graph.afterWeight);
+    for (const button of byId("measure").querySelectorAll("button"))
+      showPressed(button, measure.isAbsolute === (button.value === "absolute"));
+    showPressed(byId("callers-first"), !view.inverted);
+    showPressed(byId("callees-first"), view.inverted);
+    showPressed(byId("focus"), view.focus >= 0);
+    showPressed(byId("all-frames"), this.showsAll);
+    showPressed(byId("idle"), !scope.hidesIdle);
+    buttonById("reset").disabled = !Object.values(state).some(Boolean);
   }
 
-  setView(inverted, focus) {
-    this.table.mark(focus);
-    this.graph.show(new View(this.tree, inverted, focus));
+  /** @param {Partial<State>} changes of the zoom or the focus */
+  goTo(changes) {
+    const { zoom, upzoom, focus, root, direction } = this.address.state;
+    this.trail.push({ zoom, upzoom, focus, root, direction });
+    this.address.update(changes);
   }
 
-  // A function that calls nothing has only its callers to show.
-  toggleFocus(name) {
-    const { view } = this.graph, { self, total } = this.tree.functions;
-    if (name < 0 || name === view.focus) return this.setView(view.inverted, -1);
-    const isLeaf = ["before", "after"].every(side => self[side][name] === total[side][name]);
-    this.setView(view.inverted || isLeaf, name);
+  goBack() {
+    const last = this.trail.pop();
+    if (last) this.address.update(last);
+    else this.undo();
   }
 
   undo() {
-    const { graph } = this;
-    if (graph.zoom !== graph.view.root) graph.show(graph.view);
-    else if (graph.view.focus >= 0) this.setView(graph.view.inverted, -1);
-    else this.search("");
+    const zooms = [{ zoom: "" }, { upzoom: "" }], { state } = this.address;
+    /** @type {Partial<State>[]} */
+    const steps = [...this.shown.view.inverted ? zooms.reverse() : zooms, NO_FOCUS, { search: "" },
+      { compare: "" }, { process: "" }, { since: "", until: "" }, { from: "", to: "" }];
+    this.trail = [];
+    this.address.update(steps.find(
+      step => Object.keys(step).some(key => state[/** @type {keyof State} */ (key)])) ?? {});
   }
 
-  reset() {
-    this.search("");
-    this.setView(false, -1);
+  /** @param {boolean} inverted */
+  turn(inverted) {
+    this.address.update(
+      { direction: inverted ? "callees" : this.shown.view.focus >= 0 ? "callers" : "" });
   }
 
+  /** @param {number} name */
+  toggleFocus(name) {
+    const { direction } = this.address.state, isNew = name >= 0 && name !== this.shown.view.focus;
+    this.goTo({ ...NO_ZOOM, direction: direction === "callees" ? direction : "",
+      ...isNew ? { focus: this.profile.stacks.names[name], root: this.isRoot(name) ? "1" : "" } :
+        NO_FOCUS });
+  }
+
+  /** @param {boolean} shown */
   showTable(shown) {
     this.table.box.hidden = !shown;
-    byId("show-table").setAttribute("aria-pressed", shown);
+    showPressed(byId("show-table"), shown);
   }
 
+  /** @param {boolean} dark */
   setTheme(dark) {
     document.documentElement.dataset.theme = dark ? "dark" : "light";
-    this.showLegend();
-    for (const part of [this.graph, this.table, this.timeline]) part?.draw();
+    this.render();
   }
 
-  // Names are full of what regular expressions reserve, so a query matches either way. Case
-  // counts only if the query has capitals.
-  static matcher(query) {
-    const anyCase = query === query.toLowerCase();
-    const holdsText = name => (anyCase ? name.toLowerCase() : name).includes(query);
-    try {
-      const pattern = new RegExp(query, anyCase ? "i" : "");
-      return name => holdsText(name) || pattern.test(name);
-    } catch {
-      return holdsText;
-    }
-  }
-
-  search(query) {
-    const { tree } = this, matches = query ? tree.names.map(Page.matcher(query)) : null;
-    if (!query) byId("search").value = "";
-    this.graph.matches = this.table.matches = matches;
-    this.graph.draw();
-    this.table.draw();
-    byId("matches").textContent = matches ? this.describeMatches(matches) : "";
-    this.onSelect();
-  }
-
-  describeMatches(matches) {
-    const { tree } = this, nodes = tree.outermost(name => matches[name]);
-    if (!nodes.length) return "No function matches";
-    const share = side =>
-      formatShare(tree.share(nodes.reduce((sum, node) => sum + tree.total[side][node], 0), side));
-    const shares = tree.isDiff ? `${share("before")} → ${share("after")}` : share("after");
-    return `${formatCounted(this.table.listed.length, "function")}, ${shares} of all`;
-  }
-
-  describe(frame) {
-    const { tree, graph } = this;
-    const value = side =>
-      `${formatValue(this.mode, frame[side])}, ${formatShare(tree.share(frame[side], side))}`;
-    if (tree.isDiff) {
-      const change = formatChange(tree.change(frame.after, frame.before));
-      return [change, `before: ${value("before")}`, `after: ${value("after")}`];
-    }
-    const lines = [`${value("after")} of all`];
-    if (frame.name >= 0 && !graph.view.inverted) {
-      const callees = graph.view.childrenOf(frame).reduce((sum, child) => sum + child.after, 0);
-      lines.push(`self: ${formatValue(this.mode, frame.after - callees)}`);
-    }
-    if (frame.name >= 0) lines.push(KINDS[frame.kind].label);
-    const path = this.paths.get(tree.names[frame.name]);
-    if (path) lines.push(visible(path));
-    return lines;
+  /** @param {Frame} frame */
+  onZoom(frame) {
+    this.goTo({ [this.shown.view.inverted ? "upzoom" : "zoom"]: spellZoom(frame) });
   }
 
   onSelect() {
-    const { selected, view, zoom, matches, afterWeight } = this.graph;
+    const { selected } = this.graph, { view, measure } = this.shown;
     byId("status-name").textContent = this.graph.nameOf(selected);
-    byId("status-values").textContent = this.describe(selected).join("  ·  ");
-    byId("callers-first").setAttribute("aria-pressed", !view.inverted);
-    byId("callees-first").setAttribute("aria-pressed", view.inverted);
-    for (const button of byId("widths").children)
-      button.setAttribute("aria-pressed", Number(button.value) === afterWeight);
-    byId("focus").setAttribute("aria-pressed", view.focus >= 0);
-    byId("focus").disabled = selected.name < 0;
-    byId("reset").disabled = zoom.name < 0 && !matches && !view.inverted;
+    byId("status-values").textContent = describeFrame(selected, view, measure).join("  ·  ");
+    buttonById("focus").disabled = selected.name < 0;
     byId("tooltip").hidden = true;
   }
 
+  /** @param {Frame | null} frame @param {MouseEvent} event */
   onHover(frame, { clientX, clientY }) {
-    const tooltip = byId("tooltip");
+    const tooltip = byId("tooltip"), { view, measure } = this.shown;
     tooltip.hidden = !frame;
     if (!frame) return;
-    tooltip.firstChild.textContent = this.graph.nameOf(frame);
-    tooltip.lastChild.textContent = this.describe(frame).join("\n");
+    tooltip.replaceChildren(element("bdi", this.graph.nameOf(frame)),
+      element("div", describeFrame(frame, view, measure).join("\n")));
+    /** @param {number} at @param {number} size @param {number} room */
     const place = (at, size, room) => at + TOOLTIP_DISTANCE + size < room ?
       at + TOOLTIP_DISTANCE : Math.max(at - TOOLTIP_DISTANCE - size, 0);
     tooltip.style.left = `${place(clientX, tooltip.offsetWidth, innerWidth)}px`;
@@ -236,15 +204,16 @@ class Page {
   }
 
   async copyStack() {
-    const { graph } = this, frames = graph.selected.path().filter(frame => frame.name >= 0);
-    if (!graph.view.inverted) frames.reverse();
+    const names = this.graph.selected.path().filter(({ name }) => name >= 0)
+      .map(({ name }) => visible(this.profile.stacks.names[name]) + "\n");
+    if (!this.shown.view.inverted) names.reverse();
     try {
-      await navigator.clipboard.writeText(frames.map(frame => graph.nameOf(frame) + "\n").join(""));
-      byId("status-values").textContent = `Copied ${formatCounted(frames.length, "frame")}`;
+      await navigator.clipboard.writeText(names.join(""));
+      byId("status-values").textContent = `Copied ${formatCounted(names.length, "frame")}`;
     } catch {
       byId("status-values").textContent = "The browser does not let this page copy";
     }
   }
 }
 
-const page = new Page(JSON.parse(byId("profile").textContent));
+const page = new Page(JSON.parse(byId("profile").textContent ?? ""));

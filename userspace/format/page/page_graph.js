@@ -6,15 +6,37 @@ const ROWS_ABOVE_ZOOM = 4;
 const NARROWEST_BOX = 1;
 const NARROWEST_LABEL = 24;
 
+/**
+ * Frames too narrow to draw share a box with no frame.
+ * @typedef {{frame: Frame | null, x: number, width: number, row: number}} Box
+ *
+ * @typedef {object} GraphListener
+ * @property {(frame: Frame | null, event: MouseEvent) => void} onHover
+ * @property {() => void} onSelect
+ * @property {(frame: Frame) => void} onZoom
+ *
+ * @typedef {object} GraphContent
+ * @property {View} view
+ * @property {Measure} measure
+ * @property {string} rootName
+ * @property {number} afterWeight the part of AFTER in the widths
+ * @property {boolean[] | undefined} matches
+ * @property {string[]} labels
+ */
+
 class Graph {
-  // `listener` has onHover(frame or null, event) and onSelect().
-  constructor(isDiff, listener) {
+  /** @param {GraphContent} content @param {GraphListener} listener */
+  constructor(content, listener) {
+    this.content = content;
     this.listener = listener;
     this.box = byId("graph");
-    this.canvas = this.box.querySelector("canvas");
-    this.afterWeight = isDiff ? 0.5 : 1;
-    this.matches = null;
+    this.canvas = findElement("#graph canvas", HTMLCanvasElement);
+    this.zoom = this.selected = content.view.root;
+    /** @type {Frame | null} */
+    this.hovered = null;
+    /** @type {Box[]} */
     this.boxes = [];
+    this.largestChange = 1;
 
     new ResizeObserver(() => this.draw()).observe(this.box);
     this.box.addEventListener("scroll", () => this.draw());
@@ -23,46 +45,50 @@ class Graph {
     this.canvas.addEventListener("click", event => this.zoomTo(this.frameAt(event)));
   }
 
-  // Show a view of it next.
-  setTree(tree) {
-    this.tree = tree;
+  /** @param {GraphContent} content @param {Frame} zoom */
+  show(content, zoom) {
+    const { view: { sums: { total, tree } }, measure } = this.content = content;
     this.largestChange = 1e-9;
-    for (let node = 0; tree.isDiff && node < tree.size; node++) {
-      const change = tree.change(tree.total.after[node], tree.total.before[node]);
+    for (let node = 0; measure.isDiff && node < tree.size; node++) {
+      const change = measure.change(total.after[node], total.before[node]);
       this.largestChange = Math.max(this.largestChange, Math.abs(change));
     }
+    if (zoom === this.zoom) return this.select(this.selected);
+    this.zoom = zoom;
+    this.select(zoom, Math.max(zoom.depth - ROWS_ABOVE_ZOOM, 0) * ROW_HEIGHT);
   }
 
-  show(view) {
-    this.view = view;
-    this.zoom = view.root;
-    this.zooms = [];
-    this.hovered = null;
-    this.select(view.root);
-  }
-
-  // In a diff, a mix of both shares, so that what went away has a box as well as what came.
+  /**
+   * In a diff, a mix of both shares, so that what went away has a box as well as what came.
+   * @param {Frame} frame
+   */
   sizeOf(frame) {
-    return this.afterWeight * this.tree.share(frame.after, "after") +
-      (1 - this.afterWeight) * this.tree.share(frame.before, "before");
+    const { afterWeight, measure } = this.content;
+    return afterWeight * measure.share(frame.after, "after") +
+      (1 - afterWeight) * measure.share(frame.before, "before");
   }
 
+  /** @param {Frame} frame */
   childrenOf(frame) {
-    return this.view.childrenOf(frame).filter(child => this.sizeOf(child) > 0);
+    return this.content.view.childrenOf(frame).filter(child => this.sizeOf(child) > 0);
   }
 
+  /** @param {Frame} frame */
   nameOf(frame) {
-    return frame.name < 0 ? "all" : visible(this.tree.names[frame.name]);
+    const { rootName, view } = this.content;
+    return frame.parent ? visible(view.sums.tree.stacks.names[frame.name]) : rootName;
   }
 
-  // Lays out the rows down to `lastRow`. Frames too narrow to draw share a box with no frame.
+  /** @param {number} width @param {number} lastRow */
   layOut(width, lastRow) {
     const scale = width / (this.sizeOf(this.zoom) || 1);
+    /** @type {Box[]} */
     const boxes = this.zoom.path().map(frame => ({ frame, x: 0, width, row: frame.depth }));
     for (let next = boxes.length - 1; next < boxes.length; next++) {
-      let { frame, x, row } = boxes[next], narrow = null;
+      const { frame, row } = boxes[next];
+      let { x } = boxes[next], narrow = null;
       if (!frame || row >= lastRow) continue;
-      for (const child of this.view.childrenOf(frame)) {
+      for (const child of this.childrenOf(frame)) {
         const childWidth = this.sizeOf(child) * scale;
         if (childWidth >= NARROWEST_BOX) {
           boxes.push({ frame: child, x, width: childWidth, row: row + 1 });
@@ -77,6 +103,7 @@ class Graph {
     return boxes;
   }
 
+  /** @returns {void} */
   draw() {
     const height = this.box.clientHeight, top = this.box.scrollTop;
     const rowsInSight = Math.ceil(height / ROW_HEIGHT);
@@ -84,7 +111,8 @@ class Graph {
     const boxes = this.layOut(this.canvas.clientWidth, lastRow + 1);
     // Until its last row has been seen, the graph is taken to be as deep as the tree.
     const deepest = boxes[boxes.length - 1].row;
-    const rows = deepest > lastRow ? Math.max(this.tree.maxDepth, deepest) : deepest;
+    const { maxDepth } = this.content.view.sums.tree;
+    const rows = deepest > lastRow ? Math.max(maxDepth, deepest) : deepest;
     byId("graph-height").style.height = `${Math.max((rows + 1) * ROW_HEIGHT, height)}px`;
     this.canvas.style.height = `${height}px`;
     if (this.box.scrollTop < top) return this.draw();
@@ -96,22 +124,29 @@ class Graph {
     for (const box of this.boxes) this.drawBox(context, box, colours);
   }
 
-  colourOf(frame) {
-    const { tree } = this;
-    if (!tree.isDiff) return kindColour(frame.kind, tree.names[frame.name]);
-    return changeColour(tree.change(frame.after, frame.before) / this.largestChange);
+  /** @param {Frame} frame */
+  colourOf({ kind, name, after, before }) {
+    const { measure, view } = this.content;
+    if (!measure.isDiff) return kindColour(kind, view.sums.tree.stacks.names[name]);
+    return changeColour(
+      measure.isNoise(after, before) ? 0 : measure.change(after, before) / this.largestChange);
   }
 
+  /**
+   * @param {CanvasRenderingContext2D} context @param {Box} box
+   * @param {{text: string, faded: string}} colours
+   */
   drawBox(context, { frame, x, width, row }, colours) {
+    const { matches } = this.content;
     const y = row * ROW_HEIGHT, inner = width > 3 ? width - 1 : width;
-    const faded = !frame || (this.matches && !this.matches[frame.name]);
+    const faded = !frame || (matches && !matches[frame.name]);
     context.globalAlpha = faded || row < this.zoom.depth ? 0.6 : 1;
     context.fillStyle = faded ? colours.faded : this.colourOf(frame);
     context.fillRect(x, y, inner, ROW_HEIGHT - 1);
     if (!frame) return;
     if (width >= NARROWEST_LABEL) {
       context.fillStyle = colours.text;
-      context.fillText(this.fit(context, this.nameOf(frame), inner - 8), x + 4, y + ROW_HEIGHT / 2);
+      context.fillText(this.fit(context, frame, inner - 8), x + 4, y + ROW_HEIGHT / 2);
     }
     if (frame === this.hovered || (frame === this.selected && frame.parent)) {
       context.globalAlpha = frame === this.selected ? 1 : 0.5;
@@ -121,9 +156,12 @@ class Graph {
     }
   }
 
-  fit(context, wholeName, room) {
-    const forms = shortForms(wholeName);
-    const name = forms.find(form => context.measureText(form).width <= room) ?? forms.pop();
+  /** @param {CanvasRenderingContext2D} context @param {Frame} frame @param {number} room */
+  fit(context, frame, room) {
+    const [whole, ...shorter] = shortForms(this.nameOf(frame));
+    const forms = frame.parent ? [whole, this.content.labels[frame.name], ...shorter] : [whole];
+    const name =
+      forms.find(form => context.measureText(form).width <= room) ?? forms[forms.length - 1];
     let text = name;
     for (let length = name.length, width; (width = context.measureText(text).width) > room;) {
       length = Math.min(length - 1, Math.floor(length * room / width));
@@ -133,6 +171,7 @@ class Graph {
     return text;
   }
 
+  /** @param {MouseEvent} event */
   frameAt({ offsetX, offsetY }) {
     const row = Math.floor((offsetY + this.box.scrollTop) / ROW_HEIGHT);
     const box = this.boxes.find(
@@ -140,6 +179,7 @@ class Graph {
     return box ? box.frame : null;
   }
 
+  /** @param {Frame | null} frame @param {MouseEvent} event */
   hover(frame, event) {
     this.listener.onHover(frame, event);
     if (frame === this.hovered) return;
@@ -148,13 +188,16 @@ class Graph {
     this.draw();
   }
 
-  // Scrolls to `wantedTop` as far as the frame stays in sight, and zooms out if the frame lies
-  // beside the zoomed one.
+  /**
+   * Scrolls to `wantedTop` as far as the frame stays in sight, and zooms out if the frame lies
+   * beside the zoomed one.
+   * @param {Frame | null | undefined} frame
+   */
   select(frame, wantedTop = this.box.scrollTop) {
     if (!frame) return;
-    if (!frame.path().includes(this.zoom) && !this.zoom.path().includes(frame))
-      this.zoom = frame.parent;
     this.selected = frame;
+    if (frame.parent && !frame.path().includes(this.zoom) && !this.zoom.path().includes(frame))
+      this.listener.onZoom(this.zoom = frame.parent);
     const y = frame.depth * ROW_HEIGHT, height = this.box.clientHeight;
     const top = Math.max(Math.min(wantedTop, y), y + 2 * ROW_HEIGHT - height);
     byId("graph-height").style.height = `${top + height}px`;
@@ -163,31 +206,33 @@ class Graph {
     this.listener.onSelect();
   }
 
+  /** @param {Frame | null} frame */
   zoomTo(frame) {
-    if (!frame) return;
-    if (frame !== this.zoom) this.zooms.push(this.zoom);
-    this.zoom = frame;
-    this.select(frame, Math.max(frame.depth - ROWS_ABOVE_ZOOM, 0) * ROW_HEIGHT);
+    if (frame === this.zoom) this.select(frame);
+    else if (frame) this.listener.onZoom(frame);
   }
 
-  zoomBack() {
-    this.zoom = this.zooms.pop() || this.view.root;
-    this.select(this.selected);
-  }
-
+  /** @param {Frame} frame */
   widestChild(frame) {
     return this.childrenOf(frame).sort((a, b) => this.sizeOf(b) - this.sizeOf(a))[0];
   }
 
-  // The next sibling, even one too narrow to have a box, or else the next box in the row.
+  /**
+   * The next sibling, even one too narrow to have a box, or else the next box in the row.
+   * @param {Frame} frame @param {number} step
+   */
   neighbour(frame, step) {
     const siblings = frame.parent ? this.childrenOf(frame.parent) : [];
     const row = this.boxes.filter(box => box.frame?.depth === frame.depth).map(box => box.frame);
-    const next = frames => frames.includes(frame) ? frames[frames.indexOf(frame) + step] : null;
+    const next = (/** @type {(Frame | null)[]} */ frames) =>
+      frames.includes(frame) ? frames[frames.indexOf(frame) + step] : null;
     return next(siblings) || next(row);
   }
 
-  // Returns whether the key is one of the graph's.
+  /**
+   * Returns whether the key is one of the graph's.
+   * @param {string} key
+   */
   press(key) {
     let frame = this.selected;
     switch (key) {
@@ -195,13 +240,12 @@ class Graph {
     case "ArrowDown": this.select(this.widestChild(frame)); break;
     case "ArrowLeft": this.select(this.neighbour(frame, -1)); break;
     case "ArrowRight": this.select(this.neighbour(frame, 1)); break;
-    case "Home": this.select(this.view.root); break;
+    case "Home": this.select(this.content.view.root); break;
     case "End":
       for (let child; (child = this.widestChild(frame));) frame = child;
       this.select(frame);
       break;
     case "Enter": this.zoomTo(frame); break;
-    case "Backspace": this.zoomBack(); break;
     default: return false;
     }
     return true;

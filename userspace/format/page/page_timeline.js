@@ -1,114 +1,288 @@
-// Load over time, from the intervals of a history. Times are in the zone of the page's writer.
+// The load over time, on which a range and a process are chosen.
 
 const AXIS_HEIGHT = 18;
-const NARROWEST_BAR = 3;
-const TICK_SPACING = 110;
-const TICK_SECONDS = [1, 5, 15, 30, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, 86400, 604800];
+const TICK_SPACING = 100;
+const FEWEST_BARS = 12;
+const PROCESS_HUES = [24, 205, 145, 280, 48, 340];
+
+/** @param {number} place among the busiest processes */
+const processColour = place => place in PROCESS_HUES ?
+  `hsl(${PROCESS_HUES[place]}, 65%, ${isDark() ? 55 : 50}%)` : "hsl(220, 14%, 50%)";
 
 class Timeline {
-  constructor(data) {
-    this.points = [];
-    for (let at = 0; at < data.timeline.length; at += 3) {
-      const [start, duration, value] = data.timeline.slice(at, at + 3);
-      this.points.push({ start, end: start + Math.max(duration, 1), value });
-    }
-    this.start = this.points.reduce((first, point) => Math.min(first, point.start), Infinity);
-    this.span = this.points.reduce((last, point) => Math.max(last, point.end), 0) - this.start;
-    this.zone = data.utcOffset * 1000;
-    // What one value a millisecond amounts to.
-    if (data.mode !== "cpu") [this.scale, this.unit] = [1e-3, "threads waiting"];
-    else if (data.after.period) [this.scale, this.unit] = [data.after.period / 1e6, "CPUs busy"];
-    else [this.scale, this.unit] = [1e3, "samples a second"];
-
+  /**
+   * @param {Profile} profile @param {Slices} loads @param {Address} address @param {Scope} scope
+   */
+  constructor(profile, loads, address, scope) {
+    this.profile = profile;
+    this.loads = loads;
+    this.address = address;
+    this.scope = scope;
+    this.whole = this.window = spanOf(loads.all);
+    this.unit = profile.isWait ? "threads waiting" :
+      profile.data.after.weight ? "CPUs busy" : "samples a second";
     byId("timeline").hidden = false;
-    this.canvas = byId("timeline").querySelector("canvas");
-    this.chosen = null;
-    new ResizeObserver(() => this.draw()).observe(this.canvas);
-    this.canvas.onpointerdown = event => {
-      this.canvas.setPointerCapture(event.pointerId);
-      this.anchor = this.barAt(event);
-      this.point(event);
+    this.canvas = findElement("#timeline canvas", HTMLCanvasElement);
+    this.bars = new Bars(profile, loads, { start: 0, end: 0 }, scope);
+    this.barsKey = "";
+    /** While the pointer is down, the bar where it began and the range so far. */
+    this.drag = /** @type {{anchor: Bar, span: Span} | null} */ (null);
+    /** The end of the selection that Shift and an arrow moves. */
+    this.movesStart = false;
+    this.marks = (profile.data.history?.marks ?? []).map(
+      (mark, place) => ({ mark, button: this.makeMark(mark, place) }));
+    byId("marks").append(...this.marks.map(({ button }) => button));
+    byId("marks").hidden = !this.marks.length;
+    this.listen();
+  }
+
+  listen() {
+    const { canvas } = this;
+    new ResizeObserver(() => this.draw()).observe(canvas);
+    canvas.onpointerdown = event => {
+      const anchor = this.barAt(event);
+      canvas.setPointerCapture(event.pointerId);
+      if (anchor && !event.button) this.drag = { anchor, span: anchor };
     };
-    this.canvas.onpointermove = event => this.point(event);
-    this.canvas.onpointerleave = () => this.draw();
+    canvas.onpointermove = event => {
+      const bar = this.barAt(event);
+      if (bar && this.drag) this.drag.span = spanOf([this.drag.anchor, bar]);
+      if (this.drag) this.draw();
+      if (bar) byId("load").textContent = this.describeBar(bar);
+    };
+    canvas.onpointerup = canvas.onpointercancel = event => {
+      const span = this.drag?.span;
+      this.drag = null;
+      if (span && event.type === "pointerup") this.select(span);
+      this.draw();
+    };
+    canvas.onpointerleave = () => this.draw();
+    canvas.addEventListener("wheel", event => {
+      event.preventDefault();
+      if (event.deltaY) this.zoom(event.deltaY > 0 ? 1.5 : 1 / 1.5, this.timeAt(event), "wheel");
+    }, { passive: false });
+    canvas.onkeydown = event => {
+      if (!["ArrowLeft", "ArrowRight"].includes(event.key) || event.altKey) return;
+      this.move(event.key === "ArrowLeft" ? -1 : 1, event.shiftKey);
+      event.preventDefault();
+    };
+  }
+
+  /** @param {Mark} mark @param {number} place */
+  makeMark(mark, place) {
+    const button = element("button", String(place + 1));
+    button.title = `${this.profile.spellSpan(mark)}: ${describeMark(this.profile, mark)}`;
+    button.style.zIndex = String(100 - place);
+    button.onclick = () => this.select(mark);
+    return button;
+  }
+
+  /** @param {Scope} scope */
+  show(scope) {
+    const { from, to } = this.address.state;
+    this.scope = scope;
+    this.window = readSpan(from, to) ?? this.whole;
+    buttonById("zoom-out").disabled = this.window === this.whole;
+    buttonById("compare").disabled = buttonById("unselect").disabled = !scope.selection;
+    showPressed(byId("compare"), scope.compares);
     this.draw();
   }
 
-  // A bar's load is the mean over the time that was recorded, and null where none was.
-  makeBars(width) {
-    const shortest = this.points.reduce((least, p) => Math.min(least, p.end - p.start), Infinity);
-    const count = Math.max(Math.round(Math.min(width / NARROWEST_BAR, this.span / shortest)), 1);
-    const step = this.span / count;
-    const bars = Array.from({ length: count }, (_, i) =>
-      ({ start: this.start + i * step, end: this.start + (i + 1) * step, value: 0, time: 0 }));
-    for (const { start, end, value } of this.points) {
-      for (let i = Math.floor((start - this.start) / step); i < count && bars[i].start < end; i++) {
-        const time = Math.min(end, bars[i].end) - Math.max(start, bars[i].start);
-        bars[i].value += value * time / (end - start);
-        bars[i].time += time;
-      }
-    }
-    for (const bar of bars) bar.load = bar.time > 0 ? bar.value * this.scale / bar.time : null;
-    return bars;
+  /** @param {Span | null} span */
+  select(span, gesture = "") {
+    if (!span) return this.address.update({ since: "", until: "", compare: "" });
+    const isInSight = span.end > this.window.start && span.start < this.window.end;
+    const size = Math.max(this.window.end - this.window.start, span.end - span.start);
+    this.address.update({ since: spellSeconds(span.start), until: spellSeconds(span.end),
+      ...isInSight ? {} : this.spellWindow((span.start + span.end - size) / 2, size) }, gesture);
+  }
+
+  selectNextMark() {
+    const { marks, scope: { selection } } = this;
+    const place = marks.findIndex(({ mark }) => selection && isSameSpan(mark, selection));
+    if (marks.length) this.select(marks[(place + 1) % marks.length].mark);
+  }
+
+  /**
+   * Selects the next bar, or with `extend` moves one end by a bar.
+   * @param {number} step
+   */
+  move(step, extend = false) {
+    const { selection } = this.scope, { all } = this.bars;
+    if (!selection) return all.length && this.select(all[step > 0 ? 0 : all.length - 1], "arrows");
+    if (all.some(bar => holds(bar, selection))) this.movesStart = step < 0;
+    const atStart = extend ? this.movesStart : step < 0;
+    const edge = atStart ? selection.start : selection.end;
+    // Beyond the window, its next slice stands for the bar.
+    const next = [all, this.loads.all].map((/** @type {Span[]} */ spans) => step > 0 ?
+      spans.find(({ start }) => start >= edge + (atStart ? 2 : -1)) :
+      spans.filter(({ end }) => end <= edge + (atStart ? 1 : -2)).pop()).find(Boolean);
+    if (!next) return;
+    this.select(!extend ? next : atStart ? { start: next.start, end: selection.end } :
+      { start: selection.start, end: next.end }, "arrows");
+  }
+
+  /** @param {number} start @param {number} size */
+  spellWindow(start, size) {
+    const { whole, loads: { all } } = this;
+    const wanted = Math.max(size, FEWEST_BARS * recordedTime(all) / all.length);
+    if (wanted >= whole.end - whole.start - 1) return { from: "", to: "" };
+    const from = Math.max(Math.min(start - (wanted - size) / 2, whole.end - wanted), whole.start);
+    return { from: spellSeconds(from), to: spellSeconds(from + wanted) };
+  }
+
+  /** @param {number} factor of the window's length */
+  zoom(factor, at = (this.window.start + this.window.end) / 2, gesture = "") {
+    const { start, end } = this.window, from = at - (at - start) * factor;
+    this.address.update(this.spellWindow(from, (end - start) * factor), gesture);
+  }
+
+  /** To the selection with a margin, or further if it is there. */
+  zoomIn() {
+    const { start, end } = this.scope.selection ?? this.window, size = 1.2 * (end - start);
+    if (size < 0.9 * (this.window.end - this.window.start))
+      this.address.update(this.spellWindow((start + end - size) / 2, size));
+    else this.zoom(1 / 2);
+  }
+
+  /** @param {number} time */
+  xOf(time) {
+    const { start, end } = this.window;
+    return Math.round((time - start) / (end - start) * this.canvas.clientWidth);
+  }
+
+  /** @param {MouseEvent} event */
+  timeAt({ offsetX }) {
+    const { start, end } = this.window;
+    return start + offsetX / this.canvas.clientWidth * (end - start);
+  }
+
+  /**
+   * The nearest.
+   * @param {MouseEvent} event @returns {Bar | undefined}
+   */
+  barAt(event) {
+    const time = this.timeAt(event);
+    const distance = (/** @type {Span} */ { start, end }) => Math.max(start - time, time - end);
+    return this.bars.all.reduce(
+      (best, bar) => distance(bar) < distance(best) ? bar : best, this.bars.all[0]);
+  }
+
+  /** @param {Bar} bar */
+  describeBar(bar) {
+    const { processes } = this.profile.data;
+    const [busiest] = this.bars.processes.map(({ process }) => process)
+      .sort((a, b) => this.bars.timeOf(bar, b) - this.bars.timeOf(bar, a));
+    return `${this.profile.spellSpan(bar)}: ${formatLoad(bar.load)} ${this.unit}` +
+      (bar.peak.load > 1.01 * bar.load ? `, peak ${formatLoad(bar.peak.load)}` : "") +
+      (bar.time && this.scope.process < 0 ? `, most in ${visible(processes[busiest].name)}` : "");
   }
 
   draw() {
-    const { clientWidth: width, clientHeight } = this.canvas, height = clientHeight - AXIS_HEIGHT;
-    const context = prepareCanvas(this.canvas);
-    const xOf = time => Math.round((time - this.start) / this.span * width);
-    this.bars = this.makeBars(width);
-    const peak = this.bars.reduce((most, bar) => Math.max(most, bar.load), 0);
-    context.fillStyle = themeColour("--accent");
-    for (const { start, end, load } of this.bars) {
-      const size = load === null ? 0 : Math.max(load / (peak || 1) * (height - 2), 1);
-      const outside = this.chosen && (end <= this.chosen.start || start >= this.chosen.end);
-      context.globalAlpha = outside ? 0.25 : 0.7;
-      context.fillRect(xOf(start), height - size, xOf(end) - xOf(start), size);
+    const { window, scope, canvas: { clientWidth: width, clientHeight } } = this;
+    const key = String([window.start, window.end, width, scope.process, scope.hidesIdle, isDark()]);
+    if (key !== this.barsKey) {
+      this.barsKey = key;
+      this.bars = new Bars(this.profile, this.loads, window, scope, width);
+      this.showProcesses();
     }
+    const context = prepareCanvas(this.canvas), height = clientHeight - AXIS_HEIGHT;
+    const { peak, mean } = this.bars, chosen = this.drag?.span ?? scope.selection;
+    this.drawBars(context, height);
+    if (scope.widened && !this.drag) this.drawSelection(context, height, scope.widened);
+    if (chosen) this.drawSelection(context, height, chosen);
+    this.drawAxis(context, height);
+    for (const { mark, button } of this.marks) {
+      const left = Math.max(this.xOf(mark.start), 0), right = Math.min(this.xOf(mark.end), width);
+      button.hidden = left > right;
+      button.style.left = `${(left + right) / 2}px`;
+      button.style.width = `${right - left}px`;
+    }
+    byId("load").textContent = `Peak: ${formatLoad(peak.load)} ${this.unit} at ` +
+      `${this.profile.spellTime(peak.start).join(" ").slice(0, 19)}. Mean: ${formatLoad(mean)}`;
+  }
+
+  /**
+   * A pale bar is the peak, and on it the mean by process.
+   * @param {CanvasRenderingContext2D} context @param {number} height
+   */
+  drawBars(context, height) {
+    const { bars, scope } = this;
+    const most = bars.all.reduce((load, bar) => Math.max(load, bar.peak.load), bars.mean);
+    const scale = (height - 2) / (most || 1), pale = themeColour("--text");
+    const shown = bars.processes.map(({ process }, place) => ({ process, place })).filter(its =>
+      scope.process < 0 ? its.place in PROCESS_HUES : its.process === scope.process);
+    for (const bar of bars.all) {
+      const x = this.xOf(bar.start), room = Math.max(this.xOf(bar.end) - x, 2);
+      const fill = (/** @type {string} */ colour, /** @type {number} */ size, base = 0) => {
+        context.fillStyle = colour;
+        context.fillRect(x, height - base - size, room - Number(room > 6), size);
+        return base + size;
+      };
+      context.globalAlpha = 0.3;
+      fill(pale, bar.peak.load * scale);
+      context.globalAlpha = 1;
+      fill(processColour(-1), Math.max(bar.load * scale, 1));
+      shown.reduce((base, { process, place }) =>
+        fill(processColour(place), bars.timeOf(bar, process) / bar.recorded * scale, base), 0);
+    }
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {number} height @param {Span} span */
+  drawSelection(context, height, { start, end }) {
+    const left = this.xOf(start), right = Math.max(this.xOf(end), left + 2);
+    context.globalAlpha = 0.6;
+    context.fillStyle = themeColour("--back");
+    context.fillRect(0, 0, left, height);
+    context.fillRect(right, 0, this.canvas.clientWidth, height);
     context.globalAlpha = 1;
+    context.strokeStyle = themeColour("--text");
+    context.strokeRect(left - 0.5, 0.5, right - left + 1, height);
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {number} height */
+  drawAxis(context, height) {
+    const { start, end } = this.window, width = this.canvas.clientWidth;
+    const step = roundStep(Math.max((end - start) / width * TICK_SPACING, 1000));
     context.fillStyle = themeColour("--dim");
-    const least = this.span / width * TICK_SPACING;
-    const step = TICK_SECONDS.map(seconds => seconds * 1000).find(size => size >= least) || least;
-    const first = Math.ceil((this.start + this.zone) / step) * step - this.zone;
-    for (let time = first; xOf(time) < width - TICK_SPACING / 2; time += step) {
-      const [day, clock] = this.formatTime(time).split(" ");
-      context.fillRect(xOf(time), height, 1, 5);
-      context.fillText(clock === "00:00:00" ? day : clock.slice(0, step < 60000 ? 8 : 5),
-        xOf(time) + 4, height + 10);
+    for (let tick = start; tick < end; tick += step) {
+      const zone = this.profile.zoneAt(tick), time = Math.ceil((tick + zone) / step) * step - zone;
+      const [day, clock] = this.profile.spellTime(time), x = this.xOf(time);
+      if (x > width - TICK_SPACING / 2) break;
+      context.fillRect(x, height, 1, 5);
+      context.fillText(clock.startsWith("00:00:00") ? day : clock.slice(0, step < 60000 ? 8 : 5),
+        x + 4, height + 10);
     }
-    byId("load").textContent = `Peak: ${this.formatLoad(peak)}`;
-    byId("range").className = this.chosen ? "command" : "";
-    byId("range").textContent =
-      this.chosen ? this.rangeOptions() : "Drag to get the options for a shorter report";
   }
 
-  formatLoad(load) {
-    if (load === null) return "not recorded";
-    return `${formatCount(Number(load.toPrecision(3)))} ${this.unit}`;
-  }
-
-  formatTime(time) {
-    return new Date(time + this.zone).toISOString().slice(0, 19).replace("T", " ");
-  }
-
-  rangeOptions() {
-    const { start, end } = this.chosen;
-    return `--since @${Math.floor(start / 1000)} --until @${Math.ceil(end / 1000)}`;
-  }
-
-  barAt({ offsetX }) {
-    const place = Math.floor(offsetX / this.canvas.clientWidth * this.bars.length);
-    return this.bars[Math.max(Math.min(place, this.bars.length - 1), 0)];
-  }
-
-  point(event) {
-    const bar = this.barAt(event);
-    if (event.buttons && this.anchor) {
-      const start = Math.min(bar.start, this.anchor.start);
-      const end = Math.max(bar.end, this.anchor.end);
-      this.chosen = bar.start === this.anchor.start ? null : { start, end };
-      this.draw();
-    }
-    byId("load").textContent = `${this.formatTime(bar.start)}: ${this.formatLoad(bar.load)}`;
+  showProcesses() {
+    const { bars: { processes }, scope } = this;
+    const list = findElement("#other-processes", HTMLSelectElement);
+    const nameOf = (/** @type {number} */ process) => this.profile.data.processes[process].name;
+    const buttons = processes.flatMap(({ process, load }, place) => {
+      const isChosen = process === scope.process;
+      if (!(place in PROCESS_HUES) && !isChosen) return [];
+      const button = element("button", swatch(processColour(place)),
+        element("bdi", visible(nameOf(process))), element("small", formatLoad(load)));
+      button.title = `Show only this process. Its mean is ${formatLoad(load)} ${this.unit}.`;
+      button.onclick = () => {
+        this.address.update({ process: isChosen ? "" : nameOf(process) });
+        this.canvas.focus();
+      };
+      showPressed(button, isChosen);
+      return [button];
+    });
+    const others = processes.slice(PROCESS_HUES.length).map(({ process, load }) =>
+      new Option(`${visible(nameOf(process))}  ${formatLoad(load)}`, nameOf(process)));
+    list.replaceChildren(new Option(`${others.length} more`, ""));
+    for (const option of others) list.append(option);
+    list.hidden = !others.length;
+    list.onchange = () => this.address.update({ process: list.value });
+    const hasPeaks = this.bars.all.some(bar => bar.peak.load > 1.01 * bar.load);
+    byId("processes").replaceChildren(...buttons, list,
+      ...hasPeaks ? [element("small", "Colours are means, and the pale part is the peak.")] : []);
   }
 }
+
+/** @param {Span} a @param {Span} b */
+const isSameSpan = (a, b) => holds(a, b) && holds(b, a);
