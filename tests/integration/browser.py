@@ -159,7 +159,7 @@ class Firefox(Tab):
         port = Path(self.folder.name, "MarionetteActivePort")
         wait_until(lambda: port.exists() and port.read_text(), "Firefox's port")
         self.relay = subprocess.Popen(
-            ["nsenter", "-nt", str(self.process.pid), "bash", "-c",
+            ["nsenter", "-n", "-t", str(self.process.pid), "bash", "-c",
              f"exec 3<>/dev/tcp/127.0.0.1/{int(port.read_text())}; cat <&3 & exec cat >&3"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._receive()
@@ -231,7 +231,7 @@ class Firefox(Tab):
         self.call("PerformActions", actions=[{"type": "pointer", "id": "it", "actions": actions}])
 
     def hover(self, point):
-        self._mouse(point)
+        self._mouse({"x": 0, "y": 0}, point)  # Firefox drops a move that goes nowhere
 
     def drag(self, start, end):
         self._mouse(start, "pointerDown", end, "pointerUp")

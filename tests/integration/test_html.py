@@ -190,7 +190,7 @@ def test_a_diff_has_the_absolute_changes_of_the_table_and_marks_noise(open_page,
     words = "diff", "--store", tmp_path / "store", "@1798200000..@1798200010", "@1798200010..now"
     page = open_page(*words, "--absolute")
     assert table(page)[:2] == [["0.50 CPUs", "1.50 CPUs", "+1.00 CPUs", "tripled"],
-                               ["1.00 CPUs", "1.01 CPUs", "~+0.01 CPUs", "steady"]]
+                               ["1.00 CPUs", "1.01 CPUs", "~+0.010 CPUs", "steady"]]
     judged = {row["function"]: row for row in judged_rows(*words, "--absolute")}
     assert (judged["tripled"]["self_change"], judged["steady"]["self_within_noise"]) == (1, True)
     page.click("#measure button")

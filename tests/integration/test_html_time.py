@@ -191,11 +191,11 @@ def test_a_live_run_has_its_samples_by_time(open_page, tmp_path):
 def test_a_page_too_large_gets_longer_steps_but_not_at_a_spike_and_says_so(open_page, tmp_path):
     """Long names use up the room, as the stacks of a week would."""
     rng, history = random.Random(1), History(tmp_path / "store", NOON, mode="offcpu")
-    history.append(*(Sample((f"{number}{'x' * 10000}",)) for number in range(880)))
-    for number in range(1, 720):
+    extras = {0: [Sample((f"{number}{'x' * 10000}",)) for number in range(880)],
+              500: [Sample(("spike",), 600000)]}
+    for number in range(720):
         history.append(*(Sample((f"f{its % 20}", f"g{its // 20}"), rng.randint(900, 1100))
-                         for its in range(400)),
-                       *([Sample(("spike",), 600000)] if number == 500 else []))
+                         for its in range(400)), *extras.get(number, []))
     store = "--store", tmp_path / "store", "--mode", "offcpu"
     page = open_page("report", *store)
     assert (tmp_path / "page.html").stat().st_size < 10e6

@@ -20,8 +20,9 @@ static void fill(struct timed_samples *timed, struct profile *sum)
 		for (uint32_t i = 0; i < STACKS; i++) {
 			uint32_t frame = profile_add_frame(sum, &(struct frame){ .offset = i });
 
-			profile_add_sample(sum, &(struct sample){ .stack = profile_add_stack(sum, &frame, 1),
-								  .value = n + 1 });
+			profile_add_sample(
+				sum, &(struct sample){ .stack = profile_add_stack(sum, &frame, 1),
+						       .value = n + 1 });
 		}
 		cr_assert_eq(timed_samples_end_interval(timed, &info), 0);
 		cr_assert_leq(timed->stacks.count, MOST_PAIRS);
@@ -37,7 +38,8 @@ static void expect_right_sums(const struct time_slices *slices, uint64_t per_key
 
 		cr_assert_eq(slice->start, START + first * SECOND);
 		cr_assert_eq(slice->recorded, slice->end - slice->start);
-		time_slice_for_each(pair, slice) {
+		time_slice_for_each(pair, slice)
+		{
 			cr_assert_eq(pair.value, per_key * (end - first) * (end + first + 1) / 2);
 			keys++;
 		}

@@ -43,9 +43,9 @@ const IDLE = 0;
 
 /** Reads what packing.h describes. */
 class NumberReader {
-  /** @param {Uint8Array} letters */
-  constructor(letters) {
-    this.letters = letters;
+  /** @param {string} text */
+  constructor(text) {
+    this.letters = new TextEncoder().encode(text);
     this.at = 0;
   }
 
@@ -68,7 +68,7 @@ class NumberReader {
 class Stacks {
   /** @param {PageData} data */
   constructor(data) {
-    const reader = new NumberReader(new TextEncoder().encode(data.stacks)), count = reader.next();
+    const reader = new NumberReader(data.stacks), count = reader.next();
     this.count = count;
     this.names = [...data.names];
     this.kinds = [...data.kinds];
@@ -113,26 +113,33 @@ class Stacks {
 }
 
 /**
- * An interval, or a run of them. A value of 1 stands for `valueTime`, which is 0 if not known.
- * @typedef {Span & {middle: number, recorded: number, valueTime: number, at: number}} Slice
+ * An interval, or a run of them. A value of 1 stands for `valueTime`, which is 0 if not known. Its
+ * keys and values run from `first` up to `last`.
+ * @typedef {Span & Record<"middle" | "recorded" | "valueTime" | "first" | "last", number>} Slice
  */
 
-/** Values by time and by key. The values stay packed until they are asked for. */
+/** Values by time and by key. */
 class Slices {
   /** @param {PackedSlices} packed */
   constructor({ slices, step }) {
+    const reader = new NumberReader(slices), fields = [0, 0, 0, 0];
     this.step = step;
-    this.reader = new NumberReader(new TextEncoder().encode(slices));
+    this.keys = new Int32Array(slices.length);
+    this.values = new Float64Array(slices.length);
     /** @type {Slice[]} */
     this.all = [];
-    const { reader } = this, fields = [0, 0, 0, 0];
-    for (let end = 0; reader.at < slices.length;) {
+    for (let end = 0, last = 0; reader.at < slices.length;) {
       for (let i = 0; i < fields.length; i++) fields[i] += reader.signed();
-      const [gap, length, missing, nanoseconds] = fields, start = end + gap;
+      const [gap, length, missing, nanoseconds] = fields, start = end + gap, first = last;
       end = start + length;
-      this.all.push({ start, end, middle: start + length / 2, at: reader.at,
+      last += reader.next();
+      this.all.push({ start, end, middle: start + length / 2, first, last,
         recorded: Math.max(length - missing, 1), valueTime: nanoseconds / 1e6 });
-      for (let left = reader.next(); left > 0; left--) if (reader.next() % 4 === 3) reader.next();
+      for (let at = first, key = -1; at < last; at++) {
+        const head = reader.next(), small = head & 3;
+        this.keys[at] = key += (head >>> 2) + 1;
+        this.values[at] = small < 3 ? small + 1 : reader.next() + 4;
+      }
     }
   }
 
@@ -141,18 +148,14 @@ class Slices {
    * have a 1 in `counted`, or under all.
    * @param {Slice} slice @param {Float64Array} sums @param {Uint8Array} [counted]
    */
-  add(slice, sums, factor = 1, counted) {
-    const { reader } = this;
+  add({ first, last }, sums, factor = 1, counted) {
+    const { keys, values } = this;
     let sum = 0;
-    reader.at = slice.at;
-    for (let left = reader.next(), key = -1; left > 0; left--) {
-      const head = reader.next(), small = head & 3;
-      const value = factor * (small < 3 ? small + 1 : reader.next() + 4);
-      key += (head >>> 2) + 1;
-      sums[key] += value;
-      if (!counted || counted[key]) sum += value;
+    for (let at = first; at < last; at++) {
+      sums[keys[at]] += factor * values[at];
+      if (!counted || counted[keys[at]]) sum += values[at];
     }
-    return sum;
+    return factor * sum;
   }
 
   /**

@@ -18,7 +18,7 @@ class Scope {
     this.widened = null;
     this.compares = false;
     if (loads && times && this.selection)
-      this.select(loads, times, this.selection, Boolean(state.compare));
+      this.select(data.after, loads, times, this.selection, Boolean(state.compare));
     /** @type {Side[]} */
     this.sides = data.before || this.compares ? SIDES : ["after"];
     this.totals = { after: 0, before: 0 };
@@ -26,8 +26,11 @@ class Scope {
     for (const side of this.sides) this.filter(stacks, side);
   }
 
-  /** @param {Slices} loads @param {Slices} times @param {Span} range @param {boolean} compares */
-  select(loads, times, range, compares) {
+  /**
+   * @param {SideFacts} whole @param {Slices} loads @param {Slices} times @param {Span} range
+   * @param {boolean} compares
+   */
+  select(whole, loads, times, range, compares) {
     const fine = loads.within(range), edges = [...fine.slice(0, 1), ...fine.slice(-1)];
     const chosen = times.all.filter(slice => slice.middle >= range.start &&
       slice.middle < range.end || edges.some(edge => holds(slice, edge)));
@@ -40,15 +43,15 @@ class Scope {
       time += added * slice.valueTime;
     }
     const recorded = recordedTime(chosen), rest = recordedTime(times.all) - recorded;
-    const restValue = all.reduce((sum, its) => sum + its, -value);
-    const allTime = this.weights.after * (recorded + rest) * (value + restValue);
     this.compares = compares && recorded > 0 && rest > 0;
-    const before = all.map((its, stack) => this.compares ? its - after[stack] : 0);
+    const before = this.compares ? all : this.values.before;
+    for (let stack = 0; this.compares && stack < all.length; stack++) before[stack] -= after[stack];
     this.values = { after, before };
-    // A side with no samples does not tell its rate, which then does not matter.
-    const usual = allTime / (value + restValue);
+    // A side with no samples gets the mean rate, which then does not matter.
+    const usual = whole.weight * (recorded + rest), restValue = whole.total - value;
+    const restTime = Math.max(usual * whole.total - time, 0);
     this.weights = { after: (value ? time / value : usual) / recorded || 0,
-      before: (restValue ? Math.max(allTime - time, 0) / restValue : usual) / rest || 0 };
+      before: (restValue ? restTime / restValue : usual) / rest || 0 };
   }
 
   /** @param {Stacks} stacks @param {Side} side */

@@ -74,7 +74,7 @@ function visible(text) {
     character => `\\u{${character.charCodeAt(0).toString(16)}}`);
 }
 
-const formatCount = (/** @type {number} */ count) => count.toLocaleString("en-US");
+const formatCount = new Intl.NumberFormat("en-US").format;
 const formatPercent = (/** @type {number} */ share) =>
   (100 * share).toFixed(share && share < 0.001 ? 3 : 1);
 const formatShare = (/** @type {number} */ share) => `${formatPercent(share)}%`;

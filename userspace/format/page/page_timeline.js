@@ -25,6 +25,7 @@ class Timeline {
     this.canvas = findElement("#timeline canvas", HTMLCanvasElement);
     this.bars = new Bars(profile, loads, { start: 0, end: 0 }, scope);
     this.barsKey = "";
+    this.width = 1;
     /** While the pointer is down, the bar where it began and the range so far. */
     this.drag = /** @type {{anchor: Bar, span: Span} | null} */ (null);
     /** The end of the selection that Shift and an arrow moves. */
@@ -53,8 +54,8 @@ class Timeline {
     canvas.onpointerup = canvas.onpointercancel = event => {
       const span = this.drag?.span;
       this.drag = null;
-      if (span && event.type === "pointerup") this.select(span);
       this.draw();
+      if (span && event.type === "pointerup") this.select(span);
     };
     canvas.onpointerleave = () => this.draw();
     canvas.addEventListener("wheel", event => {
@@ -148,13 +149,13 @@ class Timeline {
   /** @param {number} time */
   xOf(time) {
     const { start, end } = this.window;
-    return Math.round((time - start) / (end - start) * this.canvas.clientWidth);
+    return Math.round((time - start) / (end - start) * this.width);
   }
 
   /** @param {MouseEvent} event */
   timeAt({ offsetX }) {
     const { start, end } = this.window;
-    return start + offsetX / this.canvas.clientWidth * (end - start);
+    return start + offsetX / this.width * (end - start);
   }
 
   /**
@@ -181,6 +182,7 @@ class Timeline {
   draw() {
     const { window, scope, canvas: { clientWidth: width, clientHeight } } = this;
     const key = String([window.start, window.end, width, scope.process, scope.hidesIdle, isDark()]);
+    this.width = width;
     if (key !== this.barsKey) {
       this.barsKey = key;
       this.bars = new Bars(this.profile, this.loads, window, scope, width);
@@ -212,6 +214,7 @@ class Timeline {
     const scale = (height - 2) / (most || 1), pale = themeColour("--text");
     const shown = bars.processes.map(({ process }, place) => ({ process, place })).filter(its =>
       scope.process < 0 ? its.place in PROCESS_HUES : its.process === scope.process);
+    const colours = shown.map(({ place }) => processColour(place));
     for (const bar of bars.all) {
       const x = this.xOf(bar.start), room = Math.max(this.xOf(bar.end) - x, 2);
       const fill = (/** @type {string} */ colour, /** @type {number} */ size, base = 0) => {
@@ -223,8 +226,8 @@ class Timeline {
       fill(pale, bar.peak.load * scale);
       context.globalAlpha = 1;
       fill(processColour(-1), Math.max(bar.load * scale, 1));
-      shown.reduce((base, { process, place }) =>
-        fill(processColour(place), bars.timeOf(bar, process) / bar.recorded * scale, base), 0);
+      shown.reduce((base, { process }, place) =>
+        fill(colours[place], bars.timeOf(bar, process) / bar.recorded * scale, base), 0);
     }
   }
 
@@ -234,7 +237,7 @@ class Timeline {
     context.globalAlpha = 0.6;
     context.fillStyle = themeColour("--back");
     context.fillRect(0, 0, left, height);
-    context.fillRect(right, 0, this.canvas.clientWidth, height);
+    context.fillRect(right, 0, this.width, height);
     context.globalAlpha = 1;
     context.strokeStyle = themeColour("--text");
     context.strokeRect(left - 0.5, 0.5, right - left + 1, height);
@@ -242,7 +245,7 @@ class Timeline {
 
   /** @param {CanvasRenderingContext2D} context @param {number} height */
   drawAxis(context, height) {
-    const { start, end } = this.window, width = this.canvas.clientWidth;
+    const { window: { start, end }, width } = this;
     const step = roundStep(Math.max((end - start) / width * TICK_SPACING, 1000));
     context.fillStyle = themeColour("--dim");
     for (let tick = start; tick < end; tick += step) {
