@@ -94,16 +94,19 @@ def test_a_name_that_looks_like_an_expression_has_the_share_that_grep_gives(show
     for name in names:
         _, total = judged_counts(tmp_path / "0.folded", "--grep", re.escape(name))["app"]
         assert search(page, name) == f"1 function, {total}.0% of all"
+    assert search(page, " [runnable] ") == "1 function, 2.0% of all"
+    assert search(page, "[truncated]|operator()") == "2 functions, 7.0% of all, as an expression"
     assert search(page, "[lost]") == search(page, "main()") == "No function matches"
 
 
 def test_instances_of_a_template_differ_and_are_found_as_the_table_shows_them(show):
-    kinds = "int", "long", "std::string"
-    page = show("".join(f"app;store::Codec<{kind}>::encode_record_batch(Batch const&) 1\n"
-                        for kind in kinds) + "app;other 1\n")
-    assert search(page, "Codec::encode_record_batch") == "3 functions, 75.0% of all"
+    kinds = "int", "long", "std::basic_string<char, std::char_traits<char> > "
+    page = show("".join(f"app;store::Codec<{kind}>::encode_record_batch(List<{kind}> const&) 1\n"
+                        for kind in kinds) + "app;store::Codec<int>::encode_record_batch(int) 1\n")
+    assert search(page, "Codec::encode_record_batch") == "4 functions, 100.0% of all"
     labels = [row[2] for row in table(page)]
-    assert labels == [f"Codec::encode_record_batch [{kind}]" for kind in kinds]
+    assert labels == [f"Codec::encode_record_batch [{part}]" for part in (
+        "int] [List<int> const&", "int] [int", "long", "std::basic_string<…")]
     assert search(page, labels[2]) == "1 function, 25.0% of all"
 
 
@@ -222,7 +225,8 @@ def test_waits_show_as_times_and_the_contended_mutex_comes_first(open_page, spaw
     assert function == f"{judged.get('CALL') or judged['SITE']} mutex"
     assert re.fullmatch(r"[\d.,]+ m?s", time) and "of idle waits" in page.text("#part")
     assert not any(row[2].startswith("await_") and row[2].endswith(" idle") for row in table(page))
-    page.press("w")
+    assert search(page, "await_").endswith("Idle waits have more")
+    page.press("Escape", "w")
     assert any(row[2].startswith("await_") and row[2].endswith(" idle") for row in table(page))
     assert "schedule" not in table(page)[0][2] and page.text("#part") == ""
 
@@ -281,6 +285,10 @@ def test_python_has_its_colour_its_paths_and_a_switch_for_the_interpreters_frame
     assert "descend (chains.py)" in functions() and LOOP not in functions()
     assert name_at(browser, 0.5, 2) == "<module> (chains.py)"
     assert str(SCRIPTS / "chains.py") in browser.text("#tooltip")
+    share = judged_rows("report", tmp_path / "profile.pb.gz")
+    share = next(row["total_percent"] for row in share if row["function"] == "Py_RunMain")
+    assert search(browser, "Py_RunMain") == f"No function matches. With all frames: {share:.1f}%"
+    browser.press("Escape")
     python_colour = colour_at(browser, 0.5, 3)
     browser.press("ArrowDown", "ArrowDown", "ArrowDown", "f", "a")
     assert browser.text("#status-name") == "main (chains.py)"

@@ -9,7 +9,7 @@ import pytest
 
 from harness import cprof, workload
 from pages import counts, graph_point, is_pressed, judged_counts, judged_rows, name_at, table
-from pprof_files import History, Sample
+from pprof_files import History, Sample, Segment
 from test_explain import NOON, run_as_printed, write
 
 pytestmark = pytest.mark.host_only
@@ -178,6 +178,18 @@ def test_a_gap_has_no_samples_and_a_change_of_the_clocks_moves_the_times(
     assert "16:00:00 to 16:00:10" in page.text("#part")
 
 
+def test_a_change_of_the_rate_is_told_and_gives_no_false_load(open_page, tmp_path):
+    Segment(tmp_path / "store", 1, start=NOON, seconds=10, rate=20).append(
+        STEADY._replace(count=100))
+    Segment(tmp_path / "store", 2, start=NOON + 10, seconds=10, rate=1000).append(
+        STEADY._replace(count=5000), BILLING._replace(count=9000))
+    page = open_page("report", "--store", tmp_path / "store", view="#process=db")
+    assert page.text("#load").endswith("Mean: 0.50") and "CPUs" not in page.text("#part")
+    assert "sampling rate changes" in page.text("#losses")
+    page.press("b", "ArrowRight", "r")
+    assert table(page)[0][:2] == ["0.50 CPUs"] * 2 and page.text("#losses") == ""
+
+
 def test_a_live_run_has_its_samples_by_time(open_page, tmp_path):
     store = "--store", tmp_path / "history"
     cprof(*store, "-i", "200ms", "-o", tmp_path / "page.html", "--", workload("split"), 1)
@@ -210,6 +222,20 @@ def test_a_page_too_large_gets_longer_steps_but_not_at_a_spike_and_says_so(open_
     assert "12:10:10 to 12:10:20" in open_page().text("#facts")
 
 
+def test_a_load_in_longer_steps_keeps_its_peak_and_a_range_within_a_step_grows(open_page, tmp_path):
+    history = History(tmp_path / "store", NOON, mode="offcpu")
+    for number in range(360):
+        history.append(*(Sample(("wait",), 1000 + (number == 200), process=f"p{its}")
+                         for its in range(400)),
+                       *(Sample((f"{its}{'x' * 10000}",)) for its in range(880 * (not number))))
+    page = open_page("report", "--store", tmp_path / "store", "--mode", "offcpu")
+    assert "the load in steps of" in page.text("#losses")
+    page = open_page(view=f"#since={NOON + 2100}&until={NOON + 2103}&from={NOON + 1800}"
+                          f"&to={NOON + 3600}")
+    assert page.text("#load").startswith("Peak: 40.04 threads waiting at 2026-12-25 12:33:20")
+    assert "no finer times" in page.text("#losses") and "40.00 threads" in page.text("#part")
+
+
 def test_a_page_with_too_many_stacks_folds_the_rare_ones_and_says_so(open_page, tmp_path):
     history, store = History(tmp_path / "store", NOON), ("--store", tmp_path / "store")
     for part in range(3):
@@ -234,6 +260,7 @@ def test_old_history_shows_its_spike_though_its_stacks_have_lost_their_times(ope
     page.press("p")
     assert float(address(page)["since"]) == start + 1230 and "rebuild_index" in counts(page)
     assert "--retain-size" in page.text("#losses") and "no finer times" in page.text("#losses")
+    assert "run:" not in page.text("#losses")
 
 
 def test_on_a_phone_a_bar_is_tapped_and_nothing_runs_off_the_side(open_page, day):

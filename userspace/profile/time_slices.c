@@ -44,6 +44,7 @@ void time_slices_copy(struct time_slices *slices, const struct time_slices *from
 {
 	slices->error = slices->error ?: from->error;
 	slices->cuts = from->cuts;
+	slices->keeps_peaks = from->keeps_peaks;
 	array_for_each(slice, &from->all) {
 		time_slice_for_each(pair, slice)
 			time_slices_add(slices, keys[pair.key], pair.value);
@@ -79,6 +80,8 @@ static struct time_slice join_run(struct time_slices *slices, struct time_slice 
 {
 	struct time_slice span = { .start = NEVER };
 
+	if (count == 1)
+		return *run;
 	for (struct time_slice *slice = run; slice < run + count; slice++) {
 		span.start = MIN(span.start, slice->start);
 		span.end = MAX(span.end, slice->end);
@@ -92,6 +95,18 @@ static struct time_slice join_run(struct time_slices *slices, struct time_slice 
 	return take_sums(slices, &span);
 }
 
+/* What is left of an interval when a run ends has too few samples for a peak. */
+static size_t find_peak(const struct time_slice *all, size_t first, size_t end)
+{
+	size_t peak = first;
+
+	for (size_t i = first + 1; i < end; i++)
+		if (all[i].time / (double)MAX(all[i].recorded, SECOND) >
+		    all[peak].time / (double)MAX(all[peak].recorded, SECOND))
+			peak = i;
+	return peak;
+}
+
 void time_slices_join(struct time_slices *slices, uint64_t step)
 {
 	struct time_slice *all = slices->all.items;
@@ -99,12 +114,17 @@ void time_slices_join(struct time_slices *slices, uint64_t step)
 
 	array_sort(&slices->all, compare_slices);
 	slices->step = step;
-	for (size_t first = 0, end; first < slices->all.count; first = end) {
+	for (size_t first = 0, end, peak; first < slices->all.count; first = end) {
 		for (end = first + 1;
 		     end < slices->all.count && belong_together(slices, &all[end - 1], &all[end]);)
 			end++;
-		all[count++] =
-			end - first > 1 ? join_run(slices, &all[first], end - first) : all[first];
+		peak = slices->keeps_peaks ? find_peak(all, first, end) : end;
+		if (peak > first)
+			all[count++] = join_run(slices, &all[first], peak - first);
+		if (peak < end)
+			all[count++] = all[peak];
+		if (peak + 1 < end)
+			all[count++] = join_run(slices, &all[peak + 1], end - peak - 1);
 	}
 	slices->all.count = count;
 }

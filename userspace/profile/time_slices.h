@@ -27,6 +27,7 @@ struct time_slices {
 	size_t count; /* of their pairs */
 	uint64_t step; /* within which slices have been joined, or 0 */
 	struct time_cuts cuts;
+	bool keeps_peaks; /* the interval with the highest load of each step is not joined */
 	int error;
 
 	ARRAY(uint64_t) sums; /* of the next slice, by key */

@@ -13,6 +13,7 @@ static void note_sample(void *timed, uint32_t place, uint64_t value)
 void timed_samples_watch(struct timed_samples *timed, struct profile *sum, size_t most_pairs)
 {
 	timed->most_pairs = most_pairs;
+	timed->loads.keeps_peaks = true;
 	timed->judge.profile = sum;
 	profile_watch_samples(sum, note_sample, timed);
 }

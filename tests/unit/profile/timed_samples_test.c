@@ -60,7 +60,7 @@ Test(timed_samples, a_long_run_keeps_to_its_bound_and_to_its_cuts_and_loses_no_s
 	fill(&timed, sum);
 	expect_right_sums(&timed.stacks, 1);
 	expect_right_sums(&timed.loads, STACKS);
-	cr_expect_lt(timed.loads.step, timed.stacks.step);
+	cr_expect_gt(timed.loads.all.count, timed.stacks.all.count);
 	place = array_count_while(slice, &timed.stacks.all, slice->start < cuts[0]);
 	cr_expect_eq(timed.stacks.all.items[place].start, cuts[0]);
 	cr_expect_eq(timed.stacks.all.items[place].end, cuts[1]);

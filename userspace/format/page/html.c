@@ -73,6 +73,8 @@ static void append_command(struct buffer *out, enum profile_mode mode,
 	command_append_option(&text, "mode", profile_mode_name(mode));
 	if (group_name(options->by))
 		command_append_option(&text, "by", group_name(options->by));
+	if (options->frames == FRAMES_ALL)
+		command_append_option(&text, "frames", "all");
 	command_append_filters(&text, options->filter, LABEL_PROCESS);
 	buffer_append_string(&text, options->stalls ? " --stalls" : "");
 	json_take_string(out, "options", &text);

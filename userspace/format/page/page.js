@@ -53,9 +53,25 @@ class Page {
     return frames ? frames === "all" : this.profile.data.showsAll;
   }
 
+  /** @param {boolean} showsAll */
+  treeOf(showsAll) {
+    const { stacks, hasInterpreter } = this.profile, all = showsAll || !hasInterpreter;
+    return this.memo(`tree ${all}`, [], () => new CallTree(stacks, all));
+  }
+
+  /** What a search would find if frames, or idle waits, were not hidden. */
+  unhide() {
+    const { scope, sums } = this.shown, tree = this.treeOf(true);
+    const withIdle = () => new Scope(this.profile, { ...this.address.state, idle: "1" }).values;
+    return this.memo("unhidden", [sums], () => ({
+      frames: tree === sums.tree ? sums : new Sums(tree, scope.values, scope.sides),
+      idle: scope.hidesIdle ? new Sums(sums.tree, withIdle(), scope.sides) : sums,
+    }));
+  }
+
   compute() {
     const { profile, labels, showsAll } = this, { state } = this.address;
-    const tree = this.memo("tree", [showsAll], () => new CallTree(profile.stacks, showsAll));
+    const tree = this.treeOf(showsAll);
     const scope = this.memo("scope", [state.since, state.until, state.process, state.compare,
       state.idle], () => new Scope(profile, state));
     const isAbsolute =
@@ -64,8 +80,8 @@ class Page {
       this.memo("measure", [scope, isAbsolute], () => new Measure(profile, scope, isAbsolute));
     const sums = this.memo("sums", [tree, scope], () => new Sums(tree, scope.values, scope.sides));
     const functions = this.memo("functions", [sums], () => sums.byFunction());
-    const found = this.memo("search", [state.search],
-      () => state.search ? searchNames(state.search, profile.stacks.names, labels) : undefined);
+    const query = state.search.trim(), found = this.memo("search", [query],
+      () => query ? searchNames(query, profile.stacks.names, labels) : undefined);
     const matches = found?.matches, { view, rootName } = this.computeView(sums, functions);
     /** @type {Column} */
     const column = state.sort === "total" ? "total" : "self";
@@ -88,10 +104,11 @@ class Page {
     const isLeaf = focus >= 0 && SIDES.every(side => self[side][focus] === total[side][focus]);
     const inverted = state.direction ? state.direction === "callees" : isLeaf;
     const otherZoom = inverted ? state.zoom : state.upzoom;
-    return this.memo("view", [sums, inverted, focus, otherZoom], () => {
+    return this.memo("view", [sums, inverted, state.focus, state.root, otherZoom], () => {
       const other = otherZoom ? new View(sums, !inverted, focus) : null;
       const frame = other?.find(readZoom(otherZoom));
-      const rootName = focus >= 0 ? visible(names[focus]) : "all";
+      const rootName = focus >= 0 ? visible(names[focus]) :
+        state.focus ? `all, as ${visible(state.focus)} has no samples here` : "all";
       if (!other || !frame?.parent) return { view: new View(sums, inverted, focus), rootName };
       return { view: new View(other.sumsOf(frame), inverted, focus),
         rootName: `${rootName}, within the zoom to ${visible(names[frame.name])}` };
@@ -102,12 +119,12 @@ class Page {
     const { scope, measure, sums, found, view, table, graph } = this.shown = this.compute();
     const { state } = this.address, search = findElement("#search", HTMLInputElement);
     this.timeline?.show(scope);
-    showScope(this.profile, scope, this.timeline?.bars.peak);
+    showScope(this.profile, scope, state, this.timeline?.bars.peak);
     this.memo("rows", [table, isDark()], () => {
       this.table.show(table);
       showLegend(this.profile, measure, table.functions.total);
       byId("matches").textContent =
-        found ? describeMatches(found, this.table.listed.length, sums, measure) : "";
+        found ? describeMatches(found, this.table.listed.length, measure, sums, this.unhide()) : "";
     });
     this.table.mark(view.focus);
     this.graph.show(graph, view.find(readZoom(view.inverted ? state.upzoom : state.zoom)));
@@ -135,9 +152,14 @@ class Page {
   }
 
   goBack() {
-    const last = this.trail.pop();
+    const { zoom, upzoom, focus } = this.address.state, last = this.trail.pop();
     if (last) this.address.update(last);
-    else this.undo();
+    else if (zoom || upzoom || focus) this.undo();
+  }
+
+  reset() {
+    this.trail = [];
+    this.address.update(DEFAULT_STATE);
   }
 
   undo() {

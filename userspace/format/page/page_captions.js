@@ -30,47 +30,56 @@ function describeMark({ isWait }, { load, process, function: name }) {
 function spellCommand({ data }, scope, { start, end }) {
   const times = `--since @${spellSeconds(start)} --until @${spellSeconds(end)}`;
   if (!data.history) return "";
-  const process = data.processes[scope.process]?.option || data.history.process;
+  const chosen = data.processes[scope.process];
+  // --process also takes one word of a name, so "python3" would add "python3 app.py".
+  const isClear = chosen && !data.processes.some(
+    other => other !== chosen && other.name.split(" ").includes(chosen.name));
+  const process = isClear && chosen.option || data.history.process;
   return `cprof report ${times}${data.history.options}${process} -o range.html`;
 }
 
 /** @param {Profile} profile @param {Scope} scope */
-function describeLosses(profile, { selection, widened }) {
+function describeLosses(profile, { selection, widened, mixesRates }) {
   const { data: { history, isFolded }, times, loads } = profile;
   const step = (/** @type {Slices} */ slices) => formatMicroseconds(1000 * slices.step);
   return [
+    mixesRates && "The sampling rate changes within this time, so what ran at the higher rate " +
+      "counts too much in the graph and the table.",
     history?.losses && `To fit --retain-size, part of this history has lost ${history.losses}.`,
     widened && "The stacks have no finer times here, so the graph and the table show " +
       `${profile.spellSpan(widened)}.`,
     times?.step && !selection && `To stay small, this page has stacks in steps of ${step(times)}` +
       (history?.marks.length ? " outside the marked periods" : "") +
-      (loads?.step ? `, and the load in steps of ${step(loads)}.` : "."),
+      (loads?.step ? `, and the load in steps of ${step(loads)} beside their peaks.` : "."),
     isFolded && "To stay small, this page has [coarse] for the inner frames of rare stacks.",
   ].filter(Boolean).join(" ");
 }
 
-/** @param {Profile} profile @param {Scope} scope @param {Span | undefined} peak */
-function showScope(profile, scope, peak) {
+/** @param {Profile} profile @param {Scope} scope @param {State} state @param {Span} [peak] */
+function showScope(profile, scope, state, peak) {
   const { data } = profile, { selection, totals, weights } = scope;
   const mark = data.history?.marks.find(mark => selection && isSameSpan(mark, selection));
-  const load = formatLoad(totals.after * weights.after);
+  const load = weights.after && !scope.mixesRates && formatLoad(totals.after * weights.after);
   const isPart = selection || scope.process >= 0 || scope.hidesIdle;
   byId("filter").textContent = data.filter && `Filtered by${visible(data.filter)}`;
   byId("part").replaceChildren(...[
     selection && profile.spellSpan(scope.widened ?? selection),
     scope.process >= 0 && `only ${visible(data.processes[scope.process].name)}`,
     isPart && !data.before && formatValue(profile, totals.after) +
-      (weights.after ? `, ${load} ${profile.isWait ? "threads waiting" : "CPUs busy"}` : ""),
-    scope.compares && "compared with the rest of the time",
+      (load ? `, ${load} ${profile.isWait ? "threads waiting" : "CPUs busy"}` : ""),
+    scope.process < 0 && state.process && `no process is named ${visible(state.process)}`,
+    selection && state.compare &&
+      (scope.compares ? "compared with the rest of the time" : "there is nothing to compare"),
     scope.hidesIdle && `without ${formatValue(profile, scope.hiddenIdle)} of idle waits`,
     mark && `unusual: ${describeMark(profile, mark)}`,
   ].flatMap(text => text ? [element("bdi", text)] : []));
 
   const losses = describeLosses(profile, scope);
-  const range = selection ?? (profile.times?.step || data.isFolded ? peak : null);
+  const isCoarser = profile.times?.step && (scope.widened || !selection) || data.isFolded;
+  const range = selection ?? (isCoarser && peak);
   const command = range ? spellCommand(profile, scope, range) : "";
-  byId("losses").textContent =
-    losses + (losses && command && ` For the ${selection ? "selection" : "peak"} alone, run:`);
+  byId("losses").textContent = losses +
+    (isCoarser && command ? ` For the ${selection ? "selection" : "peak"} alone, run:` : "");
   byId("range").textContent = command;
 
   const isEmpty = !totals.after && !totals.before;
@@ -95,17 +104,27 @@ function showLegend({ stacks }, measure, totals) {
 
 /**
  * A sample counts once, however many of its frames match.
- * @param {ReturnType<searchNames>} found @param {number} count @param {Sums} sums
- * @param {Measure} measure
+ * @param {Sums} sums @param {boolean[]} matches
  */
-function describeMatches({ matches, isExpression, error }, count, { tree, total, sides }, measure) {
-  if (error) return `No name has this text, and it is a bad expression: ${error}`;
-  if (!count) return "No function matches";
+function sumMatches({ tree, total, sides }, matches) {
   const nodes = tree.outermost(name => matches[name]);
-  const values = sides.map(side => nodes.reduce((sum, node) => sum + total[side][node], 0));
-  return `${formatCounted(count, "function")}, ` +
-    values.map((value, place) => measure.format(value, sides[place])).join(" → ") +
-    (measure.isAbsolute ? "" : " of all") + (isExpression ? ", as an expression" : "");
+  return sides.map(side => nodes.reduce((sum, node) => sum + total[side][node], 0));
+}
+
+/**
+ * @param {ReturnType<searchNames>} found @param {number} count @param {Measure} measure
+ * @param {Sums} sums @param {{frames: Sums, idle: Sums}} unhidden those with each of these shown
+ */
+function describeMatches({ matches, isExpression, error }, count, measure, sums, unhidden) {
+  if (error) return `No name has this text, and it is a bad expression: ${error}`;
+  const [shown, frames, idle] = [sums, unhidden.frames, unhidden.idle]
+    .map(its => sumMatches(its, matches));
+  const spell = (/** @type {number[]} */ values) =>
+    values.map((value, place) => measure.format(value, sums.sides[place])).join(" → ");
+  return (!count ? "No function matches" : `${formatCounted(count, "function")}, ${spell(shown)}` +
+      (measure.isAbsolute ? "" : " of all") + (isExpression ? ", as an expression" : "")) +
+    (String(frames) === String(shown) ? "" : `. With all frames: ${spell(frames)}`) +
+    (String(idle) === String(shown) ? "" : ". Idle waits have more");
 }
 
 /** @param {Frame} frame @param {View} view @param {Measure} measure */
@@ -118,7 +137,7 @@ function describeFrame(frame, view, measure) {
       ...SIDES.map(side => `${side}: ${value(side)}`)];
   }
   const lines = [`${value("after")} of all`], path = profile.paths.get(frame.name);
-  if (frame.name >= 0 && !view.inverted) {
+  if (frame.name >= 0 && !view.inverted && !profile.isWait) {
     const callees = view.childrenOf(frame).reduce((sum, child) => sum + child.after, 0);
     lines.push(`self: ${formatValue(profile, frame.after - callees)}`);
   }

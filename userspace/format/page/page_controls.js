@@ -19,7 +19,7 @@ function bindControls(page) {
     i: () => page.turn(!page.shown.view.inverted),
     m: () => update({ measure: page.shown.measure.isAbsolute ? "share" : "absolute" }),
     n: () => timeline?.selectNextMark(),
-    p: () => timeline?.select(timeline.bars.peak),
+    p: () => timeline?.bars.peak.load && timeline.select(timeline.bars.peak),
     r: () => update({ compare: address.state.compare || !page.shown.scope.selection ? "" : "1" }),
     t: () => page.showTable(page.table.box.hidden),
     w: () => update({ idle: address.state.idle ? "" : "1" }),
@@ -29,7 +29,7 @@ function bindControls(page) {
   const clicks = {
     "callers-first": () => page.turn(false),
     "callees-first": () => page.turn(true),
-    reset: () => update(DEFAULT_STATE),
+    reset: () => page.reset(),
     unselect: () => timeline?.select(null),
     peak: keys.p, "zoom-in": keys["+"], "zoom-out": keys["-"], compare: keys.r, focus: keys.f,
     "all-frames": keys.a, idle: keys.w, "show-table": keys.t, theme: keys.d, "show-help": keys["?"],

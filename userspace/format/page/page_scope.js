@@ -17,6 +17,7 @@ class Scope {
     /** The longer time that stands for the selection, where the stacks have no finer. */
     this.widened = null;
     this.compares = false;
+    this.mixesRates = mixesRates(times?.all ?? []);
     if (loads && times && this.selection)
       this.select(data.after, loads, times, this.selection, Boolean(state.compare));
     /** @type {Side[]} */
@@ -31,10 +32,14 @@ class Scope {
    * @param {boolean} compares
    */
   select(whole, loads, times, range, compares) {
-    const fine = loads.within(range), edges = [...fine.slice(0, 1), ...fine.slice(-1)];
+    // Where the load was summed too, the page does not know which intervals the range has.
+    const fine = loads.step ? [range.start + 2, range.end - 2].map(at => ({ start: at, end: at })) :
+      loads.within(range);
+    const edges = [...fine.slice(0, 1), ...fine.slice(-1)];
     const chosen = times.all.filter(slice => slice.middle >= range.start &&
       slice.middle < range.end || edges.some(edge => holds(slice, edge)));
-    if (chosen.length && !holds(spanOf(fine), spanOf(chosen))) this.widened = spanOf(chosen);
+    if (chosen.length && !holds(loads.step ? range : spanOf(fine), spanOf(chosen)))
+      this.widened = spanOf(chosen);
     const all = this.values.after, after = new Float64Array(all.length);
     let value = 0, time = 0;
     for (const slice of chosen) {
@@ -44,14 +49,17 @@ class Scope {
     }
     const recorded = recordedTime(chosen), rest = recordedTime(times.all) - recorded;
     this.compares = compares && recorded > 0 && rest > 0;
+    const isChosen = new Set(chosen);
+    this.mixesRates = mixesRates(chosen) ||
+      this.compares && mixesRates(times.all.filter(slice => !isChosen.has(slice)));
     const before = this.compares ? all : this.values.before;
     for (let stack = 0; this.compares && stack < all.length; stack++) before[stack] -= after[stack];
     this.values = { after, before };
     // A side with no samples gets the mean rate, which then does not matter.
     const usual = whole.weight * (recorded + rest), restValue = whole.total - value;
     const restTime = Math.max(usual * whole.total - time, 0);
-    this.weights = { after: (value ? time / value : usual) / recorded || 0,
-      before: (restValue ? restTime / restValue : usual) / rest || 0 };
+    this.weights = { after: recorded && (value ? time / value : usual) / recorded,
+      before: rest && (restValue ? restTime / restValue : usual) / rest };
   }
 
   /** @param {Stacks} stacks @param {Side} side */
@@ -74,6 +82,10 @@ class Scope {
  * @param {Span} outer @param {Span} inner
  */
 const holds = (outer, inner) => outer.start <= inner.start + 1 && inner.end <= outer.end + 1;
+
+/** @param {Slice[]} slices */
+const mixesRates = slices => slices.filter(({ first, last }) => first < last).some(
+  ({ valueTime }, _, [other]) => Math.abs(valueTime - other.valueTime) > valueTime / 100);
 
 /** @param {Slice[]} slices */
 const recordedTime = slices => slices.reduce((sum, { recorded }) => sum + recorded, 0);

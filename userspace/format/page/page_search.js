@@ -1,6 +1,7 @@
 // The short labels of functions, and the search for them.
 
 const LONG_NAME = 30;
+const MOST_PARTS = 3;
 
 /**
  * Ever shorter forms of a name. Those of C++ and Rust start with namespaces that many share.
@@ -16,35 +17,45 @@ function shortForms(name) {
 }
 
 /**
- * What is left of each text without the words that all start and end with.
- * @param {string[]} texts
+ * Of each name, the argument or parameter in which they first differ.
+ * @param {string[]} names
  */
-function differingParts(texts) {
-  const split = texts.map(text => text.match(/\w+|\W/g) ?? []);
-  const most = split.reduce((least, words) => Math.min(least, words.length), Infinity) - 1;
-  let head = 0, tail = 0;
-  while (head < most && split.every(words => words[head] === split[0][head])) head++;
-  while (head + tail < most &&
-    split.every(words => words[words.length - 1 - tail] === split[0][split[0].length - 1 - tail]))
-    tail++;
-  return split.map(words => words.slice(head, words.length - tail).join(""));
+function differingParts(names) {
+  const split = names.map(name => name.match(/\w+|\W/g) ?? []), [first] = split;
+  let head = 0;
+  while (head < first.length && split.every(words => words[head] === first[head])) head++;
+  return split.map(words => {
+    let end = head;
+    for (let depth = 0; end < words.length; end++) {
+      depth += Number("<(".includes(words[end])) - Number(">)".includes(words[end]));
+      if (depth < 0 || (!depth && words[end] === "," && end > head)) break;
+    }
+    const part = words.slice(head, end).join("").replace(/^[, ]+| +$/g, "");
+    return part.length > LONG_NAME ? part.replace(/([<(]).*/, "$1…") : part;
+  });
 }
 
 /**
- * Long names lose their namespaces and parameters, but for the part that tells two of them apart.
+ * Long names lose their namespaces and parameters, but for the parts that tell them apart.
  * @param {string[]} names
  */
 function makeLabels(names) {
   const wholes = names.map(visible);
   const labels = wholes.map(whole => whole.length > LONG_NAME && shortForms(whole)[1] || whole);
-  /** @type {Map<string, number[]>} */
-  const alike = new Map();
-  labels.forEach((label, name) => alike.get(label)?.push(name) ?? alike.set(label, [name]));
-  for (const [label, group] of alike) {
-    const parts = group.length > 1 ? differingParts(group.map(name => wholes[name])) : [];
-    parts.forEach((part, place) => {
-      if (wholes[group[place]] !== label) labels[group[place]] = `${label} [${part}]`;
-    });
+  for (let round = 0, unclear = [...names.keys()]; unclear.length; round++) {
+    /** @type {Map<string, number[]>} */
+    const alike = new Map();
+    for (const name of unclear)
+      alike.get(labels[name])?.push(name) ?? alike.set(labels[name], [name]);
+    const groups = [...alike.values()].filter(group => group.length > 1);
+    for (const group of groups) {
+      differingParts(group.map(name => wholes[name])).forEach((part, place) => {
+        const name = group[place];
+        if (round === MOST_PARTS) labels[name] = wholes[name];
+        else if (part && labels[name] !== wholes[name]) labels[name] += ` [${part}]`;
+      });
+    }
+    unclear = round < MOST_PARTS ? groups.flat() : [];
   }
   return labels;
 }
@@ -63,10 +74,11 @@ function searchNames(query, names, labels) {
   const between = /^\/(.+)\/$/.exec(query)?.[1];
   if (!between && matches.includes(true)) return { matches };
   try {
-    const pattern = new RegExp(between ?? query, anyCase ? "i" : "");
-    // A marker that the page lacks, or operator(), would match nearly any name.
-    if (!between && (/^\[[^\]]*\]$/.test(query) || !/[|^$*+?\\{.[]/.test(query)))
-      return { matches };
+    // As a part of an expression, a marker or operator() would match nearly any name.
+    const literal = query.replace(/^\[[^\]]*\]$|\[(js|[a-z]{4}[^\]]*)\]|\(\)/g,
+      text => text.replace(/\W/g, "\\$&"));
+    const pattern = new RegExp(between ?? literal, anyCase ? "i" : "");
+    if (!between && !/[|^$*+?\\{.[]/.test(query)) return { matches };
     return { matches: test(text => pattern.test(text)), isExpression: true };
   } catch (error) {
     return { matches, error: String(error).replace(/.*: /, "").toLowerCase() };

@@ -189,7 +189,7 @@ class Timeline {
       this.showProcesses();
     }
     const context = prepareCanvas(this.canvas), height = clientHeight - AXIS_HEIGHT;
-    const { peak, mean } = this.bars, chosen = this.drag?.span ?? scope.selection;
+    const chosen = this.drag?.span ?? scope.selection;
     this.drawBars(context, height);
     if (scope.widened && !this.drag) this.drawSelection(context, height, scope.widened);
     if (chosen) this.drawSelection(context, height, chosen);
@@ -200,7 +200,16 @@ class Timeline {
       button.style.left = `${(left + right) / 2}px`;
       button.style.width = `${right - left}px`;
     }
-    byId("load").textContent = `Peak: ${formatLoad(peak.load)} ${this.unit} at ` +
+    byId("load").textContent = this.describeWindow();
+  }
+
+  describeWindow() {
+    const { bars: { all, peak, mean }, scope, loads: { step } } = this;
+    if (!peak.load) return all.length ? "No samples in this time" : "This time was not recorded";
+    // Longer steps keep only the peaks of the whole load.
+    const isMean = step && (scope.process >= 0 || scope.hidesIdle);
+    return `Peak${isMean ? ` in steps of ${formatMicroseconds(1000 * step)}` : ""}: ` +
+      `${formatLoad(peak.load)} ${this.unit} at ` +
       `${this.profile.spellTime(peak.start).join(" ").slice(0, 19)}. Mean: ${formatLoad(mean)}`;
   }
 

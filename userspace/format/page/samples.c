@@ -14,11 +14,10 @@
 #include "profile/merge.h"
 #include "profile/timed_samples.h"
 
-/* In bytes. The times of stacks get what the stacks and the load leave of the whole. */
+/* In bytes. The load may take half of what the stacks leave, and their times get the rest. */
 #define ROOM 9800000
 #define STACKS_ROOM 5000000
-#define LOADS_ROOM 3000000
-#define LEAST_TIMES_ROOM 1000000
+#define LEAST_ROOM 1000000 /* for times, beside stacks that stay whole */
 
 #define MOST_FRAMES 1500000 /* that a browser sums without delay */
 #define SLICE_WEIGHT (1ULL << 32)
@@ -126,6 +125,11 @@ static void write_zones(struct buffer *out, const struct time_slices *slices)
 	json_close(out, ']');
 }
 
+static size_t room_left(const struct buffer *out)
+{
+	return ROOM - MIN(out->size, ROOM - LEAST_ROOM);
+}
+
 /* The key of a load is twice the place of its process, plus 1 if it is idle. */
 static int write_times(struct buffer *out, const struct stack_list *list,
 		       const struct timed_samples *timed)
@@ -145,11 +149,11 @@ static int write_times(struct buffer *out, const struct stack_list *list,
 			keys[key] = 2 * intern_count(&list->processes);
 	}
 	write_zones(out, &timed->loads);
-	err = write_slices(out, "loads", &timed->loads, keys, LOADS_ROOM, &step);
+	err = write_slices(out, "loads", &timed->loads, keys, room_left(out) / 2, &step);
 	free(keys);
 	return err   ?:
-		       write_slices(out, "times", &timed->stacks, list->places,
-				    ROOM - MIN(out->size, ROOM - LEAST_TIMES_ROOM), &step);
+		       write_slices(out, "times", &timed->stacks, list->places, room_left(out),
+				    &step);
 }
 
 /* Each slice has the same say in what is rare, so that a short spike keeps its frames. */
