@@ -1,7 +1,7 @@
 # The programs and the library that they share with the tests. Any .c file in a folder is picked up.
 
 PROGRAMS := cprof cprof-push
-CPROF_LIBS := -lbpf -ldw -lelf -lz -lzstd -llzma -liberty -lseccomp -linih -lm
+CPROF_LIBS := -lbpf -ldw -lelf -lz -lzstd -llzma -liberty -lseccomp -linih -lncursesw -ltinfo -lm
 PUSH_LIBS := -lcurl -lz -linih -lm
 ALL_LIBS := $(CPROF_LIBS) -lcurl
 

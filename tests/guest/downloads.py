@@ -21,7 +21,7 @@ ROOT_PACKAGES = """
     base-files base-passwd bash coreutils dash findutils grep gzip kmod libc-bin mawk mount procps
     sed tar util-linux xz-utils python3 python3-pytest
     libc6-dev libgcc-12-dev libbpf-dev libelf-dev libdw-dev zlib1g-dev liblzma-dev libiberty-dev
-    libzstd-dev libseccomp-dev libinih-dev libcurl4-openssl-dev
+    libzstd-dev libseccomp-dev libinih-dev libncurses-dev libcurl4-openssl-dev
 """.split() + os.environ.get("CPROF_GUEST_PACKAGES", "").split()
 
 

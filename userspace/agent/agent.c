@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <unistd.h>
 
 #include "agent/notify.h"
 #include "agent/run.h"
@@ -132,10 +133,11 @@ int agent_run(const struct agent_config *config)
 {
 	struct run run = { .config = config, .signals = -1, .target.epoll = -1 };
 	const char *path = config->output.path;
+	int output = config->command_output ?: path && !strcmp(path, "-") ? STDERR_FILENO : 0;
 	int status = 0;
 
 	if (config->command)
-		status = command_prepare(&run.command, config->command, path && !strcmp(path, "-"));
+		status = command_prepare(&run.command, config->command, output);
 	if (status)
 		return status;
 	log_defer();

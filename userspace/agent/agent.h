@@ -17,6 +17,7 @@ struct agent_config {
 	const char *unit; /* with its suffix, such as ".service" */
 	bool unit_may_be_guests; /* else a unit of that name in a container is left out */
 	char *const *command; /* ends in NULL */
+	int command_output; /* a descriptor for all that it writes; 0 for the usual ones */
 
 	struct cpu_list cpus; /* empty for all */
 	uint32_t frequency;

@@ -11,15 +11,17 @@
 #include "base/file.h"
 #include "base/log.h"
 
-static _Noreturn void run_when_released(int socket, char *const *words, bool keep_off_stdout)
+static _Noreturn void run_when_released(int socket, char *const *words, int output)
 {
 	char go;
 	int err;
 
 	if (TEMP_FAILURE_RETRY(read(socket, &go, sizeof(go))) != sizeof(go))
 		_exit(EXIT_OWN_FAILURE);
-	if (keep_off_stdout)
-		dup2(STDERR_FILENO, STDOUT_FILENO);
+	if (output) {
+		dup2(output, STDOUT_FILENO);
+		dup2(output, STDERR_FILENO);
+	}
 	unsetenv("NOTIFY_SOCKET");
 	execvp(words[0], words);
 	err = errno;
@@ -27,7 +29,7 @@ static _Noreturn void run_when_released(int socket, char *const *words, bool kee
 	_exit(EXIT_OWN_FAILURE);
 }
 
-int command_prepare(struct command *command, char *const *words, bool keep_off_stdout)
+int command_prepare(struct command *command, char *const *words, int output)
 {
 	int pair[2], err;
 
@@ -37,7 +39,7 @@ int command_prepare(struct command *command, char *const *words, bool keep_off_s
 	command->pid = fork();
 	if (command->pid == 0) {
 		close(pair[0]);
-		run_when_released(pair[1], words, keep_off_stdout);
+		run_when_released(pair[1], words, output);
 	}
 	err = errno;
 	close(pair[1]);

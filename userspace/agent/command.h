@@ -17,9 +17,10 @@ struct command {
 
 /*
  * Call it before cprof changes its signals or limits, which the command inherits as they are now.
+ * Unless `output` is 0, that descriptor becomes its standard output and error.
  * Returns 0, or logs an error and returns cprof's exit status.
  */
-int command_prepare(struct command *command, char *const *words, bool keep_off_stdout);
+int command_prepare(struct command *command, char *const *words, int output);
 
 /* Lets it exec. Returns as command_prepare() does. */
 int command_release(struct command *command);

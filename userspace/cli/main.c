@@ -8,11 +8,11 @@
 #include "cli/query.h"
 
 static const struct option_command *const commands[] = {
-	&record_command,  &report_command, &diff_command, &timeline_command,
-	&explain_command, &doctor_command, NULL,
+	&record_command,  &report_command, &diff_command,   &timeline_command,
+	&explain_command, &top_command,	   &doctor_command, NULL,
 };
 static int (*const runners[])(const struct option_command *command, int argc, char **argv) = {
-	record_run, report_run, diff_run, timeline_run, explain_run, doctor_run,
+	record_run, report_run, diff_run, timeline_run, explain_run, top_run, doctor_run,
 };
 
 /* Else the next file that is opened would take the place of a closed one, and get its text. */
@@ -34,6 +34,7 @@ static int run_without_verb(int argc, char **argv)
 			"cprof diff [OPTIONS] BEFORE AFTER\n"
 			"cprof timeline [OPTIONS]\n"
 			"cprof explain [OPTIONS]\n"
+			"cprof top [OPTIONS] [FILE... | -- COMMAND [ARG...]]\n"
 			"cprof doctor [--pid PID]";
 	return record_run(&command, argc, argv);
 }

@@ -12,16 +12,11 @@
 
 OPTION_CHOICES(format_name, "text", "json")
 
-static const char *label_name(size_t index)
-{
-	return index < LABEL_PUBLIC_COUNT ? label_specs[index].name : NULL;
-}
-
 const struct option_spec question_view_options[] = {
 	{ "output", 'o', OPTION_TEXT, VIEW(path), "FILE", .help = "Write to FILE." },
 	{ "format", 'f', OPTION_CHOICE, offsetof(struct question, format), "text|json",
 	  .choice = format_name, .help = "With json: the same rows, for scripts." },
-	{ "by", 0, OPTION_CHOICE, VIEW(by_index), "KEY", .choice = label_name,
+	{ "by", 0, OPTION_CHOICE, VIEW(by_index), "KEY", .choice = view_label_name,
 	  .help = "Who is named: process (default), comm, pid, thread, unit, container or pod." },
 	{},
 };

@@ -35,6 +35,11 @@ static const char *format_name(size_t index)
 	return format ? format->name : NULL;
 }
 
+const char *view_label_name(size_t index)
+{
+	return index < LABEL_PUBLIC_COUNT ? label_specs[index].name : NULL;
+}
+
 const char *view_frames_name(size_t index)
 {
 	static const char *const words[] = { "all", "program", NULL };

@@ -19,6 +19,9 @@ struct view {
 extern const struct option_spec view_options[];
 extern const struct option_spec view_mode_options[]; /* for a command that takes no others */
 
+/* The choices of --by where it takes only labels. */
+const char *view_label_name(size_t index);
+
 /* The choices of --frames, in the order of enum format_frames from FRAMES_ALL on. */
 const char *view_frames_name(size_t index);
 

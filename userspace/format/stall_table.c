@@ -119,20 +119,25 @@ static int add_profile(struct stall_table *table, enum side side)
 	return err;
 }
 
-/* A reader with nothing to read looks just like a stall that does not end. */
+bool stall_table_may_be_idle(enum wait_kind kind, uint64_t time, uint64_t waits, uint64_t duration)
+{
+	uint64_t longest_mean = kind == WAIT_SOCKET ? duration / 10 * 9 : duration / 2;
+
+	return duration && time >= duration / 100 && kind >= WAIT_SOCKET &&
+	       (!waits || time / waits > longest_mean);
+}
+
 static enum section section_of(const struct stall_table *table, const struct row *row)
 {
 	uint64_t duration =
 		profile_info(table->listing->profiles[SIDE_AFTER])->duration / MICROSECOND;
-	uint64_t longest_mean = row->key.kind == WAIT_SOCKET ? duration / 10 * 9 : duration / 2;
 
 	if (!duration || table->listing->profiles[SIDE_BEFORE])
 		return SECTION_STALLS;
 	if (row->values[SIDE_AFTER] < duration / 100)
 		return SECTION_SHORT;
-	return row->key.kind >= WAIT_SOCKET &&
-			       (!row->waits ||
-				row->values[SIDE_AFTER] / row->waits > longest_mean) ?
+	return stall_table_may_be_idle(row->key.kind, row->values[SIDE_AFTER], row->waits,
+				       duration) ?
 		       SECTION_IDLE_OR_HUNG :
 		       SECTION_STALLS;
 }

@@ -59,6 +59,8 @@ bool filter_keeps_label(const struct filter *filter, const struct profile *profi
 	if (!wanted->text)
 		return !wanted->count || has_number(wanted, labels->of[label]);
 	text = profile_string(profile, labels_get(labels, label));
+	if (wanted->is_exact)
+		return !strcmp(wanted->text, text);
 	/* Once the container or the pod is given, its units need no prefix. */
 	if (label == LABEL_UNIT && !strchr(wanted->text, '/') &&
 	    (filter_has_label(filter, LABEL_CONTAINER) || filter_has_label(filter, LABEL_POD)))

@@ -10,6 +10,7 @@ struct label_filter {
 	const char *text;
 	const uint32_t *numbers;
 	size_t count;
+	bool is_exact; /* else the text may be shortened in the ways that people type it */
 };
 
 enum filter_pattern {

@@ -1,0 +1,459 @@
+/* What each key does to the place. */
+#include <curses.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "screen/messages.h"
+#include "screen/state.h"
+
+#define CONTROL(letter) ((letter) - 'A' + 1)
+#define ESCAPE 27
+#define DELETE 127
+#define LONGEST_SEARCH 200
+
+const char keys_help[] =
+	"Tab, 1 to 6     Functions, processes, threads, calls, flame graph, waits\n"
+	"Up Down, j k    Move. So do PgUp, PgDn, Home, End, g and G\n"
+	"Enter           A function's calls; only this process or thread; zoom to a box\n"
+	"Backspace       Go back\n"
+	"Esc             Undo the search, zoom, focus, process or thread, and range\n"
+	"[ ]             Choose a time. Outside the flame graph, so do Left and Right\n"
+	"{ }             Extend the range. So do Shift-Left and Shift-Right\n"
+	"p               Choose the peak\n"
+	"+ -             Zoom the strip, whose bars are means, with peaks above them\n"
+	"*               Choose all the time in the strip\n"
+	"/  n N          Search for text, or else a regular expression; next, previous\n"
+	"f  i            Focus the flame graph on this function; invert it\n"
+	"t               Sort functions by total or by self\n"
+	"b               Group by process, pid, comm, unit, container or pod\n"
+	"a               All frames, or hide an interpreter's own\n"
+	"w               Show or hide idle waits\n"
+	"Space           Pause the screen. Sampling goes on\n"
+	"r               Read the history again\n"
+	"s               Save the range as a page, in the working folder\n"
+	"m               Messages, and the command's output\n"
+	"q               Quit\n";
+
+/* The keys that people know from htop and less, as the one that stands for them here. */
+static int usual_key(const struct screen *screen, int key)
+{
+	static const int aliases[][2] = {
+		{ 'k', KEY_UP },
+		{ 'j', KEY_DOWN },
+		{ 'h', KEY_LEFT },
+		{ 'l', KEY_RIGHT },
+		{ 'g', KEY_HOME },
+		{ 'G', KEY_END },
+		{ CONTROL('B'), KEY_PPAGE },
+		{ CONTROL('F'), KEY_NPAGE },
+		{ KEY_SLEFT, '{' },
+		{ KEY_SRIGHT, '}' },
+		{ KEY_F(1), '?' },
+		{ KEY_F(3), '/' },
+		{ KEY_F(4), '/' },
+		{ KEY_F(6), 't' },
+		{ KEY_F(10), 'q' },
+		{ 'Q', 'q' },
+		{ 'Z', ' ' },
+		{ '=', '+' },
+	};
+
+	if (key == DELETE || key == CONTROL('H'))
+		return KEY_BACKSPACE;
+	if (key == '\r' || key == '\n')
+		return KEY_ENTER;
+	for (size_t i = 0; i < ARRAY_SIZE(aliases) && !screen->is_typing; i++)
+		key = key == aliases[i][0] ? aliases[i][1] : key;
+	if ((key == KEY_LEFT || key == KEY_RIGHT) && screen->place.tab != TAB_FLAME &&
+	    !screen->is_typing)
+		return key == KEY_LEFT ? '[' : ']';
+	return key;
+}
+
+static bool is_among(int key, const char *keys)
+{
+	return key > 0 && key < DELETE && strchr(keys, key);
+}
+
+bool keys_need_contents(const struct screen *screen, int key)
+{
+	key = usual_key(screen, key);
+	return !screen->contents.sum ||
+	       !(screen->is_typing || key == KEY_BACKSPACE || is_among(key, "[]{}+-q\033"));
+}
+
+/* Equal texts get the same address, which lasts. NULL for "", or if memory ran out. */
+static const char *keep(struct screen *screen, const char *text, size_t size)
+{
+	uint32_t id;
+
+	return size && intern_add(&screen->texts, text, size, &id) >= 0 ?
+		       intern_data(&screen->texts, id) :
+		       NULL;
+}
+
+static const char *keep_text(struct screen *screen, const char *text)
+{
+	return keep(screen, text, strlen(text));
+}
+
+static void tell(struct screen *screen, const char *text)
+{
+	(void)text_format(screen->notice, sizeof(screen->notice), "%s", text);
+}
+
+static void reset_cursor(struct place *place)
+{
+	place->cursor = place->scroll = place->cursor_key = 0;
+}
+
+/* Call it before the place changes. */
+static void remember(struct screen *screen)
+{
+	if (screen->earlier_count == MOST_PLACES)
+		memmove(screen->earlier, screen->earlier + 1,
+			--screen->earlier_count * sizeof(*screen->earlier));
+	screen->earlier[screen->earlier_count++] = screen->place;
+}
+
+static void go_to(struct screen *screen, enum tab tab)
+{
+	remember(screen);
+	screen->place.tab = tab;
+	reset_cursor(&screen->place);
+}
+
+/* The settings are no steps, so they stay as they are. */
+static void go_back(struct screen *screen)
+{
+	struct place *place = &screen->place, now = *place;
+
+	if (!screen->earlier_count)
+		return;
+	*place = screen->earlier[--screen->earlier_count];
+	place->hides_idle = now.hides_idle;
+	place->all_frames = now.all_frames;
+	place->by_total = now.by_total;
+}
+
+/* The one under the cursor, or NULL. */
+static const char *function_here(struct screen *screen)
+{
+	const struct contents *contents = &screen->contents;
+	size_t at = screen->place.cursor;
+
+	if (at < contents->flame.boxes.count && contents->flame.boxes.items[at].is_function)
+		return keep_text(screen, contents->flame.boxes.items[at].name);
+	if (at < contents->rows.all.count && contents->rows.all.items[at].role == ROW_FUNCTION)
+		return keep_text(screen, contents->rows.all.items[at].name);
+	return NULL;
+}
+
+static void switch_tab(struct screen *screen, size_t tab)
+{
+	const char *function = function_here(screen);
+
+	if (tab >= screen_tab_count(screen))
+		return;
+	go_to(screen, tab);
+	screen->place.function = function ?: screen->place.function;
+}
+
+static void zoom_to_box(struct screen *screen)
+{
+	struct buffer path = { 0 };
+
+	remember(screen);
+	flame_append_path(&screen->contents.flame, screen->place.cursor, &path);
+	screen->place.flame.zoom = keep(screen, path.data, path.size);
+	buffer_free(&path);
+}
+
+static void enter(struct screen *screen)
+{
+	struct place *place = &screen->place;
+	const struct row *row;
+
+	if (place->cursor >= contents_count(&screen->contents))
+		return;
+	if (place->tab == TAB_FLAME) {
+		zoom_to_box(screen);
+		return;
+	}
+	row = &screen->contents.rows.all.items[place->cursor];
+	if (row->role == ROW_FUNCTION) {
+		switch_tab(screen, TAB_CALLS);
+	} else if (row->role == ROW_OWNER) {
+		go_to(screen, screen_mode(screen)->is_time ? TAB_WAITS : TAB_FUNCTIONS);
+		place->owners[row->label] =
+			(struct owner){ keep_text(screen, row->name),
+					row->value ? keep_text(screen, row->value) ?: "" : NULL,
+					row->number };
+	} else {
+		return;
+	}
+	place->search = NULL;
+}
+
+static void focus(struct screen *screen)
+{
+	const char *function = function_here(screen);
+
+	if (!function) {
+		tell(screen, "Move to a function first.");
+		return;
+	}
+	switch_tab(screen, TAB_FLAME);
+	screen->place.flame.focus = function;
+	screen->place.flame.zoom = screen->place.search = NULL;
+}
+
+/* A path means nothing in the other direction, so the function at its end becomes the focus. */
+static void invert(struct screen *screen)
+{
+	const struct flame *flame = &screen->contents.flame;
+	struct flame_view *view = &screen->place.flame;
+	size_t at = 0;
+
+	for (const char *end = view->zoom; end && (end = strchr(end, '\n')); end++)
+		at++;
+	go_to(screen, TAB_FLAME);
+	if (at < flame->boxes.count && flame->boxes.items[at].is_function)
+		view->focus = keep_text(screen, flame->boxes.items[at].name);
+	view->zoom = NULL;
+	view->is_inverted = !view->is_inverted;
+}
+
+static bool drop_owner(struct place *place)
+{
+	static const enum label narrowest_first[] = { LABEL_THREAD,  LABEL_COMM, LABEL_PID,
+						      LABEL_PROCESS, LABEL_UNIT, LABEL_CONTAINER,
+						      LABEL_POD };
+
+	for (size_t i = 0; i < ARRAY_SIZE(narrowest_first); i++) {
+		if (place->owners[narrowest_first[i]].name) {
+			place->owners[narrowest_first[i]].name = NULL;
+			return true;
+		}
+	}
+	return false;
+}
+
+static void undo(struct screen *screen)
+{
+	struct place *place = &screen->place;
+	struct flame_view *flame = &place->flame;
+
+	if (place->search)
+		place->search = NULL;
+	else if (place->tab == TAB_FLAME && flame->zoom)
+		flame->zoom = NULL;
+	else if (place->tab == TAB_FLAME && (flame->focus || flame->is_inverted))
+		*flame = (struct flame_view){ 0 };
+	else if (place->tab == TAB_CALLS)
+		go_to(screen, screen_mode(screen)->is_time ? TAB_WAITS : TAB_FUNCTIONS);
+	else if (drop_owner(place))
+		return;
+	else if (place->time.range.until)
+		place->time.range = (struct period){ 0, 0 };
+	else
+		place->time.zoom = (struct period){ 0, 0 };
+}
+
+static void put_cursor(struct screen *screen, size_t at)
+{
+	screen->place.cursor = at;
+	screen->place.cursor_key = contents_key(&screen->contents, at);
+}
+
+/* How many rows down a key moves. */
+static long distance_of(const struct screen *screen, int key)
+{
+	long page = MAX(screen->page_rows - 1, 1);
+	const long distances[][2] = { { KEY_UP, -1 },		{ KEY_DOWN, 1 },
+				      { KEY_PPAGE, -page },	{ KEY_NPAGE, page },
+				      { KEY_HOME, -INT32_MAX }, { KEY_END, INT32_MAX } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(distances); i++)
+		if (key == distances[i][0])
+			return distances[i][1];
+	return 0;
+}
+
+static void move_cursor(struct screen *screen, long down, int right)
+{
+	const struct contents *contents = &screen->contents;
+	size_t count = contents_count(contents), at = screen->place.cursor, next;
+	int step = COMPARE(down, 0);
+
+	if (!count || (!down && !right))
+		return;
+	for (long left = labs(down) ?: 1; left; left--, at = next) {
+		next = contents->flame.boxes.count ?
+			       flame_neighbour(&contents->flame, at, right, step) :
+			       at + step;
+		while (next < contents->rows.all.count &&
+		       contents->rows.all.items[next].role == ROW_HEADING)
+			next += step;
+		if (next >= count || next == at)
+			break;
+	}
+	put_cursor(screen, at);
+}
+
+static void find_match(struct screen *screen, bool is_forward)
+{
+	const struct contents *contents = &screen->contents;
+	size_t count = contents_count(contents), at = screen->place.cursor;
+
+	for (size_t tries = 0; tries < count; tries++) {
+		at = (at + (is_forward ? 1 : count - 1)) % count;
+		if (search_matches(&contents->search, contents->flame.boxes.count ?
+							      contents->flame.boxes.items[at].name :
+							      contents->rows.all.items[at].name)) {
+			put_cursor(screen, at);
+			return;
+		}
+	}
+	tell(screen, "Nothing in this view matches. / searches.");
+}
+
+static void type(struct screen *screen, int key)
+{
+	const char *old = screen->place.search ?: "";
+	char text[LONGEST_SEARCH + 1];
+	size_t size = strlen(old);
+
+	memcpy(text, old, size + 1);
+	if (key == KEY_BACKSPACE)
+		while (size && (text[--size] & 0xc0) == 0x80)
+			continue;
+	else if (key == ESCAPE || key == CONTROL('U'))
+		size = 0;
+	else if (key >= ' ' && key <= UINT8_MAX && size < LONGEST_SEARCH)
+		text[size++] = (char)key;
+	screen->is_typing = key != ESCAPE && key != KEY_ENTER && !distance_of(screen, key);
+	screen->place.search = keep(screen, text, size);
+	if (screen->is_typing && screen->place.tab != TAB_FLAME)
+		reset_cursor(&screen->place);
+}
+
+static void page(struct screen *screen, int key)
+{
+	long down = distance_of(screen, key == ' ' ? KEY_NPAGE : key);
+
+	screen->pager_scroll = MAX((long)screen->pager_scroll + down, 0);
+	if (!down)
+		screen->pager = PAGER_NONE;
+}
+
+/* Returns whether the key is one of the strip's. */
+static bool take_time_key(struct screen *screen, int key)
+{
+	const struct strip *strip = &screen->strip;
+	struct strip_choice *time = &screen->place.time;
+
+	if (!is_among(key, "[]{}p*+-"))
+		return false;
+	if (!screen->config->live && !screen->config->source->history.dir) {
+		tell(screen, "A file is one sum, with no times to choose from.");
+	} else if (key == '+' || key == '-') {
+		strip_zoom(strip, time, key == '+');
+	} else if (key == 'p' || key == '*') {
+		remember(screen);
+		reset_cursor(&screen->place);
+		time->range = strip_load_of(strip, strip_window(strip, time)).period;
+		time->anchor = time->range.since;
+		if (key == 'p')
+			strip_choose_peak(strip, time);
+	} else {
+		strip_move(strip, time, is_among(key, "[{") ? -1 : 1, is_among(key, "{}"));
+	}
+	return true;
+}
+
+/* Returns whether the key is one of the settings'. */
+static bool take_setting_key(struct screen *screen, int key)
+{
+	static const enum label next_by[LABEL_PUBLIC_COUNT] = {
+		[LABEL_PROCESS] = LABEL_PID,	[LABEL_PID] = LABEL_COMM,
+		[LABEL_COMM] = LABEL_UNIT,	[LABEL_UNIT] = LABEL_CONTAINER,
+		[LABEL_CONTAINER] = LABEL_POD,	[LABEL_POD] = LABEL_PROCESS,
+		[LABEL_THREAD] = LABEL_PROCESS,
+	};
+	struct place *place = &screen->place;
+
+	if (key == 'a') {
+		place->all_frames = !place->all_frames;
+		place->flame.zoom = NULL;
+		tell(screen, place->all_frames ? "All frames are shown." :
+						 "An interpreter's own frames are hidden.");
+	} else if (key == 't') {
+		place->by_total = !place->by_total;
+		reset_cursor(place);
+	} else if (key == 'b') {
+		place->by = next_by[place->by];
+		place->tab = place->tab == TAB_FLAME ? TAB_FLAME : TAB_OWNERS;
+		place->flame.zoom = NULL;
+		reset_cursor(place);
+	} else if (key == 'w' && screen_mode(screen)->is_time) {
+		place->hides_idle = !place->hides_idle;
+	} else if (key == ' ' && (screen->paused_at || screen_is_live(screen))) {
+		screen->paused_at = screen->paused_at			  ? 0 :
+				    strip_latest(&screen->strip, 1).until ?:
+									    1;
+	} else if (key == 'r') {
+		screen->rereads = true;
+	} else {
+		return false;
+	}
+	return true;
+}
+
+void keys_take(struct screen *screen, int key)
+{
+	size_t tabs = screen_tab_count(screen);
+
+	if (key == CONTROL('L'))
+		clearok(curscr, TRUE);
+	if (key == KEY_RESIZE || key == CONTROL('L'))
+		return;
+	key = usual_key(screen, key);
+	screen->notice[0] = '\0';
+	if (screen->pager) {
+		page(screen, key);
+	} else if (screen->is_typing) {
+		type(screen, key);
+	} else if (take_time_key(screen, key) || take_setting_key(screen, key)) {
+		return;
+	} else if (key == '\t' || key == KEY_BTAB) {
+		switch_tab(screen, (screen->place.tab + (key == '\t' ? 1 : tabs - 1)) % tabs);
+	} else if (is_among(key, "123456")) {
+		switch_tab(screen, key - '1');
+	} else if (key == KEY_ENTER) {
+		enter(screen);
+	} else if (key == KEY_BACKSPACE) {
+		go_back(screen);
+	} else if (key == ESCAPE) {
+		undo(screen);
+	} else if (key == 'f') {
+		focus(screen);
+	} else if (key == 'i') {
+		invert(screen);
+	} else if (key == '/') {
+		screen->is_typing = true;
+		screen->place.search = NULL;
+	} else if (key == 'n' || key == 'N') {
+		find_match(screen, key == 'n');
+	} else if (key == '?' || key == 'm') {
+		screen->pager = key == '?' ? PAGER_HELP : PAGER_MESSAGES;
+		screen->pager_scroll = key == '?' ? 0 : INT32_MAX;
+	} else if (key == 's') {
+		save_page(screen);
+	} else {
+		screen->quits = key == 'q';
+		move_cursor(screen, distance_of(screen, key),
+			    (key == KEY_RIGHT) - (key == KEY_LEFT));
+	}
+}

@@ -1,0 +1,95 @@
+/* Saves the range that is shown as a page, with the filters in force. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "output/output_sink.h"
+#include "screen/state.h"
+
+#define NAME_SIZE 64
+
+/* Makes an empty file of a name that was free, which the page then replaces. */
+static int claim_name(char name[NAME_SIZE])
+{
+	char stem[NAME_SIZE / 2];
+	struct tm local;
+	int fd = -1;
+
+	(void)strftime(stem, sizeof(stem), "cprof-%Y%m%d-%H%M%S",
+		       localtime_r(&(time_t){ time(NULL) }, &local));
+	for (int number = 1; number == 1 || (fd < 0 && errno == EEXIST); number++) {
+		(void)text_format(name, NAME_SIZE, number > 1 ? "%s-%d.html" : "%s.html", stem,
+				  number);
+		fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
+	}
+	if (fd < 0)
+		return log_error(-errno, "can't write %s: %s; start cprof top in another folder",
+				 name, strerror(errno));
+	close(fd);
+	return 0;
+}
+
+static int save_intervals(const struct screen *screen, struct format_options options,
+			  const char *name)
+{
+	struct timed_samples timed = { 0 };
+	struct output_sink *sink = NULL;
+	struct profile *sum = NULL;
+	int err;
+
+	options.timed = screen->config->live ? &timed : NULL;
+	err = source_sum(screen->config->source, options.filter, screen->contents.range,
+			 options.timed ? &timed : NULL, &sum);
+	/* A pause can outlast the intervals that it shows. */
+	if (!err && profile_total(sum) != profile_total(screen->contents.sum))
+		options.timed = NULL;
+	err = err ?: output_sink_open(name, format_by_name("html"), &sink);
+	err = err   ?:
+		      output_sink_write(sink, &options, NULL,
+					options.timed ? sum : screen->contents.sum);
+	output_sink_close(sink);
+	timed_samples_free(&timed);
+	profile_free(sum);
+	return err;
+}
+
+void save_page(struct screen *screen)
+{
+	const struct screen_config *config = screen->config;
+	const struct place *place = &screen->place;
+	struct filter filter = screen->contents.filter;
+	const struct format_options options = {
+		.by = GROUP_LABEL + place->by,
+		.frames = place->all_frames ? FRAMES_ALL : FRAMES_PROGRAM,
+		.filter = &filter,
+		.stalls = filter.stalls,
+	};
+	char name[NAME_SIZE];
+	int err;
+
+	filter.census = NULL;
+	if (!profile_total(screen->contents.sum)) {
+		(void)text_format(screen->notice, sizeof(screen->notice), "No samples to save.");
+		return;
+	}
+	if (claim_name(name))
+		return;
+	if (config->source->history.dir) {
+		/* As in a report, the labels that are neither shown nor part of a root. */
+		filter.merges = source_merges(config->source, screen->contents.range) |
+				(config->filter->merges & ~(1U << place->by));
+		err = config->save_history(config->context, &options, screen->contents.range, name);
+	} else {
+		err = save_intervals(screen, options, name);
+	}
+	if (err) {
+		unlink(name);
+	} else {
+		(void)text_format(screen->notice, sizeof(screen->notice), "Saved %s", name);
+		buffer_printf(&screen->saved, "%s%s", screen->saved.size ? ", " : "", name);
+	}
+}
