@@ -12,7 +12,7 @@ pytestmark = pytest.mark.host_only
 
 # Should a wrong command line be taken after all, it has no host to profile.
 ALONE = ("unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
-VERBS = ("record", "report", "diff", "timeline", "explain", "doctor")
+VERBS = ("record", "report", "diff", "timeline", "explain", "top", "doctor")
 
 
 @pytest.mark.parametrize("args, words", [

@@ -74,6 +74,8 @@ static int check_first(void *context, const struct strip *strip, const struct pr
 		query_warn_of_late_start(&request, &settings->source.notes,
 					 &(struct profile_info){ .start = first->start,
 								 .duration = first->recorded });
+	if (settings->query.selection.census.has_refused_crowd)
+		log_warning("some idle threads were stored as one, so their time may be missing");
 	if (settings->query.view.wakers && !profile_has_wakers(sum))
 		log_warning("these samples have no wakers: record them with --wakers");
 	gaps_warn(sum, NULL);

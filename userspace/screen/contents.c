@@ -46,7 +46,7 @@ static struct period range_of(const struct screen *screen)
 
 	if (time->range.until)
 		return time->range;
-	if (!screen->config->live && !screen->config->source->history.dir)
+	if (!screen_has_times(screen))
 		return (struct period){ 0, NEVER };
 	if (screen->strip.is_growing && !time->zoom.until)
 		return strip_latest(&screen->strip, SOURCE_RECENT);

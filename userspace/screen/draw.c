@@ -73,7 +73,7 @@ static void draw_totals(struct canvas *canvas)
 	struct strip_load load = strip_load_of(&screen->strip, screen->contents.range);
 
 	draw_append_value(screen, next_item(canvas), profile_total(sum));
-	buffer_append_string(&canvas->text, mode->is_time ? " of waits" : " samples");
+	buffer_append_string(&canvas->text, mode->is_time ? "" : " samples");
 	if (load.mean > 0)
 		buffer_printf(next_item(canvas), "%.2f %s", load.mean, mode->load_unit);
 	flush(canvas, STYLE_PLAIN, 2);
@@ -254,9 +254,7 @@ static void draw_last_line(struct canvas *canvas)
 		append_search(canvas);
 	else
 		buffer_printf(&canvas->text, "? help  q quit  %s/ search  Enter %s  f focus  %s",
-			      screen->config->live || screen->config->source->history.dir ?
-				      "p peak  [ ] time  " :
-				      "",
+			      screen_has_times(screen) ? "p peak  [ ] time  " : "",
 			      screen->place.tab == TAB_FLAME ? "zoom" : "open",
 			      screen->place.tab == TAB_FLAME ? "i invert" : "Esc undo");
 	canvas->row = terminal.rows - 1;
@@ -322,7 +320,7 @@ void draw_screen(struct screen *screen)
 	} else {
 		draw_title(&canvas);
 		draw_totals(&canvas);
-		if (screen->config->live || screen->config->source->history.dir)
+		if (screen_has_times(screen))
 			draw_strip(&canvas);
 		draw_caveats(&canvas);
 		draw_tabs(&canvas);

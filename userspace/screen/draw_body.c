@@ -136,7 +136,22 @@ static enum style style_of(const struct flame_box *box)
 	return box->kind == FRAME_NATIVE ? STYLE_NATIVE_BOX : STYLE_RUNTIME_BOX;
 }
 
-static void draw_flame(struct screen *screen, int top, int rows)
+/* Where a name is too long, its last parts tell most: "step" of "shop::Cart::step(int)". */
+static const char *shorten(const struct flame_box *box, struct buffer *text)
+{
+	const char *start = box->name, *end = start + strcspn(start, "(< ");
+	const char *separators = box->kind >= FRAME_PYTHON ? "." : ":/";
+
+	while (end - start + (start > box->name) + (*end != '\0') >= box->width &&
+	       start + strcspn(start, separators) < end - 1)
+		start += strcspn(start, separators) + 1;
+	buffer_resize(text, 0);
+	buffer_printf(text, "%s%s", start > box->name ? terminal_cut_mark() : "",
+		      start + strspn(start, start > box->name ? separators : ""));
+	return text->data ?: "";
+}
+
+static void draw_flame(struct screen *screen, int top, int rows, struct buffer *text)
 {
 	const struct flame *flame = &screen->contents.flame;
 	const struct flame_box *cursor = &flame->boxes.items[screen->place.cursor];
@@ -156,7 +171,7 @@ static void draw_flame(struct screen *screen, int top, int rows)
 			continue;
 		terminal_fill(row, box->column, box->width, style, terminal.has_colour ? " " : "-");
 		terminal_put(row, box->column, 1, style, box == cursor ? ">" : matches ? "*" : "|");
-		terminal_put(row, box->column + 1, box->width - 1, style, box->name);
+		terminal_put(row, box->column + 1, box->width - 1, style, shorten(box, text));
 	}
 }
 
@@ -237,7 +252,7 @@ void draw_body(struct screen *screen, int top, int rows)
 	} else {
 		rows -= 1 + draw_detail(screen, top + rows, MIN(rows - 2, MOST_NAME_ROWS), &text);
 		if (screen->place.tab == TAB_FLAME)
-			draw_flame(screen, top + 1, rows);
+			draw_flame(screen, top + 1, rows, &text);
 		else
 			draw_table(screen, top + 1, rows, &text);
 	}

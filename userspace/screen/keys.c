@@ -2,10 +2,7 @@
 #include <curses.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/text.h"
-#include "screen/messages.h"
-#include "screen/state.h"
+#include "screen/move.h"
 
 #define CONTROL(letter) ((letter) - 'A' + 1)
 #define ESCAPE 27
@@ -83,190 +80,6 @@ bool keys_need_contents(const struct screen *screen, int key)
 	       !(screen->is_typing || key == KEY_BACKSPACE || is_among(key, "[]{}+-q\033"));
 }
 
-/* Equal texts get the same address, which lasts. NULL for "", or if memory ran out. */
-static const char *keep(struct screen *screen, const char *text, size_t size)
-{
-	uint32_t id;
-
-	return size && intern_add(&screen->texts, text, size, &id) >= 0 ?
-		       intern_data(&screen->texts, id) :
-		       NULL;
-}
-
-static const char *keep_text(struct screen *screen, const char *text)
-{
-	return keep(screen, text, strlen(text));
-}
-
-static void tell(struct screen *screen, const char *text)
-{
-	(void)text_format(screen->notice, sizeof(screen->notice), "%s", text);
-}
-
-static void reset_cursor(struct place *place)
-{
-	place->cursor = place->scroll = place->cursor_key = 0;
-}
-
-/* Call it before the place changes. */
-static void remember(struct screen *screen)
-{
-	if (screen->earlier_count == MOST_PLACES)
-		memmove(screen->earlier, screen->earlier + 1,
-			--screen->earlier_count * sizeof(*screen->earlier));
-	screen->earlier[screen->earlier_count++] = screen->place;
-}
-
-static void go_to(struct screen *screen, enum tab tab)
-{
-	remember(screen);
-	screen->place.tab = tab;
-	reset_cursor(&screen->place);
-}
-
-/* The settings are no steps, so they stay as they are. */
-static void go_back(struct screen *screen)
-{
-	struct place *place = &screen->place, now = *place;
-
-	if (!screen->earlier_count)
-		return;
-	*place = screen->earlier[--screen->earlier_count];
-	place->hides_idle = now.hides_idle;
-	place->all_frames = now.all_frames;
-	place->by_total = now.by_total;
-}
-
-/* The one under the cursor, or NULL. */
-static const char *function_here(struct screen *screen)
-{
-	const struct contents *contents = &screen->contents;
-	size_t at = screen->place.cursor;
-
-	if (at < contents->flame.boxes.count && contents->flame.boxes.items[at].is_function)
-		return keep_text(screen, contents->flame.boxes.items[at].name);
-	if (at < contents->rows.all.count && contents->rows.all.items[at].role == ROW_FUNCTION)
-		return keep_text(screen, contents->rows.all.items[at].name);
-	return NULL;
-}
-
-static void switch_tab(struct screen *screen, size_t tab)
-{
-	const char *function = function_here(screen);
-
-	if (tab >= screen_tab_count(screen))
-		return;
-	go_to(screen, tab);
-	screen->place.function = function ?: screen->place.function;
-}
-
-static void zoom_to_box(struct screen *screen)
-{
-	struct buffer path = { 0 };
-
-	remember(screen);
-	flame_append_path(&screen->contents.flame, screen->place.cursor, &path);
-	screen->place.flame.zoom = keep(screen, path.data, path.size);
-	buffer_free(&path);
-}
-
-static void enter(struct screen *screen)
-{
-	struct place *place = &screen->place;
-	const struct row *row;
-
-	if (place->cursor >= contents_count(&screen->contents))
-		return;
-	if (place->tab == TAB_FLAME) {
-		zoom_to_box(screen);
-		return;
-	}
-	row = &screen->contents.rows.all.items[place->cursor];
-	if (row->role == ROW_FUNCTION) {
-		switch_tab(screen, TAB_CALLS);
-	} else if (row->role == ROW_OWNER) {
-		go_to(screen, screen_mode(screen)->is_time ? TAB_WAITS : TAB_FUNCTIONS);
-		place->owners[row->label] =
-			(struct owner){ keep_text(screen, row->name),
-					row->value ? keep_text(screen, row->value) ?: "" : NULL,
-					row->number };
-	} else {
-		return;
-	}
-	place->search = NULL;
-}
-
-static void focus(struct screen *screen)
-{
-	const char *function = function_here(screen);
-
-	if (!function) {
-		tell(screen, "Move to a function first.");
-		return;
-	}
-	switch_tab(screen, TAB_FLAME);
-	screen->place.flame.focus = function;
-	screen->place.flame.zoom = screen->place.search = NULL;
-}
-
-/* A path means nothing in the other direction, so the function at its end becomes the focus. */
-static void invert(struct screen *screen)
-{
-	const struct flame *flame = &screen->contents.flame;
-	struct flame_view *view = &screen->place.flame;
-	size_t at = 0;
-
-	for (const char *end = view->zoom; end && (end = strchr(end, '\n')); end++)
-		at++;
-	go_to(screen, TAB_FLAME);
-	if (at < flame->boxes.count && flame->boxes.items[at].is_function)
-		view->focus = keep_text(screen, flame->boxes.items[at].name);
-	view->zoom = NULL;
-	view->is_inverted = !view->is_inverted;
-}
-
-static bool drop_owner(struct place *place)
-{
-	static const enum label narrowest_first[] = { LABEL_THREAD,  LABEL_COMM, LABEL_PID,
-						      LABEL_PROCESS, LABEL_UNIT, LABEL_CONTAINER,
-						      LABEL_POD };
-
-	for (size_t i = 0; i < ARRAY_SIZE(narrowest_first); i++) {
-		if (place->owners[narrowest_first[i]].name) {
-			place->owners[narrowest_first[i]].name = NULL;
-			return true;
-		}
-	}
-	return false;
-}
-
-static void undo(struct screen *screen)
-{
-	struct place *place = &screen->place;
-	struct flame_view *flame = &place->flame;
-
-	if (place->search)
-		place->search = NULL;
-	else if (place->tab == TAB_FLAME && flame->zoom)
-		flame->zoom = NULL;
-	else if (place->tab == TAB_FLAME && (flame->focus || flame->is_inverted))
-		*flame = (struct flame_view){ 0 };
-	else if (place->tab == TAB_CALLS)
-		go_to(screen, screen_mode(screen)->is_time ? TAB_WAITS : TAB_FUNCTIONS);
-	else if (drop_owner(place))
-		return;
-	else if (place->time.range.until)
-		place->time.range = (struct period){ 0, 0 };
-	else
-		place->time.zoom = (struct period){ 0, 0 };
-}
-
-static void put_cursor(struct screen *screen, size_t at)
-{
-	screen->place.cursor = at;
-	screen->place.cursor_key = contents_key(&screen->contents, at);
-}
-
 /* How many rows down a key moves. */
 static long distance_of(const struct screen *screen, int key)
 {
@@ -279,44 +92,6 @@ static long distance_of(const struct screen *screen, int key)
 		if (key == distances[i][0])
 			return distances[i][1];
 	return 0;
-}
-
-static void move_cursor(struct screen *screen, long down, int right)
-{
-	const struct contents *contents = &screen->contents;
-	size_t count = contents_count(contents), at = screen->place.cursor, next;
-	int step = COMPARE(down, 0);
-
-	if (!count || (!down && !right))
-		return;
-	for (long left = labs(down) ?: 1; left; left--, at = next) {
-		next = contents->flame.boxes.count ?
-			       flame_neighbour(&contents->flame, at, right, step) :
-			       at + step;
-		while (next < contents->rows.all.count &&
-		       contents->rows.all.items[next].role == ROW_HEADING)
-			next += step;
-		if (next >= count || next == at)
-			break;
-	}
-	put_cursor(screen, at);
-}
-
-static void find_match(struct screen *screen, bool is_forward)
-{
-	const struct contents *contents = &screen->contents;
-	size_t count = contents_count(contents), at = screen->place.cursor;
-
-	for (size_t tries = 0; tries < count; tries++) {
-		at = (at + (is_forward ? 1 : count - 1)) % count;
-		if (search_matches(&contents->search, contents->flame.boxes.count ?
-							      contents->flame.boxes.items[at].name :
-							      contents->rows.all.items[at].name)) {
-			put_cursor(screen, at);
-			return;
-		}
-	}
-	tell(screen, "Nothing in this view matches. / searches.");
 }
 
 static void type(struct screen *screen, int key)
@@ -334,9 +109,9 @@ static void type(struct screen *screen, int key)
 	else if (key >= ' ' && key <= UINT8_MAX && size < LONGEST_SEARCH)
 		text[size++] = (char)key;
 	screen->is_typing = key != ESCAPE && key != KEY_ENTER && !distance_of(screen, key);
-	screen->place.search = keep(screen, text, size);
+	screen->place.search = move_keep(screen, text, size);
 	if (screen->is_typing && screen->place.tab != TAB_FLAME)
-		reset_cursor(&screen->place);
+		move_reset_cursor(&screen->place);
 }
 
 static void page(struct screen *screen, int key)
@@ -356,13 +131,13 @@ static bool take_time_key(struct screen *screen, int key)
 
 	if (!is_among(key, "[]{}p*+-"))
 		return false;
-	if (!screen->config->live && !screen->config->source->history.dir) {
-		tell(screen, "A file is one sum, with no times to choose from.");
+	if (!screen_has_times(screen)) {
+		screen_tell(screen, "A file is one sum, with no times to choose from.");
 	} else if (key == '+' || key == '-') {
 		strip_zoom(strip, time, key == '+');
 	} else if (key == 'p' || key == '*') {
-		remember(screen);
-		reset_cursor(&screen->place);
+		move_remember(screen);
+		move_reset_cursor(&screen->place);
 		time->range = strip_load_of(strip, strip_window(strip, time)).period;
 		time->anchor = time->range.since;
 		if (key == 'p')
@@ -387,16 +162,16 @@ static bool take_setting_key(struct screen *screen, int key)
 	if (key == 'a') {
 		place->all_frames = !place->all_frames;
 		place->flame.zoom = NULL;
-		tell(screen, place->all_frames ? "All frames are shown." :
-						 "An interpreter's own frames are hidden.");
+		screen_tell(screen, place->all_frames ? "All frames are shown." :
+							"An interpreter's own frames are hidden.");
 	} else if (key == 't') {
 		place->by_total = !place->by_total;
-		reset_cursor(place);
+		move_reset_cursor(place);
 	} else if (key == 'b') {
 		place->by = next_by[place->by];
 		place->tab = place->tab == TAB_FLAME ? TAB_FLAME : TAB_OWNERS;
 		place->flame.zoom = NULL;
-		reset_cursor(place);
+		move_reset_cursor(place);
 	} else if (key == 'w' && screen_mode(screen)->is_time) {
 		place->hides_idle = !place->hides_idle;
 	} else if (key == ' ' && (screen->paused_at || screen_is_live(screen))) {
@@ -428,24 +203,24 @@ void keys_take(struct screen *screen, int key)
 	} else if (take_time_key(screen, key) || take_setting_key(screen, key)) {
 		return;
 	} else if (key == '\t' || key == KEY_BTAB) {
-		switch_tab(screen, (screen->place.tab + (key == '\t' ? 1 : tabs - 1)) % tabs);
+		move_to_tab(screen, (screen->place.tab + (key == '\t' ? 1 : tabs - 1)) % tabs);
 	} else if (is_among(key, "123456")) {
-		switch_tab(screen, key - '1');
+		move_to_tab(screen, key - '1');
 	} else if (key == KEY_ENTER) {
-		enter(screen);
+		move_enter(screen);
 	} else if (key == KEY_BACKSPACE) {
-		go_back(screen);
+		move_back(screen);
 	} else if (key == ESCAPE) {
-		undo(screen);
+		move_undo(screen);
 	} else if (key == 'f') {
-		focus(screen);
+		move_focus(screen);
 	} else if (key == 'i') {
-		invert(screen);
+		move_invert(screen);
 	} else if (key == '/') {
 		screen->is_typing = true;
 		screen->place.search = NULL;
 	} else if (key == 'n' || key == 'N') {
-		find_match(screen, key == 'n');
+		move_to_match(screen, key == 'n');
 	} else if (key == '?' || key == 'm') {
 		screen->pager = key == '?' ? PAGER_HELP : PAGER_MESSAGES;
 		screen->pager_scroll = key == '?' ? 0 : INT32_MAX;

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "format/pprof/pprof.h"
@@ -18,6 +19,7 @@
 #define PIPE_SIZE MIB
 #define READ_SIZE (64 * KIB)
 #define EXIT_POLL_MS 20
+#define QUIET_WAIT (2 * SECOND)
 
 /* A pprof file after its size. */
 static int write_interval(FILE *out, const struct profile *profile,
@@ -96,6 +98,7 @@ int recorder_read(struct recorder *recorder, struct source *source)
 int recorder_stop(struct recorder *recorder)
 {
 	bool is_stopped = recorder->pipe >= 0;
+	uint64_t patience = clock_monotonic() + QUIET_WAIT;
 	int status = 0;
 
 	if (!recorder->pid)
@@ -112,6 +115,12 @@ int recorder_stop(struct recorder *recorder)
 		if (watches[0].revents && !read(recorder->pipe, unwanted, sizeof(unwanted)))
 			file_close(&recorder->pipe);
 		messages_read();
+		if (clock_monotonic() > patience) {
+			dprintf(STDOUT_FILENO,
+				"cprof: waiting for the run (process group %d) to end; Ctrl-C leaves it running\n",
+				recorder->pid);
+			patience = NEVER;
+		}
 	}
 	file_close(&recorder->pipe);
 	buffer_free(&recorder->pending);

@@ -142,8 +142,10 @@ int rows_of_owners(struct rows *rows, const struct profile *profile, enum label 
 /* A thread is preempted anywhere, so the run queue is one row, as in the table of stalls. */
 static size_t find_call(struct wait_stack stack, enum wait_kind kind)
 {
-	if (kind == WAIT_RUN_QUEUE || wait_stack_first_user(stack) >= stack.depth)
-		return kind == WAIT_RUN_QUEUE ? 0 : stack.depth - 1;
+	if (kind == WAIT_RUN_QUEUE)
+		return 0;
+	if (wait_stack_first_user(stack) >= stack.depth)
+		return stack.depth;
 	return MIN(wait_site_of_call(stack, kind != WAIT_PAGE_FAULT).own, stack.depth - 1);
 }
 
@@ -151,16 +153,17 @@ static struct row *wait_of(struct rows *rows, struct wait_judge *judge, const st
 			   struct buffer *text)
 {
 	struct wait_stack stack = { .profile = judge->profile };
-	struct row row = { .name = SPELLING_NONE, .role = ROW_OTHER };
+	struct row row = { .name = "[kernel]", .role = ROW_OTHER };
+	size_t call;
 
 	stack.frames = profile_stack(stack.profile, sample->stack, &stack.depth);
 	row.number = wait_kind_of(judge, stack.frames, stack.depth,
 				  profile_labels(stack.profile, sample->labels)->of[LABEL_WAIT]);
 	wait_stack_take_waker(&stack);
 	buffer_resize(text, 0);
-	if (stack.depth) {
-		spelling_append_frame(text, stack.profile,
-				      wait_stack_frame(stack, find_call(stack, row.number)),
+	call = find_call(stack, row.number);
+	if (call < stack.depth) {
+		spelling_append_frame(text, stack.profile, wait_stack_frame(stack, call),
 				      &(struct spelling){ .escaping = ESCAPE_TERMINAL });
 		row.name = keep_text(rows, text->data);
 		row.role = ROW_FUNCTION;

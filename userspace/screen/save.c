@@ -68,12 +68,13 @@ void save_page(struct screen *screen)
 		.filter = &filter,
 		.stalls = filter.stalls,
 	};
+	const struct profile_info *info = profile_info(screen->contents.sum);
 	char name[NAME_SIZE];
 	int err;
 
 	filter.census = NULL;
 	if (!profile_total(screen->contents.sum)) {
-		(void)text_format(screen->notice, sizeof(screen->notice), "No samples to save.");
+		screen_tell(screen, "No samples to save.");
 		return;
 	}
 	if (claim_name(name))
@@ -82,14 +83,16 @@ void save_page(struct screen *screen)
 		/* As in a report, the labels that are neither shown nor part of a root. */
 		filter.merges = source_merges(config->source, screen->contents.range) |
 				(config->filter->merges & ~(1U << place->by));
-		err = config->save_history(config->context, &options, screen->contents.range, name);
+		err = config->save_history(
+			config->context, &options,
+			(struct period){ info->start, info->start + info->duration }, name);
 	} else {
 		err = save_intervals(screen, options, name);
 	}
 	if (err) {
 		unlink(name);
 	} else {
-		(void)text_format(screen->notice, sizeof(screen->notice), "Saved %s", name);
+		screen_tell(screen, "Saved %s", name);
 		buffer_printf(&screen->saved, "%s%s", screen->saved.size ? ", " : "", name);
 	}
 }

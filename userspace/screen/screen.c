@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -157,6 +158,8 @@ int screen_run(const struct screen_config *config)
 		status = step(&loop);
 	terminal_close();
 	err = recorder_stop(&screen.recorder);
+	if (err == EXIT_FAILURE && geteuid() && !config->source->kept.count)
+		log_info("the history needs no privileges: try 'cprof top --since 1h'");
 	if (screen.saved.size)
 		log_info("saved %s", screen.saved.data);
 	messages_close();

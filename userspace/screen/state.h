@@ -1,6 +1,7 @@
 /* What the parts of the screen share. Keys change the place, and the contents follow from that. */
 #pragma once
 
+#include "base/text.h"
 #include "screen/flame.h"
 #include "screen/recorder.h"
 #include "screen/rows.h"
@@ -92,6 +93,15 @@ static inline size_t screen_tab_count(const struct screen *screen)
 static inline bool screen_is_live(const struct screen *screen)
 {
 	return screen->recorder.pipe >= 0;
+}
+
+#define screen_tell(screen, ...) \
+	(void)text_format((screen)->notice, sizeof((screen)->notice), __VA_ARGS__)
+
+/* A file is one sum. */
+static inline bool screen_has_times(const struct screen *screen)
+{
+	return screen->config->live || screen->config->source->history.dir;
 }
 
 /* contents.c. Makes them fit the place. Returns 0 or a logged error. */

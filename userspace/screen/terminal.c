@@ -49,7 +49,7 @@ static FILE *keyboard;
 static struct termios old_modes;
 static char leaving[256]; /* what endwin() would write, which a signal handler can't call */
 static pid_t owner;
-static volatile sig_atomic_t ending, is_open;
+static volatile sig_atomic_t ending, is_open, has_alarm;
 
 static void end_at_once(int number)
 {
@@ -73,13 +73,12 @@ static void end_at_once(int number)
 	(void)raise(number);
 }
 
-/* The alarm is for a long query, or a terminal that has stalled. */
+/* The alarm is for a long query, a terminal that has stalled, or a command that does not end. */
 static void end_soon(int number)
 {
-	if (ending && !is_open)
-		end_at_once(number);
-	if (!ending && is_open)
+	if (!has_alarm)
 		alarm(GRACE_SECONDS);
+	has_alarm = true;
 	ending = number;
 }
 
@@ -169,6 +168,7 @@ void terminal_close(void)
 		endwin();
 	is_open = false;
 	alarm(0);
+	has_alarm = false;
 }
 
 int terminal_signal(void)
@@ -176,9 +176,25 @@ int terminal_signal(void)
 	return ending;
 }
 
+/* The bytes of a key that the terminal's description lacks would pass for several keys. */
+static int read_key(void)
+{
+	int key = getch(), next = key == '\033' ? getch() : ERR;
+
+	if (next != '[' && next != 'O') {
+		if (next != ERR)
+			ungetch(next);
+		return key;
+	}
+	do
+		next = getch();
+	while (next >= ' ' && next < '@');
+	return 0;
+}
+
 int terminal_wait(struct pollfd *watches, size_t count, uint64_t deadline)
 {
-	int timeout = clock_timeout_ms(deadline), key = getch();
+	int timeout = clock_timeout_ms(deadline), key = read_key();
 	struct timespec time = { timeout / 1000, timeout % 1000 * (long)MILLISECOND };
 	sigset_t racing, usual;
 
@@ -188,7 +204,7 @@ int terminal_wait(struct pollfd *watches, size_t count, uint64_t deadline)
 	sigaddset(&racing, SIGTERM);
 	watches[0] = (struct pollfd){ .fd = fileno(keyboard), .events = POLLIN };
 	sigprocmask(SIG_BLOCK, &racing, &usual);
-	key = key == ERR ? getch() : key;
+	key = key == ERR ? read_key() : key;
 	if (key == ERR && !ending)
 		(void)ppoll(watches, count, timeout < 0 ? NULL : &time, &usual);
 	sigprocmask(SIG_SETMASK, &usual, NULL);
@@ -262,7 +278,7 @@ static int put(int row, int column, enum style style, const char *text, const ch
 
 int terminal_put(int row, int column, int width, enum style style, const char *text)
 {
-	const char *end, *mark = terminal.has_utf8 ? "…" : "~";
+	const char *end, *mark = terminal_cut_mark();
 
 	width = MIN(width, terminal.columns - column);
 	end = fit(text, width);

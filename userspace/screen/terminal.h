@@ -48,6 +48,11 @@ int terminal_wait(struct pollfd *watches, size_t count, uint64_t deadline);
 void terminal_begin(void);
 void terminal_show(void);
 
+static inline const char *terminal_cut_mark(void)
+{
+	return terminal.has_utf8 ? "…" : "~";
+}
+
 /* Draws one line of foreign text, and marks it if it is cut. Returns the column after it. */
 int terminal_put(int row, int column, int width, enum style style, const char *text);
 
