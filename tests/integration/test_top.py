@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import termios
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,13 @@ def shares(text):
             re.findall(r"^[ >] *[\d.]+% +(\d+) +(?:[\d.]+  )?(\S.*)$", text, re.M)]
 
 
+def has_ended(pid):
+    try:
+        return ") Z" in Path(f"/proc/{pid}/stat").read_text()
+    except OSError:
+        return True
+
+
 def test_a_spike_in_a_history_shows_and_leads_to_its_function(terminal, store):
     screen = terminal(CPROF, "top", "--store", store)
     text = screen.see("12:00:00 to 14:00:00", "parse")
@@ -139,6 +147,14 @@ def test_callers_of_a_recursive_function_include_the_inner_calls(folded):
     assert shares(screen.press("Enter").see("Callers")) == [
         ("main", 9), ("call", 6), ("eval (self 60.0%, 6)", 9), ("call", 6), ("add", 3)]
     screen.press("i").see(r"focus on eval\n>all\n\|eval\n\|call {48}\|main$")
+
+
+def test_functions_are_ranked_by_self_total_or_own_time(folded):
+    screen = folded("app;main;copy;__memmove 5\napp;main;copy 1\napp;main;sum 3\n")
+    assert functions(screen.text())[0] == ("__memmove", 5, 5)
+    assert functions(screen.press("t").see(r"\*TOTAL"))[0] == ("main", 0, 9)
+    assert functions(screen.press("o").see(r"\*OWN")) == [
+        ("copy", 6, 6), ("sum", 3, 3), ("main", 0, 9), ("__memmove", 0, 5)]
 
 
 def test_the_flame_graph_zooms_focuses_and_goes_back(folded):
@@ -269,6 +285,22 @@ def test_a_suspended_screen_loses_no_sample(terminal, tmp_path):
     assert re.search(rf"cprof: {shown} samples in \S+ s, 0 lost", screen.press("q").wait(3))
 
 
+def test_a_terminal_that_takes_no_output_holds_up_neither_the_run_nor_a_signal(terminal, tmp_path):
+    os.mkfifo(tmp_path / "go")
+    screen = terminal(*live_top(CPROF, "-i", "100ms", "--", "sh", "-c",
+                                f"cat go; {workload('split')} 0.5; echo >done"))
+    screen.see("Latest")
+    with open(os.open(screen.state("pane_tty"), os.O_WRONLY | os.O_NOCTTY), "wb") as tty:
+        termios.tcflow(tty, termios.TCOOFF)
+        (tmp_path / "go").write_text("")
+        wait_until((tmp_path / "done").exists)
+        os.kill(screen.pid, signal.SIGTERM)
+        wait_until(lambda: has_ended(screen.pid))
+        termios.tcflow(tty, termios.TCOON)
+    screen.see("status")
+    assert (tmp_path / "modes-after").read_text() == (tmp_path / "modes-before").read_text()
+
+
 def test_a_pause_holds_the_screen_and_forgotten_time_is_told(terminal):
     screen = terminal(*live_top(CPROF, "-i", "10ms", "--", workload("split"), 100))
     screen.see("^>")
@@ -286,14 +318,7 @@ def test_a_commands_output_stays_off_the_screen_and_it_ends_with_top(terminal, t
     screen.see("Latest", without="^(out|err)")
     screen.press("m").see(r"^out\?\[2J\nerr$")
     assert "out?[2J\nerr\n" in screen.press("C-c").wait(130)
-
-    def has_ended():
-        try:
-            return ") Z" in Path(f"/proc/{int(child)}/stat").read_text()
-        except OSError:
-            return True
-
-    wait_until(has_ended)
+    wait_until(lambda: has_ended(int(child)))
 
 
 def test_waits_open_on_the_contended_mutex_as_the_table_of_stalls_has_it(terminal, spawn, tmp_path):

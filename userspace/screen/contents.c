@@ -190,7 +190,7 @@ static int make_rows(struct contents *contents)
 		err = rows_of_owners(&contents->rows, contents->sum,
 				     place->tab == TAB_THREADS ? LABEL_THREAD : place->by);
 	else if (place->tab == TAB_FUNCTIONS)
-		err = rows_of_functions(&contents->rows, profile, place->by_total);
+		err = rows_of_functions(&contents->rows, profile, place->ranking);
 	else if (place->tab == TAB_WAITS)
 		err = rows_of_waits(&contents->rows, contents->sum);
 	else if (place->tab == TAB_FLAME)
@@ -238,7 +238,7 @@ static void find_cursor(const struct contents *contents, struct place *place)
 static bool has_new_rows(const struct place *old, const struct place *new)
 {
 	return old->tab != new->tab || old->function != new->function ||
-	       old->search != new->search || old->by_total != new->by_total ||
+	       old->search != new->search || old->ranking != new->ranking ||
 	       old->flame.focus != new->flame.focus || old->flame.zoom != new->flame.zoom ||
 	       old->flame.is_inverted != new->flame.is_inverted;
 }

@@ -39,12 +39,16 @@ static void append_share(const struct screen *screen, struct buffer *out, uint64
 
 static void append_headings(const struct screen *screen, struct buffer *out)
 {
+	static const char *const selves[] = {
+		[RANK_SELF] = "*SELF", [RANK_TOTAL] = "SELF", [RANK_OWN] = "*OWN"
+	};
 	const struct place *place = &screen->place;
 	const char *unit = screen_mode(screen)->is_time ? "TIME" : "SAMPLES";
 
 	if (place->tab == TAB_FUNCTIONS)
-		buffer_printf(out, " %7s%9s%7s%9s  FUNCTION", place->by_total ? "SELF" : "*SELF",
-			      unit, place->by_total ? "*TOTAL" : "TOTAL", unit);
+		buffer_printf(out, " %7s%9s%7s%9s  FUNCTION   (t total, o own code)",
+			      selves[place->ranking], unit,
+			      place->ranking == RANK_TOTAL ? "*TOTAL" : "TOTAL", unit);
 	else if (place->tab == TAB_CALLS)
 		buffer_printf(out, "   TOTAL%9s  FUNCTION", unit);
 	else if (place->tab == TAB_WAITS)

@@ -22,7 +22,7 @@ const char keys_help[] =
 	"*               Choose all the time in the strip\n"
 	"/  n N          Search for text, or else a regular expression; next, previous\n"
 	"f  i            Focus the flame graph on this function; invert it\n"
-	"t               Sort functions by total or by self\n"
+	"t  o            Sort by total; count library and kernel time as its caller's own\n"
 	"b               Group by process, pid, comm, unit, container or pod\n"
 	"a               All frames, or hide an interpreter's own\n"
 	"w               Show or hide idle waits\n"
@@ -164,8 +164,11 @@ static bool take_setting_key(struct screen *screen, int key)
 		place->flame.zoom = NULL;
 		screen_tell(screen, place->all_frames ? "All frames are shown." :
 							"An interpreter's own frames are hidden.");
-	} else if (key == 't') {
-		place->by_total = !place->by_total;
+	} else if (key == 't' || key == 'o') {
+		enum ranking wanted = key == 't' ? RANK_TOTAL : RANK_OWN;
+
+		place->ranking = place->ranking == wanted ? RANK_SELF : wanted;
+		place->tab = TAB_FUNCTIONS;
 		move_reset_cursor(place);
 	} else if (key == 'b') {
 		place->by = next_by[place->by];

@@ -46,7 +46,7 @@ void move_back(struct screen *screen)
 	*place = screen->earlier[--screen->earlier_count];
 	place->hides_idle = now.hides_idle;
 	place->all_frames = now.all_frames;
-	place->by_total = now.by_total;
+	place->ranking = now.ranking;
 }
 
 /* The one under the cursor, or NULL. */

@@ -68,12 +68,44 @@ static int compare_selves(const void *left, const void *right)
 	return COMPARE(b->self, a->self) ?: compare_totals(a, b);
 }
 
-int rows_of_functions(struct rows *rows, const struct profile *profile, bool by_total)
+/* Moves each sample's self time to the function that the table of stalls would take for its call.
+ */
+static int count_own(struct function_rows *counted, const struct profile *profile)
+{
+	uint64_t *selves = calloc((size_t)intern_count(&counted->names.texts) + 1, sizeof(*selves));
+	size_t count;
+	const struct sample *samples = profile_samples(profile, &count);
+
+	if (!selves)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		struct wait_stack stack = { .profile = profile };
+		size_t own;
+
+		stack.frames = profile_stack(profile, samples[i].stack, &stack.depth);
+		wait_stack_take_waker(&stack);
+		if (!stack.depth || !samples[i].value)
+			continue;
+		own = wait_site_of_call(stack, false).own;
+		selves[name_set_of_frame(&counted->names, SIDE_AFTER,
+					 stack.frames[own < stack.depth ? own : 0])] +=
+			samples[i].value;
+	}
+	array_for_each(row, &counted->all)
+		if (!row->is_root)
+			row->self[SIDE_AFTER] = selves[row->name];
+	free(selves);
+	return 0;
+}
+
+int rows_of_functions(struct rows *rows, const struct profile *profile, enum ranking ranking)
 {
 	struct function_rows counted = { .names = { .profiles = { profile },
 						    .spelling.escaping = ESCAPE_TERMINAL } };
 	int err = function_rows_count(&counted);
 
+	if (!err && ranking == RANK_OWN)
+		err = count_own(&counted, profile);
 	array_for_each(one, &counted.all) {
 		struct row row = { name_set_text(&counted.names, one->name),
 				   one->is_root ? "with no stack" : "",
@@ -87,7 +119,7 @@ int rows_of_functions(struct rows *rows, const struct profile *profile, bool by_
 	rows->texts = counted.names.texts;
 	counted.names.texts = (struct intern){ 0 };
 	function_rows_free(&counted);
-	array_sort(&rows->all, by_total ? compare_totals : compare_selves);
+	array_sort(&rows->all, ranking == RANK_TOTAL ? compare_totals : compare_selves);
 	return err;
 }
 

@@ -28,7 +28,13 @@ struct rows {
 	struct intern texts, keys;
 };
 
-int rows_of_functions(struct rows *rows, const struct profile *profile, bool by_total);
+enum ranking {
+	RANK_SELF,
+	RANK_TOTAL,
+	RANK_OWN, /* by self time, in which a program's function has what libraries do for it */
+};
+
+int rows_of_functions(struct rows *rows, const struct profile *profile, enum ranking ranking);
 
 /* Where pids or threads are not told apart, their processes or comms stand in. */
 int rows_of_owners(struct rows *rows, const struct profile *profile, enum label label);

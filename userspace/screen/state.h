@@ -39,7 +39,8 @@ struct place {
 	const char *function; /* of TAB_CALLS */
 	const char *search;
 	struct flame_view flame;
-	bool hides_idle, all_frames, by_total;
+	enum ranking ranking;
+	bool hides_idle, all_frames;
 
 	/* The row or box. Once it has been moved it has a key, which it follows as rows change. */
 	size_t cursor, scroll;

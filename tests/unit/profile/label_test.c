@@ -40,7 +40,7 @@ Test(label, each_can_be_filtered_and_grouped_by_after_a_trip_through_pprof)
 		struct filter filter = { 0 };
 
 		if (label_specs[label].is_number)
-			filter.by[label] = (struct label_filter){ NULL, &number, 1 };
+			filter.by[label] = (struct label_filter){ .numbers = &number, .count = 1 };
 		else
 			filter.by[label].text = "77";
 		cr_assert_eq(profile_merge(kept, all, &filter), 0);
