@@ -221,6 +221,14 @@ def test_any_signal_restores_the_terminal(folded, name):
     screen.wait(128 + number)
 
 
+def test_a_suspended_screen_can_be_killed(folded):
+    screen = folded("app;main 1\n")
+    screen.press("C-z").see("suspended")
+    os.kill(screen.pid, signal.SIGTERM)
+    os.kill(screen.pid, signal.SIGCONT)
+    wait_until(lambda: has_ended(screen.pid))
+
+
 def test_warnings_of_a_history_are_shown_and_printed_at_the_end(terminal, store):
     screen = terminal(CPROF, "top", "--store", store, "--since", f"@{NOON - 3600}")
     screen.see(r"^1 new \(m\): warning: the range starts at")

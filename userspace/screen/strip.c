@@ -163,12 +163,14 @@ void strip_move(const struct strip *strip, struct strip_choice *choice, int dire
 	if (moves_start ? !first : end == strip->points.count)
 		return;
 	next = column_around(strip, choice, moves_start ? first - 1 : end);
-	if (!extends)
-		*range = next;
+	if (extends)
+		*range = (struct period){ MIN(range->since, next.since),
+					  MAX(range->until, next.until) };
 	else if (moves_start)
-		range->since = next.since;
+		*range =
+			(struct period){ next.since, period_of(strip, first - 1, first - 1).until };
 	else
-		range->until = next.until;
+		*range = (struct period){ period_of(strip, end, end).since, next.until };
 	choice->anchor = extends ? choice->anchor : range->since;
 }
 

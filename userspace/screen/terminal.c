@@ -62,7 +62,7 @@ static void end_at_once(int number)
 		sigaddset(&alarm_only, SIGALRM);
 		sigprocmask(SIG_UNBLOCK, &alarm_only, NULL);
 		alarm(GRACE_SECONDS);
-		if (is_open) {
+		if (is_open && !isendwin()) {
 			tcsetattr(STDOUT_FILENO, TCSANOW, &old_modes);
 			(void)file_write_all(STDOUT_FILENO, leaving, strlen(leaving));
 		}
@@ -76,6 +76,9 @@ static void end_at_once(int number)
 /* The alarm is for a long query, a terminal that has stalled, or a command that does not end. */
 static void end_soon(int number)
 {
+	/* After Ctrl-Z, going on would touch the terminal, and so stop the process again. */
+	if (is_open && isendwin())
+		end_at_once(number);
 	if (!has_alarm)
 		alarm(GRACE_SECONDS);
 	has_alarm = true;
@@ -124,6 +127,7 @@ int terminal_check(void)
 			-ENOTTY,
 			"TERM=%.64s names no known terminal with a full screen: set it to one such as xterm, or use 'cprof report -f top'",
 			getenv("TERM") ?: "");
+	del_curterm(cur_term);
 	return 0;
 }
 
