@@ -17,7 +17,7 @@ const char keys_help[] =
 	"Esc             Undo the search, zoom, focus, process or thread, and range\n"
 	"[ ]             Choose a time. Outside the flame graph, so do Left and Right\n"
 	"{ }             Extend the range. So do Shift-Left and Shift-Right\n"
-	"p               Choose the peak\n"
+	"p               Choose the peak, and then each other one in turn\n"
 	"+ -             Zoom the strip, whose bars are means, with peaks above them\n"
 	"*               Choose all the time in the strip\n"
 	"/  n N          Search for text, or else a regular expression; next, previous\n"

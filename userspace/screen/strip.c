@@ -1,5 +1,7 @@
 #include "screen/strip.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/macros.h"
 
@@ -174,24 +176,41 @@ void strip_move(const struct strip *strip, struct strip_choice *choice, int dire
 	choice->anchor = extends ? choice->anchor : range->since;
 }
 
+/* That interval, and those next to it that are above the bar. */
+static struct period peak_around(const struct strip *strip, size_t at, double bar)
+{
+	size_t first = at, last = at;
+
+	while (first && height_of(strip, first - 1) > bar)
+		first--;
+	while (last + 1 < strip->points.count && height_of(strip, last + 1) > bar)
+		last++;
+	return period_of(strip, first, last);
+}
+
 void strip_choose_peak(const struct strip *strip, struct strip_choice *choice)
 {
 	struct strip_load all = strip_load_of(strip, strip_window(strip, choice));
-	size_t start = count_before(strip, all.period.since), first = start, last;
+	size_t start = count_before(strip, all.period.since), best = start;
 	size_t end = count_before(strip, all.period.until);
+	size_t chosen = count_before(strip, choice->range.since);
+	size_t after = count_before(strip, choice->range.until);
 	double bar = (all.mean + all.peak) / 2;
+	bool is_at_peak =
+		chosen >= start && chosen < MIN(after, end) && height_of(strip, chosen) > bar;
 
 	if (start >= end)
 		return;
 	for (size_t at = start; at < end; at++)
-		if (height_of(strip, at) >= height_of(strip, first))
-			first = at;
-	last = first;
-	while (first > start && height_of(strip, first - 1) > bar)
-		first--;
-	while (last + 1 < end && height_of(strip, last + 1) > bar)
-		last++;
-	choice->range = period_of(strip, first, last);
+		best = height_of(strip, at) >= height_of(strip, best) ? at : best;
+	if (is_at_peak &&
+	    !memcmp(&choice->range, (struct period[]){ peak_around(strip, chosen, bar) },
+		    sizeof(choice->range))) {
+		best = after < end ? after : start;
+		while (height_of(strip, best) <= bar)
+			best = best + 1 < end ? best + 1 : start;
+	}
+	choice->range = peak_around(strip, best, bar);
 	choice->anchor = choice->range.since;
 }
 

@@ -59,7 +59,9 @@ struct period strip_latest(const struct strip *strip, size_t count);
 void strip_move(const struct strip *strip, struct strip_choice *choice, int direction,
 		bool extends);
 
-/* Chooses the highest interval in view, and those around it that stand out with it. */
+/* Chooses the highest interval in view, and those around it that stand out with it. From such a
+ * peak, it goes on to the next that is at least half as far above the mean.
+ */
 void strip_choose_peak(const struct strip *strip, struct strip_choice *choice);
 
 /* Shows less or more time around the range. */

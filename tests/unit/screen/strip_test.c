@@ -97,3 +97,22 @@ Test(strip, one_interval_of_many_is_a_peak_but_the_scrap_at_a_runs_end_is_none)
 		  period_has(choice.range, load_point_middle(spike)));
 	array_free(&strip.points);
 }
+
+Test(strip, peaks_follow_each_other_from_the_highest_on)
+{
+	static const size_t order[] = { 500, 900, 100, 500 };
+	struct strip strip = strip_of(1000, 74);
+	struct strip_choice choice = { 0 };
+
+	strip.points.items[100].time *= 5;
+	strip.points.items[300].time *= 2;
+	strip.points.items[500].time *= 6;
+	strip.points.items[501].time *= 5;
+	strip.points.items[900].time *= 5;
+	for (size_t i = 0; i < sizeof(order) / sizeof(*order); i++) {
+		strip_choose_peak(&strip, &choice);
+		cr_expect_eq(choice.range.since, load_point_middle(&strip.points.items[order[i]]));
+		cr_expect_eq(count_in(&strip, choice.range), 1U + (order[i] == 500));
+	}
+	array_free(&strip.points);
+}
