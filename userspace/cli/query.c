@@ -319,6 +319,15 @@ int query_read_history(struct query *query, const struct time_range *range,
 	return 0;
 }
 
+void query_warn_of_waits(const struct query *query, const struct profile *profile)
+{
+	if (query->selection.census.has_refused_crowd)
+		log_warning(
+			"some idle threads of this process were stored as one, so their time may be missing here: see them with --by thread");
+	if (query->view.wakers && !profile_has_wakers(profile))
+		log_warning("these samples have no wakers: record them with --wakers");
+}
+
 int query_write(struct query *query, const struct profile *before,
 		const struct store_result *result)
 {
@@ -333,11 +342,7 @@ int query_write(struct query *query, const struct profile *before,
 	if (before)
 		gaps_warn(before, &history);
 	gaps_warn(result->profile, &history);
-	if (query->selection.census.has_refused_crowd)
-		log_warning(
-			"some idle threads of this process were stored as one, so their time may be missing here: see them with --by thread");
-	if (query->view.wakers && !profile_has_wakers(result->profile))
-		log_warning("these samples have no wakers: record them with --wakers");
+	query_warn_of_waits(query, result->profile);
 	if (options.frames == FRAMES_PROGRAM && (program_frames_lack_files(result->profile) ||
 						 (before && program_frames_lack_files(before))))
 		log_warning(

@@ -55,6 +55,9 @@ int query_refuse_empty(struct query *query, const struct store_query *request);
 void query_warn_of_late_start(const struct store_query *request, const struct store_notes *notes,
 			      const struct profile_info *first);
 
+/* Warns if waits lack the threads or the wakers that were asked for. */
+void query_warn_of_waits(const struct query *query, const struct profile *profile);
+
 /* `before` is NULL but for a diff. */
 int query_write(struct query *query, const struct profile *before,
 		const struct store_result *result);

@@ -31,7 +31,7 @@ static const struct option_spec own_options[] = {
 };
 
 static const struct option_section sections[] = {
-	{ "Target (default: the whole host; in a history or a file, --pid and --unit filter)",
+	{ "Target (default: the whole host; --pid or --unit also filter stored samples)",
 	  live_target_options, FIELD(live) },
 	{ "The history, in place of a live run", query_range_options, FIELD(query) },
 	{ NULL, query_options, FIELD(query) },
@@ -74,10 +74,7 @@ static int check_first(void *context, const struct strip *strip, const struct pr
 		query_warn_of_late_start(&request, &settings->source.notes,
 					 &(struct profile_info){ .start = first->start,
 								 .duration = first->recorded });
-	if (settings->query.selection.census.has_refused_crowd)
-		log_warning("some idle threads were stored as one, so their time may be missing");
-	if (settings->query.view.wakers && !profile_has_wakers(sum))
-		log_warning("these samples have no wakers: record them with --wakers");
+	query_warn_of_waits(&settings->query, sum);
 	gaps_warn(sum, NULL);
 	return 0;
 }

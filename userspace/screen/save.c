@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "output/output_sink.h"
 #include "screen/state.h"
+#include "screen/terminal.h"
 
 #define NAME_SIZE 64
 
@@ -77,6 +78,7 @@ void save_page(struct screen *screen)
 		screen_tell(screen, "No samples to save.");
 		return;
 	}
+	terminal_say("Saving a page...");
 	if (claim_name(name))
 		return;
 	if (config->source->history.dir) {

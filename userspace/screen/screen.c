@@ -39,12 +39,8 @@ static int update(struct loop *loop)
 	struct screen *screen = loop->screen;
 	const struct screen_config *config = screen->config;
 
-	if (config->source->history.dir && contents_need_reading(screen)) {
-		terminal_fill(terminal.rows - 1, 0, terminal.columns, STYLE_CURSOR, " ");
-		terminal_put(terminal.rows - 1, 0, terminal.columns, STYLE_CURSOR,
-			     "Reading the history... Ctrl-C quits.");
-		terminal_show();
-	}
+	if (config->source->history.dir && contents_need_reading(screen))
+		terminal_say("Reading the history... Ctrl-C quits.");
 	if (contents_update(screen))
 		return EXIT_FAILURE;
 	if (loop->is_checked || config->live)

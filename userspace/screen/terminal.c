@@ -309,3 +309,10 @@ void terminal_fill(int row, int column, int width, enum style style, const char 
 	for (int at = column; at < MIN(column + width, terminal.columns); at++)
 		put(row, at, style, character, end);
 }
+
+void terminal_say(const char *text)
+{
+	terminal_fill(terminal.rows - 1, 0, terminal.columns, STYLE_CURSOR, " ");
+	terminal_put(terminal.rows - 1, 0, terminal.columns, STYLE_CURSOR, text);
+	refresh();
+}

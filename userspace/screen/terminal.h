@@ -61,3 +61,6 @@ const char *terminal_put_wrapped(int row, enum style style, const char *text);
 
 /* Repeats one character. */
 void terminal_fill(int row, int column, int width, enum style style, const char *character);
+
+/* Shows a text on the last row at once, before work that may take a while. */
+void terminal_say(const char *text);
