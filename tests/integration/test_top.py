@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import CPROF, cprof, say, table_rows, wait_until, workload
+from pages import name_at
 from pprof_files import History, Sample
 from tmux import Terminal, live_top
 
@@ -140,6 +141,15 @@ def test_the_saved_page_is_that_of_report_and_replaces_no_file(terminal, store, 
     assert page == cprof("report", "--store", store, "-f", "html", "--by", "process", "--frames",
                          "program", "--process", "tar", *SPIKE,
                          env={**os.environ, "TZ": "UTC0"}).out
+
+
+def test_a_saved_page_opens_with_the_focus_and_the_search(folded, open_page, tmp_path):
+    screen = folded("app;main;copy 5\napp;main;sum;copy 1\napp;main;sum 3\n")
+    screen.press("f", "i", "/", "sum", "Enter", "s").see("Saved")
+    next(tmp_path.glob("cprof-*.html")).rename(tmp_path / "page.html")
+    page = open_page()
+    assert [name_at(page, 0.9, row) for row in range(3)] == ["copy", "sum", "main"]
+    assert page.text("#matches") == "1 function, 44.4% of all"
 
 
 def test_callers_of_a_recursive_function_include_the_inner_calls(folded):

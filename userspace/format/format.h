@@ -50,5 +50,7 @@ struct format_options {
 	int terminal_rows; /* 0 unless the output is one */
 	uint64_t limit; /* of a table's rows; 0 for none */
 	const struct timed_samples *timed; /* of the profile, for a page; may be NULL */
+	const char *focus, *search; /* that a page opens with; may be NULL */
+	bool is_inverted; /* it opens with the callees first */
 	const struct page_history *history; /* that it was read from; may be NULL */
 };

@@ -1,11 +1,7 @@
 /* Saves the range that is shown as a page, with the filters in force. */
-#include <errno.h>
-#include <fcntl.h>
-#include <string.h>
+#include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
-#include "base/log.h"
 #include "base/text.h"
 #include "output/output_sink.h"
 #include "screen/state.h"
@@ -13,25 +9,16 @@
 
 #define NAME_SIZE 64
 
-/* Makes an empty file of a name that was free, which the page then replaces. */
-static int claim_name(char name[NAME_SIZE])
+static void find_free_name(char name[NAME_SIZE])
 {
 	char stem[NAME_SIZE / 2];
 	struct tm local;
-	int fd = -1;
 
 	(void)strftime(stem, sizeof(stem), "cprof-%Y%m%d-%H%M%S",
 		       localtime_r(&(time_t){ time(NULL) }, &local));
-	for (int number = 1; number == 1 || (fd < 0 && errno == EEXIST); number++) {
+	for (int number = 1; number == 1 || !lstat(name, &(struct stat){ 0 }); number++)
 		(void)text_format(name, NAME_SIZE, number > 1 ? "%s-%d.html" : "%s.html", stem,
 				  number);
-		fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
-	}
-	if (fd < 0)
-		return log_error(-errno, "can't write %s: %s; start cprof top in another folder",
-				 name, strerror(errno));
-	close(fd);
-	return 0;
 }
 
 static int save_intervals(const struct screen *screen, struct format_options options,
@@ -68,6 +55,11 @@ void save_page(struct screen *screen)
 		.frames = place->all_frames ? FRAMES_ALL : FRAMES_PROGRAM,
 		.filter = &filter,
 		.stalls = filter.stalls,
+		.focus = place->tab == TAB_CALLS ? place->function :
+			 place->tab == TAB_FLAME ? place->flame.focus :
+						   NULL,
+		.search = place->search,
+		.is_inverted = place->tab == TAB_FLAME && place->flame.is_inverted,
 	};
 	const struct profile_info *info = profile_info(screen->contents.sum);
 	char name[NAME_SIZE];
@@ -79,8 +71,7 @@ void save_page(struct screen *screen)
 		return;
 	}
 	terminal_say("Saving a page...");
-	if (claim_name(name))
-		return;
+	find_free_name(name);
 	if (config->source->history.dir) {
 		/* As in a report, the labels that are neither shown nor part of a root. */
 		filter.merges = source_merges(config->source, screen->contents.range) |
@@ -91,9 +82,7 @@ void save_page(struct screen *screen)
 	} else {
 		err = save_intervals(screen, options, name);
 	}
-	if (err) {
-		unlink(name);
-	} else {
+	if (!err) {
 		screen_tell(screen, "Saved %s", name);
 		buffer_printf(&screen->saved, "%s%s", screen->saved.size ? ", " : "", name);
 	}

@@ -55,6 +55,11 @@ static void append_view(struct buffer *out, const struct mode_spec *mode,
 	json_close(out, ']');
 	json_bool(out, "showsAll", options->frames == FRAMES_ALL);
 	json_bool(out, "isAbsolute", options->absolute);
+	json_open(out, "view", '{');
+	json_string(out, "focus", options->focus ?: "");
+	json_string(out, "search", options->search ?: "");
+	json_string(out, "direction", options->is_inverted ? "callees" : "");
+	json_close(out, '}');
 	if (options->filter)
 		command_append_filters(&filter, options->filter, LABEL_COUNT);
 	buffer_append_string(&filter, options->stalls ? " --stalls" : "");

@@ -15,7 +15,7 @@ class Page {
 
     const profile = this.profile = new Profile(data), { names, kinds } = profile.stacks;
     this.labels = [...makeLabels(data.names), ...names.slice(data.names.length).map(visible)];
-    this.address = new Address(() => this.render());
+    this.address = new Address(data.view, () => this.render());
     /** @type {Map<string, {inputs: unknown[], result: unknown}>} */
     this.memos = new Map();
     /**

@@ -9,9 +9,15 @@ const DEFAULT_STATE = {
 
 /** @typedef {typeof DEFAULT_STATE} State */
 
+/** @param {Partial<State>} state */
+const spellState = state =>
+  String(new URLSearchParams(Object.entries(state).filter(([, value]) => value)));
+
 class Address {
-  /** @param {() => void} onChange */
-  constructor(onChange) {
+  /** @param {Partial<State>} first if the address has none @param {() => void} onChange */
+  constructor(first, onChange) {
+    if (!location.hash && spellState(first))
+      history.replaceState(null, "", `#${spellState(first)}`);
     this.onChange = onChange;
     this.state = Address.read();
     this.gesture = "";
@@ -32,14 +38,12 @@ class Address {
    * @param {Partial<State>} changes
    */
   update(changes, gesture = "") {
-    const spell = () =>
-      String(new URLSearchParams(Object.entries(this.state).filter(([, value]) => value)));
-    const old = spell(), goesOn = gesture && gesture === this.gesture;
+    const old = spellState(this.state), goesOn = gesture && gesture === this.gesture;
     this.state = { ...this.state, ...changes };
-    if (spell() === old) return;
+    if (spellState(this.state) === old) return;
     this.gesture = gesture;
     this.onChange();
-    history[goesOn ? "replaceState" : "pushState"](null, "", `#${spell()}`);
+    history[goesOn ? "replaceState" : "pushState"](null, "", `#${spellState(this.state)}`);
   }
 }
 

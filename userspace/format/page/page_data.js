@@ -20,6 +20,7 @@
  * @property {string[]} waits the names of their kinds, of which the first is idle
  * @property {boolean} showsAll
  * @property {boolean} isAbsolute
+ * @property {Partial<State>} view to open with
  * @property {string} filter
  * @property {SideFacts} [before]
  * @property {SideFacts} after
