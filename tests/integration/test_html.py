@@ -222,7 +222,7 @@ def test_waits_show_as_times_and_the_contended_mutex_comes_first(open_page, spaw
                               "--no-offsets").out)[0]
     page = open_page("report", tmp_path / "waits.pb.gz")
     time, _, function = table(page)[0]
-    assert function == f"{judged.get('CALL') or judged['SITE']} mutex"
+    assert function.replace("mostly ", "") == f"{judged.get('CALL') or judged['SITE']} mutex"
     assert re.fullmatch(r"[\d.,]+ m?s", time) and "of idle waits" in page.text("#part")
     assert not any(row[2].startswith("await_") and row[2].endswith(" idle") for row in table(page))
     assert search(page, "await_").endswith("Idle waits have more")

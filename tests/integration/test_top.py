@@ -11,7 +11,7 @@ import pytest
 
 from harness import CPROF, cprof, say, table_rows, wait_until, workload
 from pages import name_at
-from pprof_files import History, Sample
+from pprof_files import History, Sample, Segment
 from tmux import Terminal, live_top
 
 pytestmark = pytest.mark.host_only
@@ -104,6 +104,25 @@ def test_a_spike_in_a_history_shows_and_leads_to_its_function(terminal, store):
     screen.press("Escape").see("Chosen", "crc", without="only")
     screen.press("Escape").see("12:00:00 to 14:00:00", without="Chosen")
     screen.press("q").wait()
+
+
+def test_p_goes_from_peak_to_peak(terminal, tmp_path):
+    history = History(tmp_path / "store", NOON)
+    for number in range(60):
+        history.append(Sample(("work",), {10: 340, 40: 380}.get(number, 95)))
+    screen = terminal(CPROF, "top", "--store", tmp_path / "store")
+    for start in "12:06:40", "12:01:40", "12:06:40":
+        screen.press("p").see(f"Chosen: .* {start} to")
+
+
+def test_a_change_of_the_rate_is_told_and_gives_no_false_load(terminal, tmp_path):
+    for number, rate in enumerate([20, 100]):
+        Segment(tmp_path, number + 1, start=NOON + 10 * number, seconds=10, rate=rate).append(
+            Sample(("work",), 10 * rate, process=f"at{rate}"))
+    assert "sampling rate changes" in cprof("report", "--store", tmp_path).err
+    screen = terminal(CPROF, "top", "--store", tmp_path, "--by", "process")
+    screen.see("1.00 CPUs", "sampling rate changes", "1000 +-  at100")
+    screen.press("]").see(r" 1\.00  at", without="sampling rate")
 
 
 def test_a_range_is_moved_extended_and_zoomed_by_keys(terminal, store):
@@ -322,9 +341,9 @@ def test_a_terminal_that_takes_no_output_holds_up_neither_the_run_nor_a_signal(t
 def test_a_pause_holds_the_screen_and_forgotten_time_is_told(terminal):
     screen = terminal(*live_top(CPROF, "-i", "10ms", "--", workload("split"), 100))
     screen.see("^>")
-    held = screen.press("Space").see("^PAUSED").splitlines()[1:]
+    held = screen.press("Space").see("^PAUSED").splitlines()[1:15]  # a warning may come below
     wait_until(lambda: "forgotten before" in screen.press("C-l").text())
-    assert screen.see("^PAUSED").splitlines()[1:] == held
+    assert screen.see("^PAUSED").splitlines()[1:15] == held
     screen.press("Space").see("^LIVE.*forgotten before", without=re.escape(held[0]))
     screen.press("q").wait()
 
@@ -336,6 +355,17 @@ def test_a_commands_output_stays_off_the_screen_and_it_ends_with_top(terminal, t
     screen.see("Latest", without="^(out|err)")
     screen.press("m").see(r"^out\?\[2J\nerr$")
     assert "out?[2J\nerr\n" in screen.press("C-c").wait(130)
+    wait_until(lambda: has_ended(int(child)))
+
+
+@pytest.mark.parametrize("key, status", [("q", 0), ("C-\\", 131)])
+def test_a_command_that_outlasts_the_run_ends_with_top(terminal, tmp_path, key, status):
+    screen = terminal(*live_top(CPROF, "-d", 0.3, "--comm", "nosuch", "--", "sh", "-c",
+                                "sleep 1000 & echo $! >child; while :; do :; done"))
+    screen.see("^ENDED", "match the filters")
+    child = wait_until(lambda: (tmp_path / "child").exists() and (tmp_path / "child").read_text())
+    assert not has_ended(int(child))
+    assert ("there is --comm" in screen.press(key).wait(status)) == (key == "q")
     wait_until(lambda: has_ended(int(child)))
 
 

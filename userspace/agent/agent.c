@@ -123,6 +123,9 @@ static int outlast_command(struct run *run)
 {
 	struct pollfd watches[] = { { run->signals, POLLIN, 0 }, { run->target.epoll, POLLIN, 0 } };
 
+	/* So the reader of the intervals learns that no more will come. */
+	if (run->config->command_output)
+		close(STDOUT_FILENO);
 	while (run->command.released && !target_has_ended(&run->target))
 		if (poll(watches, ARRAY_SIZE(watches), -1) > 0)
 			run_take_signals(run);

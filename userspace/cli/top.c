@@ -185,9 +185,10 @@ static int top(struct settings *settings, const struct option_result *given, boo
 	if (!status && is_live)
 		status = prepare_live(settings, given);
 	if (!status && !isatty(STDOUT_FILENO))
-		return log_error(EXIT_USAGE,
-				 "top needs a terminal: for a table in a pipe or a file, use '%s'",
-				 is_live ? "cprof -f top -d 10" : "cprof report -f top");
+		return log_error(
+			EXIT_USAGE,
+			"top needs a terminal: for a table in a pipe or a file, use '%s' in place of 'cprof top'",
+			is_live ? "cprof -f top" : "cprof report -f top");
 	if (!status && is_history) {
 		settings->source.history =
 			(struct store_query){ query->store_dir, .since = range.since,
@@ -202,10 +203,13 @@ static int top(struct settings *settings, const struct option_result *given, boo
 	settings->source.history.mode = query->view.mode;
 	if (mode_specs[query->view.mode].is_time)
 		buffer_printf(&settings->title, ", %s mode", profile_mode_name(query->view.mode));
-	return screen_run(&(struct screen_config){
+	status = screen_run(&(struct screen_config){
 		&settings->source, is_live ? &settings->live.agent : NULL,
 		settings->title.data ?: "", &query->selection.filter, query->view.options, settings,
 		check_first, save_history });
+	if (is_live)
+		selection_warn_if_empty(&query->selection);
+	return status;
 }
 
 int top_run(const struct option_command *command, int argc, char **argv)

@@ -28,7 +28,7 @@ static void make_filter(struct screen *screen)
 	contents->filter = *screen->config->filter;
 	contents->filter.merges = 0;
 	contents->filter.stalls = screen->place.hides_idle;
-	if (contents->sum || screen->config->live)
+	if (contents->sum && !screen->config->live)
 		contents->filter.census = NULL;
 	for (enum label label = 0; label < LABEL_PUBLIC_COUNT; label++) {
 		const struct owner *owner = &contents->place.owners[label];

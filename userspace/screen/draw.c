@@ -125,6 +125,9 @@ static void draw_caveats(struct canvas *canvas)
 	if (contents->truncated)
 		buffer_printf(next_item(canvas), "%.1f%% truncated",
 			      draw_percent(screen, contents->truncated));
+	if (screen->config->source->mixes_rates)
+		buffer_append_string(next_item(canvas),
+				     "the sampling rate changes, which skews shares");
 	append_filters(canvas);
 	if (shows_ids && source_merges(screen->config->source, contents->range))
 		buffer_append_string(next_item(canvas), "for pids and tids choose an hour or less");
@@ -152,11 +155,8 @@ static void draw_axis(struct canvas *canvas, struct period window, int first, in
 		const char *text = ends[i].text + (has_dates ? YEAR_SIZE : DATE_SIZE);
 		int width = (int)strlen(text), column = i ? terminal.columns - width : SCALE_WIDTH;
 
-		/* It stands before or after the marks that are in its way. */
-		if (first <= column + width && last >= column - 1)
-			column = i ? first - width - 1 : last + 2;
-		if (column >= SCALE_WIDTH + (int)i * (width + 1) &&
-		    column + width <= terminal.columns - (int)!i * (width + 1))
+		/* Anywhere else it would pass for a time of the range. */
+		if (first > column + width || last < column - 1)
 			terminal_put(canvas->row, column, width, STYLE_PLAIN, text);
 	}
 	terminal_fill(canvas->row++, first, last + 1 - first, STYLE_CHOSEN_BAR, "^");

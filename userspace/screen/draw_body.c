@@ -74,7 +74,7 @@ static void append_numbers(const struct screen *screen, struct buffer *out, cons
 	} else if (tab == TAB_WAITS) {
 		buffer_printf(out, "%8s%9s", "-", "-");
 	} else if (row->role == ROW_OWNER && profile_recorded_time(info) &&
-		   profile_value_time(info)) {
+		   profile_value_time(info) && !screen->config->source->mixes_rates) {
 		buffer_printf(out, " %7.2f",
 			      (double)row->total * (double)profile_value_time(info) /
 				      (double)profile_recorded_time(info));
@@ -105,6 +105,17 @@ static size_t scroll_to(struct screen *screen, size_t line, size_t count, int ro
 	return *scroll;
 }
 
+/* Over the end of a name that has left no room for it. */
+static void draw_note(int row, enum style style, const char *note, struct buffer *text)
+{
+	int width = (int)MIN(strlen(note) + strlen("~ ()"), (size_t)terminal.columns / 3);
+
+	buffer_resize(text, 0);
+	buffer_printf(text, "%s (%s)", terminal_cut_mark(), note);
+	terminal_fill(row, terminal.columns - width, width, style, " ");
+	terminal_put(row, terminal.columns - width, width, style, text->data ?: "");
+}
+
 static void draw_table(struct screen *screen, int top, int rows, struct buffer *text)
 {
 	const struct contents *contents = &screen->contents;
@@ -128,6 +139,9 @@ static void draw_table(struct screen *screen, int top, int rows, struct buffer *
 		if (at == cursor)
 			terminal_fill(top, 0, terminal.columns, style, " ");
 		terminal_put(top, 0, terminal.columns, style, text->data ?: "");
+		if (screen->place.tab == TAB_WAITS && *row->note &&
+		    text->size > (size_t)terminal.columns)
+			draw_note(top, style, row->note, text);
 	}
 }
 
@@ -202,6 +216,8 @@ static const char *why_empty(const struct screen *screen)
 		return "This range has been forgotten. Esc goes to the latest.";
 	if (!profile_total(contents->sum))
 		return contents->filter.stalls ? "No stalls in this range. w shows idle waits." :
+		       filter_is_set(&contents->filter) ?
+						 "No samples in this range match the filters." :
 						 "No samples in this range.";
 	if (screen->place.tab == TAB_CALLS && !screen->place.function)
 		return "Press Enter on a function to see its callers and callees.";

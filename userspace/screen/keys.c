@@ -138,10 +138,12 @@ static bool take_time_key(struct screen *screen, int key)
 	} else if (key == 'p' || key == '*') {
 		move_remember(screen);
 		move_reset_cursor(&screen->place);
-		time->range = strip_load_of(strip, strip_window(strip, time)).period;
-		time->anchor = time->range.since;
-		if (key == 'p')
+		if (key == 'p') {
 			strip_choose_peak(strip, time);
+		} else {
+			time->range = strip_load_of(strip, strip_window(strip, time)).period;
+			time->anchor = time->range.since;
+		}
 	} else {
 		strip_move(strip, time, is_among(key, "[{") ? -1 : 1, is_among(key, "{}"));
 	}

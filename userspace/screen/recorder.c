@@ -15,6 +15,7 @@
 #include "format/pprof/pprof.h"
 #include "format/read_error.h"
 #include "screen/messages.h"
+#include "screen/terminal.h"
 
 #define PIPE_SIZE MIB
 #define READ_SIZE (64 * KIB)
@@ -68,6 +69,7 @@ int recorder_start(struct recorder *recorder, struct agent_config config)
 	(void)signal(SIGCHLD, SIG_DFL);
 	(void)fcntl(ends[0], F_SETPIPE_SZ, PIPE_SIZE);
 	(void)fcntl(ends[0], F_SETFL, O_NONBLOCK);
+	terminal_set_group(pid);
 	*recorder = (struct recorder){ .pid = pid, .pipe = ends[0] };
 	return 0;
 }
@@ -97,15 +99,15 @@ int recorder_read(struct recorder *recorder, struct source *source)
 
 int recorder_stop(struct recorder *recorder)
 {
-	bool is_stopped = recorder->pipe >= 0;
 	uint64_t patience = clock_monotonic() + QUIET_WAIT;
 	int status = 0;
 
 	if (!recorder->pid)
 		return 0;
 	/* As with Ctrl-C, the command's children get it too. The group may not exist yet. */
-	if (is_stopped && kill(-recorder->pid, SIGTERM))
+	if (kill(-recorder->pid, SIGTERM))
 		kill(recorder->pid, SIGTERM);
+	terminal_set_group(0);
 	while (!waitpid(recorder->pid, &status, WNOHANG)) {
 		struct pollfd watches[] = { { recorder->pipe, POLLIN, 0 },
 					    { messages_fd(MESSAGES_OUTPUT), POLLIN, 0 } };
@@ -124,9 +126,8 @@ int recorder_stop(struct recorder *recorder)
 	}
 	file_close(&recorder->pipe);
 	buffer_free(&recorder->pending);
-	status = WIFEXITED(status) ? WEXITSTATUS(status) :
-		 is_stopped	   ? 0 :
-				     log_error(EXIT_FAILURE, "the run was ended by a signal: %s",
-					       strsignal(WTERMSIG(status)));
-	return is_stopped && status == 128 + SIGTERM ? 0 : status;
+	if (WIFSIGNALED(status) && WTERMSIG(status) != SIGTERM)
+		return log_error(EXIT_FAILURE, "the run was ended by a signal: %s",
+				 strsignal(WTERMSIG(status)));
+	return WIFEXITED(status) && WEXITSTATUS(status) != 128 + SIGTERM ? WEXITSTATUS(status) : 0;
 }

@@ -165,7 +165,7 @@ unsigned int source_merges(const struct source *source, struct period range)
 	return source->history.dir && range.until - range.since > HOUR ? DAY_MERGES : 0;
 }
 
-static int sum_history(const struct source *source, struct filter filter, struct period range,
+static int sum_history(struct source *source, struct filter filter, struct period range,
 		       struct profile **sum)
 {
 	struct store_query query = {
@@ -179,6 +179,7 @@ static int sum_history(const struct source *source, struct filter filter, struct
 	err = store_query_run(&query, &result);
 	if (!err)
 		store_scan_tell_losses(&query, &result.notes);
+	source->mixes_rates = result.mixes_rates && !mode_specs[query.mode].is_time;
 	*sum = result.profile;
 	result.profile = NULL;
 	store_result_free(&result);

@@ -14,6 +14,7 @@
 /* Set the mode in a zeroed one. For a history, set its folder and range too. */
 struct source {
 	struct store_query history;
+	bool mixes_rates; /* in the last sum */
 	struct store_notes notes; /* of the latest load */
 
 	ARRAY(struct kept_interval {

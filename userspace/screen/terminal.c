@@ -49,13 +49,15 @@ static FILE *keyboard;
 static struct termios old_modes;
 static char leaving[256]; /* what endwin() would write, which a signal handler can't call */
 static pid_t owner;
-static volatile sig_atomic_t ending, is_open, has_alarm;
+static volatile sig_atomic_t ending, is_open, has_alarm, run_group;
 
 static void end_at_once(int number)
 {
 	sigset_t alarm_only;
 
 	if (getpid() == owner) {
+		if (run_group)
+			kill(-run_group, SIGTERM);
 		/* The terminal may not take any output. */
 		(void)signal(SIGALRM, SIG_DFL);
 		sigemptyset(&alarm_only);
@@ -173,6 +175,11 @@ void terminal_close(void)
 	is_open = false;
 	alarm(0);
 	has_alarm = false;
+}
+
+void terminal_set_group(int group)
+{
+	run_group = group;
 }
 
 int terminal_signal(void)

@@ -38,6 +38,9 @@ int terminal_check(void);
 int terminal_open(void);
 void terminal_close(void);
 
+/* A signal that ends cprof at once first sends SIGTERM to this process group, unless it is 0. */
+void terminal_set_group(int group);
+
 /* SIGINT, SIGTERM or SIGHUP if one has come, else 0. */
 int terminal_signal(void);
 

@@ -15,6 +15,10 @@ static int add_interval(void *context, const struct profile_interval *interval)
 					profile_total(result->profile) - old_total };
 
 	result->time += (unsigned __int128)point.value * interval->info.period;
+	result->mixes_rates |= result->last_period && interval->info.period &&
+			       llabs((int64_t)(result->last_period - interval->info.period)) >
+				       (int64_t)(result->last_period / 100);
+	result->last_period = interval->info.period;
 	if (!err && result->timed)
 		err = timed_samples_end_interval(result->timed, &interval->info);
 	return err ?: array_push(&result->timeline, point);

@@ -14,6 +14,8 @@ struct store_result {
 	ARRAY(struct timeline_point) timeline; /* of what the filter kept, in order of time */
 	struct timed_samples *timed; /* or NULL */
 	struct store_notes notes;
+	bool mixes_rates; /* so a sample stands for more time in some intervals than in others */
+	uint64_t last_period; /* private */
 	unsigned __int128 time; /* private */
 };
 

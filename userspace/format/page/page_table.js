@@ -138,6 +138,8 @@ function findMainWaits({ data: { waits }, stacks }, { tree, values }) {
     byKind[stacks.wait[stack]] += value;
     if (value) byName.set(name, byKind);
   }
-  return new Map([...byName].map(
-    ([name, byKind]) => [name, waits[byKind.indexOf(Math.max(...byKind))]]));
+  return new Map([...byName].map(([name, byKind]) => {
+    const most = Math.max(...byKind), isAll = most > 0.99 * byKind.reduce((sum, its) => sum + its);
+    return [name, (isAll ? "" : "mostly ") + waits[byKind.indexOf(most)]];
+  }));
 }
