@@ -196,11 +196,18 @@ RUNTIME_INLINE void hotspot_offer_for_stub(struct runtime_walk *walk)
 		hotspot_offer_above(walk, size, HOTSPOT_CALLS_STUB);
 }
 
-/* Whether the interpreter, near the entry of a method, has yet to fill in that method's frame. */
+/*
+ * Whether the interpreter, near the entry of a method, has yet to fill in that method's frame. The
+ * bytecode may lie right above the stack, and then passes for the caller's stack pointer.
+ */
 RUNTIME_INLINE bool hotspot_lacks_frame(struct runtime_walk *walk)
 {
-	return hotspot_is_on_stack(walk, hotspot_caller_sp(walk)) ||
-	       walk->java.frame.fp - walk->java.frame.sp < HOTSPOT_METHOD_SLOT;
+	const struct hotspot_offsets *at = &walk->table.java.at;
+	__u64 sp = hotspot_caller_sp(walk), method = walk->java.regs[HOTSPOT_REG_METHOD];
+
+	return walk->java.frame.fp - walk->java.frame.sp < HOTSPOT_METHOD_SLOT ||
+	       (hotspot_is_on_stack(walk, sp) &&
+		sp != runtime_read_word(walk, method + at->constant) + at->constant_size);
 }
 
 /* For such a frame: its start may be there already. */
