@@ -132,7 +132,8 @@ def test_a_harmed_summary_is_passed_over_or_made_again(harm, days, tmp_path):
         path.write_bytes(harm(data))
     assert folded(tmp_path, prefix=read_only(tmp_path)) == expected(days)
     for args in ("--by", "pid"), ():
-        assert cprof("report", "--store", tmp_path, "-f", "top", *args).err == ""
+        warning, = cprof("report", "--store", tmp_path, "-f", "top", *args).err.splitlines()
+        assert "the sampling rate changes" in warning
     assert all(path.read_bytes() == data for path, data in sound.items() if path.suffix != ".day")
     assert folded(tmp_path) == expected(days)
 
