@@ -153,10 +153,12 @@ def test_a_live_filter_that_matches_nothing_says_what_there_is():
 
 
 @pytest.mark.host_only
-def test_the_summary_names_the_program(spawn):
-    node = shutil.which("node")
-    process = start(spawn, node, "chains.js", cwd=SCRIPTS.with_name("js"))
-    assert f"in node chains.js (pid {process.pid})" in cprof(
+def test_the_summary_names_the_program(spawn, tmp_path):
+    """The stack is deep, so that JIT code has more frames with no name than a stripped node."""
+    (tmp_path / "deep.js").write_text("""function down(depth) { while (!depth); down(depth - 1); }
+        console.log("ready"); down(100);""")
+    process = start(spawn, shutil.which("node"), "--always-sparkplug", "deep.js", cwd=tmp_path)
+    assert f"in node deep.js (pid {process.pid})" in cprof(
         "-F", RATE, "-p", process.pid, "-d", 0.5, "--runtimes", "none").err
 
 

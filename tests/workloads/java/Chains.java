@@ -200,7 +200,8 @@ public class Chains {
             loops();
     }
 
-    static final int PACKING = Integer.getInteger("packing", 1000);
+    // Not final: a short loop of a known length gets no safepoint, and so no record of its method.
+    static int packing = Integer.getInteger("packing", 1000);
 
     static long pack(long x, int rounds) {
         for (int i = 0; i < rounds; i++)
@@ -214,7 +215,7 @@ public class Chains {
         return x;
     }
 
-    static void orders() { sink = ship(pack(sink, PACKING), 3 * 1000); }
+    static void orders() { sink = ship(pack(sink, packing), 3 * 1000); }
 
     static void play(String scene) throws Throwable {
         switch (scene) {
