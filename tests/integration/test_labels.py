@@ -12,7 +12,7 @@ from harness import RATE, cprof, printed, table_rows, workload
 from javas import SYSTEM as JAVAS
 from javas import Java
 from pprof_files import go_pprof
-from pythons import SCRIPTS, SYSTEM
+from pythons import SYSTEM
 
 FORMAT_1 = Path(__file__).with_name("history-format-1")
 BURN = "import time\nwhile time.process_time() < {}: pass\n"
@@ -155,9 +155,10 @@ def test_a_live_filter_that_matches_nothing_says_what_there_is():
 @pytest.mark.host_only
 def test_the_summary_names_the_program(spawn, tmp_path):
     """The stack is deep, so that JIT code has more frames with no name than a stripped node."""
-    (tmp_path / "deep.js").write_text("""function down(depth) { while (!depth); down(depth - 1); }
+    (tmp_path / "deep.js").write_text("""require("v8").setFlagsFromString("--always-sparkplug");
+        function down(depth) { while (!depth); down(depth - 1); }
         console.log("ready"); down(100);""")
-    process = start(spawn, shutil.which("node"), "--always-sparkplug", "deep.js", cwd=tmp_path)
+    process = start(spawn, shutil.which("node"), "deep.js", cwd=tmp_path)
     assert f"in node deep.js (pid {process.pid})" in cprof(
         "-F", RATE, "-p", process.pid, "-d", 0.5, "--runtimes", "none").err
 

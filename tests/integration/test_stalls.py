@@ -242,12 +242,13 @@ def test_what_can_not_go_together_is_refused(args, words, tmp_path):
 
 @pytest.mark.host_only
 def test_short_waits_that_are_kept_coarsely_have_their_true_total(tmp_path):
-    """The judge is the program's own clock."""
+    """The judge is the program's own clocks. Its time less its CPU time is a lower bound, since the
+    kernel charges it for waking an idle CPU. In a virtual machine, that is up to a tenth."""
     result = cprof("--mode", "offcpu", "--store", tmp_path, "--", workload("waiter"), "doze", 3)
     profile = cprof("report", "--store", tmp_path, "--mode", "offcpu").profile
     measured = sum(map(float, result.out.split()[1:3])) * 1e6
-    assert profile.under("usleep").total + profile.under("[truncated]").total == pytest.approx(
-        measured, rel=0.1)
+    total = profile.under("usleep").total + profile.under("[truncated]").total
+    assert 0.9 * measured < total < 1.03 * 3e6
 
 
 @pytest.mark.host_only
