@@ -238,8 +238,9 @@ def test_on_restless_hosts_it_finds_the_planted_event_and_else_nothing(seed, tmp
 @pytest.mark.parametrize("command, process, function", [
     ([workload("spike")], "spike", "rebuild_index"),
     ([PYTHON, "spike.py"], "python3 spike.py", "rebuild_index (spike.py)"),
-    *[(Java(home).command("Spike"), "java shop.Spike", "shop.Spike.rebuildIndex()")
-      for home in JAVA_HOMES],
+    # In a virtual machine, the page faults of a growing heap can be most of the spike.
+    *[(Java(home).command("Spike", flags=["-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch"]),
+       "java shop.Spike", "shop.Spike.rebuildIndex()") for home in JAVA_HOMES],
 ], ids=["c", "python", *["java"] * len(JAVA_HOMES)])
 def test_it_solves_a_real_spike(command, process, function, tmp_path, record, spawn):
     def intervals():
