@@ -174,14 +174,17 @@ def test_lines_are_those_that_are_running(python, spawn):
 @pytest.mark.parametrize("rate", [19, 199])
 def test_scripts_that_live_50_ms_get_their_names(python, rate, tmp_path):
     """At 19 Hz most have one sample, or none. The first few teach cprof the interpreter."""
+    def works(entry):
+        return chain(entry, "short.py") == "<module>;work"
+
     shutil.copy(SCRIPTS / "short.py", tmp_path)
     script = 'for i in $(seq $1); do "$0" -S "$PWD/short.py"; done'
     profile = gather(
         lambda: cprof("-F", rate, "--", "sh", "-c", script, python.path, 60 if rate < 99 else 15,
                       cwd=tmp_path).profile.under(LOOP),
-        lambda so_far: so_far.total >= 40)
+        lambda so_far: so_far.total >= (40 if so_far.total and so_far.share(works) >= 0.7 else 200))
     assert profile.share(lambda entry: "[python]" in entry.names) <= 0.1
-    assert profile.share(lambda entry: chain(entry, "short.py") == "<module>;work") >= 0.6
+    assert profile.share(works) >= 0.6
 
 
 @pytest.mark.host_only
