@@ -312,7 +312,7 @@ int query_read_history(struct query *query, const struct time_range *range,
 	store_scan_tell_losses(&request, &result->notes);
 	if (!profile_total(result->profile))
 		return query_refuse_empty(query, &request);
-	if (result->mixes_rates && !mode_specs[request.mode].is_time)
+	if (result->mixes_rates)
 		log_warning(
 			"the sampling rate changes within this range, so what ran at the higher rate counts too much: give a range with one rate");
 	query_warn_of_late_start(

@@ -88,7 +88,8 @@ static struct time_slice join_run(struct time_slices *slices, struct time_slice 
 		span.recorded += slice->recorded;
 		span.value += slice->value;
 		span.time += slice->time;
-		time_slice_for_each(pair, slice) time_slices_add(slices, pair.key, pair.value);
+		time_slice_for_each(pair, slice)
+			time_slices_add(slices, pair.key, pair.value);
 		slices->count -= slice->count;
 		buffer_free(&slice->pairs);
 	}

@@ -179,7 +179,7 @@ static int sum_history(struct source *source, struct filter filter, struct perio
 	err = store_query_run(&query, &result);
 	if (!err)
 		store_scan_tell_losses(&query, &result.notes);
-	source->mixes_rates = result.mixes_rates && !mode_specs[query.mode].is_time;
+	source->mixes_rates = result.mixes_rates;
 	*sum = result.profile;
 	result.profile = NULL;
 	store_result_free(&result);

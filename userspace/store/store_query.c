@@ -15,7 +15,8 @@ static int add_interval(void *context, const struct profile_interval *interval)
 					profile_total(result->profile) - old_total };
 
 	result->time += (unsigned __int128)point.value * interval->info.period;
-	result->mixes_rates |= result->last_period && interval->info.period &&
+	result->mixes_rates |= !mode_specs[profile_info(result->profile)->mode].is_time &&
+			       result->last_period && interval->info.period &&
 			       llabs((int64_t)(result->last_period - interval->info.period)) >
 				       (int64_t)(result->last_period / 100);
 	result->last_period = interval->info.period;

@@ -38,8 +38,7 @@ static void expect_right_sums(const struct time_slices *slices, uint64_t per_key
 
 		cr_assert_eq(slice->start, START + first * SECOND);
 		cr_assert_eq(slice->recorded, slice->end - slice->start);
-		time_slice_for_each(pair, slice)
-		{
+		time_slice_for_each(pair, slice) {
 			cr_assert_eq(pair.value, per_key * (end - first) * (end + first + 1) / 2);
 			keys++;
 		}

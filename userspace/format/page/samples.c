@@ -42,7 +42,8 @@ static void pack_pairs(struct buffer *out, const struct time_slice *slice)
 		out->error = -ENOMEM;
 		return;
 	}
-	time_slice_for_each(pair, slice) pairs[count++] = (struct pair){ pair.key, pair.value };
+	time_slice_for_each(pair, slice)
+		pairs[count++] = (struct pair){ pair.key, pair.value };
 	qsort(pairs, count, sizeof(*pairs), compare_pairs);
 	pack_number(out, count);
 	for (size_t i = 0; i < count; i++) {
@@ -169,8 +170,9 @@ static int fold_rare(struct profile *profile, struct sample *folded,
 		folded[i] =
 			(struct sample){ .stack = samples[i].stack, .labels = samples[i].labels };
 	array_for_each(slice, &slices->all)
-		time_slice_for_each(pair, slice) folded[pair.key].value +=
-			(uint64_t)((double)pair.value / (double)slice->value * SLICE_WEIGHT);
+		time_slice_for_each(pair, slice)
+			folded[pair.key].value += (uint64_t)((double)pair.value /
+							     (double)slice->value * SLICE_WEIGHT);
 	err = fold_stacks(profile, folded, count, least, least) ?: profile_error(profile);
 	for (size_t i = 0; i < count; i++)
 		folded[i].value = samples[i].value;
