@@ -36,6 +36,7 @@ static const struct option_spec diff_options[] = {
 
 static const struct option_section sections[] = {
 	{ "Samples, on both sides", query_options, FIELD(query) },
+	{ NULL, query_file_options, FIELD(query) },
 	{ NULL, selection_options, FIELD(query.selection) },
 	{ "Comparison", diff_options, 0 },
 	{ "Output (default: a table on standard output)", view_options, FIELD(query.view) },

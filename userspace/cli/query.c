@@ -31,6 +31,12 @@ const struct option_spec query_range_options[] = {
 	{},
 };
 
+const struct option_spec query_file_options[] = {
+	{ "sample-type", 0, OPTION_TEXT, FIELD(sample_type), "NAME", .once = true,
+	  .help = "The values to read from a file that has several kinds: a sample type of pprof, or an event of perf." },
+	{},
+};
+
 int query_prepare(struct query *query, const struct option_result *given,
 		  const struct format *default_format)
 {
@@ -147,7 +153,8 @@ static int read_file(const struct query *query, const char *path, struct profile
 {
 	int fd =
 		strcmp(path, "-") ? open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC) : dup(STDIN_FILENO);
-	struct input_options options = { query->text_mode, query->view.no_offsets };
+	struct input_options options = { query->text_mode, query->view.no_offsets,
+					 query->sample_type };
 	struct stat status;
 	int err;
 
@@ -202,6 +209,7 @@ static int refuse_empty_files(struct query *query, const char *name)
 int query_read_files(struct query *query, char *const *paths, size_t count,
 		     struct store_result *result)
 {
+	query->has_read_file = true;
 	for (size_t i = 0; i < count; i++) {
 		struct profile *profile = NULL;
 		int status = read_file(query, paths[i], &profile);
@@ -304,6 +312,10 @@ int query_read_history(struct query *query, const struct time_range *range,
 		.is_sum = query->is_diff || query->view.format != format_by_name("html")
 	};
 
+	if (query->sample_type && !query->has_read_file)
+		return log_error(
+			EXIT_USAGE,
+			"--sample-type is for files: choose what to read from a history with --mode");
 	page_source_free(&query->history);
 	if (settle_mode(query, "the history", request.mode) ||
 	    (request.is_sum ? store_query_run(&request, result) :

@@ -12,16 +12,17 @@
 struct query {
 	struct view view;
 	struct selection selection;
-	const char *store_dir, *since, *until;
+	const char *store_dir, *since, *until, *sample_type;
 
 	enum profile_mode text_mode; /* of files that do not tell their own */
 	const char *mode_source; /* what has settled the mode, for messages; or NULL */
 	bool is_diff; /* so a page has no timeline */
+	bool has_read_file;
 	struct output_sink *sink;
 	struct page_history history; /* of the last page that was read */
 };
 
-extern const struct option_spec query_options[], query_range_options[];
+extern const struct option_spec query_options[], query_range_options[], query_file_options[];
 
 #define QUERY_TIME_HELP                                                              \
 	"T is 10m (ago), 14:05, 2026-12-25 14:05, 2026-12-25T14:05Z, @1798000000,\n" \

@@ -9,6 +9,7 @@
 static const struct option_section sections[] = {
 	{ "Samples (default: the whole history)", query_range_options, 0 },
 	{ NULL, query_options, 0 },
+	{ NULL, query_file_options, 0 },
 	{ NULL, selection_options, offsetof(struct query, selection) },
 	{ "Output (default: bpftrace text on standard output)", view_options,
 	  offsetof(struct query, view) },

@@ -35,6 +35,7 @@ static const struct option_section sections[] = {
 	  live_target_options, FIELD(live) },
 	{ "The history, in place of a live run", query_range_options, FIELD(query) },
 	{ NULL, query_options, FIELD(query) },
+	{ "Files", query_file_options, FIELD(query) },
 	{ "View", view_mode_options, FIELD(query.view) },
 	{ NULL, own_options, 0 },
 	{ NULL, SELECTION_LIVE_OPTIONS, FIELD(query.selection) },
@@ -179,6 +180,9 @@ static int top(struct settings *settings, const struct option_result *given, boo
 			EXIT_USAGE,
 			"--since, --until and --store read a history: give no %s with them",
 			has_command ? "command" : "file");
+	if (query->sample_type && (is_live || is_history))
+		return log_error(EXIT_USAGE,
+				 "--sample-type is for files: give one, or leave it out");
 	status = is_live ? 0 : turn_targets_into_filters(settings, given);
 	status = status ?: query_parse_range(query->since, query->until, clock_wall(), &range);
 	status = status ?: query_prepare(query, given, format_by_name("top"));

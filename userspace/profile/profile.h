@@ -50,10 +50,17 @@ struct frame {
 	uint32_t offset; /* in the function */
 	uint32_t source, line; /* 0 without --lines, but for an interpreter's source */
 	uint32_t path, build_id; /* of the ELF file, the id in hex; else 0 */
-	uint16_t kind, flags;
-	uint32_t
-		note; /* a string: why it has no name, or a [lock]'s kind if no caller tells that */
+	uint32_t kind : 4, flags : 4;
+	uint32_t start_line : 24; /* where its function is declared, with --lines; else 0 */
+
+	/* A string: why it has no name, or a [lock]'s kind if no caller tells that. */
+	uint32_t note;
 };
+
+static inline void frame_set_start_line(struct frame *frame, uint64_t line)
+{
+	frame->start_line = line >> 24 ? 0 : line;
+}
 
 static inline bool frame_is_interpreted(const struct frame *frame)
 {

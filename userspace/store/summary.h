@@ -47,7 +47,7 @@ enum summary_field {
 	FIELD_BUILD_ID,
 	FIELD_NOTE,
 	FIELD_STRINGS,
-	FIELD_LINE = FIELD_STRINGS,
+	FIELD_LINES = FIELD_STRINGS, /* its own, and from bit 32 on the first of its function */
 	FIELD_KIND,
 	FIELD_FLAGS,
 	FIELD_OFFSET,

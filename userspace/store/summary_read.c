@@ -271,13 +271,14 @@ static uint32_t add_frame(struct source *source, uint32_t number)
 		.path = add_text(source, &source->names, fields[FIELD_PATH]),
 		.build_id = add_text(source, &source->names, fields[FIELD_BUILD_ID]),
 		.note = add_text(source, &source->names, fields[FIELD_NOTE]),
-		.line = fields[FIELD_LINE],
+		.line = fields[FIELD_LINES],
 		.kind = fields[FIELD_KIND],
 		.flags = fields[FIELD_FLAGS],
 		.offset = fields[FIELD_OFFSET],
 		.address = fields[FIELD_ADDRESS],
 	};
 
+	frame_set_start_line(&frame, fields[FIELD_LINES] >> 32);
 	return source->frame_ids.items[number] =
 		       profile_add_frame(source->reading->profile, &frame);
 }

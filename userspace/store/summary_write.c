@@ -72,8 +72,9 @@ static uint32_t put_labels(struct writing *writing, uint32_t id)
 static void put_frame(struct writing *writing, uint32_t id)
 {
 	const struct frame *frame = profile_frame(writing->profile, id);
+	uint64_t lines = (uint64_t)frame->start_line << 32 | frame->line;
 	const uint64_t fields[FIELD_COUNT] = { frame->name,	frame->source, frame->path,
-					       frame->build_id, frame->note,   frame->line,
+					       frame->build_id, frame->note,   lines,
 					       frame->kind,	frame->flags,  frame->offset,
 					       frame->address };
 

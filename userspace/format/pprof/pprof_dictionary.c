@@ -89,6 +89,7 @@ static uint64_t add_function(struct pprof_dictionary *dictionary, const struct p
 	put_string(dictionary, FUNCTION_SOURCE, profile_string(profile, frame->source));
 	put_string(dictionary, FUNCTION_NAME, profile_string(profile, frame->name));
 	put_string(dictionary, FUNCTION_NOTE, profile_string(profile, frame->note));
+	protobuf_put_number(&dictionary->entry, FUNCTION_START_LINE, frame->start_line);
 	id = add_entry(dictionary, functions, PPROF_FUNCTION, &dictionary->entry, address);
 	if (dictionary->compact && id > old_count) {
 		buffer_append_uleb(&functions->column, step << 1 ^ -(step >> 63));

@@ -178,11 +178,14 @@ static void place_frame(struct pprof_tables *tables, const uint64_t *location, s
 		frame->address += mapping[MAPPING_FILE_OFFSET] - mapping[MAPPING_START];
 }
 
-static uint32_t name_by_address(struct pprof_tables *tables, const struct frame *frame)
+/* Other tools' addresses may be offsets in the file. The note keeps them from being looked up. */
+static uint32_t name_by_address(struct pprof_tables *tables, struct frame *frame)
 {
 	const char *path = profile_string(tables->profile, frame->path);
 	char name[320];
 
+	if (!tables->is_own && frame->build_id)
+		frame->note = profile_add_text(tables->profile, "other_tool");
 	/* A path too long to be one is not searched for its last slash, once for each address. */
 	if (strnlen(path, PATH_MAX) < PATH_MAX)
 		path = text_basename(path);
@@ -222,6 +225,7 @@ static uint64_t read_line(struct pprof_tables *tables, struct reader bytes, stru
 	frame->source = pprof_tables_string(tables, function[FUNCTION_SOURCE]);
 	frame->note = pprof_tables_string(tables, function[FUNCTION_NOTE]);
 	frame->line = line[LINE_NUMBER];
+	frame_set_start_line(frame, function[FUNCTION_START_LINE]);
 	frame->flags = line[LINE_INLINED] ? FRAME_INLINED : 0;
 	set_offset(frame, line[LINE_OFFSET]);
 	return line[LINE_FUNCTION];
