@@ -23,7 +23,7 @@ struct agent_config {
 	uint32_t frequency;
 	uint64_t duration, interval; /* nanoseconds; 0 for none */
 	bool user_only, kernel_only, idle;
-	bool frame_pointers_only, lines, exact_waits, wakers;
+	bool frame_pointers_only, lines, debuginfod, exact_waits, wakers;
 	unsigned int runtimes; /* a bit for each enum runtime_kind whose frames are wanted */
 
 	/* 0 for the default. */

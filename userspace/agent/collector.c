@@ -402,6 +402,7 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 					     .merges_idle_threads = is_coarse(config),
 					     .cache_dir = cache_dir,
 					     .lines = config->lines,
+					     .debuginfod = config->debuginfod,
 					     .runtimes = runtimes_of(config),
 					     .frame_pointers_only = config->frame_pointers_only };
 	struct unwind_map_handles handles;

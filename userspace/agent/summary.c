@@ -175,6 +175,8 @@ static void log_unnamed(struct buffer *line, const struct quality *quality,
 		buffer_printf(line, " of frames are %s", list.causes[cause].phrase);
 	}
 	buffer_printf(line, ": %s", cure);
+	if (cause == UNNAMED_STRIPPED && cure == list.causes[cause].cure)
+		cause_append_download(line);
 	log_line(line);
 }
 

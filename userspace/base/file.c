@@ -102,6 +102,15 @@ int file_open_located(int path_fd, struct stat *status)
 	return fd < 0 ? -errno : fd;
 }
 
+int file_open_regular(const char *path)
+{
+	int located = open(path, O_PATH | O_CLOEXEC);
+	int fd = located < 0 ? -errno : file_open_located(located, &(struct stat){ 0 });
+
+	file_close(&located);
+	return fd;
+}
+
 uint64_t file_modified(const struct stat *status)
 {
 	return status->st_mtim.tv_sec * SECOND + status->st_mtim.tv_nsec;

@@ -25,6 +25,9 @@ int file_locate_cached(int root_fd, const char *path);
  */
 int file_open_located(int path_fd, struct stat *status);
 
+/* Both steps, for a path of our own root. */
+int file_open_regular(const char *path);
+
 /* The time of its last change, in nanoseconds since 1970. */
 uint64_t file_modified(const struct stat *status);
 

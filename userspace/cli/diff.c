@@ -38,6 +38,7 @@ static const struct option_section sections[] = {
 	{ "Samples, on both sides", query_options, FIELD(query) },
 	{ NULL, query_file_options, FIELD(query) },
 	{ NULL, selection_options, FIELD(query.selection) },
+	{ "Names for stripped files", naming_options, FIELD(query.naming) },
 	{ "Comparison", diff_options, 0 },
 	{ "Output (default: a table on standard output)", view_options, FIELD(query.view) },
 	{},
@@ -130,7 +131,7 @@ static int read_operands(struct query *query, struct operand operands[2])
 static void warn_of_unnamed(enum side side, const char *file, double share)
 {
 	log_warning(
-		"%s has no names for %.200s in %.0f%% of its stacks, but %s has, so the same code shows as gone and as new: record both with the same symbols or debug files",
+		"%s has no names for %.200s in %.0f%% of its stacks, but %s has, so the same code shows as gone and as new: give --debug-dir or --debuginfod, or record both with the same debug files",
 		side == SIDE_BEFORE ? "BEFORE" : "AFTER", file, 100 * share,
 		side == SIDE_BEFORE ? "AFTER" : "BEFORE");
 }

@@ -12,6 +12,7 @@
 #include "cli/doctor_runtime.h"
 #include "proc/proc_file.h"
 #include "proc/proc_maps.h"
+#include "resolve/causes.h"
 #include "resolve/module/copied_text.h"
 
 #define NONE "none"
@@ -156,6 +157,7 @@ static void judge_flaws(struct doctor_sheet *sheet, const struct mapped_file *fi
 static void judge_files(struct doctor_sheet *sheet, struct patient *patient)
 {
 	size_t stripped = 0, without_rows = 0;
+	struct buffer cure = {};
 
 	doctor_sheet_line(sheet, TABLE_ROW, "NAMES FROM", "UNWIND ROWS FROM", "FILE");
 	array_for_each(file, &patient->files) {
@@ -169,12 +171,14 @@ static void judge_files(struct doctor_sheet *sheet, struct patient *patient)
 	buffer_append_byte(&sheet->text, '\n');
 	array_for_each(file, &patient->files)
 		(index_of(file) ? judge_flaws : judge_unread)(sheet, file);
+	buffer_append_string(&cure, "install their debug symbols (PACKAGE-dbgsym, or libc6-dbg)");
+	cause_append_download(&cure);
 	if (stripped)
 		doctor_sheet_finding(
-			sheet, VERDICT_WARNING, "names",
-			"install their debug symbols (PACKAGE-dbgsym, or libc6-dbg), or do not strip them",
+			sheet, VERDICT_WARNING, "names", cure.data,
 			"stripped files (%zu): functions that they do not export show as FILE@0xSTART",
 			stripped);
+	buffer_free(&cure);
 	if (without_rows)
 		doctor_sheet_finding(
 			sheet, VERDICT_WARNING, "stacks",

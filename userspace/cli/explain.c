@@ -30,6 +30,7 @@ static const struct option_section sections[] = {
 	{ NULL, query_options, offsetof(struct question, query) },
 	{ NULL, view_mode_options, offsetof(struct question, query.view) },
 	{ NULL, selection_options, offsetof(struct question, query.selection) },
+	{ "Names for stripped files", naming_options, offsetof(struct question, query.naming) },
 	{ "Output (default: text on standard output)", own_options, 0 },
 	{ NULL, question_view_options, 0 },
 	{},

@@ -81,6 +81,8 @@ const struct option_spec live_sampling_options[] = {
 	{ "idle", 0, OPTION_FLAG, FIELD(agent.idle), .help = "Keep the samples of idle CPUs." },
 	{ "lines", 0, OPTION_FLAG, FIELD(agent.lines),
 	  .help = "Add inlined frames and file:line, where there is debug information." },
+	{ "debuginfod", 0, OPTION_FLAG, FIELD(agent.debuginfod),
+	  .help = "Download the debug files that frames lack from the servers in DEBUGINFOD_URLS. Only on the command line." },
 	{ "runtimes", 0, OPTION_CUSTOM, FIELD(agent.runtimes), "LIST", .parse = parse_runtimes,
 	  .help = "The runtimes whose own frames are read from their memory: of python, java and js, or none. Default: all that cprof can read." },
 	{ "unwind", 0, OPTION_CHOICE, FIELD(unwind), "auto|fp", .choice = unwind_name,
@@ -168,6 +170,12 @@ int live_settle(struct live *live, const struct view *view, const struct filter 
 	int status = check_conflicts(live, view, given);
 
 	settle_target(live, filter, given);
+	/* So the service never downloads. */
+	if (agent->debuginfod && option_source(given, "debuginfod") == OPTION_FROM_FILE) {
+		log_warning(
+			"the setting debuginfod is ignored: give --debuginfod to 'cprof report' instead");
+		agent->debuginfod = false;
+	}
 	agent->output.modes = view->modes;
 	agent->wakers = view->wakers;
 	agent->frequency = live->frequency;

@@ -102,6 +102,7 @@ void next_command_append(struct buffer *out, const struct question *question,
 		       query->view.options.by - GROUP_LABEL);
 	if (strcmp(query->store_dir, STORE_DEFAULT_DIR) != 0)
 		command_append_option(out, "store", query->store_dir);
+	naming_append_options(out, &query->naming);
 	if (mode_specs[mode].locks_only)
 		command_append_option(out, "mode", profile_mode_name(mode));
 	if (mode_specs[mode].is_time)

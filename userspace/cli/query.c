@@ -42,6 +42,7 @@ int query_prepare(struct query *query, const struct option_result *given,
 {
 	struct filter *filter = &query->selection.filter;
 	struct view *view = &query->view;
+	int status;
 
 	/* Each file of a history needs the same few megabytes, which would be mapped anew each
 	 * time. */
@@ -63,9 +64,10 @@ int query_prepare(struct query *query, const struct option_result *given,
 		if (label != LABEL_COMM && label != LABEL_PROCESS &&
 		    view->options.by != GROUP_LABEL + label)
 			filter->merges |= 1U << label;
-	return selection_settle(&query->selection) ?:
-		       query->mode_source	   ? view_check(view, view->mode) :
-						     0;
+	status = selection_settle(&query->selection);
+	if (!status && query->mode_source)
+		status = view_check(view, view->mode);
+	return status ?: naming_open(&query->naming);
 }
 
 static void warn_of_doubt(const char *text, uint64_t time, const struct time_doubt *doubt)
@@ -175,17 +177,20 @@ static int read_file(const struct query *query, const char *path, struct profile
 static int add_profile(const struct query *query, struct profile *profile, struct profile **sum)
 {
 	struct filter filter = query->selection.filter;
-	int err;
+	struct renamer *renamer = query->naming.renamer;
+	int err = -ENOMEM;
 
 	/* Warnings name a pid, and a file can't be read again for it. */
 	filter.merges &= ~(1U << LABEL_PID);
-	if (!*sum && !filter_is_set(&query->selection.filter)) {
+	if (!*sum && !filter_is_set(&query->selection.filter) && !renamer) {
 		*sum = profile;
 		return 0;
 	}
 	if (!*sum)
 		*sum = profile_new(query->view.mode);
-	err = *sum ? profile_merge(*sum, profile, &filter) : -ENOMEM;
+	if (*sum)
+		err = renamer ? renaming_merge(*sum, profile, &filter, renamer) :
+				profile_merge(*sum, profile, &filter);
 	profile_free(profile);
 	if (err == -ENOMEM)
 		read_error_log(err, NULL);
@@ -309,7 +314,8 @@ int query_read_history(struct query *query, const struct time_range *range,
 		.until = range->until,
 		.filter = &query->selection.filter,
 		.detail = shows_offsets(&query->view) ? DETAIL_OFFSETS : DETAIL_FUNCTIONS,
-		.is_sum = query->is_diff || query->view.format != format_by_name("html")
+		.is_sum = query->is_diff || query->view.format != format_by_name("html"),
+		.renamer = query->naming.renamer,
 	};
 
 	if (query->sample_type && !query->has_read_file)
@@ -321,6 +327,7 @@ int query_read_history(struct query *query, const struct time_range *range,
 	    (request.is_sum ? store_query_run(&request, result) :
 			      page_source_read(&request, &query->history, result)))
 		return EXIT_FAILURE;
+	naming_append_options(&query->history.naming, &query->naming);
 	store_scan_tell_losses(&request, &result->notes);
 	if (!profile_total(result->profile))
 		return query_refuse_empty(query, &request);
@@ -343,12 +350,21 @@ void query_warn_of_waits(const struct query *query, const struct profile *profil
 		log_warning("these samples have no wakers: record them with --wakers");
 }
 
+static bool has_lines(const struct profile *profile)
+{
+	for (uint32_t id = 0; id < profile_frame_count(profile); id++)
+		if (profile_frame(profile, id)->line)
+			return true;
+	return false;
+}
+
 int query_write(struct query *query, const struct profile *before,
 		const struct store_result *result)
 {
-	const struct store_query history = { query->store_dir, query->view.mode,
-					     .filter = &query->selection.filter,
-					     .detail = DETAIL_FUNCTIONS, .is_quiet = true };
+	const struct store_query history = {
+		query->store_dir,	    query->view.mode, .filter = &query->selection.filter,
+		.detail = DETAIL_FUNCTIONS, .is_quiet = true, .renamer = query->naming.renamer
+	};
 	struct format_options options = query->view.options;
 	int err = view_check(&query->view, query->view.mode);
 
@@ -362,6 +378,9 @@ int query_write(struct query *query, const struct profile *before,
 						 (before && program_frames_lack_files(before))))
 		log_warning(
 			"--frames program hides nothing in text, which does not tell the files of frames: give a history or a pprof file");
+	if (query->naming.lines && !query->naming.renamer && !has_lines(result->profile))
+		log_warning(
+			"these samples were recorded without lines: to add them, give --debuginfod or --debug-dir too");
 	if (result->timed) {
 		options.timed = result->timed;
 		options.history = &query->history;
@@ -373,6 +392,7 @@ int query_write(struct query *query, const struct profile *before,
 void query_free(struct query *query)
 {
 	output_sink_close(query->sink);
+	naming_close(&query->naming);
 	selection_free(&query->selection);
 	page_source_free(&query->history);
 }

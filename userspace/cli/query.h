@@ -3,15 +3,17 @@
 #pragma once
 
 #include "base/options/time_parse.h"
+#include "cli/naming.h"
 #include "cli/selection.h"
 #include "cli/view.h"
 #include "output/output_sink.h"
 #include "query/page_source.h"
 
-/* Zero it, and parse view_options, selection_options and query_options into it. */
+/* Zero it, and parse view_options, selection_options, naming_options and query_options into it. */
 struct query {
 	struct view view;
 	struct selection selection;
+	struct naming naming;
 	const char *store_dir, *since, *until, *sample_type;
 
 	enum profile_mode text_mode; /* of files that do not tell their own */

@@ -41,10 +41,13 @@ int question_prepare(struct question *question, const struct option_result *give
 			EXIT_USAGE,
 			"%s would hold text, not %s: for that, give its range to 'cprof report'",
 			view->path, view->format->name);
-	question->request = (struct store_query){
-		query->store_dir,	  view->mode,		range.since, range.until,
-		&query->selection.filter, .detail = DETAIL_LOAD
-	};
+	question->request = (struct store_query){ query->store_dir,
+						  view->mode,
+						  range.since,
+						  range.until,
+						  &query->selection.filter,
+						  .detail = DETAIL_LOAD,
+						  .renamer = query->naming.renamer };
 	if (!view->path || !strcmp(view->path, "-"))
 		(void)ioctl(STDOUT_FILENO, TIOCGWINSZ, &question->window);
 	return view_check(view, view->mode) ?: query_open_output(query);

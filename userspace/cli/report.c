@@ -11,6 +11,7 @@ static const struct option_section sections[] = {
 	{ NULL, query_options, 0 },
 	{ NULL, query_file_options, 0 },
 	{ NULL, selection_options, offsetof(struct query, selection) },
+	{ "Names for stripped files", naming_options, offsetof(struct query, naming) },
 	{ "Output (default: bpftrace text on standard output)", view_options,
 	  offsetof(struct query, view) },
 	{},

@@ -40,6 +40,7 @@ static const struct option_section sections[] = {
 	{ NULL, query_options, FIELD(question.query) },
 	{ NULL, view_mode_options, FIELD(question.query.view) },
 	{ NULL, selection_options, FIELD(question.query.selection) },
+	{ "Names for stripped files", naming_options, FIELD(question.query.naming) },
 	{ "Output (default: text on standard output)", own_options, 0 },
 	{ NULL, question_view_options, FIELD(question) },
 	{},

@@ -36,6 +36,8 @@ static const struct option_section sections[] = {
 	{ "The history, in place of a live run", query_range_options, FIELD(query) },
 	{ NULL, query_options, FIELD(query) },
 	{ "Files", query_file_options, FIELD(query) },
+	{ "Names for stored samples, with --debuginfod and --lines below", NAMING_FOLDER_OPTIONS,
+	  FIELD(query.naming) },
 	{ "View", view_mode_options, FIELD(query.view) },
 	{ NULL, own_options, 0 },
 	{ NULL, SELECTION_LIVE_OPTIONS, FIELD(query.selection) },
@@ -87,6 +89,7 @@ static int save_history(void *context, const struct format_options *options, str
 	struct query page = { .view = { path, .mode = query->view.mode,
 					.format = format_by_name("html"), .options = *options },
 			      .selection.filter = *options->filter,
+			      .naming = query->naming,
 			      .store_dir = query->store_dir };
 	struct store_result result = {};
 	int status = query_open_output(&page);
@@ -99,6 +102,7 @@ static int save_history(void *context, const struct format_options *options, str
 	status = status ?: query_write(&page, NULL, &result);
 	store_result_free(&result);
 	page.selection.filter = (struct filter){ 0 }; /* its expressions are the screen's */
+	page.naming = (struct naming){ 0 };
 	query_free(&page);
 	return status;
 }
@@ -123,21 +127,33 @@ static int prepare_live(struct settings *settings, const struct option_result *g
 	return status;
 }
 
-/* Of the options of a live run, only --pid and --unit mean something, as filters. */
-static int turn_targets_into_filters(struct settings *settings, const struct option_result *given)
+static bool is_for_stored_samples(const char *option)
+{
+	return !strcmp(option, "pid") || !strcmp(option, "unit") || !strcmp(option, "lines") ||
+	       !strcmp(option, "debuginfod");
+}
+
+/* Of the options of a live run, --pid and --unit become filters, and two name the frames. */
+static int adapt_live_options(struct settings *settings, const struct option_result *given)
 {
 	const struct option_spec *tables[] = { live_target_options, live_sampling_options,
 					       live_tuning_options };
 	struct selection *selection = &settings->query.selection;
+	struct naming *naming = &settings->query.naming;
 
 	for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
 		for (const struct option_spec *spec = tables[i]; spec->name; spec++)
-			if (option_source(given, spec->name) && strcmp(spec->name, "pid") != 0 &&
-			    strcmp(spec->name, "unit") != 0)
+			if (option_source(given, spec->name) && !is_for_stored_samples(spec->name))
 				return log_error(
 					EXIT_USAGE,
 					"--%s is for a live run: leave it out for a history or a file",
 					spec->name);
+	naming->debuginfod = settings->live.agent.debuginfod;
+	naming->lines = settings->live.agent.lines;
+	if (naming->lines && !naming->debuginfod && !naming->folders.values.count)
+		return log_error(
+			EXIT_USAGE,
+			"--lines is for a live run, unless you give --debuginfod or --debug-dir too");
 	selection->ids[LABEL_PID] = settings->live.pid_list;
 	settings->live.pid_list = (struct pid_list){ 0 };
 	selection->filter.by[LABEL_UNIT].text = settings->live.unit[0] ? settings->live.unit : NULL;
@@ -183,7 +199,11 @@ static int top(struct settings *settings, const struct option_result *given, boo
 	if (query->sample_type && (is_live || is_history))
 		return log_error(EXIT_USAGE,
 				 "--sample-type is for files: give one, or leave it out");
-	status = is_live ? 0 : turn_targets_into_filters(settings, given);
+	if (is_live && query->naming.folders.values.count)
+		return log_error(
+			EXIT_USAGE,
+			"--debug-dir is for a history or a file: record one first, or give --debuginfod");
+	status = is_live ? 0 : adapt_live_options(settings, given);
 	status = status ?: query_parse_range(query->since, query->until, clock_wall(), &range);
 	status = status ?: query_prepare(query, given, format_by_name("top"));
 	if (!status && is_live)
@@ -196,7 +216,8 @@ static int top(struct settings *settings, const struct option_result *given, boo
 	if (!status && is_history) {
 		settings->source.history =
 			(struct store_query){ query->store_dir, .since = range.since,
-					      .until = range.until };
+					      .until = range.until,
+					      .renamer = query->naming.renamer };
 		buffer_append_string(&settings->title, query->store_dir);
 	} else if (!status && !is_live) {
 		status = prepare_files(settings, given);

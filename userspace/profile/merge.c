@@ -112,12 +112,14 @@ int profile_add_interval(struct profile *into, const struct profile_interval *in
 	return profile_error(into);
 }
 
-static int merge_samples(struct merge *merge)
+/* `interval` is NULL for all that the profile has. */
+static int merge_samples(struct merge *merge, const struct profile_interval *interval)
 {
-	struct profile_info info = *profile_info(merge->from);
+	struct profile_info info = interval ? interval->info : *profile_info(merge->from);
 	uint64_t old_total = profile_total(merge->into);
-	size_t count;
-	const struct sample *samples = profile_samples(merge->from, &count);
+	size_t count = interval ? interval->count : 0;
+	const struct sample *samples =
+		interval ? interval->samples : profile_samples(merge->from, &count);
 
 	for (size_t i = 0; i < count; i++) {
 		int err = copy_sample(merge, samples[i]);
@@ -131,7 +133,8 @@ static int merge_samples(struct merge *merge)
 }
 
 static int merge_profile(struct profile *into, const struct profile *from,
-			 const struct filter *filter, bool only_program)
+			 const struct profile_interval *interval, const struct filter *filter,
+			 bool only_program)
 {
 	struct merge merge = { .into = into,
 			       .from = from,
@@ -145,7 +148,7 @@ static int merge_profile(struct profile *into, const struct profile *from,
 	merge.frames = calloc((size_t)profile_frame_count(from) + 1, sizeof(uint32_t));
 	merge.stacks = calloc(profile_stack_count(from), sizeof(uint32_t));
 	if (merge.strings && merge.frames && merge.stacks)
-		err = merge_samples(&merge);
+		err = merge_samples(&merge, interval);
 	free(merge.strings);
 	free(merge.frames);
 	free(merge.stacks);
@@ -156,14 +159,20 @@ static int merge_profile(struct profile *into, const struct profile *from,
 
 int profile_merge(struct profile *into, const struct profile *from, const struct filter *filter)
 {
-	return merge_profile(into, from, filter, false);
+	return merge_profile(into, from, NULL, filter, false);
+}
+
+int profile_merge_interval(struct profile *into, const struct profile *from,
+			   const struct profile_interval *interval)
+{
+	return merge_profile(into, from, interval, NULL, false);
 }
 
 struct profile *profile_copy_program(const struct profile *from)
 {
 	struct profile *copy = profile_new(profile_info(from)->mode);
 
-	if (copy && !merge_profile(copy, from, NULL, true))
+	if (copy && !merge_profile(copy, from, NULL, NULL, true))
 		return copy;
 	profile_free(copy);
 	return NULL;

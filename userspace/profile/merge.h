@@ -10,6 +10,10 @@
  */
 int profile_merge(struct profile *into, const struct profile *from, const struct filter *filter);
 
+/* The same for an interval whose ids are those of `from`. */
+int profile_merge_interval(struct profile *into, const struct profile *from,
+			   const struct profile_interval *interval);
+
 /* The same for an interval whose ids are those of `into` already. */
 int profile_add_interval(struct profile *into, const struct profile_interval *interval);
 

@@ -27,6 +27,9 @@
 	"[woken by " /* then a comm and "]"; the waker's frames are inside it */
 #define PROFILE_WOKEN_BY_INTERRUPT PROFILE_WOKEN_PREFIX "an interrupt]"
 
+/* The most frames that one address gives, with --lines. */
+#define MAX_INLINE_DEPTH 64
+
 enum frame_kind {
 	FRAME_NATIVE, /* also a frame of another tool's profile, whose kind is not known */
 	FRAME_KERNEL,

@@ -101,6 +101,7 @@ int page_source_read(const struct store_query *query, struct page_history *histo
 void page_source_free(struct page_history *history)
 {
 	free(history->dir);
+	buffer_free(&history->naming);
 	buffer_free(&history->losses);
 	for (size_t i = 0; i < history->mark_count; i++) {
 		buffer_free(&history->marks[i].process);

@@ -1,5 +1,7 @@
 #include "resolve/causes.h"
 
+#include "resolve/module/debuginfod.h"
+
 static const struct cause losses[LOSS_COUNT] = {
 	[LOSS_BUFFER_FULL] = { "buffer_full", "with the buffer full", "raise --buffer-size" },
 	[LOSS_NO_MEMORY] = { "no_memory", "with no memory for more stacks",
@@ -127,6 +129,14 @@ const struct cause *cause_of_unnamed(enum unnamed_cause cause)
 const struct cause *cause_of_runtime_fault(enum runtime_fault fault)
 {
 	return &runtime_faults[fault];
+}
+
+void cause_append_download(struct buffer *out)
+{
+	buffer_printf(
+		out,
+		", or fetch them with 'DEBUGINFOD_URLS=%s cprof --debuginfod', which 'cprof report' can do for stored samples too",
+		debuginfod_usual_server());
 }
 
 struct cause_list causes_of_missing_runtime(const struct quality *quality)

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "base/buffer.h"
 #include "resolve/quality.h"
 
 struct cause {
@@ -24,6 +25,9 @@ struct cause_list causes_of_unnamed(const struct quality *quality);
 struct cause_list causes_of_missing_runtime(const struct quality *quality);
 
 const struct cause *cause_of_unnamed(enum unnamed_cause cause);
+/* The other cure for stripped files, to follow the advice to install their debug symbols. */
+void cause_append_download(struct buffer *out);
+
 const struct cause *cause_of_runtime_fault(enum runtime_fault fault);
 
 /* The sum of the faults. */

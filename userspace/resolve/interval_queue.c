@@ -66,6 +66,23 @@ uint64_t resolver_deadline(const struct resolver *resolver)
 	return interval->end + FILE_PATIENCE;
 }
 
+static bool lacks_debug_file(const struct location *location, bool lines)
+{
+	uint64_t address;
+	const struct index *index = location_index(location, &address);
+
+	return index && !(lines ? index_find_lines(index, address, &(struct index_line){ 0 }, 1) :
+				  index_find_function(index, address, &(struct index_symbol){ 0 }));
+}
+
+static void start_downloads(const struct interval *interval, bool lines)
+{
+	array_for_each(entry, &interval->entries)
+		array_for_each(location, &entry->trace->frames)
+			if (lacks_debug_file(location, lines))
+				module_download_debug(binding_module(location->binding));
+}
+
 /* Debug symbols may have been installed for a file since it was indexed. */
 static void start_rechecks(struct interval_queue *queue, const struct interval *interval)
 {
@@ -123,6 +140,8 @@ static struct interval *find_ready(struct resolver *resolver)
 			trace_trim(entry->trace, resolver->config.frame_pointers_only,
 				   runs_of(resolver, entry->trace));
 		}
+		if (resolver->config.debuginfod)
+			start_downloads(interval, resolver->config.lines);
 		start_rechecks(queue, interval);
 		queue->stage = INTERVAL_AWAITS_DEBUG_FILES;
 	}

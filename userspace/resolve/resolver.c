@@ -2,7 +2,9 @@
 
 struct resolver *resolver_new(struct worker_pool *pool, const struct resolver_config *config)
 {
-	struct module_config modules = { .cache_dir = config->cache_dir, .lines = config->lines };
+	struct module_config modules = { .cache_dir = config->cache_dir,
+					 .lines = config->lines,
+					 .debuginfod = config->debuginfod };
 	struct resolver *resolver = calloc(1, sizeof(*resolver));
 
 	if (!resolver)

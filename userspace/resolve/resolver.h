@@ -14,7 +14,7 @@ struct resolver_config {
 	mode_set modes;
 	const char *unit; /* the target, if that is one: BPF goes by its name alone */
 	const char *cache_dir; /* ready for use, or NULL */
-	bool lines, frame_pointers_only, user_only, merges_idle_threads;
+	bool lines, debuginfod, frame_pointers_only, user_only, merges_idle_threads;
 	unsigned int runtimes; /* a bit for each enum runtime_kind whose frames are wanted */
 	struct process_table *processes;
 };

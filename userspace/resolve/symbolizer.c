@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "resolve/causes.h"
+#include "resolve/inlined_frames.h"
 
 #define DELETED " (deleted)"
 
@@ -57,16 +58,13 @@ void symbolizer_name_kernel(const struct symbolizer *symbolizer, struct profile 
 
 bool symbolizer_prepare_user(const struct symbolizer *symbolizer, const struct location *location)
 {
-	struct index_line lines[MAX_INLINE_DEPTH];
 	struct index_symbol symbol;
 	uint64_t address;
 	const struct index *index = location_index(location, &address);
 
 	if (!index)
 		return true;
-	for (size_t i = index_find_lines(index, address, lines, MAX_INLINE_DEPTH); i-- > 0;)
-		if (lines[i].function)
-			demangler_want(symbolizer->demangler, lines[i].function);
+	inlined_frames_prepare(symbolizer->demangler, index, address);
 	if (!index_find_function(index, address, &symbol))
 		return true;
 	demangler_want(symbolizer->demangler, symbol.name);
@@ -97,29 +95,6 @@ static uint32_t add_path(struct profile *profile, const char *path)
 	return profile_add_string(profile, path, size);
 }
 
-/* Adds the functions that are inlined at an address, and gives `frame` its own line. */
-static void add_lines(const struct symbolizer *symbolizer, struct profile *profile,
-		      const struct index *index, uint64_t address, struct frame *frame,
-		      struct named_frames *frames)
-{
-	struct index_line lines[MAX_INLINE_DEPTH];
-	size_t count = index_find_lines(index, address, lines, MAX_INLINE_DEPTH);
-
-	for (const struct index_line *line = lines; line < lines + count; line++) {
-		struct frame inlined = *frame, *target = line->function ? &inlined : frame;
-
-		target->source = line->source ? profile_add_text(profile, line->source) : 0;
-		target->line = line->line;
-		if (!line->function || frames->count == MAX_INLINE_DEPTH - 1)
-			continue;
-		inlined.name = profile_add_text(
-			profile, demangler_find(symbolizer->demangler, line->function));
-		inlined.offset = 0;
-		inlined.flags = FRAME_INLINED;
-		frames->ids[frames->count++] = profile_add_frame(profile, &inlined);
-	}
-}
-
 /* `address` is the instruction's, in the file. `symbol` is NULL if none covers it. */
 static void name_from_index(const struct symbolizer *symbolizer, struct profile *profile,
 			    const struct location *location, const struct index *index,
@@ -140,8 +115,8 @@ static void name_from_index(const struct symbolizer *symbolizer, struct profile 
 			      add_address(profile, profile_string(profile, frame.path), start);
 	frames->cause = symbol ? NAMED : UNNAMED_STRIPPED;
 	frames->role.loop_of = symbol ? runtime_of_loop(symbol->name, index) : NULL;
-	add_lines(symbolizer, profile, index, address, &frame, frames);
-	frames->ids[frames->count++] = profile_add_frame(profile, &frame);
+	frames->count = inlined_frames_add(symbolizer->demangler, index, address, profile, frame,
+					   frames->ids);
 }
 
 static enum unnamed_cause cause_without_index(const struct trace *trace,

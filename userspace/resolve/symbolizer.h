@@ -9,9 +9,6 @@
 #include "resolve/symbols/demangler.h"
 #include "resolve/symbols/kernel_symbols.h"
 
-/* The most frames that one address gives, with --lines. */
-#define MAX_INLINE_DEPTH 64
-
 struct symbolizer {
 	struct kernel_symbols *kernel;
 	struct demangler *demangler;

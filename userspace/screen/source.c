@@ -168,10 +168,14 @@ unsigned int source_merges(const struct source *source, struct period range)
 static int sum_history(struct source *source, struct filter filter, struct period range,
 		       struct profile **sum)
 {
-	struct store_query query = {
-		source->history.dir, source->history.mode, range.since, range.until, &filter,
-		DETAIL_FUNCTIONS,    .is_sum = true
-	};
+	struct store_query query = { source->history.dir,
+				     source->history.mode,
+				     range.since,
+				     range.until,
+				     &filter,
+				     DETAIL_FUNCTIONS,
+				     .is_sum = true,
+				     .renamer = source->history.renamer };
 	struct store_result result;
 	int err;
 

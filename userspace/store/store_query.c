@@ -75,7 +75,8 @@ int store_query_run_timed(const struct store_query *query, const struct time_cut
 	}
 	err = store_scan(query, result->profile, add_interval, result, &result->notes);
 	settle_period(result);
-	if (!err && query->detail < DETAIL_OFFSETS && filter_is_set(query->filter))
+	if (!err &&
+	    (query->renamer || (query->detail < DETAIL_OFFSETS && filter_is_set(query->filter))))
 		err = drop_unused_frames(result);
 	array_sort(&result->timeline, compare_points);
 	if (err)

@@ -230,31 +230,46 @@ static int scan_range(const struct store_query *query, struct profile *profile,
 struct counted {
 	int (*take)(void *context, const struct profile_interval *interval);
 	void *context;
+	struct renaming *renaming; /* or NULL */
 	size_t intervals;
 };
 
-static int take_counted(void *context, const struct profile_interval *interval)
+static int take_counted(void *context, const struct profile_interval *stored)
 {
 	struct counted *counted = context;
+	struct profile_interval interval = *stored;
+	int err = counted->renaming ? renaming_apply(counted->renaming, &interval) : 0;
 
 	counted->intervals++;
-	return counted->take(counted->context, interval);
+	return err ?: counted->take(counted->context, &interval);
 }
 
 int store_scan(const struct store_query *query, struct profile *profile,
 	       int (*take)(void *context, const struct profile_interval *interval), void *context,
 	       struct store_notes *notes)
 {
-	struct counted counted = { take, context, 0 };
-	struct store_query wider = *query;
-	int err = scan_range(query, profile, take_counted, &counted, notes);
+	struct counted counted = { .take = take, .context = context };
+	struct store_query stored = *query;
+	struct renaming renaming;
+	int err;
 
-	if (err || counted.intervals || notes->coarse_level < 2)
-		return err;
-	notes->was_widened = true;
-	wider.since = notes->coarse_start;
-	wider.until = notes->coarse_end;
-	return scan_range(&wider, profile, take, context, notes);
+	/* A summary has no offsets, and so does not tell the instruction. */
+	if (query->renamer && (query->detail || filter_reads_stacks(query->filter))) {
+		renaming_start(&renaming, query->renamer, profile, query->filter, query->detail);
+		counted.renaming = &renaming;
+		stored.filter = &renaming.first;
+		stored.detail = DETAIL_OFFSETS;
+	}
+	err = scan_range(&stored, profile, take_counted, &counted, notes);
+	if (!err && !counted.intervals && notes->coarse_level >= 2) {
+		notes->was_widened = true;
+		stored.since = notes->coarse_start;
+		stored.until = notes->coarse_end;
+		err = scan_range(&stored, profile, take_counted, &counted, notes);
+	}
+	if (counted.renaming)
+		renaming_end(&renaming);
+	return err;
 }
 
 void store_scan_tell_losses(const struct store_query *query, const struct store_notes *notes)
@@ -263,6 +278,11 @@ void store_scan_tell_losses(const struct store_query *query, const struct store_
 	struct buffer losses = { 0 };
 
 	summary_append_losses(&losses, notes->coarse_level, query->mode, read);
+	if (notes->coarse_level && read && query->mode == PROFILE_CPU && query->renamer &&
+	    query->renamer->adds_lines)
+		log_warning(
+			"the history up to %s has no offsets left, so no lines can be added to it",
+			time_parse_spell(notes->coarse_end).text);
 	if (notes->was_widened)
 		buffer_append_string(&losses, "; so all of that time stands for the range");
 	/* At the first level, most answers are still exact. */

@@ -2,6 +2,7 @@
  * answer. */
 #pragma once
 
+#include "profile/renaming.h"
 #include "store/reading.h"
 #include "store/segment.h"
 
@@ -15,6 +16,7 @@ struct store_query {
 	enum profile_detail detail;
 	bool is_quiet; /* about damage, of which an earlier scan has told */
 	bool is_sum; /* so an interval may get the samples of later ones */
+	struct renamer *renamer; /* or NULL; the filter goes by its names */
 };
 
 /* What a scan has met. A zeroed one has met nothing. */

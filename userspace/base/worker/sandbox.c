@@ -148,14 +148,14 @@ static bool done_or_impossible(int result)
 	return !result || errno == EINVAL || errno == EPERM;
 }
 
-static bool drop_privileges(void)
+bool sandbox_drop_privileges(uid_t user, gid_t group)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
 	if (geteuid() == 0 && !(done_or_impossible(setgroups(0, NULL)) &&
-				done_or_impossible(setresgid(NOBODY, NOBODY, NOBODY)) &&
-				done_or_impossible(setresuid(NOBODY, NOBODY, NOBODY))))
+				done_or_impossible(setresgid(group, group, group)) &&
+				done_or_impossible(setresuid(user, user, user))))
 		return false;
 	/* This empties the ambient set too. Not dumpable: no core, no ptrace by the same user. */
 	return !syscall(SYS_capset, &header, none) && !prctl(PR_SET_DUMPABLE, 0);
@@ -169,7 +169,7 @@ static bool confine(const struct sandbox_job *job, pid_t parent)
 		(void)setpriority(PRIO_PROCESS, 0, PRIO_MAX - 1);
 	/* A change of user clears the parent-death signal, so that comes after it. */
 	return close_other_fds(job) && limit_time_and_output(job) &&
-	       limit_memory(job->max_memory) && drop_privileges() &&
+	       limit_memory(job->max_memory) && sandbox_drop_privileges(NOBODY, NOBODY) &&
 	       !prctl(PR_SET_PDEATHSIG, SIGKILL) && getppid() == parent && filter_calls();
 }
 

@@ -37,3 +37,7 @@ int sandbox_run(const struct sandbox_job *job);
 /* Its two halves. The child dies with the thread that starts it. Gives its pid, or -ECHILD. */
 pid_t sandbox_start(const struct sandbox_job *job);
 int sandbox_finish(pid_t child);
+
+/* For a child that needs more than a sandbox allows: no capabilities, and root becomes this user.
+ */
+bool sandbox_drop_privileges(uid_t user, gid_t group);

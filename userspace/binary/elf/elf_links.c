@@ -102,6 +102,8 @@ void elf_links_read(struct elf_links *links, struct elf_file *file)
 	read_hex(&rest, links->alt_build_id);
 	read_supplement_link(links, file, &bytes);
 	links->has_dwarf = elf_file_has_dwarf(file);
+	links->has_symtab = elf_file_section_of_type(file, SHT_SYMTAB) != NULL;
+	links->has_code = elf_file_section_named(file, ".text") != NULL;
 	array_for_each(section, &file->sections) {
 		if (!strcmp(section->name, ".text")) {
 			links->text_address = section->header.sh_addr;

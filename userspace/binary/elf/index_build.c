@@ -147,20 +147,25 @@ static int write_symbols(struct build *build)
 static int write_lines(struct build *build)
 {
 	struct elf_file *dwarf = elf_file_has_dwarf(&build->file) ? &build->file : &build->debug;
+	struct index_header *header = &build->writer.header;
+	bool has_dwarf = elf_file_has_dwarf(dwarf), has_alt = build->inputs->alt_fd >= 0;
 	struct elf_file alt = { 0 };
-	int err;
+	struct lines lines;
 
-	if (!build->inputs->lines || !elf_file_has_dwarf(dwarf))
+	if (!build->inputs->lines || !(has_dwarf || header->name_sources & INDEX_NAMES_GO))
 		return 0;
-	if (build->inputs->alt_fd >= 0)
+	if (has_alt)
 		(void)elf_file_open(&alt, build->inputs->alt_fd);
-	err = lines_write(&build->file, dwarf, build->inputs->alt_fd >= 0 ? &alt : NULL,
-			  &build->writer);
-	elf_file_close(&alt);
-	if (err)
-		build->writer.header.flaws |= INDEX_FLAW_NO_LINES;
+	lines_start(&lines, &build->writer);
+	if (has_dwarf)
+		lines_read_dwarf(&lines, &build->file, dwarf, has_alt ? &alt : NULL);
 	else
-		build->writer.header.name_sources |= INDEX_NAMES_LINES;
+		lines_read_go(&lines, &build->file);
+	elf_file_close(&alt);
+	if (!lines_finish(&lines))
+		header->name_sources |= has_dwarf ? INDEX_NAMES_LINES : 0;
+	else if (has_dwarf || lines.error == -ENOMEM)
+		header->flaws |= INDEX_FLAW_NO_LINES;
 	return 0;
 }
 

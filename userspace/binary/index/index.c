@@ -231,6 +231,9 @@ size_t index_find_lines(const struct index *index, uint64_t address, struct inde
 {
 	const struct index_place *place = find_place(index, INDEX_LINES, address);
 	const struct index_place *call = find_place(index, INDEX_INLINES, address);
+	uint64_t start;
+	const struct index_piece *outer = find_piece(index, INDEX_FIRST_LINES, address, &start);
+	uint32_t first_line = outer ? outer->value : 0;
 	size_t count = 0;
 
 	while (place && count < max) {
@@ -238,6 +241,7 @@ size_t index_find_lines(const struct index *index, uint64_t address, struct inde
 			.function = call ? text_at(index, call->function) : NULL,
 			.source = text_at(index, place->source),
 			.line = place->line,
+			.first_line = call ? call->first_line : first_line,
 		};
 		place = call;
 		call = call ? item_at(index, INDEX_PLACES, call->caller) : NULL;

@@ -25,7 +25,7 @@ struct index_symbol {
 struct index_line {
 	const char *function; /* the inlined function; NULL for the one that holds the code */
 	const char *source;
-	uint32_t line;
+	uint32_t line, first_line; /* the latter of the function, or 0 */
 };
 
 /* A rule holds from its row's address up to the next row's. */

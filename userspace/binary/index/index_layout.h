@@ -15,7 +15,7 @@
 #define INDEX_MAGIC 0x7864697066727063ULL
 
 /* Raise it whenever the same file would get another index, so that cached ones are rebuilt. */
-#define INDEX_VERSION 11
+#define INDEX_VERSION 12
 
 #define INDEX_ALIGNMENT 8
 #define INDEX_BLOCK_ITEMS 128
@@ -35,6 +35,7 @@ enum index_table_id {
 	INDEX_PLACES, /* struct index_place */
 	INDEX_LINES, /* by address: struct index_piece, of a position in INDEX_PLACES */
 	INDEX_INLINES, /* likewise, for the innermost inlined call */
+	INDEX_FIRST_LINES, /* by address: struct index_piece, of the function's first line */
 	INDEX_TABLE_COUNT,
 };
 
@@ -70,7 +71,7 @@ struct index_piece {
 /* A line of source. For an inlined call: where `function` was called, inside the call `caller`. */
 struct index_place {
 	uint32_t source, line;
-	uint32_t function, caller;
+	uint32_t function, first_line, caller;
 };
 
 static inline size_t index_item_size(enum index_table_id id)

@@ -215,23 +215,53 @@ uint64_t code_image_dynamic(const struct code_image *image, uint64_t tag)
 	}
 }
 
+static struct reader relocations_of(const struct code_image *image)
+{
+	return code_image_read(image, code_image_dynamic(image, DT_RELA),
+			       code_image_dynamic(image, DT_RELASZ));
+}
+
+/* Some linkers leave the place of a pointer zero, and its value in the relocation alone. */
+static bool next_relocation(struct reader *relocations, uint64_t *place, uint64_t *value)
+{
+	while (reader_left(relocations)) {
+		uint64_t type;
+
+		*place = reader_u64(relocations);
+		type = reader_u64(relocations);
+		*value = reader_u64(relocations);
+		if (type == RELOCATION_RELATIVE)
+			return true;
+	}
+	return false;
+}
+
 uint64_t code_image_pointer(const struct code_image *image, uint64_t address)
 {
 	struct reader bytes = code_image_read(image, address, sizeof(uint64_t));
-	uint64_t value = reader_u64(&bytes);
+	uint64_t value = reader_u64(&bytes), place;
 
 	if (value || image->header.e_type != ET_DYN)
 		return value;
-	/* Some linkers leave the place zero, and the value in its relocation alone. */
-	bytes = code_image_read(image, code_image_dynamic(image, DT_RELA),
-				code_image_dynamic(image, DT_RELASZ));
-	while (reader_left(&bytes)) {
-		uint64_t place = reader_u64(&bytes), type = reader_u64(&bytes);
-
-		value = reader_u64(&bytes);
-		if (place == address && type == RELOCATION_RELATIVE)
+	for (bytes = relocations_of(image); next_relocation(&bytes, &place, &value);)
+		if (place == address)
 			return value;
-	}
+	return 0;
+}
+
+uint64_t code_image_find_pointer(const struct code_image *image, const char *section,
+				 uint64_t value)
+{
+	uint64_t start, place, found;
+	struct reader bytes = code_image_section(image->elf, section, &start);
+	size_t size = bytes.size;
+
+	for (place = start; reader_left(&bytes); place += sizeof(uint64_t))
+		if (reader_u64(&bytes) == value)
+			return place;
+	for (bytes = relocations_of(image); next_relocation(&bytes, &place, &found);)
+		if (found == value && place - start < size)
+			return place;
 	return 0;
 }
 

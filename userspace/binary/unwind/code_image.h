@@ -50,6 +50,10 @@ struct reader code_image_peek(struct code_image *image, uint64_t address);
 /* The pointer at an address, as it is once the file is relocated to address 0. */
 uint64_t code_image_pointer(const struct code_image *image, uint64_t address);
 
+/* The address of the first such pointer in a section that has this value, or 0. */
+uint64_t code_image_find_pointer(const struct code_image *image, const char *section,
+				 uint64_t value);
+
 /* The value of a tag of the dynamic segment, or 0. */
 uint64_t code_image_dynamic(const struct code_image *image, uint64_t tag);
 

@@ -112,15 +112,15 @@ static void keep_fp(struct unwind_rule *rule)
 static void add_compiled(struct go_reader *reader, const struct go_function *function,
 			 enum role role)
 {
-	struct go_height height = go_heights_start(function);
+	struct go_run height = go_runs_start(function);
 	uint64_t end = function->start + function->size;
 	struct reader heights = function->heights;
 	bool has_frame = false;
 
-	while (height.end < end && go_heights_next(&heights, &height)) {
-		struct unwind_rule rule = rule_at_height(height.bytes, role), first = rule;
+	while (height.end < end && go_runs_next(&heights, &height)) {
+		struct unwind_rule rule = rule_at_height(height.value, role), first = rule;
 
-		if (height.bytes && !has_frame) {
+		if (height.value && !has_frame) {
 			keep_fp(&first);
 			unwind_layer_add(&reader->layer, height.start, height.start + 1, &first);
 			has_frame = true;
@@ -236,7 +236,7 @@ static struct unwind_rule assembly_rule(const struct assembly *assembly,
 static void add_assembly(struct go_reader *reader, const struct go_function *function,
 			 enum role role)
 {
-	struct go_height height = go_heights_start(function);
+	struct go_run height = go_runs_start(function);
 	uint64_t address = function->start, end = function->start + function->size;
 	struct reader heights = function->heights;
 	struct assembly assembly = { .role = role };
@@ -246,16 +246,16 @@ static void add_assembly(struct go_reader *reader, const struct go_function *fun
 		struct unwind_rule rule;
 
 		while (height.end <= address)
-			if (!go_heights_next(&heights, &height))
+			if (!go_runs_next(&heights, &height))
 				return;
 		if (!instruction_decode(code_image_peek(reader->image, address), address,
 					&instruction))
 			instruction = (struct instruction){ .size = INSTRUCTION_ALIGNMENT };
-		rule = assembly_rule(&assembly, function, &instruction, height.bytes);
+		rule = assembly_rule(&assembly, function, &instruction, height.value);
 		unwind_layer_add(&reader->layer, address, MIN(address + instruction.size, end),
 				 &rule);
 		note_instruction(&assembly, &instruction,
-				 MIN(height.bytes, LARGEST_FRAME) + FRAME_ENTRY_HEIGHT);
+				 MIN(height.value, LARGEST_FRAME) + FRAME_ENTRY_HEIGHT);
 		address += instruction.size;
 	}
 }

@@ -9,6 +9,7 @@
 
 struct page_history {
 	char *dir; /* as a shell finds it from any folder; NULL for the default */
+	struct buffer naming; /* the options that have named its frames, as they are typed */
 	struct buffer losses; /* the detail that it has given up, to follow "has lost" */
 
 	/* The periods that explain finds, the largest first. */

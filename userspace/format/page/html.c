@@ -75,6 +75,7 @@ static void append_command(struct buffer *out, enum profile_mode mode,
 
 	if (options->history->dir)
 		command_append_option(&text, "store", options->history->dir);
+	buffer_append_string(&text, options->history->naming.data ?: "");
 	command_append_option(&text, "mode", profile_mode_name(mode));
 	if (group_name(options->by))
 		command_append_option(&text, "by", group_name(options->by));

@@ -18,7 +18,6 @@
 #include "resolve/module/module_file.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
-#define MAX_CANDIDATES 12
 #define MAX_CRC_SIZE (8 * GIB)
 
 struct candidate {
@@ -31,7 +30,7 @@ struct candidate {
 struct candidates {
 	const struct debug_search *search;
 	int roots[2]; /* the process's, unless it is the same as ours; ours */
-	struct candidate items[MAX_CANDIDATES];
+	struct candidate items[DEBUG_FILES_MAX];
 	size_t count;
 	bool has_distrusted;
 	int err; /* why a file may have been missed */
@@ -97,7 +96,8 @@ static bool is_trusted(const struct candidates *list, const struct place *place,
 
 	if (place->in_cache)
 		return status->st_uid == place->cache_owner && !(status->st_mode & S_IWOTH) &&
-		       (search->owner == 0 || search->owner == place->cache_owner);
+		       (search->trusts_caches || search->owner == 0 ||
+			search->owner == place->cache_owner);
 	if ((status->st_mode & S_IWOTH) ||
 	    ((status->st_mode & S_IWGRP) && status->st_gid && status->st_gid != search->writers))
 		return false;
@@ -136,7 +136,7 @@ static void consider(struct candidates *list, const struct place *place, const c
 		list->has_distrusted |= !place->in_cache;
 		file_close(&found.fd);
 	}
-	if (found.fd >= 0 && list->count < MAX_CANDIDATES && status.st_size &&
+	if (found.fd >= 0 && list->count < DEBUG_FILES_MAX && status.st_size &&
 	    !file_identity_read(found.fd, &found.identity) && !is_listed(list, &found.identity) &&
 	    !file_real_path(found.fd, found.real_path))
 		list->items[list->count++] = found;
@@ -192,8 +192,21 @@ static void find_by_id(struct candidates *list, const char *id)
 	    text_format(path, sizeof(path), DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2))
 		return;
 	consider_in_roots(list, false, path);
-	consider_user(list, geteuid(), getenv("HOME"), id);
+	consider_user(list, geteuid(), getenv("HOME") ?: "", id);
 	consider_sudo_user(list, id);
+}
+
+size_t debug_files_by_id(const char *build_id, int fds[DEBUG_FILES_MAX])
+{
+	const struct debug_search search = { .source = &(struct module_source){ 0 } };
+	struct candidates list;
+
+	candidates_start(&list, &search);
+	find_by_id(&list, build_id);
+	close_roots(&list);
+	for (size_t i = 0; i < list.count; i++)
+		fds[i] = list.items[i].fd;
+	return list.count;
 }
 
 /* Considers prefix/FOLDER/infix/name, where FOLDER is the one that `beside` is in. */

@@ -19,7 +19,13 @@ struct debug_search {
 	const struct module_source *source; /* of the binary */
 	uid_t owner; /* the binary's */
 	gid_t writers; /* a group that may write to the binary, or else root's */
+	bool trusts_caches; /* the user has asked for what debuginfod's cache has, for any binary */
 };
+
+#define DEBUG_FILES_MAX 12
+
+/* Opens those of the host that may be of a build id, unchecked. Returns how many. */
+size_t debug_files_by_id(const char *build_id, int fds[DEBUG_FILES_MAX]);
 
 /* Sums up the files that might match, without parsing them. 0 if there is none. */
 uint32_t debug_files_stamp(const struct debug_search *search);

@@ -13,11 +13,14 @@
 
 #define MAX_SECTIONS 256
 
-static bool is_needless(const char *name, enum elf_copy_extent extent)
+static bool is_needless(const char *name, enum elf_copy_extent extent, bool is_go)
 {
 	if (text_starts_with(name, ".debug_") || text_starts_with(name, ".zdebug_"))
 		return extent == ELF_COPY_FOR_NAMES && !text_ends_with(name, "debug_frame");
-	return !strcmp(name, ".rodata") || text_ends_with(name, "_fatbin"); /* code for GPUs */
+	/* Go has its inlined calls there. */
+	if (!strcmp(name, ".rodata"))
+		return !is_go || extent == ELF_COPY_FOR_NAMES;
+	return text_ends_with(name, "_fatbin"); /* code for GPUs */
 }
 
 /* Returns how many sections there are, or 0 if the file is odd in any way. */
@@ -45,6 +48,7 @@ static size_t list_spans(int fd, uint64_t size, enum elf_copy_extent extent,
 	char names[8 * KIB] = "";
 	size_t count =
 		extent == ELF_COPY_WHOLE ? 0 : read_sections(fd, sections, names, sizeof(names));
+	bool is_go = memmem(names, sizeof(names), ".go.build", strlen(".go.build"));
 	struct file_span *last = spans;
 
 	*last = (struct file_span){ 0, size };
@@ -53,7 +57,7 @@ static size_t list_spans(int fd, uint64_t size, enum elf_copy_extent extent,
 		    section->sh_offset < last->start || section->sh_offset > size ||
 		    section->sh_size > size - section->sh_offset ||
 		    section->sh_name >= sizeof(names) ||
-		    !is_needless(names + section->sh_name, extent))
+		    !is_needless(names + section->sh_name, extent, is_go))
 			continue;
 		last++->end = section->sh_offset;
 		*last = (struct file_span){ section->sh_offset + section->sh_size, size };

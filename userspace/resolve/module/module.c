@@ -24,6 +24,7 @@ struct module_set *module_set_new(struct worker_pool *pool, const struct module_
 		set->config.max_idle_bytes = DEFAULT_IDLE_BYTES;
 	known_files_init(&set->known);
 	TAILQ_INIT(&set->idle);
+	STAILQ_INIT(&set->downloads);
 	for (size_t i = 0; i < MODULE_FAILURE_COUNT; i++)
 		set->failures[i] = (struct module){ .set = set,
 						    .id = ++set->last_id,
@@ -193,5 +194,5 @@ const struct index *module_index(const struct module *module)
 
 bool module_is_busy(const struct module *module)
 {
-	return module->busy;
+	return module->busy || module->is_downloading;
 }

@@ -44,6 +44,7 @@ static inline struct module_source module_source_of(const struct map_entry *entr
 struct module_config {
 	const char *cache_dir; /* ready for use, or NULL */
 	bool lines;
+	bool debuginfod; /* its cache may name the files of any user */
 	uint64_t max_idle_bytes; /* of indexes that nothing refers to; 0 for the default */
 };
 
@@ -83,4 +84,8 @@ const struct index *module_index(const struct module *module);
 
 /* Looks for debug symbols that were installed since, or could not be read. Cheap to call often. */
 void module_recheck_debug(struct module *module);
+
+/* Asks debuginfod's servers for its debug file, once, and then looks for it as above. */
+void module_download_debug(struct module *module);
+
 bool module_is_busy(const struct module *module);

@@ -220,8 +220,9 @@ int module_job_load(const struct worker_message *request, struct worker_message 
 	int fd, err;
 
 	load.cache_dir = *cache_dir ? cache_dir : NULL;
-	load.search =
-		(struct debug_search){ .links = &load.reply->origin.links, .source = &load.source };
+	load.search = (struct debug_search){ .links = &load.reply->origin.links,
+					     .source = &load.source,
+					     .trusts_caches = load.request->trusts_caches };
 	if (load.request->is_recheck && !has_news(&load))
 		return -EALREADY;
 	fd = open_cached(&load);

@@ -12,7 +12,7 @@ struct module_request {
 	struct index_key key; /* of the module that is to be loaded */
 	struct index_origin origin; /* of the index that is rechecked, or of the copy */
 	uint64_t copy_room; /* the most bytes that a copy may take */
-	bool is_recheck, may_build;
+	bool is_recheck, may_build, trusts_caches;
 	bool has_copy; /* the descriptor is that of a copy of the file */
 	unsigned int go_without; /* 1: lines, or else the debug file; 2: both */
 	char paths[2 * PATH_MAX]; /* the source's, then the cache folder's, which may be "" */

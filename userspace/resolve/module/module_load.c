@@ -28,7 +28,7 @@
 #define BUILD_TIMEOUT (6 * INDEXER_CPU_TIME)
 #define LINES_BUILD_TIMEOUT (BUILD_TIMEOUT + 3 * INDEXER_LINES_CPU_TIME)
 
-static PRINTF_LIKE(2) void warn(const struct module *module, const char *format, ...)
+void module_warn(const struct module *module, const char *format, ...)
 {
 	struct module_set *set = module->set;
 	char problem[512];
@@ -48,30 +48,31 @@ static PRINTF_LIKE(2) void warn(const struct module *module, const char *format,
 static void warn_of_failure(const struct module *module, const struct module_failure *failure)
 {
 	if (failure->state == MODULE_DAMAGED || failure->err == -ESTALE)
-		warn(module, "%s, so its frames have no names; %s", failure->problem,
-		     failure->cure);
+		module_warn(module, "%s, so its frames have no names; %s", failure->problem,
+			    failure->cure);
 	else if (failure->state == MODULE_INTERRUPTED)
-		warn(module, "%s, so its frames have no names until another try works; %s",
-		     failure->problem, failure->cure);
+		module_warn(module, "%s, so its frames have no names until another try works; %s",
+			    failure->problem, failure->cure);
 }
 
 static void warn_of_flaws(const struct module *module, unsigned int flaws)
 {
 	if (flaws & INDEX_FLAW_DAMAGED)
-		warn(module, "is cut short or damaged, so frames in it may lack names or callers; "
-			     "reinstall it");
+		module_warn(module,
+			    "is cut short or damaged, so frames in it may lack names or callers; "
+			    "reinstall it");
 	else if (flaws & INDEX_FLAW_DEBUG_MISMATCH)
-		warn(module, "has a debug file that is damaged or from another build, "
-			     "which was ignored; install the one that matches");
+		module_warn(module, "has a debug file that is damaged or from another build, "
+				    "which was ignored; install the one that matches");
 	else if (flaws & INDEX_FLAW_DEBUG_DAMAGED)
-		warn(module, "has a debug file that is damaged or too large, "
-			     "so frames in it may lack names; reinstall that");
+		module_warn(module, "has a debug file that is damaged or too large, "
+				    "so frames in it may lack names; reinstall that");
 	else if (flaws & INDEX_FLAW_DEBUG_DISTRUSTED)
-		warn(module, "has a debug file that is not trusted, which was ignored; "
-			     "give that the same owner, and let nobody else write to it");
+		module_warn(module, "has a debug file that is not trusted, which was ignored; "
+				    "give that the same owner, and let nobody else write to it");
 	else if (flaws & INDEX_FLAW_NO_LINES)
-		warn(module, "has DWARF that is damaged, too large, or lacks its dwz file, "
-			     "so its frames have no lines; reinstall its debug symbols");
+		module_warn(module, "has DWARF that is damaged, too large, or lacks its dwz file, "
+				    "so its frames have no lines; reinstall its debug symbols");
 }
 
 static int take_index(struct module *module, const struct worker_message *reply)
@@ -93,9 +94,10 @@ static int take_index(struct module *module, const struct worker_message *reply)
 	module->index = index;
 	module->origin = loaded->origin;
 	if (loaded->is_partial)
-		warn(module,
-		     "is indexed without its lines or debug symbols until another try works; %s",
-		     module->failure->cure);
+		module_warn(
+			module,
+			"is indexed without its lines or debug symbols until another try works; %s",
+			module->failure->cure);
 	module->is_partial = loaded->is_partial;
 	set->counts.held_bytes += index_size(index);
 	*(loaded->from_cache ? &set->counts.from_cache : &set->counts.indexed) += 1;
@@ -246,6 +248,7 @@ static int start_load(void *context)
 		.origin = module->copied_bytes ? module->copy_origin : module->origin,
 		.is_recheck = module->index && !module->is_partial && !heavy,
 		.may_build = heavy,
+		.trusts_caches = set->config.debuginfod,
 		.copy_room = heavy ? ELF_COPY_MAX_BYTES : reserve_room(module),
 		.has_copy = module->copied_bytes,
 		.go_without = steps_to_go_without(module),
@@ -283,7 +286,7 @@ void module_recheck_debug(struct module *module)
 
 	if (module->index && module_is_due(module))
 		module_load(module, NULL);
-	if (!module->index || module->busy || module->failure ||
+	if (!module->index || module_is_busy(module) || module->failure ||
 	    (!links->build_id[0] && !links->debug_name[0]) ||
 	    (index_name_sources(module->index) & INDEX_NAMES_DEBUG_FILE))
 		return;

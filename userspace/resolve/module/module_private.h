@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/worker/device_gate.h"
+#include "resolve/module/debuginfod.h"
 #include "resolve/module/known_files.h"
 #include "resolve/module/module_job.h"
 
@@ -37,6 +38,9 @@ struct module {
 	bool listed; /* in the set's table */
 	TAILQ_ENTRY(module) idle_link;
 
+	bool was_downloaded, is_downloading; /* its debug file, or tried to be */
+	STAILQ_ENTRY(module) download_link;
+
 	/* While it is loaded, or its debug files are rechecked. */
 	bool busy;
 	STAILQ_HEAD(, lookup) waiting;
@@ -57,6 +61,8 @@ struct module_set {
 	uint64_t idle_count, idle_bytes;
 	uint64_t copied_bytes; /* that modules hold, or have reserved */
 	unsigned int busy_count, warnings;
+	STAILQ_HEAD(, module) downloads; /* the first is under way */
+	struct debuginfod_servers servers;
 	uint32_t last_id;
 	struct module failures[MODULE_FAILURE_COUNT]; /* for mappings whose file was not found */
 };
@@ -73,6 +79,9 @@ struct module *module_set_add(struct module_set *set, const struct file_identity
 
 /* Keeps the old source if there is no memory for the new one. */
 void module_note_source(struct module *module, const struct module_source *source);
+
+/* Says what is wrong with its file, unless too many have been told of. */
+void module_warn(const struct module *module, const char *format, ...) PRINTF_LIKE(2);
 
 /* Whether its last load failed for a reason that may have passed by now. */
 bool module_is_due(const struct module *module);

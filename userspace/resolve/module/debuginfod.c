@@ -1,0 +1,243 @@
+#include "resolve/module/debuginfod.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/worker/sandbox.h"
+#include "binary/elf/indexer.h"
+
+/* Seconds for the first bytes, as text. Less once a server has failed to send them. */
+#define PATIENCE "20"
+#define SHORT_PATIENCE "2"
+#define MOST_TIMEOUTS 3
+
+#define PROGRESS_STEP (100 * MILLISECOND)
+
+/* In the child. */
+static struct {
+	const char *name;
+	const char *(*url_of)(void *client);
+	uint64_t deadline, next_progress, room;
+	bool is_too_large;
+} transfer;
+
+struct debuginfod_request debuginfod_request_of(const struct debuginfod_servers *servers,
+						const char *build_id, const char *path)
+{
+	struct debuginfod_request request = { .servers = *servers };
+
+	(void)text_format(request.build_id, sizeof(request.build_id), "%s", build_id);
+	(void)text_format(request.name, sizeof(request.name), "%.*s", NAME_MAX,
+			  text_basename(path));
+	return request;
+}
+
+/* Until a server answers, the numbers are no bytes. Returns whether to give up. */
+static int show_progress(void *client, long done, long size)
+{
+	uint64_t now = clock_monotonic();
+
+	/* The library sets no limit on connecting, and would take giving up for a missing file. */
+	if (!transfer.url_of(client) && now > transfer.deadline)
+		_exit(ETIME);
+	if (!transfer.url_of(client)) {
+		log_progress("asking for the debug file of %.40s", transfer.name);
+		return false;
+	}
+	if (!transfer.next_progress)
+		log_info("downloading the debug file of %s", transfer.name);
+	if (now >= transfer.next_progress) {
+		transfer.next_progress = now + PROGRESS_STEP;
+		log_progress(size > 0 ? "%.1f of %.1f MiB" : "%.1f MiB", (double)done / MIB,
+			     (double)size / MIB);
+	}
+	transfer.is_too_large |= (uint64_t)MAX(MAX(done, size), 0) > transfer.room;
+	return transfer.is_too_large;
+}
+
+/* Root acts as the owner of the cache, which sudo -E leaves that of the user. */
+static bool prepare_for_cache(pid_t parent)
+{
+	const char *cache = getenv("DEBUGINFOD_CACHE_PATH")  ?:
+				    getenv("XDG_CACHE_HOME") ?:
+				    getenv("HOME")	     ?:
+							       "/";
+	struct stat status = { 0 };
+	char folder[PATH_MAX] = "";
+	struct statvfs disk;
+
+	(void)text_format(folder, sizeof(folder), "%s", cache);
+	while (stat(folder, &status) && strrchr(folder, '/') > folder)
+		*strrchr(folder, '/') = 0;
+	transfer.room = statvfs(folder, &disk) ? UINT64_MAX : disk.f_bavail * disk.f_frsize / 2;
+	return sandbox_drop_privileges(status.st_uid, status.st_gid) &&
+	       !prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_PDEATHSIG, SIGKILL) &&
+	       getppid() == parent;
+}
+
+static int ask_library(const struct debuginfod_request *request, char **path)
+{
+	/* A static program can't safely load the libraries of another glibc. */
+	void *library = getauxval(AT_BASE) ? dlopen("libdebuginfod.so.1", RTLD_NOW) : NULL, *client;
+	int (*find)(void *client, const char *id, int size, char **path);
+	void (*set_progress)(void *client, int (*show)(void *, long, long));
+	void *(*begin)(void);
+	long patience;
+	int fd;
+
+	if (!library)
+		return -ELIBACC;
+	begin = dlsym(library, "debuginfod_begin");
+	set_progress = dlsym(library, "debuginfod_set_progressfn");
+	transfer.url_of = dlsym(library, "debuginfod_get_url");
+	find = dlsym(library, request->is_for_program ? "debuginfod_find_executable" :
+							"debuginfod_find_debuginfo");
+	if (!begin || !set_progress || !transfer.url_of || !find)
+		return -ELIBACC;
+	if (setenv("DEBUGINFOD_TIMEOUT", request->servers.timeouts ? SHORT_PATIENCE : PATIENCE,
+		   request->servers.timeouts > 0) ||
+	    setenv("DEBUGINFOD_RETRY_LIMIT", "0", false))
+		return -ENOMEM;
+	patience = strtol(getenv("DEBUGINFOD_TIMEOUT") ?: "", NULL, 10);
+	transfer.deadline =
+		patience > 0 ? clock_monotonic() + MIN(patience, INT_MAX) * SECOND : NEVER;
+	transfer.name = request->name;
+	client = begin();
+	if (!client)
+		return -ENOMEM;
+	set_progress(client, show_progress);
+	fd = find(client, request->build_id, 0, path);
+	log_progress_clear();
+	return transfer.is_too_large ? -EFBIG : fd;
+}
+
+/* Takes the descriptor, and returns it if the file has the build id. */
+static int check(int fd, const char *build_id, struct elf_links *links)
+{
+	int err = indexer_read_links(fd, links);
+
+	if (!err && !strcmp(links->build_id, build_id))
+		return fd;
+	close(fd);
+	return !err || indexer_blames_file(err) ? -EBADMSG : err;
+}
+
+static int run_child(const struct debuginfod_request *request, char *shared_path)
+{
+	struct elf_links links;
+	char *path = NULL;
+	int fd = ask_library(request, &path);
+
+	if (fd < 0)
+		return fd;
+	fd = check(fd, request->build_id, &links);
+	/* Or the cache would go on giving it, whatever the servers have. */
+	if (fd == -EBADMSG)
+		unlink(path);
+	return fd < 0 ? fd : text_format(shared_path, PATH_MAX, "%s", path);
+}
+
+int debuginfod_download(const struct debuginfod_request *request, int log_fd,
+			struct elf_links *links)
+{
+	const char *urls = getenv("DEBUGINFOD_URLS") ?: "";
+	pid_t parent = getpid(), child;
+	int status, fd;
+	char *path;
+
+	if (!urls[strspn(urls, " ")])
+		return -ENOSYS;
+	if (request->servers.timeouts >= MOST_TIMEOUTS)
+		return -ETIME;
+	path = mmap(NULL, PATH_MAX, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (path == MAP_FAILED)
+		return -errno;
+	child = fork();
+	if (!child)
+		_exit(dup2(log_fd, STDERR_FILENO) < 0 || close_range(STDERR_FILENO + 1, ~0U, 0) ||
+				      !prepare_for_cache(parent) ?
+			      ECHILD :
+			      -run_child(request, path));
+	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+		fd = -errno;
+	else
+		fd = WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
+	path[PATH_MAX - 1] = 0;
+	fd = fd ?: file_open_regular(path);
+	munmap(path, PATH_MAX);
+	return fd < 0 ? fd : check(fd, request->build_id, links);
+}
+
+static const char *explain(int err)
+{
+	switch (-err) {
+	case ETIME:
+	case ETIMEDOUT:
+		return "a server was too slow; try again, or raise DEBUGINFOD_TIMEOUT, in seconds";
+	case EBADMSG:
+		return "a server sent what is no ELF file, or is of another build; check DEBUGINFOD_URLS";
+	case EFBIG:
+		return "it is above DEBUGINFOD_MAXSIZE, or would take over half of the free disk; set DEBUGINFOD_CACHE_PATH";
+	case ELIBACC:
+		return getauxval(AT_BASE) ?
+			       "libdebuginfod is missing; install libdebuginfod1 or elfutils-debuginfod-client" :
+			       "a static cprof can't download; fill the cache with debuginfod-find, or use --debug-dir";
+	default:
+		return NULL;
+	}
+}
+
+void debuginfod_note(struct debuginfod_servers *servers, int err, const char *path)
+{
+	servers->timeouts += err == -ETIME || err == -ETIMEDOUT;
+	if (err >= 0 || err == -ENOENT || err == -ECANCELED ||
+	    (err == servers->last_told && err != -EBADMSG && err != -EFBIG))
+		return;
+	servers->last_told = err;
+	if (err == -ENOSYS)
+		log_warning(
+			"nothing is downloaded, as DEBUGINFOD_URLS names no server: put DEBUGINFOD_URLS=%s right before cprof, and so after sudo",
+			debuginfod_usual_server());
+	else if (explain(err))
+		log_warning("can't download the debug file of %s: %s", path, explain(err));
+	else
+		log_warning(
+			"can't download the debug file of %s: %s; check the servers in DEBUGINFOD_URLS, and that you may write to debuginfod's cache",
+			path, strerror(-err));
+}
+
+const char *debuginfod_usual_server(void)
+{
+	static const char *const servers[][2] = {
+		{ "debian", "https://debuginfod.debian.net" },
+		{ "ubuntu", "https://debuginfod.ubuntu.com" },
+		{ "fedora", "https://debuginfod.fedoraproject.org" },
+		{ "centos", "https://debuginfod.centos.org" },
+		{ "opensuse", "https://debuginfod.opensuse.org" },
+		{ "arch", "https://debuginfod.archlinux.org" },
+	};
+	const char *server = "https://debuginfod.elfutils.org", *id = NULL;
+	struct buffer release = { 0 };
+
+	buffer_append_byte(&release, '\n');
+	if (!file_read("/etc/os-release", 64 * KIB, &release))
+		id = strstr(release.data, "\nID=");
+	for (size_t i = 0; id && i < ARRAY_SIZE(servers); i++)
+		if (text_starts_with(id + strspn(id, "\nID=\""), servers[i][0]))
+			server = servers[i][1];
+	buffer_free(&release);
+	return server;
+}
