@@ -59,10 +59,12 @@ integration: all workloads ## Run the integration tests (ONLY=EXPRESSION for som
 PYTHONS ?= 3.9 3.10 3.12 3.13 3.13t 3.14 3.14t 3.15
 JAVAS ?= 8 11 21 25
 NODES ?= 18 20 22 24 26
+GOS ?= 1.21 1.26
 RUNTIMES ?= $(BUILD)/runtimes
 PYTHON_PROGRAMS := $(PYTHONS:%=$(abspath $(RUNTIMES))/python-%/bin/python3)
 JAVA_HOMES := $(JAVAS:%=$(abspath $(RUNTIMES))/java-%)
 NODE_PROGRAMS := $(NODES:%=$(abspath $(RUNTIMES))/node-%/bin/node)
+GO_PROGRAMS := $(GOS:%=$(abspath $(RUNTIMES))/go-%/bin/go)
 
 conda = $(if $(shell command -v micromamba),,$(error make test-runtimes needs micromamba on PATH)) \
 	$(call say,CONDA,$(notdir $(1))) micromamba create --quiet --yes --override-channels \
@@ -79,13 +81,17 @@ $(abspath $(RUNTIMES))/java-%/bin/java:
 $(abspath $(RUNTIMES))/node-%/bin/node:
 	$(call conda,$(@D:/bin=)) nodejs=$* >/dev/null
 
+$(abspath $(RUNTIMES))/go-%/bin/go:
+	$(call conda,$(@D:/bin=)) go-nocgo=$* >/dev/null
+
 RUNTIME_TESTS := $(if $(NODES),tests/integration/test_js.py) \
+	$(if $(GOS),tests/integration/test_go.py) \
 	$(foreach name,$(if $(PYTHONS),python) $(if $(JAVAS),java), \
 	tests/integration/test_$(name).py tests/integration/test_$(name)_waits.py)
 
-test-runtimes: all workloads $(PYTHON_PROGRAMS) $(JAVA_HOMES:=/bin/java) $(NODE_PROGRAMS) ## Test other versions of Python, Java and node (PYTHONS, JAVAS, NODES; needs micromamba)
+test-runtimes: all workloads $(PYTHON_PROGRAMS) $(JAVA_HOMES:=/bin/java) $(NODE_PROGRAMS) $(GO_PROGRAMS) ## Test other versions of Python, Java, node and Go (PYTHONS, JAVAS, NODES, GOS; needs micromamba)
 	$(Q)CPROF_PYTHONS='$(PYTHON_PROGRAMS)' CPROF_JAVAS='$(JAVA_HOMES)' \
-		CPROF_NODES='$(NODE_PROGRAMS)' $(call pytest,$(RUNTIME_TESTS))
+		CPROF_NODES='$(NODE_PROGRAMS)' CPROF_GOS='$(GO_PROGRAMS)' $(call pytest,$(RUNTIME_TESTS))
 
 BENCH_PROGRAMS := $(patsubst tests/%.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 BENCHMARKS := $(filter $(if $(ONLY),%/$(ONLY)_bench %/$(ONLY)_bench.py,%_bench %_bench.py), \

@@ -1,5 +1,6 @@
 """Helpers for tests that make, move and damage the files of the workload `named`."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -30,6 +31,17 @@ def split_debug(program, debug):
 
 def build_id(program):
     return re.search(r"Build ID: (\w+)", shell(f"readelf -n '{program}'", "/"))[1]
+
+
+def places_of(program, addresses):
+    """By address, llvm-symbolizer's (is inlined, function, source, line), the innermost first."""
+    text = subprocess.run(["llvm-symbolizer", "--output-style=JSON", "-e", program], check=True,
+                          input="".join(f"{address}\n" for address in addresses), text=True,
+                          stdout=subprocess.PIPE, timeout=PATIENCE).stdout
+    return {int(answer["Address"], 16): [
+        (place is not answer["Symbol"][-1], place["FunctionName"], place["FileName"],
+         str(place["Line"])) for place in answer["Symbol"]]
+        for answer in map(json.loads, text.splitlines())}
 
 
 def ready(process):

@@ -96,6 +96,14 @@ Sample = namedtuple("Sample", "stack count comm unit container process pid threa
                     defaults=(1, "app", "", "", "", 0, 0))
 
 
+class Code(namedtuple("Code", "path build_id start offset")):
+    """In a stack, in place of a name: a frame in a stripped file."""
+
+    @property
+    def address(self):
+        return self.start + self.offset
+
+
 class Segment:
     """A segment of a history, as docs/history-format.md describes it.
 
@@ -121,8 +129,15 @@ class Segment:
     def _location(self, name):
         if name not in self.locations:
             number = self.locations[name] = len(self.locations) + 1
-            self.fields.append((5, encode((1, number), (2, self._string(name)))))
-            self.fields.append((4, encode((1, number), (4, encode((1, number))))))
+            location, line, text = [(1, number)], [(1, number)], name
+            if isinstance(name, Code):
+                text = f"{Path(name.path).name}@{name.start:#x}"
+                self.fields.append((3, encode((1, number), (5, self._string(name.path)),
+                                              (6, self._string(name.build_id)))))
+                location += [(2, number), (3, name.address)]
+                line.append((30, name.offset + 1))
+            self.fields.append((5, encode((1, number), (2, self._string(text)))))
+            self.fields.append((4, encode(*location, (4, encode(*line)))))
         return self.locations[name]
 
     def _header(self):

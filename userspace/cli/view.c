@@ -51,7 +51,7 @@ const struct option_spec view_options[] = {
 	{ "output", 'o', OPTION_TEXT, FIELD(path), "FILE",
 	  .help = "Write to FILE, or with - to standard output. Strftime codes such as %H%M%S are filled in from the profile's start." },
 	{ "format", 'f', OPTION_CHOICE, FIELD(format_index), "NAME", .choice = format_name,
-	  .help = "bpftrace, folded, pprof, html, top, or json, which is that table for scripts. The endings .folded, .pb.gz, .pprof and .html choose it too." },
+	  .help = "bpftrace, folded, pprof, html, top, or json, which is that table for scripts. The endings .folded, .pb.gz, .pprof, .pgo and .html choose it too." },
 	{ "mode", 0, OPTION_CUSTOM, FIELD(modes), "MODE", .parse = parse_modes, .choice = mode_name,
 	  .help = "cpu (default), in samples; offcpu, the time that threads wait, or lock, the time that they wait for locks, in microseconds. A run with --store takes several, as in cpu,offcpu." },
 	{ "wakers", 0, OPTION_FLAG, FIELD(wakers),

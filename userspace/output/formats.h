@@ -5,7 +5,7 @@
 
 struct format {
 	const char *name;
-	const char *endings[2];
+	const char *endings[3];
 	bool binary; /* not for a terminal */
 	bool streams; /* intervals may follow each other in one output */
 	bool is_table; /* it has rows, in place of stacks */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "profile/merge.h"
 
 #define PENDING ((void *)UINTPTR_MAX)
@@ -51,7 +52,8 @@ static uint64_t walk_next(struct walk *walk, const struct profile *profile)
 
 	walk->depth--;
 	if (frame->kind == FRAME_KERNEL || frame_is_woken_by(profile, frame))
-		walk->is_called = false;
+		walk->is_called =
+			text_starts_with(profile_string(profile, frame->name), "entry_SYSCALL_");
 	else if (frame->kind != FRAME_MARKER && frame->kind != FRAME_PYTHON &&
 		 !(frame->flags & FRAME_INLINED))
 		walk->is_called = !(walk->is_called && is_at_start && frame->kind == FRAME_NATIVE);
@@ -94,6 +96,11 @@ static uint32_t drop_offset(struct profile *profile, uint32_t id)
 	return profile_add_frame(profile, &frame);
 }
 
+static void *keep_stack(struct profile *profile, const uint32_t *frames, size_t depth)
+{
+	return (void *)(profile_add_stack(profile, frames, depth) + (uintptr_t)1);
+}
+
 /* What takes a frame's place is kept as a stack. */
 static void rename_frame(struct renaming *renaming, uint64_t key)
 {
@@ -109,8 +116,28 @@ static void rename_frame(struct renaming *renaming, uint64_t key)
 	    key >> 32 != ADDRESS_VAGUE)
 		for (size_t i = 0; i < count; i++)
 			ids[i] = drop_offset(profile, ids[i]);
-	(void)table_put(&renaming->frames, key,
-			(void *)(profile_add_stack(profile, ids, count) + (uintptr_t)1));
+	(void)table_put(&renaming->frames, key, keep_stack(profile, ids, count));
+}
+
+/* What is inlined into Python's loop works for the functions that it runs, so it goes inside. */
+static int push_frames(struct renaming *renaming, const uint32_t *ids, size_t count)
+{
+	size_t end = renaming->stack.count, at = end;
+	uint32_t *stack;
+
+	if (array_reserve(&renaming->stack, end + count))
+		return -ENOMEM;
+	if (!count)
+		return profile_error(renaming->profile);
+	stack = renaming->stack.items;
+	while (count > 1 && at &&
+	       profile_frame(renaming->profile, stack[at - 1])->kind == FRAME_PYTHON)
+		at--;
+	memmove(stack + at + count - 1, stack + at, (end - at) * sizeof(*stack));
+	memcpy(stack + at, ids, (count - 1) * sizeof(*stack));
+	stack[end + count - 1] = ids[count - 1];
+	renaming->stack.count += count;
+	return 0;
 }
 
 static int rename_stack(struct renaming *renaming, uint32_t *stack)
@@ -125,13 +152,10 @@ static int rename_stack(struct renaming *renaming, uint32_t *stack)
 			size_t count;
 			const uint32_t *ids = profile_stack(profile, (uintptr_t) new - 1, &count);
 
-			while (count--)
-				if (array_push(&renaming->stack, *ids++))
-					return -ENOMEM;
+			if (push_frames(renaming, ids, count))
+				return -ENOMEM;
 		}
-		known = (void *)(profile_add_stack(profile, renaming->stack.items,
-						   renaming->stack.count) +
-				 (uintptr_t)1);
+		known = keep_stack(profile, renaming->stack.items, renaming->stack.count);
 		(void)table_put(&renaming->stacks, *stack, known);
 	}
 	*stack = (uintptr_t)known - 1;

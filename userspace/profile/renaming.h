@@ -7,7 +7,7 @@
 /* What the address of a frame is. */
 enum address_kind {
 	ADDRESS_RUNNING,
-	ADDRESS_RETURN,
+	ADDRESS_RETURN, /* from a call or a system call */
 	ADDRESS_VAGUE, /* one of those, or the start of the function: its stack has no offsets */
 };
 

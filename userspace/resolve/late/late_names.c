@@ -77,6 +77,7 @@ static struct need need_of(struct late_names *names, const struct profile *profi
 {
 	const char *digits = address_in(profile_string(profile, frame->name));
 	struct need need = { .address = frame->address, .wants_name = digits };
+	struct index_symbol symbol;
 
 	need.wants_lines = names->renamer.adds_lines && !frame->source && kind != ADDRESS_VAGUE &&
 			   frame->address && frame->build_id &&
@@ -88,6 +89,12 @@ static struct need need_of(struct late_names *names, const struct profile *profi
 	if (!frame->note && (need.wants_name || need.wants_lines))
 		need.file = find_file(names, profile_string(profile, frame->build_id),
 				      profile_string(profile, frame->path));
+	/* Without kernel frames, the end of a function's last system call looks like running code.
+	 */
+	if (need.file && need.file->index && kind == ADDRESS_RUNNING && frame->offset > 1 &&
+	    (!index_find_function(need.file->index, need.address, &symbol) ||
+	     symbol.start == need.address))
+		need.instruction--;
 	return need;
 }
 

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/statvfs.h>
 #include <sys/wait.h>
@@ -24,6 +23,7 @@
 #define SHORT_PATIENCE "2"
 #define MOST_TIMEOUTS 3
 
+#define OLD_CACHE "/.debuginfod_client_cache"
 #define PROGRESS_STEP (100 * MILLISECOND)
 
 /* In the child. */
@@ -68,18 +68,31 @@ static int show_progress(void *client, long done, long size)
 	return transfer.is_too_large;
 }
 
-/* Root acts as the owner of the cache, which sudo -E leaves that of the user. */
-static bool prepare_for_cache(pid_t parent)
+/* Where the library will put the file, as debuginfod-client-config(7) has it. */
+static int find_place(const struct debuginfod_request *request, char path[PATH_MAX])
 {
-	const char *cache = getenv("DEBUGINFOD_CACHE_PATH")  ?:
-				    getenv("XDG_CACHE_HOME") ?:
-				    getenv("HOME")	     ?:
-							       "/";
+	const char *home = getenv("HOME") ?: "", *base = getenv("DEBUGINFOD_CACHE_PATH"),
+		   *cache = "";
+
+	if (!base && !text_format(path, PATH_MAX, "%s" OLD_CACHE, home) && !access(path, F_OK)) {
+		base = home;
+		cache = OLD_CACHE;
+	} else if (!base) {
+		base = getenv("XDG_CACHE_HOME") ?: home;
+		cache = base == home ? "/.cache/debuginfod_client" : "/debuginfod_client";
+	}
+	return text_format(path, PATH_MAX, "%s%s/%s/%s", base, cache, request->build_id,
+			   request->is_for_program ? "executable" : "debuginfo");
+}
+
+/* Root acts as the owner of the cache, which sudo -E leaves that of the user. */
+static bool prepare_for_cache(const char *path, pid_t parent)
+{
 	struct stat status = { 0 };
-	char folder[PATH_MAX] = "";
+	char folder[PATH_MAX];
 	struct statvfs disk;
 
-	(void)text_format(folder, sizeof(folder), "%s", cache);
+	memcpy(folder, path, strlen(path) + 1);
 	while (stat(folder, &status) && strrchr(folder, '/') > folder)
 		*strrchr(folder, '/') = 0;
 	transfer.room = statvfs(folder, &disk) ? UINT64_MAX : disk.f_bavail * disk.f_frsize / 2;
@@ -88,7 +101,7 @@ static bool prepare_for_cache(pid_t parent)
 	       getppid() == parent;
 }
 
-static int ask_library(const struct debuginfod_request *request, char **path)
+static int ask_library(const struct debuginfod_request *request)
 {
 	/* A static program can't safely load the libraries of another glibc. */
 	void *library = getauxval(AT_BASE) ? dlopen("libdebuginfod.so.1", RTLD_NOW) : NULL, *client;
@@ -119,9 +132,12 @@ static int ask_library(const struct debuginfod_request *request, char **path)
 	if (!client)
 		return -ENOMEM;
 	set_progress(client, show_progress);
-	fd = find(client, request->build_id, 0, path);
+	fd = find(client, request->build_id, 0, NULL);
 	log_progress_clear();
-	return transfer.is_too_large ? -EFBIG : fd;
+	/* To the library, a transfer that breaks off is a missing file. */
+	if (fd == -ENOENT && transfer.next_progress)
+		return transfer.is_too_large ? -EFBIG : -EPIPE;
+	return fd;
 }
 
 /* Takes the descriptor, and returns it if the file has the build id. */
@@ -135,19 +151,16 @@ static int check(int fd, const char *build_id, struct elf_links *links)
 	return !err || indexer_blames_file(err) ? -EBADMSG : err;
 }
 
-static int run_child(const struct debuginfod_request *request, char *shared_path)
+static int run_child(const struct debuginfod_request *request, const char *path)
 {
-	struct elf_links links;
-	char *path = NULL;
-	int fd = ask_library(request, &path);
+	int fd = ask_library(request);
 
-	if (fd < 0)
-		return fd;
-	fd = check(fd, request->build_id, &links);
-	/* Or the cache would go on giving it, whatever the servers have. */
-	if (fd == -EBADMSG)
+	if (fd >= 0)
+		fd = check(fd, request->build_id, &(struct elf_links){ 0 });
+	/* Or the cache would go on giving the same answer, whatever the servers have. */
+	if (fd == -EBADMSG || fd == -EFBIG || fd == -EPIPE)
 		unlink(path);
-	return fd < 0 ? fd : text_format(shared_path, PATH_MAX, "%s", path);
+	return MIN(fd, 0);
 }
 
 int debuginfod_download(const struct debuginfod_request *request, int log_fd,
@@ -155,29 +168,28 @@ int debuginfod_download(const struct debuginfod_request *request, int log_fd,
 {
 	const char *urls = getenv("DEBUGINFOD_URLS") ?: "";
 	pid_t parent = getpid(), child;
+	char path[PATH_MAX];
 	int status, fd;
-	char *path;
 
 	if (!urls[strspn(urls, " ")])
 		return -ENOSYS;
 	if (request->servers.timeouts >= MOST_TIMEOUTS)
 		return -ETIME;
-	path = mmap(NULL, PATH_MAX, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (path == MAP_FAILED)
-		return -errno;
+	if (find_place(request, path))
+		return -ENAMETOOLONG;
 	child = fork();
-	if (!child)
-		_exit(dup2(log_fd, STDERR_FILENO) < 0 || close_range(STDERR_FILENO + 1, ~0U, 0) ||
-				      !prepare_for_cache(parent) ?
-			      ECHILD :
-			      -run_child(request, path));
+	if (!child) {
+		bool is_ready = dup2(log_fd, STDERR_FILENO) >= 0 &&
+				!close_range(STDERR_FILENO + 1, ~0U, 0) &&
+				prepare_for_cache(path, parent);
+
+		_exit(is_ready ? -run_child(request, path) : ECHILD);
+	}
 	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
-		fd = -errno;
-	else
-		fd = WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
-	path[PATH_MAX - 1] = 0;
-	fd = fd ?: file_open_regular(path);
-	munmap(path, PATH_MAX);
+		return -errno;
+	if (!WIFEXITED(status) || WEXITSTATUS(status))
+		return WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
+	fd = file_open_regular(path);
 	return fd < 0 ? fd : check(fd, request->build_id, links);
 }
 
@@ -189,6 +201,8 @@ static const char *explain(int err)
 		return "a server was too slow; try again, or raise DEBUGINFOD_TIMEOUT, in seconds";
 	case EBADMSG:
 		return "a server sent what is no ELF file, or is of another build; check DEBUGINFOD_URLS";
+	case EPIPE:
+		return "the server broke off; try again";
 	case EFBIG:
 		return "it is above DEBUGINFOD_MAXSIZE, or would take over half of the free disk; set DEBUGINFOD_CACHE_PATH";
 	case ELIBACC:
@@ -204,7 +218,7 @@ void debuginfod_note(struct debuginfod_servers *servers, int err, const char *pa
 {
 	servers->timeouts += err == -ETIME || err == -ETIMEDOUT;
 	if (err >= 0 || err == -ENOENT || err == -ECANCELED ||
-	    (err == servers->last_told && err != -EBADMSG && err != -EFBIG))
+	    (err == servers->last_told && err != -EBADMSG && err != -EFBIG && err != -EPIPE))
 		return;
 	servers->last_told = err;
 	if (err == -ENOSYS)
