@@ -196,6 +196,12 @@ def test_diff_explain_and_the_page_have_the_names_and_pass_the_options_on(spike)
         assert HOT in text and "srv@0x" not in text and f"--debug-dir {spike[3]}" in text
 
 
+def test_explain_tells_the_cure_when_it_has_to_blame_an_address(spike):
+    asked = "explain", "--since", f"@{NOON}", "--until", f"@{NOON + 1200}"
+    assert "add --debug-dir DIR or --debuginfod" in on_terminal(*asked, *spike[:2])
+    assert "add --debug-dir" not in on_terminal(*asked, *spike)
+
+
 def test_top_has_the_names_and_lines(spike, tmp_path):
     terminal = Terminal(tmp_path, [CPROF, "top", *spike, "--lines"], columns=200)
     try:

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "cli/commands.h"
 #include "cli/next_command.h"
 #include "format/caption.h"
@@ -277,6 +278,16 @@ static int read_modes(struct question *question, struct explanation *explanation
 	return 0;
 }
 
+/* Whether the code of the largest finding is in a stripped file. */
+static bool blames_an_address(const struct explanation *explanation)
+{
+	const struct finding *first =
+		explanation->ranked.count ? explanation->ranked.items[0] : NULL;
+
+	return first && first->path.count && strstr(name_at(first, 0), "@0x") &&
+	       profile_frame(profile_of(first), first->path.items[0])->build_id;
+}
+
 static int explain(struct question *question, struct explanation *explanation)
 {
 	struct store_query *request = &question->request;
@@ -309,6 +320,10 @@ static int explain(struct question *question, struct explanation *explanation)
 		append_json(question, explanation, &span, first->tracks.profile);
 	else
 		append_text(question, explanation, &span);
+	if (question->window.ws_col && !question->query.naming.renamer &&
+	    blames_an_address(explanation))
+		log_info(
+			"to name the frames of stripped files, add --debug-dir DIR or --debuginfod");
 	return question_answer(question, first->tracks.profile);
 }
 
