@@ -255,7 +255,7 @@ def test_a_folder_may_hold_anything_beside_the_debug_file(late, tmp_path):
     result.assert_error(0, "warning: no debug file was found for srv", late.build_id)
     (tmp_path / "more").mkdir()
     (tmp_path / "more/link").symlink_to(late.debug_file)
-    result = cprof("report", path, "--debug-dir", tmp_path / "dir", "--debug-dir", tmp_path / "more")
+    result = cprof("report", path, "--debug-dir", "dir", "--debug-dir", "more", cwd=tmp_path)
     assert result.profile.at(HOT) and not result.err
     cprof("report", path, "--debug-dir", "/no/such", status=None).assert_error(1, "No such file")
 
