@@ -14,6 +14,15 @@ void caption_append_value(struct buffer *out, enum profile_mode mode, uint64_t v
 		buffer_printf(out, "%" PRIu64 ".%03" PRIu64 "ms", value / 1000, value % 1000);
 }
 
+void caption_append_scaled(struct buffer *out, enum profile_mode mode, uint64_t value, unsigned int decimals)
+{
+	uint64_t scale = unit_scale(decimals);
+
+	caption_append_value(out, mode, value / scale);
+	if (decimals)
+		buffer_printf(out, ".%0*" PRIu64, (int)decimals, value % scale);
+}
+
 void caption_append_duration(struct buffer *out, uint64_t microseconds)
 {
 	static const struct {
@@ -75,8 +84,10 @@ static void append_profile(struct buffer *out, const struct profile *profile, bo
 	if (of_stalls) {
 		caption_append_duration(out, total);
 		buffer_append_string(out, " of stalls");
+	} else if (*info->unit.type) {
+		buffer_printf(out, "%" PRIu64 " %s", total, unit_words(&info->unit, "").text);
 	} else {
-		caption_append_value(out, info->mode, total);
+		caption_append_scaled(out, info->mode, total, info->unit.decimals);
 		buffer_printf(out, " %s",
 			      total == 1 && mode->in_caption_of_one ? mode->in_caption_of_one :
 								      mode->in_caption);

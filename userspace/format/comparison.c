@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/macros.h"
 
 #define DEVIATIONS 3
 #define WAIT_OF_ONE_SAMPLE (10 * MILLISECOND)
@@ -17,6 +18,14 @@ double comparison_weight(const struct profile *profile, enum basis basis)
 	return per ? (double)profile_value_time(info) / (double)per : 0;
 }
 
+/* CPU time is judged as waiting is. */
+static double steps_of(const struct profile_info *info)
+{
+	if (*info->unit.type && info->period)
+		return (double)WAIT_OF_ONE_SAMPLE / (double)info->period;
+	return (double)unit_scale(info->unit.decimals);
+}
+
 struct comparison comparison_of(const struct profile *before, const struct profile *after,
 				enum basis wanted)
 {
@@ -24,13 +33,20 @@ struct comparison comparison_of(const struct profile *before, const struct profi
 	enum basis basis = comparison_weight(before, wanted) && comparison_weight(after, wanted) ?
 				   wanted :
 				   BASIS_VALUES;
-
-	return (struct comparison){
+	const struct profile *sides[] = { [SIDE_BEFORE] = before, [SIDE_AFTER] = after };
+	struct comparison comparison = {
 		.basis = basis,
-		.weights = { [SIDE_BEFORE] = comparison_weight(before, basis),
-			     [SIDE_AFTER] = comparison_weight(after, basis) },
 		.sample = mode->is_time ? (double)WAIT_OF_ONE_SAMPLE / (double)mode->scale : 1,
+		.decimals = MAX(profile_info(before)->unit.decimals, profile_info(after)->unit.decimals),
 	};
+
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		const struct profile_info *info = profile_info(sides[side]);
+
+		comparison.weights[side] = comparison_weight(sides[side], basis) * (double)unit_scale(comparison.decimals - info->unit.decimals);
+		comparison.steps[side] = steps_of(info);
+	}
+	return comparison;
 }
 
 double comparison_amount(const struct comparison *comparison, enum side side, uint64_t value)
@@ -56,9 +72,11 @@ double comparison_change(const struct comparison *comparison, const uint64_t val
  */
 bool comparison_is_noise(const struct comparison *comparison, const uint64_t values[SIDE_COUNT])
 {
-	double a = comparison->weights[SIDE_AFTER] * comparison->sample;
-	double b = comparison->weights[SIDE_BEFORE] * comparison->sample;
-	double n = ((double)values[SIDE_AFTER] + (double)values[SIDE_BEFORE]) / comparison->sample;
+	double after = comparison->sample * fmax(comparison->steps[SIDE_AFTER], 1);
+	double before = comparison->sample * fmax(comparison->steps[SIDE_BEFORE], 1);
+	double a = comparison->weights[SIDE_AFTER] * after;
+	double b = comparison->weights[SIDE_BEFORE] * before;
+	double n = (double)values[SIDE_AFTER] / after + (double)values[SIDE_BEFORE] / before;
 	double deviation = fmax(sqrt(n * a * b), fmax(a, b));
 
 	return fabs(comparison_change(comparison, values)) <=

@@ -18,6 +18,8 @@ struct comparison {
 	enum basis basis;
 	double weights[SIDE_COUNT]; /* what a value of 1 amounts to */
 	double sample; /* the value that counts as one sample */
+	double steps[SIDE_COUNT]; /* how many times more it is on a side with a finer unit; or 0 */
+	unsigned int decimals; /* of amounts on BASIS_VALUES */
 };
 
 /* What a value of 1 amounts to, or 0 if the profile does not tell. */

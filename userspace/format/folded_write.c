@@ -1,8 +1,8 @@
 #include "format/folded.h"
 
-#include <inttypes.h>
 #include <math.h>
 
+#include "format/caption.h"
 #include "format/comparison.h"
 #include "format/printer.h"
 #include "format/stack_set.h"
@@ -19,8 +19,14 @@ static long double scale(uint64_t value, long double factor, long double *carrie
 	return whole;
 }
 
+static void append_count(struct buffer *text, const struct profile *profile, uint64_t value)
+{
+	buffer_append_byte(text, ' ');
+	caption_append_scaled(text, PROFILE_CPU, value, profile_info(profile)->unit.decimals);
+}
+
 static void append_entry(struct buffer *text, const struct stack_set *set,
-			 const struct stack_entry *entry, long double before)
+			 const struct stack_entry *entry, long double before, int decimals)
 {
 	for (size_t i = 0; i < entry->depth; i++) {
 		if (i)
@@ -28,8 +34,9 @@ static void append_entry(struct buffer *text, const struct stack_set *set,
 		buffer_append_string(text, stack_set_name(set, entry->names[i]));
 	}
 	if (set->names.profiles[SIDE_BEFORE])
-		buffer_printf(text, " %.0Lf", before);
-	buffer_printf(text, " %" PRIu64 "\n", entry->values[SIDE_AFTER]);
+		buffer_printf(text, " %.*Lf", decimals, before / unit_scale(decimals));
+	append_count(text, set->names.profiles[SIDE_AFTER], entry->values[SIDE_AFTER]);
+	buffer_append_byte(text, '\n');
 }
 
 int folded_write_diff(FILE *out, const struct profile *before, const struct profile *after,
@@ -38,12 +45,15 @@ int folded_write_diff(FILE *out, const struct profile *before, const struct prof
 	struct stack_set set = { .spelling = { ESCAPE_FLAMEGRAPH, false, options->by } };
 	struct printer printer = { .file = out };
 	int err = stack_set_fill(&set, before, after);
+	int decimals = before ? profile_info(before)->unit.decimals : 0;
 	long double factor = 1, carried = 0;
 
 	if (options->absolute) {
 		struct comparison comparison = comparison_of(before, after, BASIS_LOAD);
 
-		factor = comparison.weights[SIDE_BEFORE] / comparison.weights[SIDE_AFTER];
+		/* Text, which alone has decimals, has no length to scale by. */
+		if (comparison.basis == BASIS_LOAD)
+			factor = comparison.weights[SIDE_BEFORE] / comparison.weights[SIDE_AFTER];
 	}
 	if (!err) {
 		stack_set_sort_by_name(&set);
@@ -51,7 +61,7 @@ int folded_write_diff(FILE *out, const struct profile *before, const struct prof
 			long double scaled = scale(entry->values[SIDE_BEFORE], factor, &carried);
 
 			if (scaled || entry->values[SIDE_AFTER])
-				append_entry(&printer.text, &set, entry, scaled);
+				append_entry(&printer.text, &set, entry, scaled, decimals);
 			printer_drain(&printer);
 		}
 	}

@@ -77,6 +77,7 @@ static int compare_changes(const void *left, const void *right, void *context)
 static void append_values(struct function_table *table, const uint64_t values[SIDE_COUNT])
 {
 	const struct listing *listing = table->listing;
+	const struct profile_info *info = profile_info(listing->profiles[SIDE_AFTER]);
 	double share = listing_share(listing, values, SIDE_AFTER);
 
 	if (listing->options->absolute) {
@@ -86,9 +87,7 @@ static void append_values(struct function_table *table, const uint64_t values[SI
 			      listing_share(listing, values, SIDE_BEFORE), share);
 	} else {
 		buffer_printf(&table->text, "%.2f%%\t", share);
-		caption_append_value(&table->text,
-				     profile_info(listing->profiles[SIDE_AFTER])->mode,
-				     values[SIDE_AFTER]);
+		caption_append_scaled(&table->text, info->mode, values[SIDE_AFTER], info->unit.decimals);
 	}
 	buffer_append_byte(&table->text, '\t');
 }

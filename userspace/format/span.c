@@ -2,6 +2,16 @@
 
 #include <string.h>
 
+struct span span_of(const char *text)
+{
+	return (struct span){ text, strlen(text) };
+}
+
+bool span_equals(struct span a, struct span b)
+{
+	return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
+}
+
 bool span_starts_with(struct span span, const char *prefix)
 {
 	size_t size = strlen(prefix);

@@ -20,6 +20,9 @@ static inline const char *span_end(struct span span)
 	return span.data + span.size;
 }
 
+struct span span_of(const char *text);
+
+bool span_equals(struct span a, struct span b);
 bool span_starts_with(struct span span, const char *prefix);
 bool span_ends_with(struct span span, const char *suffix);
 bool span_contains(struct span span, const char *part);
@@ -37,6 +40,7 @@ struct span span_split(struct span *span, char separator);
 
 #define SPAN_BLANKS " \t\r"
 #define SPAN_DIGITS "0123456789"
+#define SPAN_HEX_DIGITS SPAN_DIGITS "abcdef"
 
 struct span span_trim(struct span span);
 

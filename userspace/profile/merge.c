@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/macros.h"
 #include "profile/matcher.h"
 #include "profile/program_frames.h"
@@ -14,6 +15,7 @@ struct merge {
 	uint32_t *strings, *frames, *stacks; /* by id in `from`: the id in `into` plus one, or 0 */
 	ARRAY(uint32_t) stack;
 	bool only_program;
+	uint64_t factor; /* from the unit of `from` to that of the sum */
 };
 
 static uint32_t copy_string(struct merge *merge, uint32_t id)
@@ -61,6 +63,8 @@ static int copy_sample(struct merge *merge, struct sample sample)
 		merge->stacks[sample.stack] =
 			profile_add_stack(merge->into, merge->stack.items, depth) + 1;
 	}
+	if (__builtin_mul_overflow(sample.value, merge->factor, &sample.value))
+		return -EOVERFLOW;
 	sample.stack = merge->stacks[sample.stack] - 1;
 	for (enum label label = 0; label < LABEL_COUNT; label++)
 		if (!label_specs[label].is_number)
@@ -96,6 +100,9 @@ static void merge_info(struct profile *into, const struct profile_info *from, ui
 		info.gaps = from->gaps;
 	}
 	info.period = merged_period(info.period, old_total, from->period, added);
+	if (!old_total)
+		info.unit = from->unit;
+	info.unit.is_foreign |= from->unit.is_foreign;
 	if (!old_total && from->host)
 		info.host = from->host;
 	else if (added && info.host != from->host)
@@ -112,19 +119,46 @@ int profile_add_interval(struct profile *into, const struct profile_interval *in
 	return profile_error(into);
 }
 
+/* Brings the sum, and `from`, which describes what is added, to one unit. */
+static int align_units(struct merge *merge, struct profile_info *from)
+{
+	struct profile_info info = *profile_info(merge->into);
+	uint64_t factor;
+
+	if (info.period && from->period && (info.unit.is_foreign || from->unit.is_foreign) &&
+	    (info.period != from->period || !unit_is_alike(&info.unit, &from->unit))) {
+		uint64_t step = info.period % MICROSECOND || from->period % MICROSECOND ? 1 : MICROSECOND;
+
+		factor = info.period / step;
+		merge->factor = from->period / step;
+		info.period = from->period = step;
+		info.unit = unit_of_cpu_time(step);
+	} else if (unit_is_alike(&info.unit, &from->unit)) {
+		uint8_t decimals = MAX(info.unit.decimals, from->unit.decimals);
+
+		factor = unit_scale(decimals - info.unit.decimals);
+		merge->factor = unit_scale(decimals - from->unit.decimals);
+		info.unit.decimals = decimals;
+	} else {
+		return -EDOM;
+	}
+	profile_rescale(merge->into, factor, 1);
+	profile_set_info(merge->into, &info);
+	return profile_error(merge->into);
+}
+
 static int merge_samples(struct merge *merge)
 {
 	struct profile_info info = *profile_info(merge->from);
+	int err = profile_total(merge->into) && profile_total(merge->from) ? align_units(merge, &info) : 0;
 	uint64_t old_total = profile_total(merge->into);
 	size_t count;
 	const struct sample *samples = profile_samples(merge->from, &count);
 
-	for (size_t i = 0; i < count; i++) {
-		int err = copy_sample(merge, samples[i]);
-
-		if (err)
-			return err;
-	}
+	for (size_t i = 0; !err && i < count; i++)
+		err = copy_sample(merge, samples[i]);
+	if (err)
+		return err;
 	info.host = copy_string(merge, info.host);
 	merge_info(merge->into, &info, old_total);
 	return profile_error(merge->into);
@@ -136,7 +170,8 @@ static int merge_profile(struct profile *into, const struct profile *from,
 	struct merge merge = { .into = into,
 			       .from = from,
 			       .matcher = { .filter = filter, .profile = from },
-			       .only_program = only_program };
+			       .only_program = only_program,
+.factor = 1 };
 	int err = -ENOMEM;
 
 	if (profile_info(into)->mode != profile_info(from)->mode)

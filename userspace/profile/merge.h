@@ -6,7 +6,8 @@
 
 /*
  * Adds the samples of `from` that `filter` keeps, and widens the time range of `into` to hold
- * both. Returns 0, -EINVAL if the modes differ, -EOVERFLOW or -ENOMEM, and logs nothing.
+ * both. Values of other tools are brought to a common unit. Returns 0, -EINVAL if the modes differ,
+ * -EDOM if there is no such unit, -EOVERFLOW or -ENOMEM, and logs nothing.
  */
 int profile_merge(struct profile *into, const struct profile *from, const struct filter *filter);
 

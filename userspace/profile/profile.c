@@ -190,6 +190,17 @@ void profile_add_sample(struct profile *profile, const struct sample *sample)
 		profile->watcher(profile->watcher_context, *place - 1, sample->value);
 }
 
+void profile_rescale(struct profile *profile, uint64_t multiplier, uint64_t divisor)
+{
+	if (!profile->error && profile->total / divisor > INT64_MAX / multiplier)
+		profile->error = -EOVERFLOW;
+	if (profile->error || multiplier == divisor)
+		return;
+	profile->total = profile->total / divisor * multiplier;
+	array_for_each(sample, &profile->samples)
+		sample->value = sample->value / divisor * multiplier;
+}
+
 void profile_watch_samples(struct profile *profile, sample_watcher *watcher, void *context)
 {
 	profile->watcher = watcher;

@@ -13,6 +13,7 @@
 
 #include "profile/label.h"
 #include "profile/mode.h"
+#include "profile/unit.h"
 
 /* Frames that stand for no code. */
 #define PROFILE_TRUNCATED "[truncated]"
@@ -90,8 +91,9 @@ struct profile_info {
 	enum profile_mode mode;
 	uint64_t start, duration; /* nanoseconds, the start since 1970; 0 if not known */
 	int64_t gaps; /* how much of the duration was not recorded, less what was so twice */
-	uint64_t period; /* nanoseconds of CPU per sample; 0 if not known */
+	uint64_t period; /* nanoseconds of CPU that a value of 1 stands for; 0 if not known */
 	uint32_t host; /* a string */
+	struct unit unit;
 };
 
 static inline uint64_t profile_recorded_time(const struct profile_info *info)
@@ -138,6 +140,9 @@ uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size
 /* Adds to the sample with the same stack and labels, if there is one. */
 void profile_add_sample(struct profile *profile, const struct sample *sample);
 void profile_add_samples(struct profile *profile, const struct sample *samples, size_t count);
+
+/* Multiplies all values by a fraction that leaves them whole. */
+void profile_rescale(struct profile *profile, uint64_t multiplier, uint64_t divisor);
 
 /* Is told of each sample that is added: its place in profile_samples(), and how much it adds. */
 typedef void sample_watcher(void *context, uint32_t place, uint64_t value);

@@ -73,7 +73,8 @@ static void draw_totals(struct canvas *canvas)
 	struct strip_load load = strip_load_of(&screen->strip, screen->contents.range);
 
 	draw_append_value(screen, next_item(canvas), profile_total(sum));
-	buffer_append_string(&canvas->text, mode->is_time ? "" : " samples");
+	if (!mode->is_time)
+		buffer_printf(&canvas->text, " %s", unit_words(&profile_info(sum)->unit, mode->unit).text);
 	if (load.mean > 0)
 		buffer_printf(next_item(canvas), "%.2f %s", load.mean, mode->load_unit);
 	flush(canvas, STYLE_PLAIN, 2);

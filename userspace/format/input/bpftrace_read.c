@@ -12,7 +12,7 @@
 #include "base/log.h"
 #include "format/read_error.h"
 
-#define LINES_TO_RECOGNIZE 64
+#define LINES_TO_RECOGNIZE 256
 #define MAP_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" SPAN_DIGITS
 
 struct entry {
@@ -110,20 +110,35 @@ static void add_keys(struct entry *entry, struct span keys, bool stack_follows)
 	buffer_append(&entry->root, keys.data, keys.size);
 }
 
-/* The `perf` stack mode prints "\tADDRESS name+offset (file)". */
-static struct span without_perf_columns(struct span line)
+/* The `perf` stack mode prints "\tADDRESS name+offset (file)", or "(inlined)" as the file. */
+static struct span without_perf_columns(struct span line, bool *is_inlined)
 {
 	struct span rest = line;
 	const char *file;
 
 	if (!span_drop_prefix(&rest, "\t") ||
-	    span_take_first(&rest, SPAN_DIGITS "abcdef").size < strlen("400000") ||
+	    span_take_first(&rest, SPAN_HEX_DIGITS).size < strlen("400000") ||
 	    !span_drop_prefix(&rest, " "))
 		return line;
+	*is_inlined = span_drop_suffix(&rest, " (inlined)");
 	file = memmem(rest.data, rest.size, " (/", 3);
 	if (!file)
 		file = memmem(rest.data, rest.size, " ([", 3);
 	return file && span_ends_with(rest, ")") ? span_between(rest.data, file) : rest;
+}
+
+static int push_frame(struct text_reader *reader, struct span line)
+{
+	bool is_inlined = false;
+	int err = text_reader_push_frame(reader, span_trim(without_perf_columns(line, &is_inlined)), true);
+
+	if (!err && is_inlined) {
+		struct frame frame = *profile_frame(reader->profile, reader->stack.items[--reader->stack.count]);
+
+		frame.flags |= FRAME_INLINED;
+		err = text_reader_push_id(reader, profile_add_frame(reader->profile, &frame));
+	}
+	return err;
 }
 
 static bool is_kernel(const struct text_reader *reader, size_t place)
@@ -145,7 +160,7 @@ static int finish_entry(struct text_reader *reader, struct entry *entry, struct 
 		text_reader_reverse(reader, 0, depth);
 	}
 	return text_reader_add_sample(reader, (struct span){ entry->root.data, entry->root.size },
-				      count);
+				      span_number(count));
 }
 
 /* Returns 1 if the line ends the entry, 0 if more must follow, or a negative errno. */
@@ -198,8 +213,7 @@ static int read_entry(struct text_reader *reader, struct entry *entry, struct sp
 		if (holds_keys(text, indented))
 			status = read_keys(reader, entry, text);
 		else
-			status = text_reader_push_frame(
-				reader, span_trim(without_perf_columns(line)), true);
+			status = push_frame(reader, line);
 	}
 	if (status)
 		return MIN(status, 0);
@@ -211,7 +225,7 @@ static int read_entry(struct text_reader *reader, struct entry *entry, struct sp
 
 int bpftrace_read(struct text_reader *reader)
 {
-	bool in_banner = false; /* a script's BEGIN block may print anything */
+	bool in_banner = true; /* a script's BEGIN block may print anything */
 	struct span line, count;
 	int err = 0;
 

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "format/input/other_kinds.h"
 #include "format/input/text_reader.h"
 #include "format/pprof/gzip.h"
 #include "format/pprof/pprof.h"
@@ -22,7 +23,18 @@ static int refuse_binary(struct text_reader *reader, const char *nul)
 	for (; reader->rest.data <= nul; reader->line++)
 		span_split(&reader->rest, reader->line_end);
 	return text_reader_fail(reader,
-				"a NUL byte; cprof reads pprof, folded and bpftrace text only");
+				"a NUL byte; " TEXT_KINDS_READ);
+}
+
+static int read_lines(struct text_reader *reader)
+{
+	bool is_bpftrace = bpftrace_recognize(reader);
+
+	if (!is_bpftrace && perf_recognize(reader))
+		return perf_read(reader);
+	if (reader->sample_type)
+		return log_error(-EINVAL, "%s has no sample types, as only pprof files and the text of perf script do: leave out --sample-type", reader->name);
+	return is_bpftrace ? bpftrace_read(reader) : folded_read(reader);
 }
 
 static int read_text(struct span text, const char *name, const struct input_options *options,
@@ -34,15 +46,18 @@ static int read_text(struct span text, const char *name, const struct input_opti
 		.rest = text,
 		.line_end = span_contains(text, "\n") ? '\n' : '\r',
 		.no_offsets = options->no_offsets,
+.sample_type = options->sample_type,
 	};
-	int err;
+	int err = other_kinds_refuse(text, name);
 
+	if (err)
+		return err;
 	if (nul)
 		return refuse_binary(&reader, nul);
 	reader.profile = profile_new(options->mode);
 	if (!reader.profile)
 		return read_error_log(-ENOMEM, name);
-	err = bpftrace_recognize(&reader) ? bpftrace_read(&reader) : folded_read(&reader);
+	err = read_lines(&reader);
 	text_reader_free(&reader);
 	if (err)
 		profile_free(reader.profile);
@@ -75,7 +90,7 @@ static int read_packed(struct span file, const char *name, const struct input_op
 
 	if (!err && pprof_recognize(text.data, text.size)) {
 		buffer_free(&text);
-		return pprof_read(file.data, file.size, name, profile);
+		return pprof_read_type(file.data, file.size, name, options->sample_type, profile);
 	}
 	while (!err && reader_left(&in))
 		err = gzip_unpack(&in, &totals, &text);
@@ -97,8 +112,19 @@ int input_parse(const void *data, size_t size, const char *name,
 	if (gzip_recognize(data, size))
 		return read_packed(file, name, options, profile);
 	if (pprof_recognize(data, size))
-		return pprof_read(data, size, name, profile);
+		return pprof_read_type(data, size, name, options->sample_type, profile);
 	return read_text(file, name, options, profile);
+}
+
+/* Folded and bpftrace text, which the result may be written as, do not name their unit. */
+static void tell_unit(const struct profile *profile, const char *name)
+{
+	const struct unit *unit = &profile_info(profile)->unit;
+
+	if (unit->decimals)
+		log_info("%s has fractions: except in folded text and in tables, its counts are %s", name, unit_words(unit, "samples").text);
+	else if (*unit->type)
+		log_info("the counts of %s are %s, and not samples", name, unit_words(unit, "").text);
 }
 
 int input_read(int fd, const char *name, const struct input_options *options,
@@ -117,6 +143,8 @@ int input_read(int fd, const char *name, const struct input_options *options,
 		read_error_log(err, name);
 	else
 		err = input_parse(file.data, file.size, name, options, profile);
+	if (!err)
+		tell_unit(*profile, name);
 	buffer_free(&file);
 	return err;
 }

@@ -1,4 +1,4 @@
-/* Saved profiles: pprof, folded or bpftrace text, told apart by content, with or without gzip. */
+/* Saved profiles: pprof, or folded, bpftrace or perf text, told apart by content, gzipped or not. */
 #pragma once
 
 #include <stdbool.h>

@@ -34,6 +34,20 @@ int text_reader_fail(const struct text_reader *reader, const char *message)
 	return log_error(-EINVAL, "%s:%zu: %s", reader->name, reader->line, message);
 }
 
+void text_reader_skip(struct text_reader *reader)
+{
+	if (!reader->skipped++)
+		reader->first_skipped = reader->line;
+}
+
+void text_reader_warn_of_skipped(const struct text_reader *reader, const char *fault)
+{
+	if (reader->skipped == 1)
+		log_warning("%s:%zu: skipped this line, which %s", reader->name, reader->first_skipped, fault);
+	else if (reader->skipped)
+		log_warning("%s:%zu: skipped this line, which %s, and %zu more like it", reader->name, reader->first_skipped, fault, reader->skipped - 1);
+}
+
 /* Takes only a number that would be written back as it stands. */
 static bool take_number(struct span *text, const char *sign, uint32_t *number)
 {
@@ -118,8 +132,12 @@ int text_reader_push_frame(struct text_reader *reader, struct span text, bool of
 
 	if (err > 0)
 		err = array_push(&reader->frames, parse_frame(reader, text, offsets));
-	if (err || profile_error(reader->profile) ||
-	    array_push(&reader->stack, reader->frames.items[id]))
+	return err ? read_error_log(-ENOMEM, reader->name) : text_reader_push_id(reader, reader->frames.items[id]);
+}
+
+int text_reader_push_id(struct text_reader *reader, uint32_t frame)
+{
+	if (profile_error(reader->profile) || array_push(&reader->stack, frame))
 		return read_error_log(-ENOMEM, reader->name);
 	if (reader->stack.count > TEXT_MAX_DEPTH)
 		return log_error(-E2BIG,
@@ -129,7 +147,7 @@ int text_reader_push_frame(struct text_reader *reader, struct span text, bool of
 }
 
 /* Text does not say which frames are the kernel's, but all that a kernel function calls are. */
-static uint32_t add_stack(struct text_reader *reader)
+static void mark_kernel_frames(struct text_reader *reader)
 {
 	uint32_t *frames = reader->stack.items;
 	bool in_kernel = false;
@@ -146,18 +164,24 @@ static uint32_t add_stack(struct text_reader *reader)
 			frames[i] = profile_add_frame(reader->profile, &frame);
 		}
 	}
-	return profile_add_stack(reader->profile, frames, reader->stack.count);
 }
 
-int text_reader_add_sample(struct text_reader *reader, struct span root, struct span count)
+int text_reader_add_sample(struct text_reader *reader, struct span root, uint64_t value)
+{
+	struct labels labels = { .of[LABEL_COMM] = root.size ? add_string(reader, root) : 0 };
+
+	mark_kernel_frames(reader);
+	return text_reader_add_labelled(reader, &labels, value);
+}
+
+int text_reader_add_labelled(struct text_reader *reader, const struct labels *labels, uint64_t value)
 {
 	struct profile *profile = reader->profile;
-	struct sample sample = { .stack = add_stack(reader), .value = span_number(count) };
-	struct labels labels = { .of[LABEL_COMM] = root.size ? add_string(reader, root) : 0 };
+	struct sample sample = { .stack = profile_add_stack(profile, reader->stack.items, reader->stack.count), .value = value };
 	size_t sample_count;
 
 	reader->stack.count = 0;
-	sample.labels = profile_add_labels(profile, &labels);
+	sample.labels = profile_add_labels(profile, labels);
 	if (sample.value)
 		profile_add_sample(profile, &sample);
 	if (profile_error(profile) == -EOVERFLOW)

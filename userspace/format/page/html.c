@@ -40,6 +40,8 @@ static void append_side(struct buffer *out, const char *side, const struct profi
 	json_take_string(out, "time", &time);
 	json_integer(out, "duration", info->duration);
 	json_integer(out, "total", profile_total(profile));
+	if (!unit_is_plain(&info->unit))
+		json_string(out, "unit", unit_words(&info->unit, mode_specs[info->mode].unit).text);
 	buffer_printf(out, ",\"weight\":%.17g}", comparison_weight(profile, BASIS_LOAD));
 }
 

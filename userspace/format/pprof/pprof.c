@@ -42,21 +42,23 @@ static int read_file(struct pprof_decoder *decoder, struct reader in, const char
 
 	if (err)
 		return pprof_decoder_log_error(decoder, err, name);
-	if (*header->stand_in)
-		log_warning("%s measures %s, which is shown as samples", name, header->stand_in);
+	if (*header->unit.type && !header->period && !header->wanted)
+		log_warning("%s measures %s in %s, and not CPU time%s%s", name, header->unit.type,
+			    header->unit.name, header->value_count > 1 ? ": --sample-type chooses from " : "", header->value_count > 1 ? header->type_names : "");
 	while (!err && reader_left(&in))
 		err = pprof_decoder_load_interval(decoder, &in) ?:
 								  pprof_decoder_add_samples(decoder);
 	return err ? pprof_decoder_log_damage(decoder, err, name) : 0;
 }
 
-int pprof_read(const void *data, size_t size, const char *name, struct profile **profile)
+int pprof_read_type(const void *data, size_t size, const char *name, const char *sample_type, struct profile **profile)
 {
 	struct pprof_decoder *decoder = pprof_decoder_new();
 	int err;
 
 	if (!decoder)
 		return read_error_log(-ENOMEM, name);
+	pprof_decoder_want(decoder, sample_type);
 	err = read_file(decoder, reader_of(data, size), name);
 	*profile = err ? NULL : pprof_decoder_take_profile(decoder);
 	pprof_decoder_free(decoder);

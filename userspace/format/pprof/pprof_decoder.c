@@ -53,6 +53,11 @@ void pprof_decoder_free(struct pprof_decoder *decoder)
 	free(decoder);
 }
 
+void pprof_decoder_want(struct pprof_decoder *decoder, const char *sample_type)
+{
+	decoder->header.wanted = sample_type;
+}
+
 static bool starts_with_interval(struct reader message)
 {
 	struct protobuf_field field;
@@ -302,7 +307,8 @@ int pprof_decoder_read(struct pprof_decoder *decoder, struct profile *profile,
 					  (int64_t)decoder->header.gaps :
 					  0,
 			  .period = decoder->header.period,
-			  .host = profile_add_text(profile, decoder->header.host) },
+			  .host = profile_add_text(profile, decoder->header.host),
+.unit = decoder->header.unit },
 		.samples = decoder->samples.items,
 		.count = decoder->samples.count,
 	};
@@ -360,6 +366,8 @@ int pprof_decoder_log_error(const struct pprof_decoder *decoder, int err, const 
 			err,
 			"%s is too large: the limits are %d frames a stack, %d lines a location and %d entries a table",
 			name, PPROF_MAX_DEPTH, PPROF_MAX_LINES, PPROF_MAX_ENTRIES);
+	case ENOKEY:
+		return log_error(err, "%s has no sample type '%s': it has %s", name, decoder->header.wanted, decoder->header.type_names);
 	case EDOM:
 		return log_error(err, "%s holds negative values: give both profiles to cprof diff",
 				 name);

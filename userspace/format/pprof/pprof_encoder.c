@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "format/pprof/pprof_schema.h"
 #include "format/pprof/protobuf.h"
 
@@ -58,10 +59,23 @@ static void put_comment(struct member *member, struct buffer *text)
 	buffer_resize(text, 0);
 }
 
-/* Without a period, CPU time is not known. */
+/* Whether a time follows the count. Without a period, CPU time is not known. */
 static bool has_time(const struct profile_info *info)
 {
-	return mode_specs[info->mode].is_time || info->period;
+	return mode_specs[info->mode].is_time || (info->period && unit_is_plain(&info->unit));
+}
+
+static void put_first_type(struct member *member)
+{
+	const struct unit *unit = &member->info->unit;
+	char name[32] = "count";
+
+	if (unit->decimals)
+		(void)text_format(name, sizeof(name), "0.%0*d", unit->decimals, 1);
+	if (*unit->type)
+		put_value_type(member, PPROF_SAMPLE_TYPE, unit->type, unit->name);
+	else
+		put_value_type(member, PPROF_SAMPLE_TYPE, mode_specs[member->info->mode].pprof.count, name);
 }
 
 static void put_header(struct member *member, const struct pprof_encoder *encoder)
@@ -80,11 +94,11 @@ static void put_header(struct member *member, const struct pprof_encoder *encode
 		buffer_printf(&member->part, PPROF_GAPS_COMMENT "%" PRId64 " ns", info->gaps);
 		put_comment(member, &member->part);
 	}
-	put_value_type(member, PPROF_SAMPLE_TYPE, mode->pprof.count, "count");
+	put_first_type(member);
 	if (has_time(info))
 		put_value_type(member, PPROF_SAMPLE_TYPE, mode->pprof.time, mode->pprof.time_unit);
 	put_value_type(member, PPROF_PERIOD_TYPE, mode->pprof.time, mode->pprof.time_unit);
-	protobuf_put_number(&member->out, PPROF_PERIOD, mode->is_time ? 1 : info->period);
+	protobuf_put_number(&member->out, PPROF_PERIOD, mode->is_time ? 1 : has_time(info) ? info->period : 0);
 	protobuf_put_number(&member->out, PPROF_TIME, info->start + encoder->time_shift);
 }
 

@@ -2,38 +2,8 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
 #include "base/text.h"
-#include "format/pprof/pprof_schema.h"
-
-struct value_type {
-	const char *name, *unit;
-};
-
-struct value_types {
-	struct value_type items[PPROF_MAX_VALUES], period;
-	size_t count;
-	const char *preferred;
-};
-
-/* 0 if it is no unit of time. */
-static uint64_t nanoseconds_of(const char *unit)
-{
-	static const struct {
-		const char *name, *symbol;
-		uint64_t size;
-	} units[] = {
-		{ "nanosecond", "ns", 1 },
-		{ "microsecond", "us", MICROSECOND },
-		{ "millisecond", "ms", MILLISECOND },
-		{ "second", "s", SECOND },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(units); i++)
-		if (text_starts_with(unit, units[i].name) || !strcmp(unit, units[i].symbol))
-			return units[i].size;
-	return 0;
-}
+#include "format/pprof/pprof_values.h"
 
 static struct value_type read_type(struct pprof_tables *tables, struct reader bytes)
 {
@@ -65,89 +35,37 @@ static void read_comments(struct pprof_header *header, struct pprof_tables *tabl
 	}
 }
 
-/* The count if there is none. */
-static size_t find_column(const struct value_types *types, const char *name)
+static void list_types(struct pprof_header *header, const struct value_types *types)
 {
-	size_t column = 0;
+	for (size_t i = 0; i < types->count; i++) {
+		size_t size = strlen(header->type_names);
 
-	while (column < types->count && strcmp(types->items[column].name, name) != 0)
-		column++;
-	return column;
-}
-
-/* Samples if the file counts them, else what pprof would show. */
-static size_t choose_column(const struct value_types *types)
-{
-	size_t column = find_column(types, mode_specs[PROFILE_CPU].pprof.count);
-
-	if (column == types->count)
-		column = find_column(types, types->preferred);
-	return MIN(column, types->count - 1);
-}
-
-/* A time that is of no mode, such as Go's "delay", is taken for waiting. */
-static enum profile_mode mode_of_time(const char *name)
-{
-	for (enum profile_mode mode = 0; mode < PROFILE_MODE_COUNT; mode++)
-		if (!strcmp(name, mode_specs[mode].pprof.time))
-			return mode;
-	return PROFILE_OFFCPU;
-}
-
-static void choose_values(struct pprof_header *header, const struct value_types *types)
-{
-	const struct value_type *type = &types->items[choose_column(types)];
-	uint64_t unit = nanoseconds_of(type->unit);
-
-	header->value_column = type - types->items;
-	header->value_count = header->waits_column = types->count;
-	header->multiplier = header->divisor = 1;
-	if (!unit && !strcmp(type->name, mode_specs[PROFILE_CPU].pprof.count))
-		return;
-	if (!unit) {
-		header->period = 0;
-		(void)text_format(header->stand_in, sizeof(header->stand_in), "%.60s in %.60s",
-				  type->name, type->unit);
-		return;
+		(void)text_format(header->type_names + size, sizeof(header->type_names) - size,
+				  "%s%.60s", i ? ", " : "", types->items[i].name);
 	}
-	header->multiplier = unit;
-	header->mode = mode_of_time(type->name);
-	if (!mode_specs[header->mode].is_time) {
-		header->period = header->divisor = header->period ?: MICROSECOND;
-		return;
-	}
-	header->period = 0;
-	header->divisor = MICROSECOND;
-	header->waits_column = MIN(find_column(types, mode_specs[header->mode].pprof.count),
-				   find_column(types, "contentions"));
 }
 
 void pprof_header_read(struct pprof_header *header, struct pprof_tables *tables,
 		       struct reader message)
 {
-	struct value_types types = { .period = { "", "" }, .preferred = "" };
+	struct value_types types = { .period_type = { "", "" }, .preferred = "" };
 	struct protobuf_field field;
-	uint64_t period = 0;
+	struct reader rest = message;
 
-	while (protobuf_next(&message, &field)) {
+	while (protobuf_next(&rest, &field)) {
 		if (field.number == PPROF_SAMPLE_TYPE && types.count == PPROF_MAX_VALUES)
 			pprof_tables_fail(tables, -E2BIG);
 		else if (field.number == PPROF_SAMPLE_TYPE)
 			types.items[types.count++] = read_type(tables, field.bytes);
 		else if (field.number == PPROF_PERIOD_TYPE)
-			types.period = read_type(tables, field.bytes);
+			types.period_type = read_type(tables, field.bytes);
 		else if (field.number == PPROF_PERIOD)
-			period = field.value;
+			types.period = field.value;
 		else if (field.number == PPROF_DEFAULT_SAMPLE_TYPE)
 			types.preferred = pprof_tables_text(tables, field.value);
 		else if (field.number == PPROF_COMMENT)
 			read_comments(header, tables, field.bytes);
 	}
-	if (__builtin_mul_overflow(period, nanoseconds_of(types.period.unit), &header->period) ||
-	    header->period > INT64_MAX)
-		header->period = 0;
-	if (types.count)
-		choose_values(header, &types);
-	else
-		pprof_tables_fail(tables, -EBADMSG);
+	list_types(header, &types);
+	pprof_tables_fail(tables, types.count ? pprof_values_choose(header, &types, message) : -EBADMSG);
 }

@@ -4,6 +4,8 @@
 #include "format/pprof/pprof_tables.h"
 
 struct pprof_header {
+	const char *wanted; /* set before reading: the name of the sample type to read, or NULL */
+
 	uint64_t format; /* cprof's; 0 in a file of another tool */
 	enum profile_mode mode;
 	uint64_t period; /* nanoseconds */
@@ -12,8 +14,9 @@ struct pprof_header {
 
 	size_t value_count; /* in each sample */
 	size_t value_column, waits_column; /* the latter is value_count if there is none */
-	uint64_t multiplier, divisor; /* from the file's unit to the mode's */
-	char stand_in[128]; /* "NAME in UNIT" if the values are neither samples nor time */
+	uint64_t multiplier, divisor; /* from the file's unit to the profile's */
+	struct unit unit;
+	char type_names[512]; /* all of them, for messages */
 };
 
 /* Reads a message whose entries are in the tables. Leaves failures there. */

@@ -1,0 +1,102 @@
+#include "format/input/other_kinds.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+#define HEAD_SIZE 4096
+#define THEN_READ " | cprof report -"
+
+struct kind {
+	const char *name, *cure;
+};
+
+static const struct kind perf_data = {
+	"a perf.data file", "convert it with: perf script -i FILE" THEN_READ
+};
+static const struct kind jfr = {
+	"a Java Flight Recorder (JFR) file",
+	"convert it with async-profiler's: jfrconv -o collapsed FILE out.collapsed"
+};
+static const struct kind legacy_pprof = {
+	"a pprof profile in a legacy format",
+	"convert it with: go tool pprof -proto [PROGRAM] FILE > out.pb.gz"
+};
+static const struct kind cpuprofile = {
+	"a .cpuprofile of V8",
+	"convert it with: jq -r 'INDEX(.nodes[]; .id) as $n | def f: .callFrame.functionName as $f | "
+	"\"\\($f) \\(.hitCount // 0)\", $f + \";\" + ($n[\"\\(.children[]?)\"] | f); .nodes[0] | f' FILE" THEN_READ
+};
+static const struct kind json = { "JSON", "export the profile as pprof or as folded stacks" };
+static const struct kind markup = { "XML, SVG or HTML", "give the profile that it was made from" };
+static const struct kind callgrind = { "a callgrind file, which holds no stacks",
+				       "read it with: callgrind_annotate FILE" };
+static const struct kind dtrace = { "DTrace's text",
+				    "convert it with FlameGraph's: stackcollapse.pl FILE" THEN_READ };
+static const struct kind perf_report = { "the text of perf report",
+					 "give that of perf script: perf script" THEN_READ };
+
+/* clang-format off */
+#define MAGIC(bytes, kind) { bytes, sizeof(bytes) - 1, &(kind) }
+
+static const struct {
+	const char *bytes;
+	size_t size;
+	const struct kind *kind;
+} magics[] = {
+	MAGIC("PERFILE2", perf_data),
+	MAGIC("2ELIFREP", perf_data),
+	MAGIC("FLR\0", jfr),
+	/* gperftools' CPU profile starts with the words 0 and 3, of either size and byte order. */
+	MAGIC("\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0", legacy_pprof),
+	MAGIC("\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\3", legacy_pprof),
+	MAGIC("\0\0\0\0\3\0\0\0\0\0\0\0", legacy_pprof),
+	MAGIC("\0\0\0\0\0\0\0\3\0\0\0\0", legacy_pprof),
+};
+
+/* For the start of a text, from its first character that is not blank. */
+static const struct {
+	const char *pattern;
+	const struct kind *kind;
+} patterns[] = {
+	{ "heap profile: *: *\\[*", &legacy_pprof },
+	{ "heap_v2/[0-9]*", &legacy_pprof },
+	{ "--- @(heapz|contention|mutex|threadz|Thread |growthz|symbol)*", &legacy_pprof },
+	{ "@(goroutine|threadcreate) profile: total [0-9]*", &legacy_pprof },
+	{ "{*([[:space:]])\"nodes\"*\"callFrame\"*", &cpuprofile },
+	{ "?(\\[*([[:space:]])){*([[:space:]])\"*\":*", &json },
+	{ "<@([?]xml |!DOCTYPE |!doctype |svg |html>)*", &markup },
+	{ "@(# callgrind format|events: |version: 1?creator: )*", &callgrind },
+	{ "*CPU     ID  *FUNCTION:NAME*", &dtrace },
+	{ "#*\n# Samples: * of event*", &perf_report },
+};
+/* clang-format on */
+
+static const struct kind *find_kind(struct span file)
+{
+	char head[HEAD_SIZE];
+
+	for (size_t i = 0; i < ARRAY_SIZE(magics); i++)
+		if (file.size >= magics[i].size && !memcmp(file.data, magics[i].bytes, magics[i].size))
+			return magics[i].kind;
+	span_drop_prefix(&file, "\xef\xbb\xbf");
+	span_take_first(&file, SPAN_BLANKS "\n");
+	(void)text_format(head, sizeof(head), "%.*s", (int)MIN(file.size, sizeof(head) - 1),
+			  file.size ? file.data : "");
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		if (!fnmatch(patterns[i].pattern, head, FNM_EXTMATCH))
+			return patterns[i].kind;
+	return NULL;
+}
+
+int other_kinds_refuse(struct span file, const char *name)
+{
+	const struct kind *kind = find_kind(file);
+
+	return kind ? log_error(-EINVAL, "cprof does not read %s, which is %s; %s", name, kind->name,
+				kind->cure) :
+		      0;
+}

@@ -1,0 +1,7 @@
+/* Kinds of profile that cprof knows and does not read. */
+#pragma once
+
+#include "format/span.h"
+
+/* If the file is of such a kind, logs that and how to convert it, and returns -EINVAL. Else 0. */
+int other_kinds_refuse(struct span file, const char *name);
