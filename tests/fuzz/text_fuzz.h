@@ -22,7 +22,8 @@ static void write_and_read_back(const struct format *format, const struct profil
 		abort();
 	if (format == format_by_name("bpftrace") || format == format_by_name("folded")) {
 		if (input_parse(text, size, "again", &(struct input_options){ 0 }, &again) ||
-		    (profile_total(again) != profile_total(profile) && !profile_info(profile)->unit.decimals))
+		    (profile_total(again) != profile_total(profile) &&
+		     !profile_info(profile)->unit.decimals))
 			abort();
 		profile_free(again);
 	}

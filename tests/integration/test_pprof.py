@@ -135,7 +135,7 @@ def test_samples_with_the_same_bytes_keep_their_callers_and_their_fractions(tmp_
     tables = [field for field in fields if field[0] != 2]
     halves = [(2, encode((1, 9), (2, 1500)))] * 2
     (tmp_path / "time").write_bytes(encode(*tables, *strings, *halves))
-    assert folded(tmp_path / "time") == {("main",): 3}
+    assert folded(tmp_path / "time") == {("main",): 3000}
     strings[1:3] = [(6, "samples"), (6, "count")]
     unpacked = [(2, encode((1, 2), (1, 9), (2, 1)))] * 2
     (tmp_path / "count").write_bytes(encode(*tables, *strings, *unpacked))

@@ -14,7 +14,8 @@ void caption_append_value(struct buffer *out, enum profile_mode mode, uint64_t v
 		buffer_printf(out, "%" PRIu64 ".%03" PRIu64 "ms", value / 1000, value % 1000);
 }
 
-void caption_append_scaled(struct buffer *out, enum profile_mode mode, uint64_t value, unsigned int decimals)
+void caption_append_scaled(struct buffer *out, enum profile_mode mode, uint64_t value,
+			   unsigned int decimals)
 {
 	uint64_t scale = unit_scale(decimals);
 

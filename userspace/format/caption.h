@@ -8,7 +8,8 @@
 void caption_append_value(struct buffer *out, enum profile_mode mode, uint64_t value);
 
 /* The same for a value that may have been scaled to keep its decimals. */
-void caption_append_scaled(struct buffer *out, enum profile_mode mode, uint64_t value, unsigned int decimals);
+void caption_append_scaled(struct buffer *out, enum profile_mode mode, uint64_t value,
+			   unsigned int decimals);
 
 /* "2026-12-25 14:05:00 to 14:15:00 CET", or nothing if the profile does not say. */
 void caption_append_time(struct buffer *out, const struct profile_info *info);

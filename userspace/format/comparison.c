@@ -37,13 +37,16 @@ struct comparison comparison_of(const struct profile *before, const struct profi
 	struct comparison comparison = {
 		.basis = basis,
 		.sample = mode->is_time ? (double)WAIT_OF_ONE_SAMPLE / (double)mode->scale : 1,
-		.decimals = MAX(profile_info(before)->unit.decimals, profile_info(after)->unit.decimals),
+		.decimals = MAX(profile_info(before)->unit.decimals,
+				profile_info(after)->unit.decimals),
 	};
 
 	for (int side = 0; side < SIDE_COUNT; side++) {
 		const struct profile_info *info = profile_info(sides[side]);
 
-		comparison.weights[side] = comparison_weight(sides[side], basis) * (double)unit_scale(comparison.decimals - info->unit.decimals);
+		comparison.weights[side] =
+			comparison_weight(sides[side], basis) *
+			(double)unit_scale(comparison.decimals - info->unit.decimals);
 		comparison.steps[side] = steps_of(info);
 	}
 	return comparison;

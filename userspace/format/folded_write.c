@@ -39,6 +39,19 @@ static void append_entry(struct buffer *text, const struct stack_set *set,
 	buffer_append_byte(text, '\n');
 }
 
+/* The counts of a line must have one unit, even where they are not to be of one length. */
+static long double factor_of(const struct profile *before, const struct profile *after,
+			     bool absolute)
+{
+	struct comparison comparison =
+		comparison_of(before, after, absolute ? BASIS_LOAD : BASIS_TIME);
+
+	if (comparison.basis == BASIS_VALUES ||
+	    (!absolute && unit_is_alike(&profile_info(before)->unit, &profile_info(after)->unit)))
+		return 1;
+	return comparison.weights[SIDE_BEFORE] / comparison.weights[SIDE_AFTER];
+}
+
 int folded_write_diff(FILE *out, const struct profile *before, const struct profile *after,
 		      const struct format_options *options)
 {
@@ -46,15 +59,8 @@ int folded_write_diff(FILE *out, const struct profile *before, const struct prof
 	struct printer printer = { .file = out };
 	int err = stack_set_fill(&set, before, after);
 	int decimals = before ? profile_info(before)->unit.decimals : 0;
-	long double factor = 1, carried = 0;
+	long double factor = before ? factor_of(before, after, options->absolute) : 1, carried = 0;
 
-	if (options->absolute) {
-		struct comparison comparison = comparison_of(before, after, BASIS_LOAD);
-
-		/* Text, which alone has decimals, has no length to scale by. */
-		if (comparison.basis == BASIS_LOAD)
-			factor = comparison.weights[SIDE_BEFORE] / comparison.weights[SIDE_AFTER];
-	}
 	if (!err) {
 		stack_set_sort_by_name(&set);
 		array_for_each(entry, &set.entries) {

@@ -87,7 +87,8 @@ static void append_values(struct function_table *table, const uint64_t values[SI
 			      listing_share(listing, values, SIDE_BEFORE), share);
 	} else {
 		buffer_printf(&table->text, "%.2f%%\t", share);
-		caption_append_scaled(&table->text, info->mode, values[SIDE_AFTER], info->unit.decimals);
+		caption_append_scaled(&table->text, info->mode, values[SIDE_AFTER],
+				      info->unit.decimals);
 	}
 	buffer_append_byte(&table->text, '\t');
 }

@@ -49,7 +49,8 @@ static void append_amount(const struct listing *listing, struct buffer *text, do
 		buffer_printf(text, "%.*f", (int)fmin(3 + fmax(ceil(-log10(total * 1.0005)), 0), 9),
 			      amount);
 	else
-		caption_append_scaled(text, mode_of(listing), (uint64_t)amount, listing->comparison.decimals);
+		caption_append_scaled(text, mode_of(listing), (uint64_t)amount,
+				      listing->comparison.decimals);
 }
 
 const char *listing_headings(const struct listing *listing, const char *of_one, const char *of_diff)
@@ -153,7 +154,8 @@ static void append_profile(struct buffer *text, const struct profile *profile)
 			(double)profile_recorded_time(info) / SECOND);
 	json_integer(text, "total", profile_total(profile));
 	if (!unit_is_plain(&info->unit))
-		json_string(text, "unit", unit_words(&info->unit, mode_specs[info->mode].unit).text);
+		json_string(text, "unit",
+			    unit_words(&info->unit, mode_specs[info->mode].unit).text);
 	append_if_known(text, "total_load", weight > 0, weight * (double)profile_total(profile));
 }
 
@@ -171,9 +173,10 @@ static void begin_json(const struct listing *listing, struct buffer *text, enum 
 	json_string(text, "load", mode->load_unit);
 	if (is_diff)
 		json_string(text, "change",
-			    !listing->options->absolute		    ? "percentage points" :
-			    listing->comparison.basis == BASIS_LOAD ? mode->load_unit :
-unit_words(&unit, mode->unit).text);
+			    !listing->options->absolute ? "percentage points" :
+			    listing->comparison.basis == BASIS_LOAD ?
+							  mode->load_unit :
+							  unit_words(&unit, mode->unit).text);
 	json_close(text, '}');
 	if (is_diff) {
 		json_string(text, "table", kinds[kind]);

@@ -127,7 +127,8 @@ static int align_units(struct merge *merge, struct profile_info *from)
 
 	if (info.period && from->period && (info.unit.is_foreign || from->unit.is_foreign) &&
 	    (info.period != from->period || !unit_is_alike(&info.unit, &from->unit))) {
-		uint64_t step = info.period % MICROSECOND || from->period % MICROSECOND ? 1 : MICROSECOND;
+		uint64_t step =
+			info.period % MICROSECOND || from->period % MICROSECOND ? 1 : MICROSECOND;
 
 		factor = info.period / step;
 		merge->factor = from->period / step;
@@ -150,7 +151,9 @@ static int align_units(struct merge *merge, struct profile_info *from)
 static int merge_samples(struct merge *merge)
 {
 	struct profile_info info = *profile_info(merge->from);
-	int err = profile_total(merge->into) && profile_total(merge->from) ? align_units(merge, &info) : 0;
+	int err = profile_total(merge->into) && profile_total(merge->from) ?
+			  align_units(merge, &info) :
+			  0;
 	uint64_t old_total = profile_total(merge->into);
 	size_t count;
 	const struct sample *samples = profile_samples(merge->from, &count);
@@ -171,7 +174,7 @@ static int merge_profile(struct profile *into, const struct profile *from,
 			       .from = from,
 			       .matcher = { .filter = filter, .profile = from },
 			       .only_program = only_program,
-.factor = 1 };
+			       .factor = 1 };
 	int err = -ENOMEM;
 
 	if (profile_info(into)->mode != profile_info(from)->mode)

@@ -1,4 +1,5 @@
-/* What the values of a profile count, where a file of another tool makes that differ from its mode. */
+/* What the values of a profile count, where a file of another tool makes that differ from its mode.
+ */
 #pragma once
 
 #include <stdbool.h>

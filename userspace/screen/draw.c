@@ -74,7 +74,8 @@ static void draw_totals(struct canvas *canvas)
 
 	draw_append_value(screen, next_item(canvas), profile_total(sum));
 	if (!mode->is_time)
-		buffer_printf(&canvas->text, " %s", unit_words(&profile_info(sum)->unit, mode->unit).text);
+		buffer_printf(&canvas->text, " %s",
+			      unit_words(&profile_info(sum)->unit, mode->unit).text);
 	if (load.mean > 0)
 		buffer_printf(next_item(canvas), "%.2f %s", load.mean, mode->load_unit);
 	flush(canvas, STYLE_PLAIN, 2);

@@ -58,22 +58,25 @@ static bool is_greeting(struct span line)
 bool bpftrace_recognize(const struct text_reader *reader)
 {
 	struct text_reader ahead = *reader;
-	bool has_entry = false, has_folded = false;
+	size_t seen = 0, entries = 0, folded = 0, banner = 0;
 	struct span line, count;
 
-	for (int i = 0; i < LINES_TO_RECOGNIZE && text_reader_next(&ahead, &line); i++) {
+	for (; seen < LINES_TO_RECOGNIZE && text_reader_next(&ahead, &line); seen++) {
 		struct span rest = line = span_trim(line);
 
 		if (!span_take_last(&rest, SPAN_DIGITS).size || !span_ends_with(rest, " ")) {
 			if (is_greeting(line) || take_map(&line, "["))
 				return true;
 		} else if (take_map(&line, "[") && take_count(&line, &count)) {
-			has_entry = true;
+			entries++;
 		} else if (!take_map(&line, ": ")) {
-			has_folded = true;
+			folded++;
+			banner += !entries && !span_contains(line, ";");
 		}
 	}
-	return has_entry && !has_folded;
+	/* A banner may end in a number too, but bpftrace prints blank lines, and folded text has
+	 * none. */
+	return entries && (!folded || (ahead.line > seen && entries > folded - banner));
 }
 
 /* "[4, 8)   36 |@@@   |". A histogram with a key is refused at its heading. */
@@ -130,10 +133,12 @@ static struct span without_perf_columns(struct span line, bool *is_inlined)
 static int push_frame(struct text_reader *reader, struct span line)
 {
 	bool is_inlined = false;
-	int err = text_reader_push_frame(reader, span_trim(without_perf_columns(line, &is_inlined)), true);
+	int err = text_reader_push_frame(reader, span_trim(without_perf_columns(line, &is_inlined)),
+					 true);
 
 	if (!err && is_inlined) {
-		struct frame frame = *profile_frame(reader->profile, reader->stack.items[--reader->stack.count]);
+		struct frame frame =
+			*profile_frame(reader->profile, reader->stack.items[--reader->stack.count]);
 
 		frame.flags |= FRAME_INLINED;
 		err = text_reader_push_id(reader, profile_add_frame(reader->profile, &frame));
@@ -240,11 +245,17 @@ int bpftrace_read(struct text_reader *reader)
 			buffer_free(&entry.root);
 		} else if (is_greeting(line)) {
 			in_banner = true;
-		} else if (in_banner ? take_count(&line, &count) : !holds_no_samples(line)) {
+		} else if (!in_banner && holds_no_samples(line)) {
+			continue;
+		} else if (take_count(&line, &count)) {
 			err = text_reader_fail(
 				reader,
 				"expected an entry of a bpftrace map, which starts with '@['; remove the line");
+		} else if (!in_banner) {
+			text_reader_skip(reader);
 		}
 	}
+	if (!err)
+		text_reader_warn_of_skipped(reader, "is in no entry of a bpftrace map");
 	return err;
 }

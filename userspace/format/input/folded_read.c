@@ -114,7 +114,8 @@ int folded_read(struct text_reader *reader)
 	const struct survey survey = survey_lines(*reader);
 	bool is_diff = survey.stacks > 1 && survey.with_two_counts == survey.stacks;
 	/* Any text has some lines that end in a number. */
-	bool is_other_text = survey.strays > survey.stacks && survey.with_callers * 2 <= survey.stacks;
+	bool is_other_text =
+		survey.strays > survey.stacks && survey.with_callers * 2 <= survey.stacks;
 	struct profile_info info = *profile_info(reader->profile);
 	struct count count, before;
 	struct span line;

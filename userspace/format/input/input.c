@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -22,8 +23,7 @@ static int refuse_binary(struct text_reader *reader, const char *nul)
 		return log_error(-EINVAL, "%s is UTF-16; save it as UTF-8", reader->name);
 	for (; reader->rest.data <= nul; reader->line++)
 		span_split(&reader->rest, reader->line_end);
-	return text_reader_fail(reader,
-				"a NUL byte; " TEXT_KINDS_READ);
+	return text_reader_fail(reader, "a NUL byte; " TEXT_KINDS_READ);
 }
 
 static int read_lines(struct text_reader *reader)
@@ -33,7 +33,10 @@ static int read_lines(struct text_reader *reader)
 	if (!is_bpftrace && perf_recognize(reader))
 		return perf_read(reader);
 	if (reader->sample_type)
-		return log_error(-EINVAL, "%s has no sample types, as only pprof files and the text of perf script do: leave out --sample-type", reader->name);
+		return log_error(
+			-EINVAL,
+			"%s has no sample types, as only pprof files and the text of perf script do: leave out --sample-type",
+			reader->name);
 	return is_bpftrace ? bpftrace_read(reader) : folded_read(reader);
 }
 
@@ -46,12 +49,10 @@ static int read_text(struct span text, const char *name, const struct input_opti
 		.rest = text,
 		.line_end = span_contains(text, "\n") ? '\n' : '\r',
 		.no_offsets = options->no_offsets,
-.sample_type = options->sample_type,
+		.sample_type = options->sample_type,
 	};
-	int err = other_kinds_refuse(text, name);
+	int err;
 
-	if (err)
-		return err;
 	if (nul)
 		return refuse_binary(&reader, nul);
 	reader.profile = profile_new(options->mode);
@@ -88,6 +89,10 @@ static int read_packed(struct span file, const char *name, const struct input_op
 	struct buffer text = { 0 };
 	int err = gzip_unpack(&in, &totals, &text);
 
+	if (!err && other_kinds_refuse((struct span){ text.data, text.size }, name)) {
+		buffer_free(&text);
+		return -EINVAL;
+	}
 	if (!err && pprof_recognize(text.data, text.size)) {
 		buffer_free(&text);
 		return pprof_read_type(file.data, file.size, name, options->sample_type, profile);
@@ -111,6 +116,8 @@ int input_parse(const void *data, size_t size, const char *name,
 	*profile = NULL;
 	if (gzip_recognize(data, size))
 		return read_packed(file, name, options, profile);
+	if (other_kinds_refuse(file, name))
+		return -EINVAL;
 	if (pprof_recognize(data, size))
 		return pprof_read_type(data, size, name, options->sample_type, profile);
 	return read_text(file, name, options, profile);
@@ -122,9 +129,22 @@ static void tell_unit(const struct profile *profile, const char *name)
 	const struct unit *unit = &profile_info(profile)->unit;
 
 	if (unit->decimals)
-		log_info("%s has fractions: except in folded text and in tables, its counts are %s", name, unit_words(unit, "samples").text);
-	else if (*unit->type)
-		log_info("the counts of %s are %s, and not samples", name, unit_words(unit, "").text);
+		log_info("%s has fractions: except in folded text and in tables, its counts are %s",
+			 name, unit_words(unit, "samples").text);
+	else if (*unit->type && profile_info(profile)->period)
+		log_info("the counts of %s are %s, and not samples", name,
+			 unit_words(unit, "").text);
+}
+
+/* A perf.data file is often so large, and to split it would not help. */
+static void refuse_large(int fd, const char *name)
+{
+	char head[OTHER_KINDS_HEAD_SIZE];
+	ssize_t size = pread(fd, head, sizeof(head), 0);
+
+	if (size <= 0 || !other_kinds_refuse((struct span){ head, size }, name))
+		log_error(-EFBIG, "%s is larger than the limit of %d GiB; split it", name,
+			  MAX_FILE_GIB);
 }
 
 int input_read(int fd, const char *name, const struct input_options *options,
@@ -137,8 +157,7 @@ int input_read(int fd, const char *name, const struct input_options *options,
 
 	*profile = NULL;
 	if (err == -EFBIG)
-		log_error(err, "%s is larger than the limit of %d GiB; split it", name,
-			  MAX_FILE_GIB);
+		refuse_large(fd, name);
 	else if (err)
 		read_error_log(err, name);
 	else

@@ -1,4 +1,5 @@
-/* Saved profiles: pprof, or folded, bpftrace or perf text, told apart by content, gzipped or not. */
+/* Saved profiles: pprof, or folded, bpftrace or perf text, told apart by content, gzipped or not.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -15,6 +15,7 @@
 
 #define LINES_TO_RECOGNIZE 64
 #define MAX_EVENTS_NAMED 16
+#define SEVERAL_FRAMES UINT32_MAX /* in place of the frame of a line */
 
 struct perf_reader {
 	struct text_reader *text;
@@ -51,9 +52,7 @@ bool perf_recognize(const struct text_reader *reader)
 	struct span line;
 
 	for (int seen = 0; seen < LINES_TO_RECOGNIZE && text_reader_next(&ahead, &line);) {
-		struct span rest = line;
-		bool has_count = span_take_last(&rest, SPAN_DIGITS ".").size &&
-				 span_take_last(&rest, SPAN_BLANKS).size;
+		bool has_count = text_reader_ends_in_count(line);
 
 		if (is_comment(line))
 			continue;
@@ -62,10 +61,12 @@ bool perf_recognize(const struct text_reader *reader)
 			return true;
 		if ((has_count && span_contains(line, ";")) || !perf_line_heading(line, &heading))
 			continue;
-		if (heading.time.size && heading.event.size)
+		if (heading.tid.size && heading.time.size >= strlen("0.000000:") &&
+		    heading.event.size)
 			return true;
-		if (!has_count && (heading.frame.size || heading.time.size ||
-				   (heading.tid.size && heading.event.size && !heading.details.size)))
+		if (!has_count &&
+		    (heading.frame.size || heading.time.size ||
+		     (heading.tid.size && heading.event.size && !heading.details.size)))
 			return true;
 	}
 	return false;
@@ -81,17 +82,19 @@ static bool matches(const char *pattern, const char *text)
 	return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
 }
 
-static enum frame_kind kind_of(const struct perf_frame *parts, const char *file)
+static enum frame_kind kind_of(struct span address, const char *file)
 {
+	/* Above the kernel lie the vsyscall page, and the -1 with which an unwinder gives up. */
+	bool is_high = address.size == 16 && span_starts_with(address, "ffff") &&
+		       !span_starts_with(address, "ffffffffff");
+	bool is_module = *file == '[' &&
+			 !matches("?@(unknown|vdso|vsyscall|heap|stack|anon|uprobes|JIT)*", file);
+
 	if (matches("*/@(perf-[0-9]*.map|jitted-[0-9]*.so)", file))
 		return FRAME_JIT;
-	if (matches("\\[@(unknown|vdso|vsyscall|heap|stack|anon|JIT)*", file) || *file != '[')
-		return (parts->address.size == 16 && span_starts_with(parts->address, "ffff") &&
-			!span_starts_with(parts->address, "ffffffffff")) ||
-				       matches("*@(/vmlinux?(-*)|.ko?(.[gx]z|.zst))", file) ?
-			       FRAME_KERNEL :
-			       FRAME_NATIVE;
-	return FRAME_KERNEL;
+	return is_high || is_module || matches("*@(/vmlinux?(-*)|.ko?(.[gx]z|.zst))", file) ?
+		       FRAME_KERNEL :
+		       FRAME_NATIVE;
 }
 
 /* As in stackcollapse-perf.pl, all code of a file that perf could not name is one frame. */
@@ -100,11 +103,13 @@ static struct span name_of(struct perf_reader *reader, const struct perf_frame *
 {
 	const struct span unknown = span_of("[unknown]");
 	const char *slash = strrchr(file, '/');
+	bool is_known = *file && !span_equals(parts->file, unknown);
 
 	buffer_resize(&reader->name, 0);
-	if (!parts->symbol.size)
-		buffer_printf(&reader->name, "0x%.*s", (int)parts->address.size, parts->address.data);
-	else if (span_equals(parts->symbol, unknown) && *file && !span_equals(parts->file, unknown))
+	if (!parts->symbol.size && !is_known)
+		buffer_printf(&reader->name, "0x%.*s", (int)parts->address.size,
+			      parts->address.data);
+	else if (is_known && (!parts->symbol.size || span_equals(parts->symbol, unknown)))
 		buffer_printf(&reader->name, "[%s]", slash ? slash + 1 : file);
 	else
 		return parts->symbol;
@@ -126,14 +131,14 @@ static struct span take_inlined(struct span *name)
 	return all;
 }
 
-static int push_frame(struct perf_reader *reader, const struct perf_frame *parts)
+static int parse_frames(struct perf_reader *reader, const struct perf_frame *parts)
 {
 	struct profile *profile = reader->text->profile;
 	bool has_file = !span_equals(parts->file, span_of("inlined"));
 	uint32_t path = has_file ? add_string(profile, parts->file) : 0;
 	const char *file = profile_string(profile, path);
 	struct span name = name_of(reader, parts, file);
-	struct frame frame = { .kind = kind_of(parts, file) };
+	struct frame frame = { .kind = kind_of(parts->address, file) };
 	bool is_chain = frame.kind == FRAME_JIT && span_starts_with(name, "L");
 	int err = reader->name.error ? read_error_log(-ENOMEM, NULL) : 0;
 
@@ -157,6 +162,24 @@ static int push_frame(struct perf_reader *reader, const struct perf_frame *parts
 	return err;
 }
 
+/* Most lines come again and again, so each is parsed once. */
+static int push_frame(struct perf_reader *reader, struct span line, const struct perf_frame *parts)
+{
+	struct text_reader *text = reader->text;
+	size_t depth = text->stack.count;
+	uint32_t id;
+	int err = intern_add(&text->texts, line.data, line.size, &id);
+
+	if (err < 0 || (err && array_push(&text->frames, SEVERAL_FRAMES)))
+		return read_error_log(-ENOMEM, NULL);
+	if (text->frames.items[id] != SEVERAL_FRAMES)
+		return text_reader_push_id(text, text->frames.items[id]);
+	err = parse_frames(reader, parts);
+	if (text->stack.count == depth + 1)
+		text->frames.items[id] = text->stack.items[depth];
+	return err;
+}
+
 static uint32_t id_of(struct span text)
 {
 	return span_starts_with(text, "-") || span_number(text) >= LABEL_MERGED ? 0 :
@@ -177,7 +200,7 @@ static int close_sample(struct perf_reader *reader)
 	if (!is_wanted)
 		return 0;
 	if (!text->stack.count && heading->frame.size && perf_line_frame(heading->frame, &frame))
-		err = push_frame(reader, &frame);
+		err = push_frame(reader, heading->frame, &frame);
 	if (!profile_total(text->profile))
 		reader->period = period;
 	reader->periods_differ |= period != reader->period;
@@ -239,8 +262,9 @@ static int read_line(struct perf_reader *reader, struct span line)
 	bool is_frame = perf_line_frame(line, &frame);
 	bool has_tab = is_frame && span_starts_with(line, "\t");
 	bool is_heading = !has_tab && perf_line_heading(line, &heading);
-	bool is_sure = is_heading && (heading.time.size || (heading.event.size && heading.tid.size) ||
-				      (heading.frame.size && heading.comm.size));
+	bool is_sure =
+		is_heading && (heading.time.size || (heading.event.size && heading.tid.size) ||
+			       (heading.frame.size && heading.comm.size));
 	bool in_chain = reader->is_open && (has_tab || !reader->heading.frame.size);
 	int err = 0;
 
@@ -249,7 +273,7 @@ static int read_line(struct perf_reader *reader, struct span line)
 		in_chain = true;
 	}
 	if (is_frame && in_chain && !is_sure)
-		return err ?: reader->is_wanted ? push_frame(reader, &frame) : 0;
+		return err ?: reader->is_wanted ? push_frame(reader, line, &frame) : 0;
 	if (!is_heading && !has_tab && !reader->is_open && frame_follows(*reader->text)) {
 		heading = (struct perf_heading){ .comm = span_trim(line) };
 		is_heading = true;
@@ -291,7 +315,8 @@ static void settle_unit(const struct perf_reader *reader)
 {
 	struct profile *profile = reader->text->profile;
 	struct profile_info info = { .mode = PROFILE_CPU, .unit.is_foreign = true };
-	const char *event = profile_string(profile, add_string(profile, plain_event(reader->event)));
+	const char *event =
+		profile_string(profile, add_string(profile, plain_event(reader->event)));
 	bool is_clock = matches("@(cpu|task)-clock?(/*)", event);
 
 	if (!reader->periods_differ && (is_clock || !*event || !reader->period)) {
@@ -302,6 +327,8 @@ static void settle_unit(const struct perf_reader *reader)
 		info.unit = unit_of_cpu_time(info.period);
 	} else {
 		info.unit = unit_of(*event ? event : "events", "count");
+		log_info("the counts of %s are %s, and not samples", reader->text->name,
+			 info.unit.type);
 	}
 	profile_set_info(profile, &info);
 }
@@ -324,8 +351,10 @@ int perf_read(struct text_reader *text)
 	if (err)
 		return err;
 	settle_unit(&reader);
-	text_reader_warn_of_skipped(text, "is neither the heading of a sample nor one of its frames");
+	text_reader_warn_of_skipped(text,
+				    "is neither the heading of a sample nor one of its frames");
 	if (reader.tells_of_losses)
-		log_warning("%s tells that perf lost samples, which the shares leave out", text->name);
+		log_warning("%s tells that perf lost samples, which the shares leave out",
+			    text->name);
 	return profile_error(text->profile) ? read_error_log(-ENOMEM, NULL) : 0;
 }

@@ -43,9 +43,17 @@ void text_reader_skip(struct text_reader *reader)
 void text_reader_warn_of_skipped(const struct text_reader *reader, const char *fault)
 {
 	if (reader->skipped == 1)
-		log_warning("%s:%zu: skipped this line, which %s", reader->name, reader->first_skipped, fault);
+		log_warning("%s:%zu: skipped this line, which %s", reader->name,
+			    reader->first_skipped, fault);
 	else if (reader->skipped)
-		log_warning("%s:%zu: skipped this line, which %s, and %zu more like it", reader->name, reader->first_skipped, fault, reader->skipped - 1);
+		log_warning("%s:%zu: skipped this line, which %s, and %zu more like it",
+			    reader->name, reader->first_skipped, fault, reader->skipped - 1);
+}
+
+bool text_reader_ends_in_count(struct span line)
+{
+	return span_take_last(&line, SPAN_DIGITS ".").size &&
+	       span_take_last(&line, SPAN_BLANKS).size;
 }
 
 /* Takes only a number that would be written back as it stands. */
@@ -132,7 +140,8 @@ int text_reader_push_frame(struct text_reader *reader, struct span text, bool of
 
 	if (err > 0)
 		err = array_push(&reader->frames, parse_frame(reader, text, offsets));
-	return err ? read_error_log(-ENOMEM, reader->name) : text_reader_push_id(reader, reader->frames.items[id]);
+	return err ? read_error_log(-ENOMEM, reader->name) :
+		     text_reader_push_id(reader, reader->frames.items[id]);
 }
 
 int text_reader_push_id(struct text_reader *reader, uint32_t frame)
@@ -174,10 +183,13 @@ int text_reader_add_sample(struct text_reader *reader, struct span root, uint64_
 	return text_reader_add_labelled(reader, &labels, value);
 }
 
-int text_reader_add_labelled(struct text_reader *reader, const struct labels *labels, uint64_t value)
+int text_reader_add_labelled(struct text_reader *reader, const struct labels *labels,
+			     uint64_t value)
 {
 	struct profile *profile = reader->profile;
-	struct sample sample = { .stack = profile_add_stack(profile, reader->stack.items, reader->stack.count), .value = value };
+	struct sample sample = { .stack = profile_add_stack(profile, reader->stack.items,
+							    reader->stack.count),
+				 .value = value };
 	size_t sample_count;
 
 	reader->stack.count = 0;

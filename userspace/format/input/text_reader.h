@@ -1,4 +1,5 @@
-/* The readers of folded, bpftrace and perf text, and what they share: lines, frames, samples, errors. */
+/* The readers of folded, bpftrace and perf text, and what they share: lines, frames, samples,
+ * errors. */
 #pragma once
 
 #include "base/intern.h"
@@ -36,6 +37,9 @@ int text_reader_fail(const struct text_reader *reader, const char *message);
 void text_reader_skip(struct text_reader *reader);
 void text_reader_warn_of_skipped(const struct text_reader *reader, const char *fault);
 
+/* Whether a line ends as a folded one does. */
+bool text_reader_ends_in_count(struct span line);
+
 /* Removes "+N" from the end of a name, if it is there, and tells N. */
 bool text_reader_take_offset(struct span *name, uint32_t *offset);
 
@@ -50,7 +54,8 @@ int text_reader_push_id(struct text_reader *reader, uint32_t frame);
 int text_reader_add_sample(struct text_reader *reader, struct span root, uint64_t value);
 
 /* The same for frames whose kinds are known. */
-int text_reader_add_labelled(struct text_reader *reader, const struct labels *labels, uint64_t value);
+int text_reader_add_labelled(struct text_reader *reader, const struct labels *labels,
+			     uint64_t value);
 
 /* Reverses the frames that were pushed from place `start` up to `end`. */
 void text_reader_reverse(struct text_reader *reader, size_t start, size_t end);

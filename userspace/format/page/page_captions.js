@@ -14,7 +14,8 @@ function showFacts(profile) {
       info.host ? [element("bdi", visible(info.host))] : [],
       info.time ? [element("span", info.time)] : [],
       info.duration ? [element("span", formatMicroseconds(info.duration / 1000, 3))] : [],
-      element("bdi", formatValue(profile, info.total), profile.isWait ? " waited" : ""),
+      element("bdi", formatValue(profile, info.total, info === before ? "before" : "after"),
+        profile.isWait ? " waited" : ""),
     ];
     byId("facts").append(element("div", ...facts.flat()));
   }
@@ -130,7 +131,7 @@ function describeMatches({ matches, isExpression, error }, count, measure, sums,
 /** @param {Frame} frame @param {View} view @param {Measure} measure */
 function describeFrame(frame, view, measure) {
   const { profile } = measure;
-  const value = (/** @type {Side} */ side) => formatValue(profile, frame[side]) +
+  const value = (/** @type {Side} */ side) => formatValue(profile, frame[side], side) +
     (measure.isAbsolute && !measure.isLoad ? "" : `, ${measure.format(frame[side], side)}`);
   if (measure.isDiff) {
     return [measure.formatChange(frame.after, frame.before),

@@ -13,6 +13,7 @@
  * @property {string} time
  * @property {number} duration in nanoseconds
  * @property {number} total
+ * @property {string} [unit] what the values count, if not samples or microseconds
  * @property {number} weight the load that a value of 1 amounts to, or 0 if that is not known
  *
  * @typedef {object} PageData

@@ -75,7 +75,7 @@ class FunctionTable {
   /** @param {Column} column @param {Side} side @param {number} name */
   cell(column, side, name) {
     const { functions, measure } = this.content, value = functions[column][side][name];
-    const plain = formatValue(measure.profile, value);
+    const plain = formatValue(measure.profile, value, side);
     const showsTime = measure.profile.isWait && !measure.isDiff;
     const cell = element("td", showsTime ? plain : measure.format(value, side));
     cell.title = showsTime ? measure.format(value, side) : plain;

@@ -93,8 +93,10 @@ function formatMicroseconds(value, digits = 4) {
   return `${formatCount(Number((value / size).toPrecision(digits)))} ${unit}`;
 }
 
-/** @param {Profile} profile @param {number} value */
-function formatValue({ isWait }, value) {
+/** @param {Profile} profile @param {number} value @param {Side} side */
+function formatValue({ isWait, data }, value, side = "after") {
+  const unit = data[side]?.unit;
+  if (unit) return `${formatCount(value)} ${visible(unit)}`;
   return isWait ? formatMicroseconds(value) : formatCounted(value, "sample");
 }
 

@@ -44,14 +44,17 @@ static int read_file(struct pprof_decoder *decoder, struct reader in, const char
 		return pprof_decoder_log_error(decoder, err, name);
 	if (*header->unit.type && !header->period && !header->wanted)
 		log_warning("%s measures %s in %s, and not CPU time%s%s", name, header->unit.type,
-			    header->unit.name, header->value_count > 1 ? ": --sample-type chooses from " : "", header->value_count > 1 ? header->type_names : "");
+			    header->unit.name,
+			    header->value_count > 1 ? ": --sample-type chooses from " : "",
+			    header->value_count > 1 ? header->type_names : "");
 	while (!err && reader_left(&in))
 		err = pprof_decoder_load_interval(decoder, &in) ?:
 								  pprof_decoder_add_samples(decoder);
 	return err ? pprof_decoder_log_damage(decoder, err, name) : 0;
 }
 
-int pprof_read_type(const void *data, size_t size, const char *name, const char *sample_type, struct profile **profile)
+int pprof_read_type(const void *data, size_t size, const char *name, const char *sample_type,
+		    struct profile **profile)
 {
 	struct pprof_decoder *decoder = pprof_decoder_new();
 	int err;

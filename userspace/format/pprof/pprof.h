@@ -14,9 +14,11 @@ bool pprof_recognize(const void *data, size_t size);
  * gives what stands before the damage, and a warning. Errors are logged, under `name`.
  * With no `sample_type`, it chooses one.
  */
-int pprof_read_type(const void *data, size_t size, const char *name, const char *sample_type, struct profile **profile);
+int pprof_read_type(const void *data, size_t size, const char *name, const char *sample_type,
+		    struct profile **profile);
 
-static inline int pprof_read(const void *data, size_t size, const char *name, struct profile **profile)
+static inline int pprof_read(const void *data, size_t size, const char *name,
+			     struct profile **profile)
 {
 	return pprof_read_type(data, size, name, NULL, profile);
 }

@@ -308,7 +308,7 @@ int pprof_decoder_read(struct pprof_decoder *decoder, struct profile *profile,
 					  0,
 			  .period = decoder->header.period,
 			  .host = profile_add_text(profile, decoder->header.host),
-.unit = decoder->header.unit },
+			  .unit = decoder->header.unit },
 		.samples = decoder->samples.items,
 		.count = decoder->samples.count,
 	};
@@ -354,6 +354,11 @@ int pprof_decoder_log_error(const struct pprof_decoder *decoder, int err, const 
 	case ENODATA:
 		return log_error(err, "%s is cut short: get a whole copy", name);
 	case EBADMSG:
+		if (decoder->tables.has_id_0)
+			return log_error(
+				err,
+				"%s is damaged, or is not valid pprof: a function, location or mapping has the reserved id 0; check its source",
+				name);
 		return log_error(
 			err, "%s is damaged, or is not one pprof profile: check its source", name);
 	case EFBIG:
@@ -367,7 +372,8 @@ int pprof_decoder_log_error(const struct pprof_decoder *decoder, int err, const 
 			"%s is too large: the limits are %d frames a stack, %d lines a location and %d entries a table",
 			name, PPROF_MAX_DEPTH, PPROF_MAX_LINES, PPROF_MAX_ENTRIES);
 	case ENOKEY:
-		return log_error(err, "%s has no sample type '%s': it has %s", name, decoder->header.wanted, decoder->header.type_names);
+		return log_error(err, "%s has no sample type '%s': it has %s", name,
+				 decoder->header.wanted, decoder->header.type_names);
 	case EDOM:
 		return log_error(err, "%s holds negative values: give both profiles to cprof diff",
 				 name);

@@ -75,7 +75,8 @@ static void put_first_type(struct member *member)
 	if (*unit->type)
 		put_value_type(member, PPROF_SAMPLE_TYPE, unit->type, unit->name);
 	else
-		put_value_type(member, PPROF_SAMPLE_TYPE, mode_specs[member->info->mode].pprof.count, name);
+		put_value_type(member, PPROF_SAMPLE_TYPE,
+			       mode_specs[member->info->mode].pprof.count, name);
 }
 
 static void put_header(struct member *member, const struct pprof_encoder *encoder)
@@ -98,7 +99,10 @@ static void put_header(struct member *member, const struct pprof_encoder *encode
 	if (has_time(info))
 		put_value_type(member, PPROF_SAMPLE_TYPE, mode->pprof.time, mode->pprof.time_unit);
 	put_value_type(member, PPROF_PERIOD_TYPE, mode->pprof.time, mode->pprof.time_unit);
-	protobuf_put_number(&member->out, PPROF_PERIOD, mode->is_time ? 1 : has_time(info) ? info->period : 0);
+	protobuf_put_number(&member->out, PPROF_PERIOD,
+			    mode->is_time  ? 1 :
+			    has_time(info) ? info->period :
+					     0);
 	protobuf_put_number(&member->out, PPROF_TIME, info->start + encoder->time_shift);
 }
 

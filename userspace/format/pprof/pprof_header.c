@@ -67,5 +67,6 @@ void pprof_header_read(struct pprof_header *header, struct pprof_tables *tables,
 			read_comments(header, tables, field.bytes);
 	}
 	list_types(header, &types);
-	pprof_tables_fail(tables, types.count ? pprof_values_choose(header, &types, message) : -EBADMSG);
+	pprof_tables_fail(tables,
+			  types.count ? pprof_values_choose(header, &types, message) : -EBADMSG);
 }

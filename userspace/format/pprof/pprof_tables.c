@@ -31,6 +31,7 @@ static int add_entry(struct pprof_tables *tables, struct pprof_table *table, uin
 	struct pprof_entry entry = { .id = id, .start = tables->bytes.size, .size = bytes->size };
 	uintptr_t place = table->entries.count + 1;
 
+	tables->has_id_0 |= !id;
 	if (!id || find(table, id))
 		return -EBADMSG;
 	if (place > PPROF_MAX_ENTRIES || tables->bytes.size + bytes->size >= UINT32_MAX)

@@ -28,6 +28,7 @@ struct pprof_tables {
 	struct profile *profile; /* not owned */
 	bool drops_offsets;
 	bool is_own; /* cprof wrote the file */
+	bool has_id_0; /* which is one cause of -EBADMSG */
 	int error; /* the first: -EBADMSG, -E2BIG past a limit, or -ENOMEM */
 };
 

@@ -1,6 +1,7 @@
 #include "format/pprof/pprof_values.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <strings.h>
 
 #include "base/clock.h"
@@ -20,7 +21,7 @@ enum meaning {
 	MEANING_COUNT,
 };
 
-/* What the samples hold in one column. */
+/* What the samples of another tool hold in one column. */
 struct column {
 	uint64_t count; /* of values above 0 */
 	unsigned __int128 sum;
@@ -28,6 +29,11 @@ struct column {
 	uint64_t per_sample; /* the value of each of the samples that the file counts */
 	bool is_uneven; /* there is no such value */
 };
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return !strncasecmp(text, prefix, strlen(prefix));
+}
 
 /* 0 if it is no unit of time. */
 static uint64_t nanoseconds_of(const char *unit)
@@ -43,31 +49,40 @@ static uint64_t nanoseconds_of(const char *unit)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++)
-		if (!strncasecmp(unit, units[i].name, strlen(units[i].name)) ||
-		    !strcasecmp(unit, units[i].symbol))
+		if (starts_with(unit, units[i].name) || !strcasecmp(unit, units[i].symbol))
 			return units[i].size;
 	return 0;
+}
+
+/* "time" and "samples" do not tell of what they are the time, but the type of the period does. */
+static const char *name_of(const struct value_types *types, size_t column)
+{
+	const struct value_type *type = &types->items[column];
+
+	if (nanoseconds_of(type->unit) && *types->period_type.name &&
+	    (!strcasecmp(type->name, "time") || starts_with(type->name, "sample")))
+		return types->period_type.name;
+	return type->name;
 }
 
 /* Writers have "cpu", "CPU", "cpu-time" and "process_cpu", and "sample" and "cpu-samples". */
 static enum meaning meaning_of(const struct value_types *types, size_t column)
 {
 	const struct value_type *type = &types->items[column];
-	const char *name = type->name;
+	const char *name = name_of(types, column);
 
 	if (!nanoseconds_of(type->unit)) {
-		if (!strncasecmp(type->unit, "byte", strlen("byte")))
+		if (starts_with(type->unit, "byte"))
 			return MEANS_BYTES;
-		if (!strncasecmp(name, "cpu", strlen("cpu")))
-			name += strlen("cpu") + strspn(name + strlen("cpu"), "-_ ");
-		return !*name || !strcasecmp(name, "samples") || !strcasecmp(name, "sample") ?
-			       MEANS_SAMPLES :
-			       MEANS_OTHER;
+		if (!strcasecmp(name, "cpu") &&
+		    (starts_with(type->unit, "count") || starts_with(type->unit, "sample")))
+			return MEANS_SAMPLES;
+		return fnmatch("?(cpu?([-_ ]))sample?(s)", name, FNM_EXTMATCH | FNM_CASEFOLD) ?
+			       MEANS_OTHER :
+			       MEANS_SAMPLES;
 	}
-	/* Such a name does not tell of what it is the time. */
-	if (!strcasecmp(name, "time") || !strncasecmp(name, "sample", strlen("sample")))
-		name = *types->period_type.name ? types->period_type.name : "cpu";
-	if ((strcasestr(name, "cpu") && !strcasestr(name, "off")) || strcasestr(name, "task-clock"))
+	if ((strcasestr(name, "cpu") && !strcasestr(name, "off")) ||
+	    strcasestr(name, "task-clock") || starts_with(name, "sample"))
 		return MEANS_CPU_TIME;
 	return strcasestr(name, "wall") ? MEANS_WALL_TIME : MEANS_WAITING;
 }
@@ -119,7 +134,8 @@ static void measure(const struct value_types *types, struct reader message, stru
 	}
 }
 
-/* One that holds something, then the file's default, then by meaning, then the last, as in pprof. */
+/* One that holds something, then the file's default, then by meaning, then the last, as in pprof.
+ */
 static size_t choose_column(const struct value_types *types, const struct column *columns)
 {
 	size_t best = 0, best_rank = 0, preferred = find_column(types, types->preferred);
@@ -157,11 +173,18 @@ static bool count_samples(struct pprof_header *header, const struct column *colu
 
 static void take_cpu_time(struct pprof_header *header, const struct column *column, uint64_t unit)
 {
-	bool is_whole = (unsigned __int128)column->divisor * unit % MICROSECOND == 0;
+	bool is_whole =
+		(unsigned __int128)(header->format ? 1 : column->divisor) * unit % MICROSECOND == 0;
 
 	header->multiplier = unit;
 	header->period = header->divisor = is_whole ? MICROSECOND : 1;
 	header->unit = unit_of_cpu_time(header->period);
+}
+
+static bool fits_microseconds(const struct column *nanoseconds)
+{
+	return nanoseconds->divisor % MICROSECOND == 0 ||
+	       nanoseconds->sum / nanoseconds->count >= SHORTEST_MEAN_WAIT;
 }
 
 /* A time that is of no mode, such as Go's "delay", is taken for off-CPU time. */
@@ -198,19 +221,18 @@ static void take_column(struct pprof_header *header, const struct value_types *t
 		header->period = header->unit.decimals ? 0 : header->period;
 		return;
 	}
-	if (!header->wanted &&
+	if (!header->wanted && !header->format &&
 	    (meaning == MEANS_CPU_TIME || (meaning == MEANS_WALL_TIME && column->per_sample)) &&
 	    count_samples(header, column, unit))
 		return;
 	if (meaning == MEANS_CPU_TIME) {
 		take_cpu_time(header, column, unit);
 	} else if (meaning == MEANS_WAITING &&
-		   (unit > 1 || column->divisor % MICROSECOND == 0 ||
-		    column->sum / column->count >= SHORTEST_MEAN_WAIT)) {
+		   (unit > 1 || (!header->format && fits_microseconds(column)))) {
 		take_waits(header, types, unit);
 	} else {
 		header->period = 0;
-		header->unit = unit_of(type->name, type->unit);
+		header->unit = unit_of(name_of(types, header->value_column), type->unit);
 	}
 }
 
@@ -218,7 +240,8 @@ int pprof_values_choose(struct pprof_header *header, const struct value_types *t
 			struct reader message)
 {
 	struct column columns[PPROF_MAX_VALUES] = { 0 };
-	bool is_own_count = header->format && !header->wanted && meaning_of(types, 0) == MEANS_SAMPLES;
+	bool is_own_count =
+		header->format && !header->wanted && meaning_of(types, 0) == MEANS_SAMPLES;
 
 	header->value_count = header->waits_column = types->count;
 	header->multiplier = header->divisor = 1;
@@ -228,7 +251,7 @@ int pprof_values_choose(struct pprof_header *header, const struct value_types *t
 	    header->period > INT64_MAX)
 		header->period = 0;
 	/* The first interval of a segment must not decide how the others are read. */
-	if (!header->format || header->wanted || types->count == 1)
+	if (!header->format)
 		measure(types, message, columns);
 	if (header->wanted)
 		header->value_column = find_column(types, header->wanted);

@@ -150,15 +150,15 @@ Test(text_read, offsets_and_lines_are_told_from_names)
 Test(text_read, malformed_input_is_refused_with_its_line, .init = cr_redirect_stderr)
 {
 	static const char *const cases[][2] = {
-		{ "a 1\n\nno count\n", "in:3: expected a folded" },
-		{ "a 1.5\n", "in:1: expected a folded" },
+		{ "a 1\n\nno count\nnor here\n", "in:3: expected a folded" },
+		{ "a 1,5\n", "in:1: expected a folded" },
 		{ "a -1\n", "in:1: expected a folded" },
 		{ "a 9223372036854775807\nb 1\n", "in:2: the counts add up" },
 		{ "a 99999999999999999999999\n", "in:1: the counts add up" },
 		{ "@[, a]: 1\n@[\n    f\n", "in:2: this entry has no closing" },
 		{ "@[\n    f\n@[\n    g\n, a]: 1\n", "in:1: this entry has no closing" },
 		{ "@[\n    f\n, a]: many\n", "in:3: expected a whole count" },
-		{ "@[\n, a]: 1\n    f\n, a]: 1\n", "in:3: expected an entry" },
+		{ "@[\n, a]: 1\n    f\n, a]: 1\n", "in:4: expected an entry" },
 		{ "Attaching 1 probe...\n    f\n, a]: 1\n", "in:3: expected an entry" },
 	};
 	char line[512];
