@@ -131,7 +131,8 @@ STACK = "(anonymous namespace)::Box::operator->(int (*)(char));get;[libc.so.6 (d
 
 
 @pytest.mark.parametrize("fields", [
-    "   812   419.141252:    2004008 cpu-clock:ppp: ", "   810/812   [001] K   419.141252: cycles: ",
+    "   812   419.141252:    2004008 cpu-clock:ppp: ",
+    "   810/812   [001] K   419.141252: cycles: ",
     "   812 cpu-clock: ", "   812 ", "   812    2004008 task-clock:u: ",
     "   812 [001]   424.357999: raw_syscalls:sys_exit: NR 0 = 5",
 ])
@@ -144,7 +145,8 @@ def test_perf_script_is_read_whatever_its_fields(save, fields):
 
 def test_perf_script_tells_pids_kernel_frames_offsets_and_java_that_was_inlined(save):
     path = save(f"app 810/812 1.000000: cycles:\n{CHAIN}"
-                "java 5/6 1.000001: cycles:\n\t    7f0000001000 La;::f->Lb;::g+0x10 (/tmp/perf-5.map)\n")
+                "java 5/6 1.000001: cycles:\n"
+                "\t    7f0000001000 La;::f->Lb;::g+0x10 (/tmp/perf-5.map)\n")
     rows = json.loads(cprof("report", "-f", "json", path).out)["rows"]
     kinds = {row["function"]: row["kind"] for row in rows}
     assert (kinds["read_zero"], kinds["Lb;::g"]) == ("kernel", "jit")
@@ -179,6 +181,7 @@ def test_a_known_kind_is_named_with_its_converter(save, data, words):
 
 def test_folded_text_may_start_as_another_kind_does():
     assert cprof("report", "-f", "folded", "-", input="<svg x>;f 1\n").out == "<svg x>;f 1\n"
+    assert cprof("report", "-f", "folded", "-", input='{"log": 1}\na;f 1\n').out == "a;f 1\n"
 
 
 def test_the_command_that_converts_a_cpuprofile_works(save):

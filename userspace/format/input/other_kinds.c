@@ -79,9 +79,10 @@ static const struct {
 	{ "heap_v2/[0-9]*", &legacy_pprof, false },
 	{ "--- @(heapz|contention|mutex|threadz|Thread |growthz|symbol)*", &legacy_pprof, false },
 	{ "@(goroutine|threadcreate) profile: total +([0-9])?(\r)\n*", &legacy_pprof, true },
-	{ "{*([[:space:]])\"nodes\"*\"callFrame\"*", &cpuprofile, false },
-	{ "{*([[:space:]])\"head\"*\"functionName\"*", &old_cpuprofile, false },
-	{ "?(\\[*([[:space:]])){*([[:space:]])\"*\":*", &json, false },
+	{ "{*\"nodes\"*\"callFrame\"*", &cpuprofile, false },
+	{ "{*\"head\"*\"functionName\"*", &old_cpuprofile, false },
+	{ "{*\":*", &json, false },
+	{ "[[][{ \r\n]*\":*", &json, false },
 	{ "<@([?]xml |!DOCTYPE |!doctype |svg |html>)*", &markup, false },
 	{ "@(# callgrind format|events: )*", &callgrind, false },
 	{ "version: 1\ncreator: *", &callgrind, true },
@@ -90,6 +91,18 @@ static const struct {
 	{ "#*\n# Samples: * of event*", &perf_report, false },
 };
 /* clang-format on */
+
+/* Its first line may be a stray one, which looks like anything. */
+static bool has_folded_stack(struct span text)
+{
+	while (text.size) {
+		struct span line = span_trim(span_split(&text, '\n'));
+
+		if (span_contains(line, ";") && text_reader_ends_in_count(line))
+			return true;
+	}
+	return false;
+}
 
 static const struct kind *find_kind(struct span file)
 {
@@ -104,6 +117,8 @@ static const struct kind *find_kind(struct span file)
 	span_take_first(&file, SPAN_BLANKS "\n");
 	(void)text_format(head, sizeof(head), "%.*s", (int)MIN(file.size, sizeof(head) - 1),
 			  file.size ? file.data : "");
+	if (has_folded_stack(span_between(head, strrchr(head, '\n') ?: head)))
+		return NULL;
 	may_be_folded = text_reader_ends_in_count(span_trim(span_split(&file, '\n')));
 	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
 		if ((!may_be_folded || patterns[i].ends_in_number) &&

@@ -10,6 +10,7 @@
 
 #include "base/buffer.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "format/input/perf_line.h"
 #include "format/read_error.h"
 
@@ -77,22 +78,23 @@ static uint32_t add_string(struct profile *profile, struct span text)
 	return text.size ? profile_add_string(profile, text.data, text.size) : 0;
 }
 
-static bool matches(const char *pattern, const char *text)
-{
-	return fnmatch(pattern, text, FNM_EXTMATCH) == 0;
-}
-
 static enum frame_kind kind_of(struct span address, const char *file)
 {
+	/* Other names in square brackets are the kernel and its modules. */
+	static const char *const of_users[] = { "[unknown]", "[vdso]", "[vsyscall]", "[heap]",
+						"[stack",    "[anon",  "[uprobes]",  "[JIT]" };
 	/* Above the kernel lie the vsyscall page, and the -1 with which an unwinder gives up. */
 	bool is_high = address.size == 16 && span_starts_with(address, "ffff") &&
 		       !span_starts_with(address, "ffffffffff");
-	bool is_module = *file == '[' &&
-			 !matches("?@(unknown|vdso|vsyscall|heap|stack|anon|uprobes|JIT)*", file);
+	const char *name = text_basename(file);
 
-	if (matches("*/@(perf-[0-9]*.map|jitted-[0-9]*.so)", file))
+	if (!fnmatch("perf-[0-9]*.map", name, 0) || !fnmatch("jitted-[0-9]*.so", name, 0))
 		return FRAME_JIT;
-	return is_high || is_module || matches("*@(/vmlinux?(-*)|.ko?(.[gx]z|.zst))", file) ?
+	for (size_t i = 0; i < ARRAY_SIZE(of_users); i++)
+		if (text_starts_with(file, of_users[i]))
+			return is_high ? FRAME_KERNEL : FRAME_NATIVE;
+	return is_high || *file == '[' || text_starts_with(name, "vmlinux") ||
+			       text_ends_with(name, ".ko") || strstr(name, ".ko.") ?
 		       FRAME_KERNEL :
 		       FRAME_NATIVE;
 }
@@ -102,7 +104,6 @@ static struct span name_of(struct perf_reader *reader, const struct perf_frame *
 			   const char *file)
 {
 	const struct span unknown = span_of("[unknown]");
-	const char *slash = strrchr(file, '/');
 	bool is_known = *file && !span_equals(parts->file, unknown);
 
 	buffer_resize(&reader->name, 0);
@@ -110,7 +111,7 @@ static struct span name_of(struct perf_reader *reader, const struct perf_frame *
 		buffer_printf(&reader->name, "0x%.*s", (int)parts->address.size,
 			      parts->address.data);
 	else if (is_known && (!parts->symbol.size || span_equals(parts->symbol, unknown)))
-		buffer_printf(&reader->name, "[%s]", slash ? slash + 1 : file);
+		buffer_printf(&reader->name, "[%s]", text_basename(file));
 	else
 		return parts->symbol;
 	return (struct span){ reader->name.data, reader->name.size };
@@ -317,7 +318,8 @@ static void settle_unit(const struct perf_reader *reader)
 	struct profile_info info = { .mode = PROFILE_CPU, .unit.is_foreign = true };
 	const char *event =
 		profile_string(profile, add_string(profile, plain_event(reader->event)));
-	bool is_clock = matches("@(cpu|task)-clock?(/*)", event);
+	bool is_clock =
+		text_starts_with(event, "cpu-clock") || text_starts_with(event, "task-clock");
 
 	if (!reader->periods_differ && (is_clock || !*event || !reader->period)) {
 		profile_rescale(profile, 1, reader->period ?: 1);
