@@ -186,9 +186,9 @@ def test_folded_text_may_start_as_another_kind_does():
 
 def test_the_command_that_converts_a_cpuprofile_works(save):
     nodes = [{"id": 1, "callFrame": {"functionName": "(root)"}, "children": [2]},
-             {"id": 2, "callFrame": {"functionName": "f"}, "hitCount": 2, "children": [3]},
-             {"id": 3, "callFrame": {"functionName": "g"}, "hitCount": 5}]
-    path = save(json.dumps({"nodes": nodes}))
+             {"id": 2, "callFrame": {"functionName": "f"}, "children": [3]},
+             {"id": 3, "callFrame": {"functionName": "g"}}]
+    path = save(json.dumps({"nodes": nodes, "samples": [3, 2, 3, 3, 2, 3, 3]}))
     command = re.search("with: (jq .*) FILE", cprof("report", path, status=1).err)[1]
     stacks = subprocess.check_output(f"{command} {path}", shell=True, timeout=PATIENCE)
     assert text(save(stacks)) == "(root);f 2\n(root);f;g 5\n"

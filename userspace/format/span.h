@@ -17,7 +17,7 @@ static inline struct span span_between(const char *start, const char *end)
 
 static inline const char *span_end(struct span span)
 {
-	return span.data + span.size;
+	return span.size ? span.data + span.size : span.data;
 }
 
 struct span span_of(const char *text);

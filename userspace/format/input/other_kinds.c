@@ -26,8 +26,9 @@ static const struct kind legacy_pprof = {
 };
 static const struct kind cpuprofile = {
 	"a .cpuprofile of V8",
-	"convert it with: jq -r 'INDEX(.nodes[]; .id) as $n | def f: .callFrame.functionName as $f | "
-	"\"\\($f) \\(.hitCount // 0)\", $f + \";\" + ($n[\"\\(.children[]?)\"] | f); .nodes[0] | f' FILE" THEN_READ
+	"convert it with: jq -r 'INDEX(.nodes[]; .id) as $n | "
+	"(reduce .samples[] as $s ({}; .[\"\\($s)\"] += 1)) as $c | def f: .callFrame.functionName as $f | "
+	"\"\\($f) \\($c[\"\\(.id)\"] // 0)\", $f + \";\" + ($n[\"\\(.children[]?)\"] | f); .nodes[0] | f' FILE" THEN_READ
 };
 static const struct kind old_cpuprofile = {
 	"a .cpuprofile of an old V8",
@@ -56,8 +57,9 @@ static const struct {
 	size_t size;
 	const struct kind *kind;
 } magics[] = {
-	MAGIC("PERFILE2", perf_data),
-	MAGIC("2ELIFREP", perf_data),
+	MAGIC("PERFILE2\x68\0", perf_data),
+	MAGIC("PERFILE2\x10\0", perf_data), /* written to a pipe */
+	MAGIC("2ELIFREP\0", perf_data),
 	MAGIC("FLR\0", jfr),
 	/* gperftools' CPU profile starts with the words 0 and 3, of either size and byte order. */
 	MAGIC("\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0", legacy_pprof),
