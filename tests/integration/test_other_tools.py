@@ -157,7 +157,7 @@ def test_perf_samples_weigh_their_periods_and_one_event_is_read(save):
     rows = [(30, "cycles:u", "f"), (7, "cpu-clock", "f"), (10, "cycles:u", "g"),
             (9, "cpu-clock", "g"), (1, "PERF_RECORD_LOST lost 3", "h")]
     path = save("".join(
-        f"{'dd':>16} 812 1.000000: {period:10} {event}:  {0x401000:16x} {name}+0x1 (/bin/dd)\n"
+        f"{'dd':>20} 812 1.000000: {period:10} {event}:  {0x401000:16x} {name}+0x1 (/bin/dd)\n"
         for period, event, name in rows))
     done = cprof("report", "-f", "folded", path)
     assert done.out == "dd;f 30\ndd;g 10\n" and caption(path) == "40 cycles"

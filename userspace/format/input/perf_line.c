@@ -168,11 +168,13 @@ bool perf_line_heading(struct span line, struct perf_heading *heading)
 	struct span rest = line;
 
 	for (int i = 0; i <= MAX_COMM_WORDS && rest.size; i++) {
-		if (read_fields(rest, heading)) {
+		/* A comm such as "dd" looks like an address, so a bare frame is the last resort. */
+		if (read_fields(rest, heading) && (i || heading->tid.size || heading->time.size ||
+						   heading->period.size || heading->event.size)) {
 			heading->comm = span_trim(span_between(line.data, rest.data));
 			return true;
 		}
 		take_word(&rest);
 	}
-	return false;
+	return read_fields(line, heading);
 }

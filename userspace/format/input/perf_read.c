@@ -45,7 +45,7 @@ static bool is_padded_frame(struct span line)
 	       (frame.file.size || span_starts_with(line, "\t"));
 }
 
-/* A folded line ends in a count, and so may the details of a tracepoint. */
+/* A folded line ends in a count, and so may a tracepoint's details, but perf pads the comm. */
 bool perf_recognize(const struct text_reader *reader)
 {
 	struct text_reader ahead = *reader;
@@ -60,14 +60,13 @@ bool perf_recognize(const struct text_reader *reader)
 		seen++;
 		if (!has_count && is_padded_frame(line))
 			return true;
-		if ((has_count && span_contains(line, ";")) || !perf_line_heading(line, &heading))
+		if (!perf_line_heading(line, &heading))
 			continue;
-		if (heading.tid.size && heading.time.size >= strlen("0.000000:") &&
-		    heading.event.size)
-			return true;
-		if (!has_count &&
-		    (heading.frame.size || heading.time.size ||
-		     (heading.tid.size && heading.event.size && !heading.details.size)))
+		if (has_count ?
+			    span_starts_with(line, " ") && heading.time.size && heading.event.size :
+			    heading.frame.size || heading.time.size ||
+				    (heading.tid.size && heading.event.size &&
+				     !heading.details.size))
 			return true;
 	}
 	return false;
