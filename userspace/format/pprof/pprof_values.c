@@ -1,7 +1,6 @@
 #include "format/pprof/pprof_values.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <strings.h>
 
 #include "base/clock.h"
@@ -77,9 +76,10 @@ static enum meaning meaning_of(const struct value_types *types, size_t column)
 		if (!strcasecmp(name, "cpu") &&
 		    (starts_with(type->unit, "count") || starts_with(type->unit, "sample")))
 			return MEANS_SAMPLES;
-		return fnmatch("?(cpu?([-_ ]))sample?(s)", name, FNM_EXTMATCH | FNM_CASEFOLD) ?
-			       MEANS_OTHER :
-			       MEANS_SAMPLES;
+		if (starts_with(name, "cpu"))
+			name += strlen("cpu") + strspn(name + strlen("cpu"), "-_ ");
+		return !strcasecmp(name, "samples") || !strcasecmp(name, "sample") ? MEANS_SAMPLES :
+										     MEANS_OTHER;
 	}
 	if ((strcasestr(name, "cpu") && !strcasestr(name, "off")) ||
 	    strcasestr(name, "task-clock") || starts_with(name, "sample"))
