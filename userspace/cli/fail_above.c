@@ -22,14 +22,15 @@ const char *fail_above_parse(const char *text, void *percent)
 	return NULL;
 }
 
-static void log_regressions(const struct regressions *regressions, const struct mode_spec *mode)
+static void log_regressions(const struct regressions *regressions, const struct mode_spec *mode,
+			    const char *unit)
 {
 	const struct comparison *comparison = &regressions->comparison;
 	const struct {
 		const char *unit, *basis;
 		int digits;
 	} bases[] = {
-		[BASIS_VALUES] = { mode->unit, "by plain values", 19 },
+		[BASIS_VALUES] = { unit, "by plain values", 19 },
 		[BASIS_TIME] = { "s", mode->is_time ? "by total waiting time" : "by total CPU time", 5 },
 		[BASIS_LOAD] = { mode->load_unit, "per second of recorded time", 4 },
 	}, *words = &bases[comparison->basis];
@@ -56,13 +57,24 @@ int fail_above_check(double percent, enum basis basis, const struct profile *bef
 {
 	struct regressions regressions = { .comparison = comparison_of(before, after, basis),
 					   .limit = percent };
-	int err = regressions_find(&regressions, before, after, options);
-	int status = regressions.found.count ? EXIT_REGRESSION : 0;
+	const struct profile_info *info = profile_info(after);
+	struct unit unit = info->unit;
+	int err, status;
 
+	if (regressions.comparison.basis == BASIS_VALUES &&
+	    !unit_is_alike(&profile_info(before)->unit, &unit))
+		return log_error(EXIT_FAILURE,
+				 "--fail-above can't compare %s with %s: give files of one unit",
+				 unit_words(&profile_info(before)->unit, "samples").text,
+				 unit_words(&unit, "samples").text);
+	unit.decimals = regressions.comparison.decimals;
+	err = regressions_find(&regressions, before, after, options);
+	status = regressions.found.count ? EXIT_REGRESSION : 0;
 	if (err)
 		read_error_log(err, NULL);
 	else
-		log_regressions(&regressions, &mode_specs[profile_info(after)->mode]);
+		log_regressions(&regressions, &mode_specs[info->mode],
+				unit_words(&unit, mode_specs[info->mode].unit).text);
 	regressions_free(&regressions);
 	return err ? EXIT_FAILURE : status;
 }

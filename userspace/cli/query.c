@@ -191,11 +191,15 @@ static int add_profile(const struct query *query, struct profile *profile, struc
 	if (*sum)
 		err = renamer ? renaming_merge(*sum, profile, &filter, renamer) :
 				profile_merge(*sum, profile, &filter);
-	profile_free(profile);
 	if (err == -ENOMEM)
 		read_error_log(err, NULL);
+	else if (err == -EDOM)
+		log_error(err, "%s and %s do not add up: give files of one unit",
+			  unit_words(&profile_info(*sum)->unit, "samples").text,
+			  unit_words(&profile_info(profile)->unit, "samples").text);
 	else if (err)
 		log_error(err, "can't sum the profiles: %s; give fewer at a time", strerror(-err));
+	profile_free(profile);
 	return err ? EXIT_FAILURE : 0;
 }
 
@@ -204,11 +208,11 @@ static int refuse_empty_files(struct query *query, const char *name)
 	if (!filter_is_set(&query->selection.filter))
 		return log_error(EXIT_FAILURE, "there are no samples in %s: " CURE_FOR_NO_SAMPLES,
 				 name);
-	return selection_refuse(&query->selection, "no samples in %s match: loosen the filters%s",
-				name,
-				filters_labels_but_comm(&query->selection.filter) ?
-					" (only pprof files hold pids, units and containers)" :
-					"");
+	return selection_refuse(
+		&query->selection, "no samples in %s match: loosen the filters%s", name,
+		filters_labels_but_comm(&query->selection.filter) ?
+			" (only pprof files hold pids, units and containers; perf script -F +pid holds pids)" :
+			"");
 }
 
 int query_read_files(struct query *query, char *const *paths, size_t count,

@@ -23,8 +23,8 @@ const struct option_command report_command = {
 	.usage = "cprof report [OPTIONS] [FILE...]",
 	.summary = "Read the history, or saved profiles.",
 	.description =
-		"A FILE holds pprof, folded or bpftrace text; - is standard input. Several are\n"
-		"summed. Without one, the history is read.\n" QUERY_TIME_HELP,
+		"A FILE holds pprof, or folded, bpftrace or perf script text; - is standard\n"
+		"input. Several are summed. Without one, the history is read.\n" QUERY_TIME_HELP,
 	.examples = "cprof report --since 03:05 --until 03:15 -o incident.html\n"
 		    "cprof report --since 10m --by process -f top\n"
 		    "cprof report --since 03:05 --until 03:15 --stalls -f top\n"
