@@ -63,7 +63,7 @@ class FakeServer(http.server.ThreadingHTTPServer):
                     handler.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n%s"
                                         % (size or len(body), body))
                 if body is None or (size or 0) > 1 << 40:
-                    self.closing.wait(PATIENCE)
+                    self.closing.wait()
 
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"

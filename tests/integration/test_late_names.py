@@ -11,10 +11,10 @@ from types import SimpleNamespace
 import pytest
 
 from debuginfods import Debuginfod, FakeServer, environment
-from harness import CPROF, RATE, ROOT, cprof, on_terminal
+from harness import CPROF, RATE, ROOT, cprof, on_terminal, wait_until
 from native import build_id, copy, hottest, places_of, ready, run, shell
 from pprof_files import Code, History, Sample, Segment, encode
-from tmux import Terminal
+from tmux import Terminal, live_top
 
 pytestmark = pytest.mark.host_only
 NOON, NOBODY = 1798200000, 65534
@@ -135,14 +135,15 @@ def test_a_program_with_symbols_and_no_dwarf_is_downloaded_itself(late, server, 
 
 
 @pytest.mark.parametrize("fault, cause", [
-    ("other build", "is of another build"), ("web page", "no ELF file"),
+    ("other build", "is of another build"), ("web page", "no debug file,"),
+    ("half", "cut short"),
     ("cut short", "broke off"), ("too large", "half of the free disk"), ("silent", "too slow"),
     ("absent", "Connection refused"), ("unset", "DEBUGINFOD_URLS=https://debuginfod.")])
 def test_a_bad_server_costs_a_warning_and_those_names(late, server, tmp_path, fault, cause):
     debug = late.debug_file.read_bytes()
     answer = {"other build": ((late.folder / "served/named").read_bytes(),),
               "web page": (b"<html>",), "cut short": (debug[:-100], len(debug)),
-              "too large": (debug, 1 << 60)}.get(fault, (None,))
+              "half": (debug[:len(debug) // 2],), "too large": (debug, 1 << 60)}.get(fault, (None,))
     path = one_sample(tmp_path, late.code(HOT), "main")
     with FakeServer(*answer) as fake, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -254,6 +255,8 @@ def test_a_folder_may_hold_anything_beside_the_debug_file(late, tmp_path):
     assert result.out == cprof("report", path).out
     result.assert_error(0, "warning: no debug file was found for srv", late.build_id)
     (tmp_path / "more").mkdir()
+    (tmp_path / "more/half").write_bytes(debug[:len(debug) // 2])
+    assert "is cut short" in cprof("report", path, "--debug-dir", tmp_path / "more").err
     (tmp_path / "more/link").symlink_to(late.debug_file)
     result = cprof("report", path, "--debug-dir", "dir", "--debug-dir", "more", cwd=tmp_path)
     assert result.profile.at(HOT) and not result.err
@@ -287,7 +290,7 @@ def test_lines_with_nowhere_to_look_say_so(late):
 def test_a_live_run_downloads_for_any_user_s_program_but_not_by_a_setting(server, tmp_path):
     program = copy("named", tmp_path / "program")
     shell(f"strip program; chown {NOBODY} program; echo 'debuginfod = yes' >settings", tmp_path)
-    more = {"prefix": server.enter, "env": environment(tmp_path / "cache", server.url)}
+    more = {"prefix": server.enter, "env": environment("cache/a/b", server.url), "cwd": tmp_path}
     result = run(program, options=["--config", tmp_path / "settings"], **more)
     assert hottest(result.profile).startswith("program@0x") and "is ignored" in result.err
     assert not (tmp_path / "cache").exists()
@@ -302,7 +305,20 @@ def test_a_live_run_loses_nothing_to_a_silent_server(tmp_path):
         result = run(tmp_path / "program", options=["--debuginfod", "-i", "50ms"],
                      env=environment(tmp_path / "cache", fake.url, DEBUGINFOD_TIMEOUT="1"))
     assert hottest(result.profile).startswith("program@0x")
-    assert "too slow" in result.err and " 0 lost" in result.err
+    assert "too slow" in result.err and " 0 lost" in result.err and "fetch them" not in result.err
+
+
+def test_top_quits_without_waiting_for_a_download(tmp_path):
+    shell(f"strip {copy('split', tmp_path / 'program')}", tmp_path)
+    with FakeServer(None) as fake:
+        settings = environment(tmp_path / "cache", fake.url, DEBUGINFOD_TIMEOUT="1000")
+        terminal = Terminal(tmp_path, ["env", *map("=".join, settings.items()), "no_proxy=*",
+                                       *live_top(CPROF, "--debuginfod", "--", "./program", 1000)])
+        try:
+            wait_until(lambda: fake.requests)
+            assert "too slow" not in terminal.press("q").wait()
+        finally:
+            terminal.close()
 
 
 def test_the_summary_and_doctor_name_the_distribution_s_server(late, spawn, tmp_path):

@@ -59,6 +59,7 @@ def caption(*args):
     ("samples/count cpu/us", [1, 70], [1, 30], 0, "100 microseconds of cpu", 70),
     ("cpu-time/us alloc/bytes lock_time/ns", [7, 1, 5], [3, 9, 5], 0, "10 microseconds of cpu", 7),
     ("cpu/ns alloc/bytes objects/count", [0, 8, 1], [0, 2, 1], 0, "10 bytes of alloc", 8),
+    ("sample/count wall/ns", [3, 30], [1, 10], 0, "4 samples of wall", 3),
     ("wall/microseconds", [6], [4], 0, "10 microseconds of wall", 6),
     ("delay/nanoseconds contentions/count", [3 * MS, 1], [MS, 1], 0, "4.000ms off CPU", 3000),
     ("contentions/count delay/nanoseconds", [1, 300], [1, 200], 0, "500 nanoseconds of delay", 300),
@@ -93,6 +94,22 @@ def test_cpu_profiles_of_any_scale_add_up_by_time_and_other_units_do_not(save):
         assert not cprof("report", fine, save(other), status=1).out
 
 
+def test_later_files_are_read_like_the_first(save):
+    short, long = (save(pprof("contentions/count delay/nanoseconds", {"a": [1, time]}))
+                   for time in (2001, 30 * MS + 1))
+    assert cprof("diff", "-f", "folded", short, long).out == f"a 2001 {30 * MS + 1}\n"
+    assert cprof("diff", "-f", "folded", long, short).out == "a 30000 2\n"
+    held, freed = (save(pprof("alloc/bytes inuse/bytes", {"a": [9, size]})) for size in (5, 0))
+    assert text(held, freed) == "a 5\n"
+    cprof("diff", "--absolute", held, save("a 5\n"), status=1)
+
+
+@pytest.mark.parametrize("period", [1, SECOND])
+def test_a_period_that_stands_for_none_gives_no_weight(save, period):
+    timed = save(pprof("samples/count cpu/nanoseconds", {"b": [4, 4 * MS]}, MS))
+    assert text(save(pprof("samples/count", {"a": [4]}, period)), timed) == "a 4\nb 4\n"
+
+
 def test_fractions_are_kept_in_sums_diffs_and_exports(save):
     whole, parts, export = save("m;a 2\n"), save("m;a 1.5\nm;b 0.25\nm;c 3.\n"), save("")
     assert text(whole, parts) == text(parts, whole) == "m;a 3.50\nm;b 0.25\nm;c 3.00\n"
@@ -107,6 +124,7 @@ def test_fractions_are_kept_in_sums_diffs_and_exports(save):
 
 @pytest.mark.parametrize("data, line", [
     ('py;f 20\npy -c "import a\nb";g 10\n', 2),
+    ("Thread 12 stacks:\nmain;a 20\nmain;b 10\n", 1), ("a 30\nDone in 12.5: ok\n", 2),
     ("Seconds to go: 5\n\n@[, a]: 20\nDone.\n@[, b]: 10\n", 4),
 ])
 def test_a_stray_line_costs_a_warning(save, data, line):
@@ -141,6 +159,21 @@ def test_perf_script_is_read_whatever_its_fields(save, fields):
     for saved in data, data.replace("\n", "\r\n").rstrip(), data.replace("\t", " " * 8):
         done = cprof("report", "-f", "folded", "--by", "thread", save(saved))
         assert (done.out, done.err) == (f"#a Worker_1-812;{STACK} 2\n", "")
+
+
+def test_perf_script_may_be_cut_short_and_hold_perf_s_warnings(save):
+    sample = f"pool 1/2 812 1.000000: 1000 cpu-clock:\n{CHAIN}"
+    done = cprof("report", "-f", "folded", save(
+        f"Warning:\nProcessed 9 samples and lost 2.00%!\n\n{sample}{sample[:-30]}"))
+    assert done.out == (f"pool 1/2;{STACK} 1\n"
+                        f"pool 1/2;[truncated];{STACK.split(';', 1)[1]} 1\n")
+    assert "cut short" in done.err and "lost samples" in done.err and "events" not in done.err
+
+
+def test_events_are_told_apart_with_neither_threads_nor_times(save):
+    path = save("".join(f"{'w':>16} {event:>11}:  {0x401000:16x} f\n"
+                        for event in ("cpu-clock", "page-faults", "cpu-clock")))
+    assert (text(path), text("--sample-type", "page-faults", path)) == ("w;f 2\n", "w;f 1\n")
 
 
 def test_perf_script_tells_pids_kernel_frames_offsets_and_java_that_was_inlined(save):

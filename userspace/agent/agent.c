@@ -112,7 +112,8 @@ static int profile(struct run *run)
 				log_info("in %s mode:", profile_mode_name(mode));
 			summary_log(resolver_quality(run->collector.resolver, mode),
 				    &mode_specs[mode], run->end - run->start,
-				    cpu_list_count(&run->config->cpus) > 0);
+				    cpu_list_count(&run->config->cpus) > 0,
+				    run->config->debuginfod);
 		}
 	}
 	return err || (output_err && output_err != -EPIPE) ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -24,6 +24,7 @@ struct agent_config {
 	uint64_t duration, interval; /* nanoseconds; 0 for none */
 	bool user_only, kernel_only, idle;
 	bool frame_pointers_only, lines, debuginfod, exact_waits, wakers;
+	bool quits_at_once; /* after a signal, the last interval does not wait for its names */
 	unsigned int runtimes; /* a bit for each enum runtime_kind whose frames are wanted */
 
 	/* 0 for the default. */

@@ -156,7 +156,9 @@ static int sample(struct run *run, const struct pollfd *watches, uint64_t now)
 	    worker_pool_is_broken(run->pool) ||
 	    (watches[WATCH_TARGET].revents && target_has_ended(&run->target))) {
 		run->end = now;
-		resolver_set_pace(collector->resolver, RESOLVER_PATIENT);
+		resolver_set_pace(collector->resolver,
+				  run->signalled && run->config->quits_at_once ? RESOLVER_HURRIED :
+										 RESOLVER_PATIENT);
 		notify_send("STOPPING=1");
 		return collector_end_interval(collector, true);
 	}

@@ -137,7 +137,7 @@ static void log_truncations(struct buffer *line, const struct quality *quality,
 
 /* A frame counts for as much as its stack, which in microseconds makes sense only as a share. */
 static void log_unnamed(struct buffer *line, const struct quality *quality,
-			const struct mode_spec *mode)
+			const struct mode_spec *mode, bool downloads)
 {
 	struct cause_list list = causes_of_unnamed(quality);
 	uint64_t frames = cause_list_total(&list) + quality->frames[NAMED];
@@ -175,7 +175,7 @@ static void log_unnamed(struct buffer *line, const struct quality *quality,
 		buffer_printf(line, " of frames are %s", list.causes[cause].phrase);
 	}
 	buffer_printf(line, ": %s", cure);
-	if (cause == UNNAMED_STRIPPED && cure == list.causes[cause].cure)
+	if (cause == UNNAMED_STRIPPED && cure == list.causes[cause].cure && !downloads)
 		cause_append_download(line);
 	log_line(line);
 }
@@ -250,7 +250,7 @@ static void log_stale_map(const struct culprit *culprit)
 }
 
 void summary_log(const struct quality *quality, const struct mode_spec *mode, uint64_t duration,
-		 bool on_some_cpus)
+		 bool on_some_cpus, bool downloads)
 {
 	struct cause_list lost = causes_of_loss(quality), truncated = causes_of_truncation(quality);
 	struct cause_list unnamed = causes_of_unnamed(quality);
@@ -274,7 +274,7 @@ void summary_log(const struct quality *quality, const struct mode_spec *mode, ui
 		log_info("%s", mode->advice_if_empty);
 	log_losses(&line, quality, mode);
 	log_truncations(&line, quality, mode);
-	log_unnamed(&line, quality, mode);
+	log_unnamed(&line, quality, mode, downloads);
 	log_missing_runtimes(&line, quality, mode);
 	log_stale_map(&quality->stale_map);
 	buffer_free(&line);

@@ -7,7 +7,7 @@
 
 /* `duration` is in nanoseconds. */
 void summary_log(const struct quality *quality, const struct mode_spec *mode, uint64_t duration,
-		 bool on_some_cpus);
+		 bool on_some_cpus, bool downloads);
 
 /* Of ticks with no sample, if enough to matter; and of tasks that a full map kept out. */
 void summary_warn_of_ticks(const volatile struct bpf_shared *shared);

@@ -144,6 +144,20 @@ static void warn_of_unknown_load(const struct operand *operand)
 			strcmp(operand->text, "-") ? operand->text : "standard input");
 }
 
+/* Where the time is not known, plain values are compared. */
+static int refuse_unlike_units(const struct profile *before, const struct profile *after,
+			       enum basis basis)
+{
+	const struct unit *a = &profile_info(before)->unit, *b = &profile_info(after)->unit;
+
+	if (comparison_of(before, after, basis).basis != BASIS_VALUES || unit_is_alike(a, b))
+		return 0;
+	return log_error(
+		EXIT_FAILURE,
+		"only shares of %s and of %s can be compared: leave out --absolute and --fail-above",
+		unit_words(a, "samples").text, unit_words(b, "samples").text);
+}
+
 static int compare(struct settings *settings, bool may_fail, const struct operand operands[2])
 {
 	const struct view *view = &settings->query.view;
@@ -151,8 +165,10 @@ static int compare(struct settings *settings, bool may_fail, const struct operan
 			     *after = operands[1].result.profile;
 	bool absolute = view->options.absolute;
 	bool per_second = absolute || operands[0].is_range || operands[1].is_range;
-	int status = query_write(&settings->query, before, &operands[1].result), err;
+	enum basis basis = per_second ? BASIS_LOAD : BASIS_TIME;
+	int status = absolute || may_fail ? refuse_unlike_units(before, after, basis) : 0, err;
 
+	status = status ?: query_write(&settings->query, before, &operands[1].result);
 	if (status)
 		return status;
 	for (size_t i = 0; i < 2 && (may_fail ? per_second : absolute); i++)
@@ -162,10 +178,9 @@ static int compare(struct settings *settings, bool may_fail, const struct operan
 		read_error_log(err, NULL);
 		return EXIT_FAILURE;
 	}
-	return may_fail ?
-		       fail_above_check(settings->fail_above, per_second ? BASIS_LOAD : BASIS_TIME,
-					before, after, &view->options) :
-		       0;
+	return may_fail ? fail_above_check(settings->fail_above, basis, before, after,
+					   &view->options) :
+			  0;
 }
 
 static int diff(struct settings *settings, const struct option_result *given,

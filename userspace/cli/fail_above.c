@@ -61,12 +61,6 @@ int fail_above_check(double percent, enum basis basis, const struct profile *bef
 	struct unit unit = info->unit;
 	int err, status;
 
-	if (regressions.comparison.basis == BASIS_VALUES &&
-	    !unit_is_alike(&profile_info(before)->unit, &unit))
-		return log_error(EXIT_FAILURE,
-				 "--fail-above can't compare %s with %s: give files of one unit",
-				 unit_words(&profile_info(before)->unit, "samples").text,
-				 unit_words(&unit, "samples").text);
 	unit.decimals = regressions.comparison.decimals;
 	err = regressions_find(&regressions, before, after, options);
 	status = regressions.found.count ? EXIT_REGRESSION : 0;

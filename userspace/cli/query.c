@@ -156,7 +156,8 @@ static int read_file(const struct query *query, const char *path, struct profile
 	int fd =
 		strcmp(path, "-") ? open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC) : dup(STDIN_FILENO);
 	struct input_options options = { query->text_mode, query->view.no_offsets,
-					 query->sample_type };
+					 query->sample_type,
+					 query->has_read_file ? &query->first_file : NULL };
 	struct stat status;
 	int err;
 
@@ -218,11 +219,13 @@ static int refuse_empty_files(struct query *query, const char *name)
 int query_read_files(struct query *query, char *const *paths, size_t count,
 		     struct store_result *result)
 {
-	query->has_read_file = true;
 	for (size_t i = 0; i < count; i++) {
 		struct profile *profile = NULL;
 		int status = read_file(query, paths[i], &profile);
 
+		if (!status && !query->has_read_file)
+			query->first_file = *profile_info(profile);
+		query->has_read_file = true;
 		if (!status)
 			status = settle_mode(query, name_of(paths[i]), profile_info(profile)->mode);
 		if (status)

@@ -20,6 +20,7 @@ struct query {
 	const char *mode_source; /* what has settled the mode, for messages; or NULL */
 	bool is_diff; /* so a page has no timeline */
 	bool has_read_file;
+	struct profile_info first_file;
 	struct output_sink *sink;
 	struct page_history history; /* of the last page that was read */
 };

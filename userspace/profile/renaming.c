@@ -41,13 +41,14 @@ static struct walk walk_start(const struct profile *profile, uint32_t stack)
 /*
  * The key of the next frame: its id, and the kind of its address, which is not stored. No call
  * ends within a function's first byte, so that is the return from a signal handler, and the frame
- * after it was interrupted. Python's frames stand inside the loop that runs them.
+ * after it was interrupted; only Go makes up such an address, for its outermost frame. Python's
+ * frames stand inside the loop that runs them.
  */
 static uint64_t walk_next(struct walk *walk, const struct profile *profile)
 {
 	uint64_t id = *walk->frames++;
 	const struct frame *frame = profile_frame(profile, id);
-	bool is_at_start = frame->flags & FRAME_HAS_OFFSET && frame->offset <= 1;
+	bool is_at_start = frame->flags & FRAME_HAS_OFFSET && frame->offset <= (walk->depth > 1);
 	enum address_kind kind = walk->is_called && !is_at_start ? ADDRESS_RETURN : ADDRESS_RUNNING;
 
 	walk->depth--;

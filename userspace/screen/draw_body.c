@@ -43,7 +43,9 @@ static void append_headings(const struct screen *screen, struct buffer *out)
 		[RANK_SELF] = "*SELF", [RANK_TOTAL] = "SELF", [RANK_OWN] = "*OWN"
 	};
 	const struct place *place = &screen->place;
-	const char *unit = screen_mode(screen)->is_time ? "TIME" : "SAMPLES";
+	const char *unit = screen_mode(screen)->is_time				    ? "TIME" :
+			   unit_is_plain(&profile_info(screen->contents.sum)->unit) ? "SAMPLES" :
+										      "VALUE";
 
 	if (place->tab == TAB_FUNCTIONS)
 		buffer_printf(out, " %7s%9s%7s%9s  FUNCTION   (t total, o own code)",

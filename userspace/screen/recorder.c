@@ -45,6 +45,7 @@ static _Noreturn void record(struct agent_config *config, const int ends[2])
 
 	close(ends[0]);
 	config->command_output = messages_leave_to_parent();
+	config->quits_at_once = config->debuginfod;
 	config->output.path = "-";
 	config->output.format = &format;
 	if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) || !freopen("/dev/null", "r", stdin) ||

@@ -103,6 +103,7 @@ void elf_links_read(struct elf_links *links, struct elf_file *file)
 	read_supplement_link(links, file, &bytes);
 	links->has_dwarf = elf_file_has_dwarf(file);
 	links->has_symtab = elf_file_section_of_type(file, SHT_SYMTAB) != NULL;
+	links->is_damaged = file->damaged;
 	links->has_code = elf_file_section_named(file, ".text") != NULL;
 	array_for_each(section, &file->sections) {
 		if (!strcmp(section->name, ".text")) {

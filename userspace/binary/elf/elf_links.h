@@ -12,7 +12,7 @@ struct elf_file;
 struct elf_links {
 	char build_id[ELF_BUILD_ID_SIZE];
 	char debug_name[NAME_MAX + 1]; /* from .gnu_debuglink */
-	uint32_t debug_crc, has_dwarf, has_symtab, has_code;
+	uint32_t debug_crc, has_dwarf, has_symtab, has_code, is_damaged;
 	char alt_build_id[ELF_BUILD_ID_SIZE]; /* from .gnu_debugaltlink or .debug_sup */
 	char alt_path[512];
 	uint64_t text_address, text_size; /* the same in a file and in its debug file */

@@ -80,6 +80,11 @@ static int refuse_packed(int err, const char *name)
 			 name);
 }
 
+static struct pprof_wish wish_of(const struct input_options *options)
+{
+	return (struct pprof_wish){ options->sample_type, options->like };
+}
+
 /* The first member tells what the file is. pprof_read() knows what to keep of a damaged rest. */
 static int read_packed(struct span file, const char *name, const struct input_options *options,
 		       struct profile **profile)
@@ -95,7 +100,7 @@ static int read_packed(struct span file, const char *name, const struct input_op
 	}
 	if (!err && pprof_recognize(text.data, text.size)) {
 		buffer_free(&text);
-		return pprof_read_type(file.data, file.size, name, options->sample_type, profile);
+		return pprof_read_type(file.data, file.size, name, wish_of(options), profile);
 	}
 	while (!err && reader_left(&in))
 		err = gzip_unpack(&in, &totals, &text);
@@ -119,7 +124,7 @@ int input_parse(const void *data, size_t size, const char *name,
 	if (other_kinds_refuse(file, name))
 		return -EINVAL;
 	if (pprof_recognize(data, size))
-		return pprof_read_type(data, size, name, options->sample_type, profile);
+		return pprof_read_type(data, size, name, wish_of(options), profile);
 	return read_text(file, name, options, profile);
 }
 

@@ -10,6 +10,7 @@ struct input_options {
 	enum profile_mode mode; /* of text, which does not say; a pprof file has its own */
 	bool no_offsets; /* also drops the "+N" that names in folded text may end in */
 	const char *sample_type; /* which values to take from a file that has several; or NULL */
+	const struct profile_info *like; /* or else like these, of an earlier file; or NULL */
 };
 
 /*

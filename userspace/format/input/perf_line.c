@@ -39,10 +39,20 @@ static bool is_address(struct span text)
 /* Both a symbol and a path may hold brackets: "f(int) (/bin/a (deleted))". */
 static struct span take_file(struct span *text)
 {
+	const char *mark;
 	size_t depth = 0;
 
 	if (!span_ends_with(*text, ")"))
 		return (struct span){ 0 };
+	/* After an offset, the brackets of the path need not pair. */
+	for (struct span rest = *text; (mark = memmem(rest.data, rest.size, "+0x", 3));) {
+		rest = span_between(mark + 3, span_end(*text));
+		if (span_take_first(&rest, SPAN_HEX_DIGITS).size &&
+		    span_drop_prefix(&rest, " (/")) {
+			text->size = rest.data - strlen("(/") - text->data;
+			return span_between(rest.data - 1, span_end(rest) - 1);
+		}
+	}
 	for (size_t i = text->size; i--;) {
 		struct span file;
 
@@ -126,12 +136,10 @@ static struct span find_frame(struct span rest, bool may_be_unpadded)
 static bool read_fields(struct span rest, struct perf_heading *heading)
 {
 	struct word word = take_word(&rest);
-	bool ids_are_sure;
 
 	*heading = (struct perf_heading){ 0 };
 	if (word.width < ADDRESS_WIDTH && read_ids(word, heading))
 		word = take_word(&rest);
-	ids_are_sure = heading->pid.size || is_cpu(word.text);
 	if (is_cpu(word.text))
 		word = take_word(&rest);
 	if (heading->tid.size && consists_of(word.text, "KUHGgMESp"))
@@ -142,18 +150,21 @@ static bool read_fields(struct span rest, struct perf_heading *heading)
 	}
 	/* Else "Worker 1 812" would be thread 1 of Worker, with a period of 812. */
 	if (consists_of(word.text, SPAN_DIGITS) && word.width != ADDRESS_WIDTH &&
-	    word.width != ADDRESS_WIDTH + 1 &&
-	    (word.width >= PERIOD_WIDTH || ids_are_sure || heading->time.size)) {
+	    word.width != ADDRESS_WIDTH + 1 && (word.width >= PERIOD_WIDTH || heading->time.size)) {
 		heading->period = word.text;
 		word = take_word(&rest);
 	}
 	heading->is_record = span_starts_with(word.text, "PERF_RECORD_");
 	if (heading->is_record || (word.text.size > 1 && span_drop_suffix(&word.text, ":"))) {
+		struct span after = rest;
+		struct word next = take_word(&after);
+
 		heading->event = word.text;
 		heading->details = rest;
 		heading->frame = find_frame(rest, true);
 		return heading->is_record || heading->time.size || heading->tid.size ||
-		       heading->period.size || !rest.size;
+		       heading->period.size || !rest.size ||
+		       (next.width >= ADDRESS_WIDTH && is_address(next.text));
 	}
 	if (word.text.size)
 		heading->frame = find_frame(

@@ -27,7 +27,7 @@ struct perf_reader {
 	struct span events[MAX_EVENTS_NAMED];
 	size_t event_count;
 	uint64_t period; /* of the first sample; 0 if it has none */
-	bool periods_differ, tells_of_losses;
+	bool periods_differ, tells_of_losses, frames_have_files;
 	struct buffer name;
 };
 
@@ -46,10 +46,23 @@ static bool is_padded_frame(struct span line)
 }
 
 /* A folded line ends in a count, and so may a tracepoint's details, but perf pads the comm. */
+static bool is_plainly_heading(struct span line, bool has_count)
+{
+	struct perf_heading heading;
+
+	if (!perf_line_heading(line, &heading))
+		return false;
+	if (has_count)
+		return span_starts_with(line, " ") && heading.time.size && heading.event.size;
+	return heading.frame.size || heading.time.size ||
+	       (heading.tid.size && heading.event.size && !heading.details.size);
+}
+
+/* By a vote, since a stray line among folded ones may look like anything. */
 bool perf_recognize(const struct text_reader *reader)
 {
+	size_t frames = 0, headings = 0, stacks = 0;
 	struct text_reader ahead = *reader;
-	struct perf_heading heading;
 	struct span line;
 
 	for (int seen = 0; seen < LINES_TO_RECOGNIZE && text_reader_next(&ahead, &line);) {
@@ -59,17 +72,13 @@ bool perf_recognize(const struct text_reader *reader)
 			continue;
 		seen++;
 		if (!has_count && is_padded_frame(line))
-			return true;
-		if (!perf_line_heading(line, &heading))
-			continue;
-		if (has_count ?
-			    span_starts_with(line, " ") && heading.time.size && heading.event.size :
-			    heading.frame.size || heading.time.size ||
-				    (heading.tid.size && heading.event.size &&
-				     !heading.details.size))
-			return true;
+			frames++;
+		else if (is_plainly_heading(line, has_count))
+			headings++;
+		else
+			stacks += has_count;
 	}
-	return false;
+	return 2 * frames + headings > stacks;
 }
 
 static uint32_t add_string(struct profile *profile, struct span text)
@@ -139,7 +148,8 @@ static int parse_frames(struct perf_reader *reader, const struct perf_frame *par
 	const char *file = profile_string(profile, path);
 	struct span name = name_of(reader, parts, file);
 	struct frame frame = { .kind = kind_of(parts->address, file) };
-	bool is_chain = frame.kind == FRAME_JIT && span_starts_with(name, "L");
+	bool is_chain = frame.kind == FRAME_JIT && span_starts_with(name, "L") &&
+			(span_contains(name, ";") || span_contains(name, "::"));
 	int err = reader->name.error ? read_error_log(-ENOMEM, NULL) : 0;
 
 	if (frame.kind == FRAME_NATIVE && *file != '[')
@@ -233,6 +243,9 @@ static bool wants_event(struct perf_reader *reader, struct span event)
 		reader->event = event;
 		reader->has_event = true;
 	}
+	/* The list of events would not tell of this one. */
+	if (reader->has_event && !event.size != !reader->event.size)
+		text_reader_skip(reader->text);
 	return reader->has_event && span_equals(event, reader->event);
 }
 
@@ -255,6 +268,20 @@ static bool frame_follows(struct text_reader ahead)
 	return text_reader_next(&ahead, &line) && ahead.line == number + 1 && is_padded_frame(line);
 }
 
+/* Each frame names its file, unless -F has left those out or the text ends within the line. */
+static int read_frame(struct perf_reader *reader, struct span line, const struct perf_frame *frame)
+{
+	struct text_reader *text = reader->text;
+
+	if (reader->frames_have_files && !frame->file.size && !text->rest.size) {
+		log_warning("%s is cut short, so its last stack is not whole", text->name);
+		return text_reader_push_id(text,
+					   profile_add_marker(text->profile, PROFILE_TRUNCATED));
+	}
+	reader->frames_have_files |= span_starts_with(frame->file, "/");
+	return push_frame(reader, line, frame);
+}
+
 static int read_line(struct perf_reader *reader, struct span line)
 {
 	struct perf_heading heading = { 0 };
@@ -273,7 +300,13 @@ static int read_line(struct perf_reader *reader, struct span line)
 		in_chain = true;
 	}
 	if (is_frame && in_chain && !is_sure)
-		return err ?: reader->is_wanted ? push_frame(reader, line, &frame) : 0;
+		return err ?: reader->is_wanted ? read_frame(reader, line, &frame) : 0;
+	/* perf's own "Warning:" looks like the name of an event. */
+	if (is_heading && !is_sure && !heading.period.size && !heading.tid.size &&
+	    !heading.frame.size && !heading.is_record && !frame_follows(*reader->text))
+		is_heading = false;
+	reader->tells_of_losses |=
+		span_starts_with(line, "Processed ") && span_contains(line, " and lost ");
 	if (!is_heading && !has_tab && !reader->is_open && frame_follows(*reader->text)) {
 		heading = (struct perf_heading){ .comm = span_trim(line) };
 		is_heading = true;

@@ -42,7 +42,7 @@ static int read_file(struct pprof_decoder *decoder, struct reader in, const char
 
 	if (err)
 		return pprof_decoder_log_error(decoder, err, name);
-	if (*header->unit.type && !header->period && !header->wanted)
+	if (*header->unit.type && !header->period && !header->wish.type)
 		log_warning("%s measures %s in %s, and not CPU time%s%s", name, header->unit.type,
 			    header->unit.name,
 			    header->value_count > 1 ? ": --sample-type chooses from " : "",
@@ -53,7 +53,7 @@ static int read_file(struct pprof_decoder *decoder, struct reader in, const char
 	return err ? pprof_decoder_log_damage(decoder, err, name) : 0;
 }
 
-int pprof_read_type(const void *data, size_t size, const char *name, const char *sample_type,
+int pprof_read_type(const void *data, size_t size, const char *name, struct pprof_wish wish,
 		    struct profile **profile)
 {
 	struct pprof_decoder *decoder = pprof_decoder_new();
@@ -61,7 +61,7 @@ int pprof_read_type(const void *data, size_t size, const char *name, const char 
 
 	if (!decoder)
 		return read_error_log(-ENOMEM, name);
-	pprof_decoder_want(decoder, sample_type);
+	pprof_decoder_want(decoder, wish);
 	err = read_file(decoder, reader_of(data, size), name);
 	*profile = err ? NULL : pprof_decoder_take_profile(decoder);
 	pprof_decoder_free(decoder);

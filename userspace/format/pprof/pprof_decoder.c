@@ -53,9 +53,9 @@ void pprof_decoder_free(struct pprof_decoder *decoder)
 	free(decoder);
 }
 
-void pprof_decoder_want(struct pprof_decoder *decoder, const char *sample_type)
+void pprof_decoder_want(struct pprof_decoder *decoder, struct pprof_wish wish)
 {
-	decoder->header.wanted = sample_type;
+	decoder->header.wish = wish;
 }
 
 static bool starts_with_interval(struct reader message)
@@ -373,7 +373,7 @@ int pprof_decoder_log_error(const struct pprof_decoder *decoder, int err, const 
 			name, PPROF_MAX_DEPTH, PPROF_MAX_LINES, PPROF_MAX_ENTRIES);
 	case ENOKEY:
 		return log_error(err, "%s has no sample type '%s': it has %s", name,
-				 decoder->header.wanted, decoder->header.type_names);
+				 decoder->header.wish.type, decoder->header.type_names);
 	case EDOM:
 		return log_error(err, "%s holds negative values: give both profiles to cprof diff",
 				 name);

@@ -12,9 +12,8 @@ struct pprof_decoder;
 struct pprof_decoder *pprof_decoder_new(void);
 void pprof_decoder_free(struct pprof_decoder *decoder);
 
-/* Before the first load: reads the sample type of that name, and not the one that it would choose.
- */
-void pprof_decoder_want(struct pprof_decoder *decoder, const char *sample_type);
+/* Call it before the first load. */
+void pprof_decoder_want(struct pprof_decoder *decoder, struct pprof_wish wish);
 
 /* Loads the next interval of a segment. -ENODATA: it is not whole, and `in` has not moved. */
 int pprof_decoder_load_interval(struct pprof_decoder *decoder, struct reader *in);

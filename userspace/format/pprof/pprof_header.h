@@ -1,10 +1,11 @@
 /* What a pprof file says of itself: who wrote it, and which of its values cprof reads, and how. */
 #pragma once
 
+#include "format/pprof/pprof.h"
 #include "format/pprof/pprof_tables.h"
 
 struct pprof_header {
-	const char *wanted; /* set before reading: the name of the sample type to read, or NULL */
+	struct pprof_wish wish; /* set before reading */
 
 	uint64_t format; /* cprof's; 0 in a file of another tool */
 	enum profile_mode mode;

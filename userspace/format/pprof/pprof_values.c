@@ -92,7 +92,7 @@ static size_t find_column(const struct value_types *types, const char *name)
 {
 	size_t column = 0;
 
-	while (column < types->count && strcmp(types->items[column].name, name) != 0)
+	while (column < types->count && strcasecmp(types->items[column].name, name) != 0)
 		column++;
 	return column;
 }
@@ -134,8 +134,7 @@ static void measure(const struct value_types *types, struct reader message, stru
 	}
 }
 
-/* One that holds something, then the file's default, then by meaning, then the last, as in pprof.
- */
+/* One that holds something, then the file's default, then by meaning, then the last, as pprof. */
 static size_t choose_column(const struct value_types *types, const struct column *columns)
 {
 	size_t best = 0, best_rank = 0, preferred = find_column(types, types->preferred);
@@ -153,6 +152,12 @@ static size_t choose_column(const struct value_types *types, const struct column
 	return best;
 }
 
+/* A nanosecond and a second are what writers put for none. */
+static bool is_real_period(uint64_t period)
+{
+	return period >= MICROSECOND && period < SECOND;
+}
+
 /* Reads the time as the samples that it is made of, if the file shows how long those are. */
 static bool count_samples(struct pprof_header *header, const struct column *column, uint64_t unit)
 {
@@ -161,9 +166,8 @@ static bool count_samples(struct pprof_header *header, const struct column *colu
 	if (column->per_sample && !column->is_uneven) {
 		if (__builtin_mul_overflow(column->per_sample, unit, &period) || period > INT64_MAX)
 			return false;
-	} else if (column->per_sample || period < MICROSECOND || period >= SECOND ||
+	} else if (column->per_sample || !is_real_period(period) ||
 		   (unsigned __int128)column->divisor * unit % period) {
-		/* Periods of a nanosecond and of a second are what writers put for none. */
 		return false;
 	}
 	header->multiplier = unit;
@@ -181,10 +185,12 @@ static void take_cpu_time(struct pprof_header *header, const struct column *colu
 	header->unit = unit_of_cpu_time(header->period);
 }
 
-static bool fits_microseconds(const struct column *nanoseconds)
+static bool suits_microseconds(const struct pprof_header *header, const struct column *nanoseconds)
 {
-	return nanoseconds->divisor % MICROSECOND == 0 ||
-	       nanoseconds->sum / nanoseconds->count >= SHORTEST_MEAN_WAIT;
+	if (header->wish.like)
+		return mode_specs[header->wish.like->mode].is_time;
+	return !header->format && (nanoseconds->divisor % MICROSECOND == 0 ||
+				   nanoseconds->sum / nanoseconds->count >= SHORTEST_MEAN_WAIT);
 }
 
 /* A time that is of no mode, such as Go's "delay", is taken for off-CPU time. */
@@ -214,21 +220,30 @@ static void take_column(struct pprof_header *header, const struct value_types *t
 {
 	const struct value_type *type = &types->items[header->value_column];
 	enum meaning meaning = meaning_of(types, header->value_column);
+	const char *period_name = header->format ? "" : types->period_type.name;
 	uint64_t unit = nanoseconds_of(type->unit);
 
 	if (meaning == MEANS_SAMPLES) {
 		header->unit.decimals = decimals_of(type->unit);
-		header->period = header->unit.decimals ? 0 : header->period;
+		if (strcasestr(period_name, "wall") || strcasestr(period_name, "off"))
+			header->unit = unit_of(period_name, "samples");
+		if (!unit_is_plain(&header->unit) ||
+		    (!header->format && !is_real_period(header->period)))
+			header->period = 0;
 		return;
 	}
-	if (!header->wanted && !header->format &&
+	if (!header->wish.type && !header->format &&
 	    (meaning == MEANS_CPU_TIME || (meaning == MEANS_WALL_TIME && column->per_sample)) &&
-	    count_samples(header, column, unit))
+	    count_samples(header, column, unit)) {
+		if (meaning == MEANS_WALL_TIME) {
+			header->period = 0;
+			header->unit = unit_of(name_of(types, header->value_column), "samples");
+		}
 		return;
+	}
 	if (meaning == MEANS_CPU_TIME) {
 		take_cpu_time(header, column, unit);
-	} else if (meaning == MEANS_WAITING &&
-		   (unit > 1 || (!header->format && fits_microseconds(column)))) {
+	} else if (meaning == MEANS_WAITING && (unit > 1 || suits_microseconds(header, column))) {
 		take_waits(header, types, unit);
 	} else {
 		header->period = 0;
@@ -240,8 +255,9 @@ int pprof_values_choose(struct pprof_header *header, const struct value_types *t
 			struct reader message)
 {
 	struct column columns[PPROF_MAX_VALUES] = { 0 };
+	const struct profile_info *like = header->wish.like;
 	bool is_own_count =
-		header->format && !header->wanted && meaning_of(types, 0) == MEANS_SAMPLES;
+		header->format && !header->wish.type && meaning_of(types, 0) == MEANS_SAMPLES;
 
 	header->value_count = header->waits_column = types->count;
 	header->multiplier = header->divisor = 1;
@@ -253,8 +269,11 @@ int pprof_values_choose(struct pprof_header *header, const struct value_types *t
 	/* The first interval of a segment must not decide how the others are read. */
 	if (!header->format)
 		measure(types, message, columns);
-	if (header->wanted)
-		header->value_column = find_column(types, header->wanted);
+	if (header->wish.type)
+		header->value_column = find_column(types, header->wish.type);
+	else if (like && *like->unit.type && !like->period &&
+		 find_column(types, like->unit.type) < types->count)
+		header->value_column = find_column(types, like->unit.type);
 	else
 		header->value_column = is_own_count ? 0 : choose_column(types, columns);
 	if (header->value_column == types->count)

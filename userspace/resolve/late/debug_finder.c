@@ -22,6 +22,7 @@ struct find {
 	int code_fd; /* a file that has the code, which tells more than a debug file alone */
 	int debug_fd;
 	struct elf_links debug;
+	bool has_met_damage;
 };
 
 /* Gives -ENOEXEC for what is no ELF file. */
@@ -102,6 +103,7 @@ static void consider(struct find *find, int fd)
 	struct elf_links links;
 
 	if (fd >= 0 && !indexer_read_links(fd, &links) && !strcmp(links.build_id, find->build_id)) {
+		find->has_met_damage |= links.is_damaged;
 		if (links.has_code && find->code_fd < 0)
 			find->code_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 		if (worth_of(&links) > worth_of(&find->debug)) {
@@ -159,7 +161,7 @@ static void tell_flaws(const char *path, unsigned int flaws)
 {
 	if (flaws & INDEX_FLAW_DEBUG_DAMAGED)
 		log_warning(
-			"the debug file of %s is damaged or too large, so names may be missing: get it anew",
+			"the debug file of %s is cut short, damaged or too large, so names may be missing: get it anew",
 			path);
 	else if (flaws & INDEX_FLAW_NO_LINES)
 		log_warning(
@@ -177,6 +179,8 @@ struct index *debug_finder_index(struct debug_finder *finder, const char *build_
 	struct index *index = NULL;
 	int fd = -1, err;
 
+	if (find.has_met_damage && find.debug_fd < 0)
+		tell_flaws(path, INDEX_FLAW_DEBUG_DAMAGED);
 	if (inputs.fd < 0)
 		return NULL;
 	if (inputs.lines && find.debug.has_dwarf && find.debug.alt_build_id[0]) {

@@ -212,9 +212,10 @@ static void tell_missing(struct late_names *names)
 		buffer_printf(&list, " and %zu more", missing - MOST_LISTED);
 	if (list.size)
 		(found ? log_info : log_warning)(
-			"no debug file was found for %s: %s", list.data,
+			"no debug file%s was found for %s: %s",
+			names->finder.lines ? " with DWARF" : "", list.data,
 			names->finder.debuginfod ?
-				"put the one of that build in a folder, and give --debug-dir" :
+				"put the one of that build in a folder, and give --debug-dir; a server that has said no is asked again after 10 minutes" :
 				"add the one of that build to the folder, or give --debuginfod");
 	buffer_free(&list);
 }

@@ -154,8 +154,10 @@ static void consider_cached(struct candidates *list, uid_t owner, const char *ba
 			    const char *folder, const char *id)
 {
 	struct place place = { .root = list->roots[1], .cache_owner = owner, .in_cache = true };
-	char path[PATH_MAX];
+	char path[PATH_MAX], absolute[PATH_MAX];
 
+	if (base && *base && *base != '/')
+		base = realpath(base, absolute);
 	if (base && !text_format(path, sizeof(path), "%s%s/%s/debuginfo", base, folder, id))
 		consider(list, &place, path);
 }

@@ -140,23 +140,39 @@ static int ask_library(const struct debuginfod_request *request)
 	return fd;
 }
 
-/* Takes the descriptor, and returns it if the file has the build id. */
-static int check(int fd, const char *build_id, struct elf_links *links)
+/* Takes the descriptor, and returns it if it is the file that was asked for. */
+static int check(int fd, const struct debuginfod_request *request, struct elf_links *links)
 {
 	int err = indexer_read_links(fd, links);
 
-	if (!err && !strcmp(links->build_id, build_id))
+	if (!err && !strcmp(links->build_id, request->build_id) && !links->is_damaged &&
+	    (request->is_for_program || !links->has_code || links->has_symtab || links->has_dwarf))
 		return fd;
 	close(fd);
 	return !err || indexer_blames_file(err) ? -EBADMSG : err;
 }
 
+/* To the library, a cache that it can't make is a missing file. It makes the last folder itself. */
+static int make_cache(const char *path)
+{
+	char folder[PATH_MAX];
+
+	memcpy(folder, path, strlen(path) + 1);
+	*strrchr(folder, '/') = 0;
+	for (char *end = folder; (end = strchr(end + 1, '/')); *end = '/') {
+		*end = 0;
+		if (access(folder, F_OK) && mkdir(folder, 0700) && errno != EEXIST)
+			return -errno;
+	}
+	return 0;
+}
+
 static int run_child(const struct debuginfod_request *request, const char *path)
 {
-	int fd = ask_library(request);
+	int fd = make_cache(path) ?: ask_library(request);
 
 	if (fd >= 0)
-		fd = check(fd, request->build_id, &(struct elf_links){ 0 });
+		fd = check(fd, request, &(struct elf_links){ 0 });
 	/* Or the cache would go on giving the same answer, whatever the servers have. */
 	if (fd == -EBADMSG || fd == -EFBIG || fd == -EPIPE)
 		unlink(path);
@@ -190,7 +206,7 @@ int debuginfod_download(const struct debuginfod_request *request, int log_fd,
 	if (!WIFEXITED(status) || WEXITSTATUS(status))
 		return WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
 	fd = file_open_regular(path);
-	return fd < 0 ? fd : check(fd, request->build_id, links);
+	return fd < 0 ? fd : check(fd, request, links);
 }
 
 static const char *explain(int err)
@@ -200,7 +216,10 @@ static const char *explain(int err)
 	case ETIMEDOUT:
 		return "a server was too slow; try again, or raise DEBUGINFOD_TIMEOUT, in seconds";
 	case EBADMSG:
-		return "a server sent what is no ELF file, or is of another build; check DEBUGINFOD_URLS";
+		return "a server sent what is no debug file, is cut short, or is of another build; check DEBUGINFOD_URLS";
+	case EACCES:
+	case EROFS:
+		return "debuginfod's cache can't be written; set DEBUGINFOD_CACHE_PATH";
 	case EPIPE:
 		return "the server broke off; try again";
 	case EFBIG:
@@ -229,7 +248,7 @@ void debuginfod_note(struct debuginfod_servers *servers, int err, const char *pa
 		log_warning("can't download the debug file of %s: %s", path, explain(err));
 	else
 		log_warning(
-			"can't download the debug file of %s: %s; check the servers in DEBUGINFOD_URLS, and that you may write to debuginfod's cache",
+			"can't download the debug file of %s: %s; check the servers in DEBUGINFOD_URLS, and that the disk has room",
 			path, strerror(-err));
 }
 
