@@ -56,6 +56,7 @@ def caption(*args):
     ("cpu/nanoseconds", [7], [2], 10 * MS, "9 nanoseconds of cpu", 7),
     ("cpu/nanoseconds", [30 * MS], [10 * MS], 10 * MS, "4 samples", 3),
     ("CPU/ms Sample/count", [30, 3], [10, 1], 0, "4 samples", 3),
+    ("itimer/ns", [3000], [1000], 0, "4 microseconds of cpu", 3),
     ("samples/count cpu/us", [1, 70], [1, 30], 0, "100 microseconds of cpu", 70),
     ("cpu-time/us alloc/bytes lock_time/ns", [7, 1, 5], [3, 9, 5], 0, "10 microseconds of cpu", 7),
     ("cpu/ns alloc/bytes objects/count", [0, 8, 1], [0, 2, 1], 0, "10 bytes of alloc", 8),

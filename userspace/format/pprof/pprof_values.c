@@ -82,7 +82,8 @@ static enum meaning meaning_of(const struct value_types *types, size_t column)
 										     MEANS_OTHER;
 	}
 	if ((strcasestr(name, "cpu") && !strcasestr(name, "off")) ||
-	    strcasestr(name, "task-clock") || starts_with(name, "sample"))
+	    strcasestr(name, "task-clock") || !strcasecmp(name, "itimer") ||
+	    !strcasecmp(name, "ctimer") || starts_with(name, "sample"))
 		return MEANS_CPU_TIME;
 	return strcasestr(name, "wall") ? MEANS_WALL_TIME : MEANS_WAITING;
 }
