@@ -42,11 +42,13 @@ def late(tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(late):
     served = copy("named", late.folder / "served/named").parent
-    shell(f"cp {late.debug_file} .; echo 'int main() {{}}' | cc -xc - -o no-dwarf", served)
+    shell(f"cp {late.debug_file} .; echo 'int main() {{}}' | cc -xc - -o no-dwarf;"
+          "cp named twin; dwz -m shared -M /gone/shared named twin; rm twin", served)
     debuginfod = Debuginfod(served)
     try:
         debuginfod.wait_for(late.build_id)
         debuginfod.wait_for(build_id(served / "named"))
+        debuginfod.wait_for(build_id(served / "shared"))
         debuginfod.wait_for(build_id(served / "no-dwarf"), "executable")
         yield debuginfod
     finally:
