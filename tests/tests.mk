@@ -40,7 +40,7 @@ PYTEST := $(call pytest,tests/integration)
 # These files mostly wait, and a busy machine changes none of their results. So a full run takes
 # them several at a time, before the others.
 WAITING := $(patsubst %,tests/integration/test_%.py, \
-	passing_faults metrics unwind_rows push output history bad_files unread summaries timeline)
+	passing_faults metrics unwind_rows push push_names otlp output history bad_files unread summaries timeline)
 PYTEST_HERE := $(if $(ONLY)$(ARGS),$(PYTEST), \
 	$(MAKE) -j4 --output-sync $(WAITING:%=pytest/%) && $(PYTEST) $(WAITING:%=--ignore=%))
 

@@ -1,4 +1,4 @@
-/* The text that cprof-push parses: its state file, with segments' names, labels and refusals. */
+/* The text that cprof-push parses: its state file, with segments' names, labels and answers. */
 #include <string.h>
 
 #include "push/request.h"
@@ -18,8 +18,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			abort();
 	}
 	if (text) {
-		(void)request_check_label(text);
+		(void)labelling_check(text);
 		(void)request_window_start(text);
+	}
+	for (int is_success = 0; is_success < 2; is_success++) {
+		struct remark remark = otlp_protocol.read_reply(reader_of(data, size), is_success);
+
+		buffer_append(&file, remark.message.data, remark.message.size);
 	}
 	buffer_free(&file);
 	free(text);

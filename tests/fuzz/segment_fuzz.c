@@ -4,7 +4,7 @@
  */
 #include "format/pprof/gzip.h"
 #include "format/pprof/pprof_decoder.h"
-#include "push/request.h"
+#include "push/round.h"
 
 #define MARK "\n--\n"
 
@@ -27,21 +27,24 @@ static void pack_intervals(FILE *out, const uint8_t *data, size_t size)
 	}
 }
 
-static void make_requests(struct profile *interval)
+static void make_requests(struct profile *interval, const struct protocol *protocol)
 {
-	struct series_list list = {};
+	struct labelling labelling;
+	struct consignment consignment = { protocol, &labelling, interval, {} };
 	struct position position = {};
-	int err = series_list_make(&list, interval);
+	int err = labelling_init(&labelling, protocol, NULL, 0, true) ?:
+			  series_list_make(&consignment.list, interval, labelling.splits);
 
-	while (!err && position.stacks < list.stacks.count) {
-		struct request request;
+	for (const struct series *series;
+	     !err && (series = round_find_next(&consignment.list, &position));) {
+		struct round round;
 
-		err = request_make(&request, interval, &list, &position,
-				   &(struct request_labels){});
-		position.stacks += request.stacks;
-		buffer_free(&request.body);
+		err = round_make(&round, &consignment, series, &position, MIB);
+		for (size_t i = 0; i < round.count; i++)
+			round_settle(&round.parcels[i], &position);
+		round_free(&round);
 	}
-	array_free(&list.stacks);
+	series_list_free(&consignment.list);
 	profile_free(interval);
 }
 
@@ -57,7 +60,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		abort();
 	in = reader_of(segment.data, segment.size);
 	while (!pprof_decoder_load_interval(decoder, &in) && !pprof_decoder_add_samples(decoder))
-		make_requests(pprof_decoder_take_profile(decoder));
+		make_requests(pprof_decoder_take_profile(decoder),
+			      size % 2 ? &otlp_protocol : &pyroscope_protocol);
 	pprof_decoder_free(decoder);
 	buffer_free(&segment);
 	return 0;

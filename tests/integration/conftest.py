@@ -6,6 +6,7 @@ import pytest
 
 from harness import GUEST, PATIENCE, Recording, wait_until
 from pages import browser, open_page  # noqa: F401
+from senders import host, make_server, server  # noqa: F401
 
 
 def pytest_configure(config):

@@ -52,9 +52,12 @@ def decode(data):
     fields, at = defaultdict(list), 0
     while at < len(data):
         key, at = read_varint(data, at)
-        value, at = read_varint(data, at)
-        assert key & 7 in (0, 2)
-        if key & 7:
+        assert key & 7 in (0, 1, 2)
+        if key & 7 == 1:
+            value, at = int.from_bytes(data[at:at + 8], "little"), at + 8
+        else:
+            value, at = read_varint(data, at)
+        if key & 7 == 2:
             value, at = data[at:at + value], at + value
         fields[key >> 3].append(value)
     assert at == len(data)
@@ -73,7 +76,7 @@ def unpack(lists):
 
 
 class Pprof:
-    """What cprof wrote. `stacks` holds the first and last value of each tuple of names."""
+    """What cprof wrote. By tuple of names, `counts` has the first value and `times` the last."""
 
     def __init__(self, packed):
         data = gzip.decompress(packed)
@@ -84,16 +87,18 @@ class Pprof:
                      for location in map(decode, fields[4])}
         self.size, self.start, self.samples = len(data), sum(fields[9]), len(fields[2])
         self.types = [(strings[t[1][0]], strings[t[2][0]]) for t in map(decode, fields[1])]
-        self.counts, self.times, self.label_keys = Counter(), Counter(), set()
+        self.counts, self.times, self.label_values = Counter(), Counter(), defaultdict(set)
         for sample in map(decode, fields[2]):
             stack = tuple(name for one in unpack(sample[1]) for name in locations[one])
             self.counts[stack] += unpack(sample[2])[0]
             self.times[stack] += unpack(sample[2])[-1]
-            self.label_keys |= {strings[decode(label)[1][0]] for label in sample[3]}
+            for label in map(decode, sample[3]):
+                self.label_values[strings[label[1][0]]].add(strings[sum(label[2])])
 
 
-Sample = namedtuple("Sample", "stack count comm unit container process pid thread",
-                    defaults=(1, "app", "", "", "", 0, 0))
+Sample = namedtuple("Sample",
+                    "stack count comm unit container process pid thread pod container_name",
+                    defaults=(1, "app", "", "", "", 0, 0, "", ""))
 
 
 class Code(namedtuple("Code", "path build_id start offset")):
@@ -151,7 +156,7 @@ class Segment:
 
     def _stack_and_labels(self, sample):
         labels = [encode((1, self._string(key)), (2, self._string(getattr(sample, key))))
-                  for key in ("comm", "unit", "container", "process")]
+                  for key in ("comm", "unit", "container", "process", "pod", "container_name")]
         labels += [encode((1, self._string(key)), (3, getattr(sample, key)))
                    for key in ("pid", "thread")]
         return encode((1, b"".join(varint(self._location(name)) for name in sample.stack)),

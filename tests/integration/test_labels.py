@@ -11,7 +11,7 @@ import pytest
 from harness import RATE, cprof, printed, table_rows, workload
 from javas import SYSTEM as JAVAS
 from javas import Java
-from pprof_files import go_pprof
+from pprof_files import Pprof, go_pprof
 from pythons import SYSTEM
 
 FORMAT_1 = Path(__file__).with_name("history-format-1")
@@ -29,6 +29,11 @@ def start(spawn, *command, **options):
     process.said = process.stdout.readline()
     assert process.said
     return process
+
+
+def with_logs(folder):
+    """A prefix that puts the folder's `log` in place of /var/log."""
+    return ["unshare", "-m", "sh", "-c", 'mount --bind "$0" /var/log && exec "$@"', folder / "log"]
 
 
 def run_in(cgroup, *command):
@@ -181,8 +186,7 @@ def test_a_pod_has_the_name_of_its_log_folder_or_else_its_uid(cgroups, record, t
     for name in f"shop_web;\n-7d9f_{UID}", "_", f"lacks_{other}", "x" * 255:
         (tmp_path / "log/pods" / name).mkdir(parents=True)
     recording = record("-F", RATE, "--cgroup", named.parents[2], "--store", tmp_path / "history",
-                       prefix=["unshare", "-m", "sh", "-c", 'mount --bind "$0" /var/log && '
-                               'exec "$@"', tmp_path / "log"])
+                       prefix=with_logs(tmp_path))
     for cgroup in named, unnamed:
         run_in(cgroup, SPLIT, "0.2")
     recording.stop()
@@ -191,6 +195,25 @@ def test_a_pod_has_the_name_of_its_log_folder_or_else_its_uid(cgroups, record, t
     for name in "shop/web;\n-7d9f", "web;\n-7d9f":
         assert roots(cprof(*report, "--pod", name).profile) == {"shop/web:?-7d9f"}
     cprof(*report, "--pod", "web", status=1).assert_error(1, "there is --pod ", other)
+
+
+def test_a_container_gets_its_name_from_a_link_that_comes_after_it(cgroups, record, tmp_path):
+    ids = {"app-1": "a" * 64, "side-car": "b" * 64, "": "c" * 64}
+    groups = [cgroups(f"kubepods/pod{UID}/{one}") for one in ids.values()]
+    (tmp_path / f"log/pods/shop_web-0_{UID}").mkdir(parents=True)
+    (tmp_path / "log/containers").mkdir()
+    store = tmp_path / "history"
+    recording = record("-F", RATE, "--cgroup", groups[0].parent, "--store", store,
+                       prefix=with_logs(tmp_path))
+    for cgroup in groups:
+        run_in(cgroup, SPLIT, "0.2")
+    # The kubelet cuts the id of a name that is too long.
+    for name in f"web-0_shop_app-1-{'a' * 64}.log", f"web-0_shop_side-car-{'b' * 40}.log", "_-.log":
+        (tmp_path / "log/containers" / name).symlink_to("nowhere")
+    run_in(groups[0], SPLIT, "0.5")
+    recording.stop()
+    (segment,) = store.glob("*.pb.gz")
+    assert Pprof(segment.read_bytes()).label_values["container_name"] == {"app-1", "side-car"}
 
 
 def test_a_guests_unit_does_not_pass_for_the_hosts(cgroups, record, tmp_path):

@@ -73,7 +73,7 @@ def test_go_finds_the_same_shares_in_segments_and_exports_as_report_does(tmp_pat
         assert cprof("report", *files).out == cprof("report", "--store", store).out
     written = Pprof(export.read_bytes())
     assert written.types == TYPES["cpu"] and written.times.total() == stacks.total() * 4000000
-    assert {"pid", "comm"} <= written.label_keys
+    assert {"pid", "comm"} <= written.label_values.keys()
     notes = subprocess.check_output(["readelf", "-n", workload("split")], text=True)
     build_id = notes.split("Build ID:")[1].split()[0]
     assert f"{workload('split')} {build_id}" in go_pprof("-raw", export)

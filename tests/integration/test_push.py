@@ -9,80 +9,13 @@ from collections import Counter
 
 import pytest
 
-from harness import BUILD, PATIENCE, Result, cprof, wait_until, workload
+from harness import PATIENCE, cprof, wait_until, workload
 from pprof_files import TYPES, Sample, Segment, go_top
-from pyroscope import DROP, PATH, STALL, TAKE_AND_STALL, Pyroscope, Reply, invalid
+from pyroscope import DROP, PATH, STALL, TAKE_AND_STALL, Reply, invalid
 from pythons import SCRIPTS, SYSTEM
+from senders import both_protocols
 
 pytestmark = pytest.mark.host_only
-
-
-class Host:
-    """A history, and cprof-push run on it with no proxy but those that a test names."""
-
-    def __init__(self, folder, spawn):
-        self.folder, self.store, self.spawn = folder, folder / "history", spawn
-        self.stored = Counter()
-
-    def append(self, segment, services=2, intervals=1):
-        for _ in range(intervals):
-            samples = [Sample((f"f{len(self.stored) + n}", "main"), n + 2, f"app{n}")
-                       for n in range(services)]
-            self.stored.update({(s.comm, s.stack): s.count for s in samples})
-            segment.append(*samples)
-        return segment
-
-    def segment(self, sequence=1, **options):
-        return self.append(Segment(self.store, sequence), **options)
-
-    def command(self, url, args):
-        return [str(word) for word in (BUILD / "cprof-push", "--url", url, "--store", self.store,
-                                       "--state", self.folder / "state", "--metrics",
-                                       self.folder / "metrics", *args)]
-
-    def once(self, url, *args, status=0, env={}):
-        done = subprocess.run(self.command(url, ["--once", "-q", *args]), capture_output=True,
-                              text=True, timeout=PATIENCE, env=env)
-        assert done.returncode == status, done.stderr
-        return Result(done.returncode, done.stdout, done.stderr)
-
-    def follow(self, url, *args):
-        with (self.folder / "log").open("a") as log:
-            return self.spawn(*self.command(url, args), stderr=log, env={})
-
-    def log(self):
-        return (self.folder / "log").read_text()
-
-    def metric(self, name):
-        lines = (self.folder / "metrics").read_text().splitlines()
-        return float(dict(line.rsplit(" ", 1) for line in lines)["cprof_push_" + name])
-
-    def file(self, name, text):
-        (self.folder / name).write_bytes(text.encode())
-        return self.folder / name
-
-
-@pytest.fixture
-def host(tmp_path, spawn):
-    return Host(tmp_path, spawn)
-
-
-@pytest.fixture
-def make_server():
-    servers = []
-
-    def make(*args):
-        servers.append(Pyroscope(*args))
-        return servers[-1]
-
-    yield make
-    for server in servers:
-        server.close()
-
-
-@pytest.fixture
-def server(make_server):
-    return make_server().start()
 
 
 def test_a_recorded_history_arrives_whole_and_go_reads_every_payload(host, server):
@@ -118,17 +51,21 @@ def test_each_service_and_mode_is_a_series_of_its_own(host, server):
     host.once(server.url + "/base/", "--label", "region=a=b", "--tenant", "team-a")
     assert sorted((p.labels["__name__"], p.labels["service_name"], p.profile.types,
                    p.profile.counts.total()) for p in server.taken) == [
-        ("lock", "app", TYPES["lock"], 64), ("off_cpu", "app", TYPES["offcpu"], 32),
-        ("process_cpu", "0123456789ab", TYPES["cpu"], 4), ("process_cpu", "sh?", TYPES["cpu"], 8),
+        ("lock", "app", [*TYPES["lock"], ("delay", "nanoseconds")], 64),
+        ("off_cpu", "app", [*TYPES["offcpu"], ("off_cpu", "nanoseconds")], 32),
+        ("process_cpu", "java", TYPES["cpu"], 4), ("process_cpu", "sh?", TYPES["cpu"], 8),
         ("process_cpu", "unknown_service", TYPES["cpu"], 16),
         ("process_cpu", "web.service", TYPES["cpu"], 3)]
+    assert server.counts()["unknown_service", ("[no stack]",)] == 16
+    assert {push.profile.times.total() for push in server.taken} >= {32 * 10**6, 64 * 10**6}
     assert len({push.id for push in server.taken}) == host.metric("profiles_sent_total") == 6
     for push in server.taken:
         assert (push.labels["host"], push.labels["region"]) == ("db-1", "a=b")
         assert (push.path, push.headers["X-Scope-OrgID"]) == ("/base" + PATH, "team-a")
-        assert not push.profile.label_keys
+        assert not push.profile.label_values
 
 
+@both_protocols
 def test_large_profiles_are_split_and_paced_within_the_limits(host, server):
     many = [Sample((f"a{n // 200}", f"b{n % 200}")) for n in range(17000)]
     wide = [Sample((f"{n}" + "x" * 30000,), comm="wide") for n in range(150)]
@@ -142,6 +79,7 @@ def test_large_profiles_are_split_and_paced_within_the_limits(host, server):
                                **{(sample.comm, sample.stack): 1 for sample in many + wide}}
 
 
+@both_protocols
 def test_the_parts_of_a_profile_differ_in_time_even_across_a_restart(host, server):
     """Pyroscope takes profiles of one series and one millisecond for copies."""
     segment = Segment(host.store).append(*(Sample((f"{n}" + "x" * 600000,)) for n in range(3)),
@@ -153,6 +91,7 @@ def test_the_parts_of_a_profile_differ_in_time_even_across_a_restart(host, serve
             for push in server.taken] == [("app", 0), ("app", 1), ("app", 2), ("small", 0)]
 
 
+@both_protocols
 def test_a_stack_that_no_server_would_take_does_not_hold_up_the_rest(host, server):
     host.append(Segment(host.store).append(Sample(("x" * (3 << 20),))))
     assert "size limit" in host.once(server.url).err
@@ -185,6 +124,7 @@ def test_it_follows_a_history_that_appears_and_grows_by_parts_of_intervals(host,
     assert pusher.wait(PATIENCE) == 0
 
 
+@both_protocols
 def test_passing_faults_are_retried_with_the_same_id(host, server):
     faults = [Reply(408), Reply(429), Reply(500), Reply(502, "<html>"), DROP]
     host.segment(services=len(faults))
@@ -204,6 +144,7 @@ def test_a_server_that_does_not_answer_is_asked_again(host, server):
     assert server.counts().keys() == host.stored.keys()
 
 
+@both_protocols
 def test_retry_after_is_honoured(host, server):
     host.segment()
     server.faults = [Reply(429, "slow down", {"Retry-After": "1"})]
@@ -211,6 +152,7 @@ def test_retry_after_is_honoured(host, server):
     assert server.requests[1].time - server.requests[0].time >= 1
 
 
+@both_protocols
 def test_once_gives_up_and_keeps_its_position(host, server):
     host.segment()
     server.faults, server.outage = [None], Reply(503, "no ingesters")
@@ -238,6 +180,7 @@ def test_an_outage_shows_in_the_metrics_and_ends_by_itself(host, make_server):
     (Reply(405), "--url"), (Reply(200, "<html>", {"Content-Type": "text/html"}), "--url"),
     (Reply(400, "Client sent an HTTP request to an HTTPS server."), "https://"),
 ])
+@both_protocols
 def test_a_wrong_set_up_holds_the_position_and_names_the_cure(host, server, reply, cure):
     host.segment()
     server.faults = [reply]
@@ -254,6 +197,7 @@ def test_a_refused_profile_is_logged_counted_and_passed_over(host, server):
     assert [push.labels["service_name"] for push in server.requests] == ["app0", "app1", "app2"]
 
 
+@both_protocols
 def test_a_backlog_that_is_too_old_costs_one_request(host, server):
     host.append(Segment(host.store, start=time.time() - 7200), intervals=20)
     host.stored.clear()
@@ -263,6 +207,7 @@ def test_a_backlog_that_is_too_old_costs_one_request(host, server):
     assert server.counts() == host.stored
 
 
+@both_protocols
 def test_after_kill_9_only_the_request_in_flight_comes_again(host, server):
     host.segment(services=3, intervals=2)
     server.faults = [None] * 4 + [TAKE_AND_STALL]
@@ -274,6 +219,46 @@ def test_after_kill_9_only_the_request_in_flight_comes_again(host, server):
     again = server.taken.pop(5)
     assert (again.id, again.raw) == (server.taken[4].id, server.taken[4].raw)
     assert server.counts() == host.stored
+
+
+@both_protocols
+def test_a_slow_server_gets_several_requests_at_once_and_only_the_failed_one_again(host, server):
+    host.segment(services=60)
+    server.flush_period, server.faults = 0.5, [None] * 25 + [Reply(401)]
+    host.once(server.url, status=1)
+    assert 1 < server.most_held <= 16
+    server.flush_period = 0
+    host.once(server.url)
+    assert server.counts() == host.stored and len(server.requests) == 61
+
+
+def test_a_series_in_parts_waits_for_its_turn_among_requests_that_go_together(host, server):
+    samples = [Sample((f"{n}" + "x" * 600000,), comm="app30") for n in range(3)]
+    samples += [Sample(("f",), comm=f"app{n}") for n in range(10, 50)]
+    Segment(host.store).append(*samples)
+    server.flush_period = 0.2
+    host.once(server.url, "--rate", "4M")
+    assert server.compact().counts() == {(one.comm, one.stack): 1 for one in samples}
+    assert server.most_held > 1 and len(server.requests) == len(server.taken)
+
+
+def test_an_interval_that_the_first_release_has_begun_is_finished_under_its_names(host, server):
+    samples = [Sample(("f",), 1, "zsh", "session-1.scope"), Sample(("g",), 2, "awk", "web.service"),
+               Sample(("h",), 4, "bash", "session-2.scope")]
+    segment = Segment(host.store, seconds=10).append(*samples).append(*samples)
+    host.file("state", f"cprof-push position 1\n{segment.path.name} 0 1 1\n")
+    host.once(server.url)
+    assert server.counts() == {("session-2.scope", ("h",)): 4, ("web.service", ("g",)): 2 * 2,
+                               ("zsh", ("f",)): 1, ("bash", ("h",)): 4}
+
+
+def test_settings_that_change_within_an_interval_neither_lose_nor_repeat(host, server):
+    Segment(host.store).append(*(Sample((f"f{n}",), pod=f"shop/db-{n}") for n in range(4)))
+    server.faults = [None, Reply(401)]
+    host.once(server.url, "--pod-label", status=1)
+    host.once(server.url)
+    assert len(server.taken) == 4
+    assert server.compact().counts() == {("db", (f"f{n}",)): 1 for n in range(4)}
 
 
 def test_segments_that_were_deleted_unsent_are_reported(host, server):
@@ -317,6 +302,7 @@ def test_credentials_are_sent_and_never_logged(host, server, text, header):
     assert "bad header" in err and header.split()[1] not in err and "word-0123" not in err
 
 
+@both_protocols
 def test_mending_the_credentials_file_is_enough(host, server):
     host.segment(services=1)
     server.outage = Reply(401)
@@ -378,6 +364,7 @@ def test_bad_input_is_refused_before_anything_is_sent(host, server):
     host.once(server.url, status=1).assert_error(1, "no history")
     host.segment()
     for args in (["--label", "1a=b"], ["--label", "service_name=b"], ["--tenant", "a\nb: c"],
+                 ["--label", "a.b=c"], ["--protocol", "grpc"],
                  ["--label", "a=1", "--label", "a=2"], [f"--label=a{n}=b" for n in range(25)]):
         host.once(server.url, *args, status=2).assert_error(2)
     host.once(server.url.removeprefix("http://"), status=2).assert_error(2, "https://")

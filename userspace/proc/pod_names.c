@@ -14,49 +14,80 @@
 #include "base/worker/memory_file.h"
 
 /* It has a folder NAMESPACE_NAME_UID for each pod, from before the pod starts. */
-#define LOG_FOLDER "/var/log/pods"
+#define PODS_FOLDER "/var/log/pods"
+
+/* It has a link POD_NAMESPACE_NAME-ID.log for each container, from just after that starts. */
+#define CONTAINERS_FOLDER "/var/log/containers"
+#define LINK_ENDING ".log"
+
+/* The kubelet cuts the id where the link's name would be too long. */
+#define TELLING_DIGITS 16
 
 #define MAX_LISTING (16 * MIB)
 #define TIMEOUT (2 * SECOND)
+#define FIRST_PAUSE (100 * MILLISECOND)
 #define RETRY_PAUSE MINUTE
 
-struct pod {
-	uint64_t wanted_at, next_search;
+/* A pod or a container. */
+struct entry {
+	uint64_t first_wanted, wanted_at, next_search;
 	char name[NAME_MAX + 1];
 };
 
-static uint64_t key_of(const char *uid)
+static uint64_t key_of_pod(const char *uid)
 {
 	return hash_bytes(uid, strlen(uid));
+}
+
+static uint64_t key_of_container(const char *id)
+{
+	return hash_bytes(id, strnlen(id, TELLING_DIGITS));
+}
+
+static void list_folder(const char *path, struct buffer *listing)
+{
+	DIR *folder = opendir(path);
+
+	if (!folder)
+		return;
+	for (const struct dirent *entry; listing->size < MAX_LISTING && (entry = readdir(folder));)
+		buffer_append(listing, entry->d_name, strlen(entry->d_name) + 1);
+	closedir(folder);
 }
 
 static int list_folders(const struct worker_message *request __attribute__((unused)),
 			struct worker_message *reply)
 {
-	DIR *folder = opendir(LOG_FOLDER);
 	struct buffer listing = { 0 };
 	int fd;
 
-	if (!folder)
-		return -errno;
-	for (const struct dirent *entry; listing.size < MAX_LISTING && (entry = readdir(folder));)
-		buffer_append(&listing, entry->d_name, strlen(entry->d_name) + 1);
-	closedir(folder);
-	fd = listing.error ?: memory_file_of(listing.data, listing.size);
+	list_folder(PODS_FOLDER, &listing);
+	list_folder(CONTAINERS_FOLDER, &listing);
+	fd = listing.error ?: listing.size ? memory_file_of(listing.data, listing.size) : -ENOENT;
 	buffer_free(&listing);
 	if (fd >= 0)
 		reply->fds[reply->fd_count++] = fd;
 	return MIN(fd, 0);
 }
 
-static void take_folder(struct pod_names *names, const char *folder)
+static void take_name(struct pod_names *names, const char *file)
 {
-	const char *first = strchr(folder, '_'), *last = strrchr(folder, '_');
-	struct pod *pod = first != last ? table_get(&names->pods, key_of(last + 1)) : NULL;
+	const char *first = strchr(file, '_'), *last = strrchr(file, '_');
+	const char *dash = last && text_ends_with(file, LINK_ENDING) ? strrchr(last, '-') : NULL;
+	struct entry *entry;
 
-	if (pod && !pod->name[0])
-		(void)text_format(pod->name, sizeof(pod->name), "%.*s/%.*s", (int)(first - folder),
-				  folder, (int)(last - first - 1), first + 1);
+	if (first == last)
+		return;
+	entry = table_get(&names->entries,
+			  dash ? key_of_container(dash + 1) : key_of_pod(last + 1));
+	if (!entry || entry->name[0])
+		return;
+	if (dash)
+		(void)text_format(entry->name, sizeof(entry->name), "%.*s", (int)(dash - last - 1),
+				  last + 1);
+	else
+		(void)text_format(entry->name, sizeof(entry->name), "%.*s/%.*s",
+				  (int)(first - file), file, (int)(last - first - 1), first + 1);
 }
 
 static void take_listing(void *context, int status, struct worker_message *reply);
@@ -80,7 +111,7 @@ static void take_listing(void *context, int status, struct worker_message *reply
 	if (!status && !memory_file_map(reply->fds[0], &listing)) {
 		for (struct reader folders = reader_of(listing.data, listing.size);
 		     reader_left(&folders);)
-			take_folder(names, reader_string(&folders));
+			take_name(names, reader_string(&folders));
 		memory_file_unmap(&listing);
 	}
 	if (status == -ETIMEDOUT || status == -ECANCELED)
@@ -88,49 +119,65 @@ static void take_listing(void *context, int status, struct worker_message *reply
 	search(names);
 }
 
-void pod_names_want(struct pod_names *names, const char *uid)
+static void want(struct pod_names *names, uint64_t key)
 {
-	struct pod *pod = *uid ? table_get(&names->pods, key_of(uid)) : NULL;
+	struct entry *entry = table_get(&names->entries, key);
+	uint64_t now = clock_monotonic();
 
-	if (*uid && !pod) {
-		pod = calloc(1, sizeof(*pod));
-		if (pod && table_put(&names->pods, key_of(uid), pod)) {
-			free(pod);
+	if (!entry) {
+		entry = calloc(1, sizeof(*entry));
+		if (!entry || table_put(&names->entries, key, entry)) {
+			free(entry);
 			return;
 		}
+		entry->first_wanted = now;
 	}
-	if (!pod)
+	entry->wanted_at = now;
+	if (entry->name[0] || now < entry->next_search)
 		return;
-	pod->wanted_at = clock_monotonic();
-	if (pod->name[0] || pod->wanted_at < pod->next_search)
-		return;
-	pod->next_search = pod->wanted_at + RETRY_PAUSE;
+	entry->next_search = now + MIN(MAX(now - entry->first_wanted, FIRST_PAUSE), RETRY_PAUSE);
 	names->has_news = true;
+}
+
+void pod_names_want(struct pod_names *names, const char *uid, const char *container)
+{
+	if (!*uid)
+		return;
+	want(names, key_of_pod(uid));
+	if (*container)
+		want(names, key_of_container(container));
 	search(names);
 }
 
 const char *pod_names_find(const struct pod_names *names, const char *uid)
 {
-	const struct pod *pod = *uid ? table_get(&names->pods, key_of(uid)) : NULL;
+	const struct entry *pod = *uid ? table_get(&names->entries, key_of_pod(uid)) : NULL;
 
 	return pod && pod->name[0] ? pod->name : uid;
 }
 
-static bool drop_if_unwanted(void *pod, void *time)
+const char *pod_names_find_container(const struct pod_names *names, const char *id)
 {
-	if (((struct pod *)pod)->wanted_at >= *(uint64_t *)time)
+	const struct entry *entry = *id ? table_get(&names->entries, key_of_container(id)) : NULL;
+
+	return entry ? entry->name : "";
+}
+
+static bool drop_if_unwanted(void *entry, void *time)
+{
+	if (((struct entry *)entry)->wanted_at >= *(uint64_t *)time)
 		return false;
-	free(pod);
+	free(entry);
 	return true;
 }
 
 void pod_names_sweep(struct pod_names *names, uint64_t time)
 {
-	table_remove_if(&names->pods, drop_if_unwanted, &time);
+	table_remove_if(&names->entries, drop_if_unwanted, &time);
 }
 
 void pod_names_free(struct pod_names *names)
 {
 	pod_names_sweep(names, NEVER);
-	table_free(&names->pods);
+	table_free(&names->entries);
 }

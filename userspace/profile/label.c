@@ -55,7 +55,6 @@ const struct label_spec label_specs[LABEL_COUNT] = {
 	[LABEL_COMM] = {
 		.name = "comm",
 		.heading = "COMM",
-		.service_rank = 1,
 		.argument = "NAME",
 		.help = "Keep the samples of threads with this name, of which the kernel keeps 15 bytes.",
 		.matches = comm_matches,
@@ -71,7 +70,6 @@ const struct label_spec label_specs[LABEL_COUNT] = {
 	[LABEL_UNIT] = {
 		.name = "unit",
 		.heading = "UNIT",
-		.service_rank = 3,
 		.argument = "NAME",
 		.help = "Keep the samples of this systemd unit. One inside a container is CONTAINER/NAME.",
 		.matches = unit_matches,
@@ -79,7 +77,6 @@ const struct label_spec label_specs[LABEL_COUNT] = {
 	[LABEL_CONTAINER] = {
 		.name = "container",
 		.heading = "CONTAINER",
-		.service_rank = 2,
 		.argument = "ID",
 		.help = "Keep the samples of the container whose id starts so, or of the guest with this name.",
 		.matches = container_matches,
@@ -107,6 +104,7 @@ const struct label_spec label_specs[LABEL_COUNT] = {
 		.matches = pod_matches,
 	},
 	[LABEL_WAIT] = { .name = "wait" },
+	[LABEL_CONTAINER_NAME] = { .name = "container_name" },
 };
 
 size_t label_shown_size(enum label label, const char *value)

@@ -1,4 +1,4 @@
-/* What a sample tells besides its stack. One table drives --by, the filters, pprof and push. */
+/* What a sample tells besides its stack. One table drives --by, the filters and pprof. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,6 +19,7 @@ enum label {
 	LABEL_PUBLIC_COUNT, /* those that --by and the filters take */
 
 	LABEL_WAIT = LABEL_PUBLIC_COUNT, /* what a wait is for, where its stack does not show it */
+	LABEL_CONTAINER_NAME, /* in its pod */
 	LABEL_COUNT,
 };
 
@@ -34,7 +35,6 @@ struct label_spec {
 	const char *name; /* for --by, and in pprof */
 	const char *heading; /* of its column in a table */
 	bool is_number; /* an id like a pid: its root frame is "COMM-ID", its filter a list */
-	unsigned int service_rank; /* a sample's highest above 0 names its service in Pyroscope */
 
 	/* The option that filters by it. */
 	const char *option; /* if it has another name */
@@ -60,6 +60,8 @@ static inline uint32_t labels_get(const struct labels *labels, enum label label)
 static inline void labels_merge(struct labels *labels, enum label label)
 {
 	labels->of[label] = labels->of[label] && label_specs[label].is_number ? LABEL_MERGED : 0;
+	if (label == LABEL_CONTAINER)
+		labels->of[LABEL_CONTAINER_NAME] = 0;
 }
 
 /* The number, or 0 if there is no single one. */
@@ -68,5 +70,5 @@ static inline uint32_t labels_number(const struct labels *labels, enum label lab
 	return labels->of[label] == LABEL_MERGED ? 0 : labels->of[label];
 }
 
-/* How many bytes of a value root frames and service names keep. */
+/* How many bytes of a value root frames keep. */
 size_t label_shown_size(enum label label, const char *value);

@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #include "base/clock.h"
+#include "base/macros.h"
 
 #define WAITING                                                                     \
 	.source = MODE_FROM_SCHEDULER, .is_time = true, .scale = MICROSECOND,       \
@@ -30,6 +31,7 @@ const struct mode_spec mode_specs[PROFILE_MODE_COUNT] = {
 		.in_caption = "off CPU",
 		.pprof = { "waits", "offcpu", "microseconds" },
 		.pyroscope_name = "off_cpu",
+		.nanoseconds_type = "off_cpu",
 	},
 	[PROFILE_LOCK] = {
 		.name = "lock",
@@ -38,6 +40,7 @@ const struct mode_spec mode_specs[PROFILE_MODE_COUNT] = {
 		.in_caption = "of futex waits",
 		.pprof = { "waits", "lock", "microseconds" },
 		.pyroscope_name = "lock",
+		.nanoseconds_type = "delay",
 	},
 };
 
@@ -48,6 +51,11 @@ mode_set mode_set_uses(mode_set modes, enum mode_source source)
 	mode_set_for_each(mode, modes)
 		found |= (mode_set)(mode_specs[mode].source == source) << mode;
 	return found;
+}
+
+int64_t mode_scaled(enum profile_mode mode, uint64_t value)
+{
+	return (int64_t)(MIN(value, INT64_MAX / mode_specs[mode].scale) * mode_specs[mode].scale);
 }
 
 const char *profile_mode_name(enum profile_mode mode)

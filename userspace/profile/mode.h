@@ -36,7 +36,9 @@ struct mode_spec {
 	struct mode_sample_types {
 		const char *count, *time, *time_unit;
 	} pprof;
-	const char *pyroscope_name;
+
+	/* For cprof-push: the name of its series, and of a time of waiting in nanoseconds. */
+	const char *pyroscope_name, *nanoseconds_type;
 };
 
 extern const struct mode_spec mode_specs[PROFILE_MODE_COUNT];
@@ -61,6 +63,9 @@ static inline enum profile_mode mode_set_first(mode_set modes)
 
 /* Those of the modes that have this source. */
 mode_set mode_set_uses(mode_set modes, enum mode_source source);
+
+/* A value in samples or in nanoseconds, within what protobuf holds. */
+int64_t mode_scaled(enum profile_mode mode, uint64_t value);
 
 /* NULL past the last mode. */
 const char *profile_mode_name(enum profile_mode mode);

@@ -8,25 +8,32 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "push/credentials.h"
-#include "push/request.h"
 
 #define MAX_REDIRECTS 5
-#define MAX_REPLY 800
-#define MAX_RETRY_AFTER HOUR
+#define MAX_REPLY MIB
+#define POLL_MS 1000
 
 /* A request that is cut off must be sent again, so a stop leaves it this long. */
 #define STOP_GRACE (2 * SECOND)
 
+/* One request in flight. */
+struct transfer {
+	CURL *curl; /* made when it is first needed */
+	struct answer *answer; /* NULL once that is given */
+	unsigned int redirects;
+	struct buffer reply;
+	char error[CURL_ERROR_SIZE];
+};
+
 struct client {
 	const struct client_config *config;
-	CURL *curl;
+	CURLM *multi;
+	struct transfer transfers[CLIENT_MAX_POSTS];
 	struct curl_slist *headers;
 	struct buffer url;
 	struct credentials credentials;
 	bool was_denied;
 	uint64_t started;
-	char reply[MAX_REPLY + 1], error[CURL_ERROR_SIZE];
 };
 
 /* A part of a URL, to be freed with curl_free(); NULL if it has none or is malformed. */
@@ -77,12 +84,10 @@ const char *client_check_url(const char *url)
 
 static size_t keep_reply(char *data, size_t size, size_t count, void *context)
 {
-	struct client *client = context;
-	size_t used = strlen(client->reply), kept = MIN(size * count, MAX_REPLY - used);
+	struct buffer *reply = context;
 
-	memcpy(client->reply + used, data, kept);
-	client->reply[used + kept] = '\0';
-	return size * count;
+	buffer_append(reply, data, MIN(size * count, MAX_REPLY - reply->size));
+	return reply->error ? 0 : size * count;
 }
 
 static int check_stop(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
@@ -105,10 +110,10 @@ static bool add_header(struct client *client, const char *header)
 static bool make_headers(struct client *client)
 {
 	struct buffer tenant = { 0 };
-	bool made = add_header(client, "Content-Type: application/proto") &&
-		    add_header(client, "Connect-Protocol-Version: 1") &&
-		    add_header(client, "Expect:");
+	bool made = add_header(client, "Expect:");
 
+	for (const char *const *header = client->config->protocol->headers; *header; header++)
+		made = made && add_header(client, *header);
 	if (made && client->config->tenant) {
 		buffer_printf(&tenant, "X-Scope-OrgID: %s", client->config->tenant);
 		made = !tenant.error && add_header(client, tenant.data);
@@ -117,44 +122,37 @@ static bool make_headers(struct client *client)
 	return made;
 }
 
-#define SET(name, value) curl_easy_setopt(client->curl, CURLOPT_##name, value)
+#define SET(name, value) (code = code ?: curl_easy_setopt(transfer->curl, CURLOPT_##name, value))
 
 /* The defaults verify certificates and honour the proxy variables. */
-static CURLcode configure(struct client *client)
+static CURLcode configure(struct client *client, struct transfer *transfer,
+			  const struct buffer *body)
 {
 	const struct client_config *config = client->config;
-	CURLcode code = config->ca_path ? SET(CAINFO, config->ca_path) : CURLE_OK;
-
-	if (config->ca_path)
-		(void)SET(CAPATH, NULL);
-	return code							      ?:
-		       SET(HTTPHEADER, client->headers)			      ?:
-		       SET(USERAGENT, "cprof-push/" CPROF_VERSION)	      ?:
-		       SET(TIMEOUT_MS, (long)(config->timeout / MILLISECOND)) ?:
-		       SET(NOSIGNAL, 1L)				      ?:
-		       SET(ERRORBUFFER, client->error)			      ?:
-		       SET(WRITEFUNCTION, keep_reply)			      ?:
-		       SET(WRITEDATA, client)				      ?:
-		       SET(XFERINFOFUNCTION, check_stop)		      ?:
-		       SET(XFERINFODATA, client)			      ?:
-										SET(NOPROGRESS, 0L);
-}
-
-static CURLcode post(struct client *client, const char *url, const struct buffer *body)
-{
 	const struct credentials *credentials = &client->credentials;
 	const char *token = credentials->user ? NULL : credentials->secret;
+	CURLcode code;
 
-	*client->reply = *client->error = '\0';
-	client->started = clock_monotonic();
-	return SET(URL, url)						       ?:
-		       SET(HTTPAUTH, token ? CURLAUTH_BEARER : CURLAUTH_BASIC) ?:
-		       SET(XOAUTH2_BEARER, token)			       ?:
-		       SET(USERNAME, credentials->user)			       ?:
-		       SET(PASSWORD, token ? NULL : credentials->secret)       ?:
-		       SET(POSTFIELDSIZE_LARGE, (curl_off_t)body->size)	       ?:
-		       SET(POSTFIELDS, body->data)			       ?:
-		       curl_easy_perform(client->curl);
+	transfer->curl = transfer->curl ?: curl_easy_init();
+	code = transfer->curl ? CURLE_OK : CURLE_OUT_OF_MEMORY;
+	if (config->ca_path && !SET(CAINFO, config->ca_path))
+		(void)curl_easy_setopt(transfer->curl, CURLOPT_CAPATH, NULL);
+	SET(HTTPHEADER, client->headers);
+	SET(USERAGENT, "cprof-push/" CPROF_VERSION);
+	SET(TIMEOUT_MS, (long)(config->timeout / MILLISECOND));
+	SET(NOSIGNAL, 1L);
+	SET(ERRORBUFFER, transfer->error);
+	SET(WRITEFUNCTION, keep_reply);
+	SET(WRITEDATA, &transfer->reply);
+	SET(XFERINFOFUNCTION, check_stop);
+	SET(XFERINFODATA, client);
+	SET(NOPROGRESS, 0L);
+	SET(HTTPAUTH, token ? CURLAUTH_BEARER : CURLAUTH_BASIC);
+	SET(XOAUTH2_BEARER, token);
+	SET(USERNAME, credentials->user);
+	SET(PASSWORD, token ? NULL : credentials->secret);
+	SET(POSTFIELDSIZE_LARGE, (curl_off_t)body->size);
+	return SET(POSTFIELDS, body->data);
 }
 
 static int set_up(struct client *client)
@@ -169,9 +167,12 @@ static int set_up(struct client *client)
 		return -EINVAL;
 	while (config->url[base - 1] == '/')
 		base--;
-	buffer_printf(&client->url, "%.*s" REQUEST_PATH, (int)base, config->url);
-	client->curl = curl_easy_init();
-	if (client->url.error || !client->curl || !make_headers(client) || configure(client))
+	buffer_append(&client->url, config->url, base);
+	if (!client->url.error && !text_ends_with(client->url.data, config->protocol->path))
+		buffer_append_string(&client->url, config->protocol->path);
+	client->multi = curl_global_init(CURL_GLOBAL_DEFAULT) ? NULL : curl_multi_init();
+	if (client->url.error || !client->multi || !make_headers(client) ||
+	    curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, (long)CLIENT_MAX_POSTS))
 		return log_error(-ENOMEM, "cannot set up libcurl");
 	return 0;
 }
@@ -196,98 +197,94 @@ void client_close(struct client *client)
 {
 	if (!client)
 		return;
-	curl_easy_cleanup(client->curl);
+	for (size_t i = 0; i < CLIENT_MAX_POSTS; i++) {
+		curl_easy_cleanup(client->transfers[i].curl);
+		buffer_free(&client->transfers[i].reply);
+	}
+	curl_multi_cleanup(client->multi);
 	curl_slist_free_all(client->headers);
 	credentials_free(&client->credentials);
 	buffer_free(&client->url);
 	free(client);
 }
 
-static void judge_failure(const struct client *client, CURLcode code, struct answer *answer)
+static void fail(struct transfer *transfer, CURLcode code)
 {
-	bool untrusted = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
-	/* libcurl may quote a proxy's URL, with its password. */
-	bool is_safe = *client->error && !strchr(client->error, '@');
-
-	answer->verdict = untrusted ? VERDICT_HOLD : VERDICT_RETRY;
-	(void)text_format(
-		answer->reason, sizeof(answer->reason), "%s%s",
-		is_safe ? client->error : curl_easy_strerror(code),
-		untrusted ? "; check the name in --url, or give the server's CA with --ca-file" :
-			    "");
+	answer_from_failure(transfer->answer, code, transfer->error);
+	transfer->answer = NULL;
 }
 
-/* What to mend, for an answer that any profile would get; else NULL. */
-static const char *cure_for(const struct client *client, long status)
+/* Unless `code` is a failure. */
+static void start(struct client *client, struct transfer *transfer, const char *url, CURLcode code)
 {
-	const char *type = NULL;
-
-	(void)curl_easy_getinfo(client->curl, CURLINFO_CONTENT_TYPE, &type);
-	if (status == 401 || status == 403)
-		return "check --credentials-file and --tenant";
-	if (status == 407)
-		return "check the credentials in the proxy variables";
-	if (status == 400 && strstr(client->reply, "HTTP request") &&
-	    strstr(client->reply, "HTTPS"))
-		return "give --url with https://";
-	if (status < 200 || status / 100 == 3 || status == 404 || status == 405 || status == 415 ||
-	    (status < 300 && type && text_starts_with(type, "text/html")))
-		return "check that --url is the base of a Pyroscope server";
-	return NULL;
+	*transfer->error = '\0';
+	buffer_free(&transfer->reply);
+	if (SET(URL, url) || curl_multi_add_handle(client->multi, transfer->curl))
+		fail(transfer, code ?: CURLE_OUT_OF_MEMORY);
 }
 
-static void judge_status(struct client *client, const char *target, struct answer *answer)
+static void finish(struct client *client, struct transfer *transfer, CURLcode code)
 {
-	const char *cure = cure_for(client, answer->status);
-	curl_off_t seconds = 0;
-	size_t size = strlen(client->reply);
+	const char *url = NULL;
+	long status = 0;
 
-	if (cure)
-		answer->verdict = VERDICT_HOLD;
-	else if (answer->status == 408 || answer->status == 429 || answer->status >= 500)
-		answer->verdict = VERDICT_RETRY;
-	else
-		answer->verdict = answer->status < 300 ? VERDICT_ACCEPTED : VERDICT_REFUSED;
-	if (!curl_easy_getinfo(client->curl, CURLINFO_RETRY_AFTER, &seconds) && seconds > 0)
-		answer->retry_after = MIN((uint64_t)seconds, MAX_RETRY_AFTER / SECOND) * SECOND;
-	while (size && strchr(" \r\n", client->reply[size - 1]))
-		client->reply[--size] = '\0';
-	if (target)
-		(void)text_format(client->reply, sizeof(client->reply),
-				  "a redirect to %.*s, which is not followed",
-				  (int)MIN(strcspn(target, "?"), MAX_REPLY / 2), target);
-	else if (*client->reply == '<')
-		strcpy(client->reply, "a web page");
-	credentials_hide(&client->credentials, client->reply);
-	(void)text_format(answer->reason, sizeof(answer->reason), "HTTP %ld%s%s%s%s",
-			  answer->status, *client->reply ? ": " : "", client->reply,
-			  cure ? "; " : "", cure ?: "");
+	(void)curl_multi_remove_handle(client->multi, transfer->curl);
+	if (code) {
+		fail(transfer, code);
+		return;
+	}
+	(void)curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+	(void)curl_easy_getinfo(transfer->curl, CURLINFO_REDIRECT_URL, &url);
+	/* 302 and 303 lead to a page, as for a login, not to another place to post to. */
+	if (url && transfer->redirects++ < MAX_REDIRECTS && status != 302 && status != 303 &&
+	    is_same_origin(url, client->url.data)) {
+		start(client, transfer, url, CURLE_OK);
+		return;
+	}
+	client->was_denied |= status == 401 || status == 403;
+	answer_from_reply(transfer->answer, transfer->curl, &transfer->reply,
+			  client->config->protocol, &client->credentials);
+	transfer->answer = NULL;
 }
 
-void client_post(struct client *client, const struct buffer *body, struct answer *answer)
+/* Returns whether any is still in flight. */
+static bool advance(struct client *client, size_t count)
 {
-	const char *url = client->url.data;
+	int number;
+	bool has_failed = curl_multi_perform(client->multi, &number), is_busy = false;
 
-	*answer = (struct answer){ 0 };
+	for (CURLMsg *news; (news = curl_multi_info_read(client->multi, &number));) {
+		size_t i = 0;
+
+		while (client->transfers[i].curl != news->easy_handle)
+			i++;
+		finish(client, &client->transfers[i], news->data.result);
+	}
+	for (size_t i = 0; i < count; i++)
+		is_busy |= client->transfers[i].answer != NULL;
+	if (!is_busy || !(has_failed || curl_multi_poll(client->multi, NULL, 0, POLL_MS, NULL)))
+		return is_busy;
+	for (size_t i = 0; i < count; i++)
+		if (client->transfers[i].answer)
+			finish(client, &client->transfers[i], CURLE_OUT_OF_MEMORY);
+	return false;
+}
+
+void client_post(struct client *client, const struct buffer *const *bodies, struct answer *answers,
+		 size_t count)
+{
 	/* So that mending the file is enough. */
 	if (client->was_denied && client->config->credentials_path)
 		(void)credentials_read(&client->credentials, client->config->credentials_path);
-	for (int redirects = 0;; redirects++) {
-		CURLcode code = post(client, url, body);
+	client->was_denied = false;
+	client->started = clock_monotonic();
+	for (size_t i = 0; i < count; i++) {
+		struct transfer *transfer = &client->transfers[i];
 
-		if (code) {
-			answer->status = 0;
-			judge_failure(client, code, answer);
-			return;
-		}
-		url = NULL;
-		(void)curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &answer->status);
-		(void)curl_easy_getinfo(client->curl, CURLINFO_REDIRECT_URL, &url);
-		/* 302 and 303 lead to a page, as for a login, not to another place to post to. */
-		if (!url || redirects == MAX_REDIRECTS || answer->status == 302 ||
-		    answer->status == 303 || !is_same_origin(url, client->url.data))
-			break;
+		transfer->answer = &answers[i];
+		transfer->redirects = 0;
+		start(client, transfer, client->url.data, configure(client, transfer, bodies[i]));
 	}
-	client->was_denied = answer->status == 401 || answer->status == 403;
-	judge_status(client, url, answer);
+	while (advance(client, count))
+		continue;
 }

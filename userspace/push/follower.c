@@ -86,7 +86,8 @@ static int read_on(struct follower *follower, bool has_ended)
 		return result;
 	follower->damaged_segments += result != 0;
 	follower->is_damaged |= result != 0;
-	follower->position->complete = !reader->growing && !follower->position->stacks;
+	follower->position->complete =
+		!reader->growing && !position_is_within_interval(follower->position);
 	return 0;
 }
 
@@ -154,8 +155,8 @@ void follower_advance(struct follower *follower)
 {
 	profile_free(follower->interval);
 	follower->interval = NULL;
-	follower->position->intervals++;
-	follower->position->stacks = follower->position->parts = 0;
+	*follower->position = (struct position){ .segment = follower->position->segment,
+						 .intervals = follower->position->intervals + 1 };
 }
 
 void follower_free(struct follower *follower)

@@ -14,13 +14,21 @@
 struct settings {
 	struct pusher_config pusher;
 	struct option_list labels;
-	bool quiet;
+	int protocol;
+	bool has_pod, quiet;
 };
+
+static const struct protocol *const protocols[] = { &pyroscope_protocol, &otlp_protocol };
+
+static const char *protocol_name(size_t index)
+{
+	return index < ARRAY_SIZE(protocols) ? protocols[index]->name : NULL;
+}
 
 static const char *check_label(const char *text, void *field)
 {
 	(void)field;
-	return request_check_label(text);
+	return labelling_check(text);
 }
 
 static const char *parse_tenant(const char *text, void *field)
@@ -37,6 +45,9 @@ static const char *parse_tenant(const char *text, void *field)
 static const struct option_spec server_options[] = {
 	{ "url", 0, OPTION_TEXT, FIELD(pusher.client.url), "URL",
 	  .help = "The server's base. Required." },
+	{ "protocol", 0, OPTION_CHOICE, FIELD(protocol), "NAME",
+	  .help = "pyroscope, the default, or otlp: OpenTelemetry's profiles over HTTP, which are alpha.",
+	  .choice = protocol_name },
 	{ "tenant", 0, OPTION_CUSTOM, FIELD(pusher.client.tenant), "ID",
 	  .help = "The tenant, on a server that has several.", .parse = parse_tenant },
 	{ "credentials-file", 0, OPTION_TEXT, FIELD(pusher.client.credentials_path), "FILE",
@@ -59,8 +70,10 @@ static const struct option_spec history_options[] = {
 	  .help = "Where to keep how far it has sent. Default " DEFAULT_STATE_DIR "/" STATE_NAME
 		  "." },
 	{ "label", 0, OPTION_LIST, FIELD(labels), "NAME=VALUE",
-	  .help = "Add a label to every series. Repeatable. host=NAME replaces the host's name.",
+	  .help = "Add a label to every series. Repeatable. It replaces cprof's own of that name, such as host.",
 	  .parse = check_label },
+	{ "pod-label", 0, OPTION_FLAG, FIELD(has_pod), NULL,
+	  .help = "Send the name of a Kubernetes pod too. Each new pod then makes new series." },
 	{ "once", 0, OPTION_FLAG, FIELD(pusher.once), NULL,
 	  .help = "Send what there is, then exit. Without it, follow the history." },
 	{ "retry-for", 0, OPTION_TIME, FIELD(pusher.retry_for), "TIME",
@@ -88,31 +101,15 @@ static const struct option_section sections[] = {
 static const struct option_command command = {
 	.program = "cprof-push",
 	.usage = "cprof-push --url URL [OPTIONS]\n",
-	.summary = "Send cprof's history to Grafana Pyroscope.",
+	.summary = "Send cprof's history to Grafana Pyroscope or an OpenTelemetry Collector.",
 	.description =
 		"The variables https_proxy, http_proxy, all_proxy and no_proxy are honoured.\n",
 	.examples = "cprof-push --url http://localhost:4040 --once --state position\n"
 		    "cprof-push --url https://pyroscope.example.org --credentials-file token \\\n"
-		    "    --label region=north\n",
+		    "    --label region=north\n"
+		    "cprof-push --url http://localhost:4318 --protocol otlp\n",
 	.sections = sections,
 };
-
-static int check_labels(const struct request_labels *labels)
-{
-	if (labels->count > REQUEST_MAX_LABELS)
-		return log_error(EXIT_USAGE, "too many labels: give at most %d",
-				 REQUEST_MAX_LABELS);
-	for (size_t i = 0; i < labels->count; i++) {
-		size_t length = strcspn(labels->items[i], "=");
-
-		for (size_t j = 0; j < i; j++)
-			if (!strncmp(labels->items[i], labels->items[j], length + 1))
-				return log_error(EXIT_USAGE,
-						 "the label %.*s is set twice: drop one",
-						 (int)length, labels->items[i]);
-	}
-	return 0;
-}
 
 static int run(struct settings *settings)
 {
@@ -129,9 +126,10 @@ static int run(struct settings *settings)
 		return log_error(EXIT_FAILURE, "out of memory");
 	if (problem)
 		return log_error(EXIT_USAGE, "bad --url: %s", problem);
-	config->labels = (struct request_labels){ settings->labels.values.items,
-						  settings->labels.values.count };
-	if (check_labels(&config->labels))
+	config->client.protocol = protocols[settings->protocol];
+	if (labelling_init(&config->labelling, config->client.protocol,
+			   settings->labels.values.items, settings->labels.values.count,
+			   settings->has_pod))
 		return EXIT_USAGE;
 	log_set_quiet(settings->quiet);
 	stop_hold_signals();

@@ -20,25 +20,26 @@
 #define MAX_LINE 256
 #define MAX_FILE (64 * KIB)
 
-/* SEGMENT INTERVALS STACKS PARTS, or SEGMENT INTERVALS complete. */
+/* SEGMENT INTERVALS, and then one of: complete; STACKS PARTS; STACKS PARTS DONE SPLITS. */
 static bool parse_position(struct positions *positions, char *line)
 {
-	char *rest, *name = strtok_r(line, SPACE, &rest);
-	const char *intervals = strtok_r(NULL, SPACE, &rest);
-	const char *stacks = strtok_r(NULL, SPACE, &rest);
-	const char *parts = strtok_r(NULL, SPACE, &rest);
 	struct position position = { 0 }, *place;
+	uint64_t *numbers[] = { &position.intervals, &position.stacks, &position.parts,
+				&position.done, &position.splits };
+	size_t count = 0;
+	char *rest;
 
-	if (!stacks || strtok_r(NULL, SPACE, &rest) ||
-	    !segment_parse_name(name, &position.segment) ||
-	    parse_number(intervals, &position.intervals))
+	if (!segment_parse_name(strtok_r(line, SPACE, &rest), &position.segment))
 		return false;
-	position.complete = !strcmp(stacks, COMPLETE);
+	for (const char *word; (word = strtok_r(NULL, SPACE, &rest));) {
+		if (position.complete || count == ARRAY_SIZE(numbers))
+			return false;
+		position.complete = count == 1 && !strcmp(word, COMPLETE);
+		if (!position.complete && parse_number(word, numbers[count++]))
+			return false;
+	}
 	place = &positions->modes[position.segment.mode];
-	if (*place->segment.name || position.complete != !parts)
-		return false;
-	if (parts &&
-	    (parse_number(stacks, &position.stacks) || parse_number(parts, &position.parts)))
+	if (*place->segment.name || !(position.complete || count == 3 || count == 5))
 		return false;
 	*place = position;
 	return true;
@@ -74,7 +75,8 @@ bool positions_equal(const struct positions *left, const struct positions *right
 		const struct position *a = &left->modes[mode], *b = &right->modes[mode];
 
 		if (strcmp(a->segment.name, b->segment.name) != 0 || a->intervals != b->intervals ||
-		    a->stacks != b->stacks || a->parts != b->parts || a->complete != b->complete)
+		    a->stacks != b->stacks || a->parts != b->parts || a->done != b->done ||
+		    a->splits != b->splits || a->complete != b->complete)
 			return false;
 	}
 	return true;
@@ -90,10 +92,14 @@ void positions_format(const struct positions *positions, struct buffer *out)
 			continue;
 		buffer_printf(out, "%s %" PRIu64 " ", position->segment.name, position->intervals);
 		if (position->complete)
-			buffer_append_string(out, COMPLETE "\n");
+			buffer_append_string(out, COMPLETE);
 		else
-			buffer_printf(out, "%" PRIu64 " %" PRIu64 "\n", position->stacks,
+			buffer_printf(out, "%" PRIu64 " %" PRIu64, position->stacks,
 				      position->parts);
+		if (!position->complete && (position->done || position->splits))
+			buffer_printf(out, " %" PRIu64 " %" PRIu64, position->done,
+				      position->splits);
+		buffer_append_byte(out, '\n');
 	}
 }
 

@@ -7,10 +7,20 @@
 struct position {
 	struct segment segment; /* its name is "" before the first */
 	uint64_t intervals; /* of the segment, that were sent */
-	uint64_t stacks; /* of the next interval, that were sent */
-	uint64_t parts; /* requests that held those of the last service among them */
+
+	/* Within the next interval. */
+	uint64_t stacks; /* that were sent */
+	uint64_t parts; /* requests that held those of the last series among them */
+	uint64_t done; /* a bit for each series from there on, set if it was sent out of turn */
+	uint64_t splits; /* the series_set under which those three were counted */
+
 	bool complete; /* the segment had ended, and all of it was sent */
 };
+
+static inline bool position_is_within_interval(const struct position *position)
+{
+	return position->stacks || position->done;
+}
 
 struct positions {
 	struct position modes[PROFILE_MODE_COUNT];

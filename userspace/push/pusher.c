@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "push/follower.h"
 #include "push/push_metrics.h"
+#include "push/round.h"
 #include "push/stop.h"
 
 #define POLL_PERIOD SECOND
@@ -17,8 +18,22 @@
 #define LONGEST_BACKOFF (30 * SECOND)
 #define REFUSALS_LOGGED_A_MINUTE 10
 
+/*
+ * Pyroscope answers only when it has stored the profile, twice a second. So where the rest of an
+ * interval would take longer than this in single file, requests go together, up to that many bytes.
+ */
+#define LONGEST_FILE SECOND
+#define ROUND_SIZE (256 * KIB)
+
 /* For this long, what lies before the server's window is passed over without asking again. */
 #define WINDOW_TRUST MINUTE
+
+/* Failures in a row. A zeroed one stands for none. */
+struct outage {
+	uint64_t backoff, give_up;
+	enum verdict logged_verdict;
+	long logged_status;
+};
 
 struct pusher {
 	const struct pusher_config *config;
@@ -30,8 +45,10 @@ struct pusher {
 	uint64_t oldest_end; /* of the interval being sent; 0 for none */
 
 	/* Times of clock_monotonic(). */
-	uint64_t next_request, next_metrics, window_expiry, refusals_expiry;
+	uint64_t next_request, next_metrics, window_expiry, refusals_expiry, next_warning;
 
+	struct outage outage;
+	uint64_t latency; /* of late rounds; 0 after a failure */
 	uint64_t window_start;
 	unsigned int refusals_logged;
 	bool state_failed;
@@ -95,45 +112,31 @@ static uint64_t jitter(uint64_t delay)
 	return delay - hash_word(clock_monotonic()) % (delay / 2 + 1);
 }
 
-/* Posts until the server has accepted or refused the profile. */
-static int deliver(struct pusher *pusher, const struct request *request, struct answer *answer)
+/* Puts the next request off. Returns a logged error if there is to be none. */
+static int back_off(struct pusher *pusher, const struct answer *answer, uint64_t started)
 {
 	const struct pusher_config *config = pusher->config;
-	uint64_t backoff = FIRST_BACKOFF, give_up = NEVER;
-	enum verdict logged_verdict = VERDICT_ACCEPTED;
-	long logged_status = -1;
+	struct outage *outage = &pusher->outage;
+	uint64_t now = clock_monotonic();
 
-	while (!wait_until(pusher, pusher->next_request)) {
-		uint64_t started = clock_monotonic(), now;
-
-		client_post(pusher->client, &request->body, answer);
-		pusher->next_request = started + request->unpacked * SECOND / config->rate;
-		if (answer->verdict == VERDICT_ACCEPTED || answer->verdict == VERDICT_REFUSED) {
-			if (logged_status >= 0)
-				log_info("%s answers again", config->client.url);
-			return 0;
-		}
-		if (stop_is_requested())
-			break;
-		now = clock_monotonic();
-		if (config->once && give_up == NEVER)
-			give_up = started + config->retry_for;
-		if (config->once &&
-		    (answer->verdict == VERDICT_HOLD || now + answer->retry_after >= give_up))
-			return log_error(-EIO, "cannot send to %s: %s; the position is kept",
-					 config->client.url, answer->reason);
-		if (answer->status != logged_status || answer->verdict != logged_verdict)
-			log_warning("cannot send to %s: %s; retrying", config->client.url,
-				    answer->reason);
-		logged_status = answer->status;
-		logged_verdict = answer->verdict;
-		pusher->counts.retries++;
-		pusher->next_request =
-			MIN(MAX(pusher->next_request, now + answer->retry_after + jitter(backoff)),
-			    give_up);
-		backoff = MIN(backoff * 2, LONGEST_BACKOFF);
-	}
-	return -EINTR;
+	if (!outage->backoff)
+		*outage = (struct outage){ FIRST_BACKOFF,
+					   config->once ? started + config->retry_for : NEVER,
+					   VERDICT_ACCEPTED, 0 };
+	if (config->once &&
+	    (answer->verdict == VERDICT_HOLD || now + answer->retry_after >= outage->give_up))
+		return log_error(-EIO, "cannot send to %s: %s; the position is kept",
+				 config->client.url, answer->reason);
+	if (answer->status != outage->logged_status || answer->verdict != outage->logged_verdict)
+		log_warning("cannot send to %s: %s; retrying", config->client.url, answer->reason);
+	outage->logged_status = answer->status;
+	outage->logged_verdict = answer->verdict;
+	pusher->next_request =
+		MIN(MAX(pusher->next_request, now + answer->retry_after + jitter(outage->backoff)),
+		    outage->give_up);
+	outage->backoff = MIN(outage->backoff * 2, LONGEST_BACKOFF);
+	pusher->latency = 0;
+	return 0;
 }
 
 static void pass_over(struct pusher *pusher, const struct position *position, const char *service,
@@ -154,24 +157,67 @@ static void pass_over(struct pusher *pusher, const struct position *position, co
 		log_warning("further refusals in this minute are only counted");
 }
 
-static int send_request(struct pusher *pusher, const struct request *request,
-			const struct position *position)
+static void settle(struct pusher *pusher, const struct parcel *parcel, const struct answer *answer,
+		   struct position *position)
 {
-	struct answer answer = { VERDICT_REFUSED, .reason = "one stack is over the size limit" };
-	int err = request->is_too_large ? 0 : deliver(pusher, request, &answer);
+	uint64_t now = clock_monotonic();
 
-	if (err)
-		return err;
-	if (answer.verdict == VERDICT_REFUSED) {
-		pass_over(pusher, position, request->service, answer.reason);
-		pusher->window_start = request_window_start(answer.reason);
-		pusher->window_expiry = clock_monotonic() + WINDOW_TRUST;
-		return 0;
+	round_settle(parcel, position);
+	if (answer->verdict == VERDICT_REFUSED) {
+		pass_over(pusher, position, parcel->series->labels[SERIES_SERVICE], answer->reason);
+		pusher->window_start = request_window_start(answer->reason);
+		pusher->window_expiry = now + WINDOW_TRUST;
+		return;
 	}
 	pusher->counts.sent_profiles++;
-	pusher->counts.sent_bytes += request->body.size;
+	pusher->counts.sent_bytes += parcel->request.body.size;
 	pusher->counts.last_success = clock_wall();
-	return 0;
+	if (*answer->reason && now >= pusher->next_warning) {
+		log_warning("the server took a profile, and warns: %s", answer->reason);
+		pusher->next_warning = now + MINUTE;
+	}
+}
+
+/* What has failed stays at the position, for the next round. */
+static int send_round(struct pusher *pusher, const struct round *round, struct position *position)
+{
+	const struct buffer *bodies[CLIENT_MAX_POSTS];
+	struct answer answers[CLIENT_MAX_POSTS];
+	const struct answer *worst = NULL;
+	uint64_t started, failures = 0;
+	int err;
+
+	if (round->parcels->request.is_too_large) {
+		settle(pusher, round->parcels,
+		       &(struct answer){ VERDICT_REFUSED,
+					 .reason = "one stack is over the size limit" },
+		       position);
+		return 0;
+	}
+	if (wait_until(pusher, pusher->next_request))
+		return -EINTR;
+	for (size_t i = 0; i < round->count; i++)
+		bodies[i] = &round->parcels[i].request.body;
+	started = clock_monotonic();
+	client_post(pusher->client, bodies, answers, round->count);
+	pusher->next_request = started + round->unpacked * SECOND / pusher->config->rate;
+	pusher->latency = (3 * pusher->latency + clock_monotonic() - started) / 4;
+	for (const struct answer *answer = answers; answer < answers + round->count; answer++) {
+		if (answer->verdict < VERDICT_RETRY)
+			settle(pusher, &round->parcels[answer - answers], answer, position);
+		else if (!failures++ || answer->verdict > worst->verdict ||
+			 answer->retry_after > worst->retry_after)
+			worst = answer;
+	}
+	if (!worst) {
+		if (pusher->outage.backoff)
+			log_info("%s answers again", pusher->config->client.url);
+		pusher->outage = (struct outage){ 0 };
+		return 0;
+	}
+	err = stop_is_requested() ? -EINTR : back_off(pusher, worst, started);
+	pusher->counts.retries += err ? 0 : failures;
+	return err;
 }
 
 static bool is_too_old(const struct pusher *pusher, const struct profile *interval)
@@ -180,47 +226,51 @@ static bool is_too_old(const struct pusher *pusher, const struct profile *interv
 	       clock_monotonic() < pusher->window_expiry;
 }
 
-static int send_series(struct pusher *pusher, struct follower *follower,
-		       const struct series_list *list)
+static int send_series(struct pusher *pusher, const struct consignment *consignment,
+		       struct position *position)
 {
-	struct position *position = follower->position;
-	const struct series_stack *stacks = list->stacks.items;
+	const struct series_list *list = &consignment->list;
+	const struct series *series = round_find_next(list, position);
 	int err = 0;
 
-	while (!err && position->stacks < list->stacks.count) {
-		size_t at = position->stacks;
-		bool starts_service = !at || stacks[at].service != stacks[at - 1].service;
-		struct request request;
+	while (!err && series) {
+		size_t left = list->series.items + list->series.count - series;
+		bool is_slow = left * pusher->latency > LONGEST_FILE;
+		struct round round;
 
-		if (starts_service)
-			position->parts = 0;
-		if (is_too_old(pusher, follower->interval)) {
-			position->stacks++;
-			pusher->counts.refused_profiles += starts_service;
+		if (is_too_old(pusher, consignment->interval)) {
+			pusher->counts.refused_profiles++;
+			position->done |= 1;
+			series = round_find_next(list, position);
 			continue;
 		}
-		err = request_make(&request, follower->interval, list, position,
-				   &pusher->config->labels);
+		err = round_make(&round, consignment, series, position,
+				 is_slow ? MIN(ROUND_SIZE, pusher->config->rate) : 0);
 		err = err ? log_error(err, "cannot encode a profile: %s", strerror(-err)) :
-			    send_request(pusher, &request, position);
-		buffer_free(&request.body);
-		if (!err) {
-			position->stacks += request.stacks;
-			position->parts++;
-			save_position(pusher);
-		}
+			    send_round(pusher, &round, position);
+		round_free(&round);
+		series = round_find_next(list, position);
+		save_position(pusher);
 	}
 	return err;
 }
 
+/* One that was begun is finished as the same series, whatever the version and the settings are. */
 static int send_interval(struct pusher *pusher, struct follower *follower)
 {
-	struct series_list list = { 0 };
-	int err = series_list_make(&list, follower->interval);
+	const struct pusher_config *config = pusher->config;
+	struct consignment consignment = { .protocol = config->client.protocol,
+					   .labelling = &config->labelling,
+					   .interval = follower->interval };
+	struct position *position = follower->position;
+	int err;
 
+	if (!position_is_within_interval(position))
+		position->splits = config->labelling.splits;
+	err = series_list_make(&consignment.list, follower->interval, position->splits);
 	err = err ? log_error(err, "cannot split an interval: %s", strerror(-err)) :
-		    send_series(pusher, follower, &list);
-	array_free(&list.stacks);
+		    send_series(pusher, &consignment, position);
+	series_list_free(&consignment.list);
 	if (!err)
 		follower_advance(follower);
 	return err;

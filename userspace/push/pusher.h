@@ -1,12 +1,12 @@
-/* Sends a history to a server, oldest first, with one request in flight. */
+/* Sends a history to a server, oldest first. */
 #pragma once
 
 #include "push/client.h"
-#include "push/request.h"
+#include "push/labels.h"
 
 struct pusher_config {
 	struct client_config client;
-	struct request_labels labels;
+	struct labelling labelling;
 	const char *store_dir, *state_path;
 	const char *metrics_path; /* or NULL */
 	uint64_t rate; /* unpacked bytes a second */

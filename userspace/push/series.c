@@ -3,38 +3,54 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/container_id.h"
 #include "base/text.h"
+#include "push/service_name.h"
 
 /* The server would silently drop the frames nearest the leaf. */
 #define MAX_DEPTH 1000
 
-#define MAX_SERVICE_NAME 255
-#define NO_SERVICE "unknown_service"
+/* And it would leave a sample with no frame out of its graphs. */
+#define NO_STACK "[no stack]"
 
-static const char *service_of(struct profile *interval, const struct labels *labels)
+#define MAX_VALUE 255
+
+struct placed_sample {
+	const struct series *series;
+	struct sample sample;
+};
+
+static struct name name_of_host(const struct profile *profile, const struct labels *labels)
 {
-	const char *text = NO_SERVICE;
-	char name[MAX_SERVICE_NAME];
-	size_t size = strlen(text);
-	unsigned int rank = 0;
+	const char *host = profile_string(profile, profile_info(profile)->host);
 
-	for (enum label label = 0; label < LABEL_COUNT; label++) {
-		const struct label_spec *spec = &label_specs[label];
-		const char *value = spec->service_rank > rank ?
-					    profile_string(interval, labels->of[label]) :
-					    "";
+	(void)labels;
+	return (struct name){ host, strlen(host) };
+}
 
-		/* Series keep their names: a guest's name is none, nor the container of a unit. */
-		if (!*value || (label == LABEL_CONTAINER && !container_is_id(value)))
-			continue;
-		rank = spec->service_rank;
-		text = label == LABEL_UNIT ? text_basename(value) : value;
-		size = MIN(label_shown_size(label, text), sizeof(name));
+static void label_series(struct series *series, struct profile *interval, uint32_t labels,
+			 series_set splits)
+{
+	struct name (*const namers[])(const struct profile *, const struct labels *) = {
+		[SERIES_SERVICE] = splits ? name_of_service : name_of_service_in_first_release,
+		[SERIES_HOST] = name_of_host,
+		[SERIES_NAMESPACE] = name_of_namespace,
+		[SERIES_CONTAINER] = name_of_container,
+		[SERIES_CONTAINER_IN_POD] = name_of_container_in_pod,
+		[SERIES_POD] = name_of_pod,
+		[SERIES_EXECUTABLE] = name_of_executable,
+	};
+
+	for (enum series_label label = 0; label < SERIES_LABEL_COUNT; label++) {
+		struct name name = { "", 0 };
+		char value[MAX_VALUE];
+
+		if (label <= SERIES_HOST || (splits >> label & 1))
+			name = namers[label](interval, profile_labels(interval, labels));
+		name.size = MIN(name.size, sizeof(value));
+		name.size = text_make_printable(memcpy(value, name.text, name.size), name.size);
+		series->labels[label] =
+			profile_string(interval, profile_add_string(interval, value, name.size));
 	}
-	memcpy(name, text, size);
-	return profile_string(interval,
-			      profile_add_string(interval, name, text_make_printable(name, size)));
 }
 
 /* The server keeps neither addresses nor offsets, and without them many stacks are the same. */
@@ -56,47 +72,77 @@ static uint32_t plain_stack(struct profile *interval, uint32_t stack)
 	return profile_add_stack(interval, plain, MIN(depth, MAX_DEPTH));
 }
 
-static int compare_stacks(const void *a, const void *b)
+static int compare_series(const struct series *left, const struct series *right)
 {
-	const struct series_stack *left = a, *right = b;
+	int order = 0;
 
-	return strcmp(left->service, right->service) ?:
+	for (size_t label = 0; left != right && !order && label < SERIES_LABEL_COUNT; label++)
+		order = strcmp(left->labels[label], right->labels[label]);
+	return order;
+}
+
+static int compare_samples(const void *a, const void *b)
+{
+	const struct placed_sample *left = a, *right = b;
+
+	return compare_series(left->series, right->series) ?:
 		       COMPARE(left->sample.stack, right->sample.stack);
 }
 
-static void merge_equal_stacks(struct series_list *list)
+/* They are sorted, and the list has room for all their samples. */
+static int gather(struct series_list *list, struct profile *interval,
+		  const struct placed_sample *placed, size_t count)
 {
-	struct series_stack *stacks = list->stacks.items;
-	size_t kept = 0;
+	for (const struct placed_sample *one = placed; one < placed + count; one++) {
+		struct sample *sum;
 
-	array_sort(&list->stacks, compare_stacks);
-	array_for_each(stack, &list->stacks) {
-		if (kept && !compare_stacks(&stacks[kept - 1], stack)) {
-			stacks[kept - 1].sample.value += stack->sample.value;
-			stacks[kept - 1].sample.waits += stack->sample.waits;
-		} else {
-			stacks[kept++] = *stack;
+		if (one == placed || compare_series(one[-1].series, one->series)) {
+			if (array_push(&list->series, *one->series))
+				return -ENOMEM;
+			list->series.items[list->series.count - 1].start = list->samples.count;
 		}
+		if (one == placed || compare_samples(one - 1, one))
+			list->samples.items[list->samples.count++] = (struct sample){ 0 };
+		list->series.items[list->series.count - 1].end = list->samples.count;
+		sum = &list->samples.items[list->samples.count - 1];
+		sum->stack =
+			one->sample.stack ?:
+					    profile_add_stack(
+						    interval,
+						    &(uint32_t){ profile_add_marker(interval, NO_STACK) }, 1);
+		sum->value += one->sample.value;
+		sum->waits += one->sample.waits;
 	}
-	list->stacks.count = kept;
+	return profile_error(interval);
 }
 
-int series_list_make(struct series_list *list, struct profile *interval)
+int series_list_make(struct series_list *list, struct profile *interval, series_set splits)
 {
 	size_t count;
 	const struct sample *samples = profile_samples(interval, &count);
+	struct series *by_labels = calloc(profile_labels_count(interval), sizeof(*by_labels));
+	struct placed_sample *placed = calloc(count + 1, sizeof(*placed));
+	int err = by_labels && placed ? array_reserve(&list->samples, count) : -ENOMEM;
 
-	list->stacks.count = 0;
-	if (array_reserve(&list->stacks, count))
-		return -ENOMEM;
-	for (size_t i = 0; i < count; i++)
-		list->stacks.items[list->stacks.count++] = (struct series_stack){
-			.service =
-				service_of(interval, profile_labels(interval, samples[i].labels)),
-			.sample = { .stack = plain_stack(interval, samples[i].stack),
-				    .value = samples[i].value,
-				    .waits = samples[i].waits },
-		};
-	merge_equal_stacks(list);
-	return profile_error(interval);
+	for (size_t i = 0; !err && i < count; i++) {
+		struct series *series = &by_labels[samples[i].labels];
+
+		if (!series->labels[SERIES_SERVICE])
+			label_series(series, interval, samples[i].labels, splits);
+		placed[i] = (struct placed_sample){ series, samples[i] };
+		placed[i].sample.stack = plain_stack(interval, samples[i].stack);
+	}
+	if (!err) {
+		qsort(placed, count, sizeof(*placed), compare_samples);
+		err = gather(list, interval, placed, count);
+	}
+	free(by_labels);
+	free(placed);
+	return err;
+}
+
+void series_list_free(struct series_list *list)
+{
+	array_free(&list->series);
+	array_free(&list->samples);
 }

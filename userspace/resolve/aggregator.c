@@ -132,7 +132,8 @@ static void want_labels(struct resolver *resolver, struct sampled_process *sampl
 	if (!record->user_depth && (record->flags & STACK_IN_PROGRAM))
 		process_name_complete(resolver->config.processes, process, (pid_t)record->task.tid,
 				      record->task.layout);
-	pod_names_want(&resolver->pods, sampled_process_cgroup(sampled)->pod);
+	pod_names_want(&resolver->pods, sampled_process_cgroup(sampled)->pod,
+		       sampled_process_cgroup(sampled)->container);
 }
 
 static struct known_stack *add_stack(struct resolver *resolver, struct process *process,

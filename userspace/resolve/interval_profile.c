@@ -92,7 +92,8 @@ void interval_request_names(const struct interval *interval, const struct symbol
 				sampled_process_want_names(trace->sampled, interval->serial);
 		}
 		lock_object_prepare(symbolizer, trace);
-		pod_names_want(symbolizer->pods, sample_labels_text(trace->labels, LABEL_POD));
+		pod_names_want(symbolizer->pods, sample_labels_text(trace->labels, LABEL_POD),
+			       sample_labels_text(trace->labels, LABEL_CONTAINER));
 	}
 	intern_free(&seen);
 	demangler_flush(symbolizer->demangler);
@@ -287,6 +288,8 @@ static uint32_t add_labels(const struct builder *builder, const struct sample_la
 		[LABEL_PROCESS] = sampled ? sampled_process_get(sampled)->name : NULL,
 		[LABEL_POD] = pod_names_find(builder->symbolizer->pods,
 					     sample_labels_text(labels, LABEL_POD)),
+		[LABEL_CONTAINER_NAME] = pod_names_find_container(
+			builder->symbolizer->pods, sample_labels_text(labels, LABEL_CONTAINER)),
 	};
 	char family[COMM_SIZE + 1];
 

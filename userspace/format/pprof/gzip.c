@@ -78,6 +78,25 @@ int gzip_unpack(struct reader *in, struct gzip_totals *totals, struct buffer *ou
 	return err;
 }
 
+int gzip_pack(const struct buffer *in, struct buffer *out)
+{
+	z_stream stream = { .next_in = (const unsigned char *)in->data, .avail_in = in->size };
+	int status;
+
+	if (in->error || in->size > GZIP_MAX_SIZE)
+		return in->error ?: -EFBIG;
+	if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		return -ENOMEM;
+	stream.avail_out = deflateBound(&stream, in->size);
+	stream.next_out = (unsigned char *)buffer_reserve(out, stream.avail_out);
+	status = deflate(&stream, Z_FINISH);
+	if (status == Z_STREAM_END)
+		buffer_resize(out, out->size + stream.total_out);
+	deflateEnd(&stream);
+	return status == Z_STREAM_END ? 0 : -ENOMEM;
+}
+
 struct gzip_writer *gzip_writer_open(FILE *out, int level)
 {
 	struct gzip_writer *writer = calloc(1, sizeof(*writer));

@@ -24,6 +24,9 @@ bool gzip_recognize(const void *data, size_t size);
  */
 int gzip_unpack(struct reader *in, struct gzip_totals *totals, struct buffer *out);
 
+/* Appends a member. A failure of `in` is returned too. */
+int gzip_pack(const struct buffer *in, struct buffer *out);
+
 struct gzip_writer;
 
 /* `level` is zlib's. NULL when out of memory. */

@@ -28,6 +28,7 @@ struct member {
 	uint32_t *locations; /* by frame, for those that are a location by themselves */
 	struct buffer out, sample, part, labels;
 	uint32_t encoded_labels;
+	bool adds_nanoseconds;
 };
 
 struct sorted_sample {
@@ -98,6 +99,8 @@ static void put_header(struct member *member, const struct pprof_encoder *encode
 	put_first_type(member);
 	if (has_time(info))
 		put_value_type(member, PPROF_SAMPLE_TYPE, mode->pprof.time, mode->pprof.time_unit);
+	if (member->adds_nanoseconds)
+		put_value_type(member, PPROF_SAMPLE_TYPE, mode->nanoseconds_type, "nanoseconds");
 	put_value_type(member, PPROF_PERIOD_TYPE, mode->pprof.time, mode->pprof.time_unit);
 	protobuf_put_number(&member->out, PPROF_PERIOD,
 			    mode->is_time  ? 1 :
@@ -204,6 +207,8 @@ static void put_values(struct member *member, const struct sample *sample)
 	buffer_append_uleb(&member->part, count);
 	if (has_time(member->info))
 		buffer_append_uleb(&member->part, time);
+	if (member->adds_nanoseconds)
+		buffer_append_uleb(&member->part, mode_scaled(member->info->mode, time));
 	protobuf_put_message(&member->sample, SAMPLE_VALUE, &member->part);
 }
 
@@ -300,6 +305,7 @@ static int write_samples(struct pprof_encoder *encoder, FILE *out, const struct 
 		.info = profile_info(profile),
 		.samples = samples,
 		.count = count,
+		.adds_nanoseconds = encoder->adds_nanoseconds,
 		.locations = calloc(profile_frame_count(profile) + 1, sizeof(*member.locations)),
 	};
 	int err = member.locations ? profile_error(profile) : -ENOMEM;

@@ -6,6 +6,7 @@
 /* A zeroed one writes a file of one profile. Set `is_segment` to write a member per interval. */
 struct pprof_encoder {
 	bool is_segment;
+	bool adds_nanoseconds; /* to a wait, as a third value */
 	uint64_t time_shift; /* added to the time of the file */
 	struct pprof_dictionary dictionary;
 	uint64_t start, end; /* of all that was written */

@@ -1,11 +1,19 @@
 #include "format/pprof/protobuf.h"
 
+#include <endian.h>
+
 void protobuf_put_number(struct buffer *out, unsigned int field, uint64_t value)
 {
 	if (!value)
 		return;
 	buffer_append_uleb(out, field << PROTOBUF_TYPE_BITS | PROTOBUF_VARINT);
 	buffer_append_uleb(out, value);
+}
+
+void protobuf_put_fixed64(struct buffer *out, unsigned int field, uint64_t value)
+{
+	buffer_append_uleb(out, field << PROTOBUF_TYPE_BITS | PROTOBUF_FIXED64);
+	buffer_append(out, &(uint64_t){ htole64(value) }, sizeof(value));
 }
 
 void protobuf_put_bytes(struct buffer *out, unsigned int field, const void *data, size_t size)

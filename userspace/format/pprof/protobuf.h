@@ -23,6 +23,8 @@ struct protobuf_field {
 /* Writes nothing for 0, which is every field's default. */
 void protobuf_put_number(struct buffer *out, unsigned int field, uint64_t value);
 
+void protobuf_put_fixed64(struct buffer *out, unsigned int field, uint64_t value);
+
 void protobuf_put_bytes(struct buffer *out, unsigned int field, const void *data, size_t size);
 
 /* Writes `message` as a field, and empties it for the next. */
