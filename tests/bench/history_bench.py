@@ -1,19 +1,18 @@
-"""The size of a history of real programs, what its summaries cost, and what cprof-push sends of it.
+"""The size of a history of real programs, and what its summaries cost.
 
 history_bench.py [SECONDS [DIR]] records for SECONDS, and keeps that history in DIR.
 """
 
+import gzip
 import os
 import subprocess
 import sys
 import tempfile
-import zlib
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "integration"))
 from harness import BUILD, CPROF, read_metrics  # noqa: E402
-from pprof_files import decode, unpack  # noqa: E402
-from pyroscope import Pyroscope  # noqa: E402
+from pprof_files import decode, members_of, unpack  # noqa: E402
 
 FREQUENCY, INTERVALS_A_MINUTE = 19, 6  # as in the service
 
@@ -46,13 +45,9 @@ sleep "$0"
 def intervals_of(store):
     """The bytes and samples of each interval."""
     for path in sorted(store.glob("*.pb.gz")):
-        data = path.read_bytes()
-        while data:
-            member = zlib.decompressobj(31)
-            samples = decode(member.decompress(data))[2]
-            yield (len(data) - len(member.unused_data),
-                   sum(unpack(decode(sample)[2])[0] for sample in samples))
-            data = member.unused_data
+        for member in members_of(path):
+            samples = decode(gzip.decompress(member))[2]
+            yield len(member), sum(unpack(decode(sample)[2])[0] for sample in samples)
 
 
 def record(store, folder, script, seconds):
@@ -75,21 +70,6 @@ def measure_size(store, folder, seconds):
     print(f"history: {samples / seconds / FREQUENCY:.1f} cores busy, "
           f"{size / seconds * 86400 / 1e6:.0f} MB a day")
     return samples
-
-
-def measure_push(store, folder, seconds, samples):
-    server = Pyroscope().start()
-    try:
-        subprocess.run([BUILD / "cprof-push", "--url", server.url, "--store", store, "--state",
-                        folder / "state", "--once", "-q"], check=True, env={})
-    finally:
-        server.close()
-    sent = sum(int(push.headers["Content-Length"]) for push in server.taken)
-    unpacked = sum(push.profile.size for push in server.taken)
-    for name, size in (("request bodies", sent), ("unpacked profiles", unpacked)):
-        print(f"push, {name}: {size / samples:.1f} bytes a sample, "
-              f"{size / seconds * 86400 / 1e6:.0f} MB a day")
-    print(f"push: {len(server.taken) / seconds:.2f} requests a second")
 
 
 def cpu_of_timeline(store):
@@ -115,7 +95,6 @@ def main(seconds="600", keep=None):
         folder = Path(name)
         store = Path(keep).resolve() if keep else folder / "history"
         samples = measure_size(store, folder, int(seconds))
-        measure_push(store, folder, int(seconds), samples)
         measure_summaries(store, folder, samples)
         record(folder / "a pool of 200 threads", folder, POOL, int(seconds) // 10)
 

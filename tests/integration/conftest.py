@@ -1,10 +1,9 @@
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness import GUEST, PATIENCE, Recording, wait_until
+from harness import GUEST, PATIENCE, Recording, own_cgroups
 from pages import browser, open_page  # noqa: F401
 from senders import host, make_server, server  # noqa: F401
 
@@ -57,17 +56,5 @@ def go_cache(tmp_path_factory):
 
 @pytest.fixture
 def cgroups():
-    """Makes cgroups below one of the test's own, and removes them."""
-    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
-    mount = next(Path(fields[1]) for fields in mounts if fields[2] == "cgroup2")
-    top = mount / f"cprof-test-{os.getpid()}"
-
-    def make(path):
-        (top / path).mkdir(parents=True)
-        return top / path
-
-    yield make
-    (top / "cgroup.kill").write_text("1")
-    wait_until(lambda: "populated 0" in (top / "cgroup.events").read_text())
-    for folder, _, _ in os.walk(top, topdown=False):
-        os.rmdir(folder)
+    with own_cgroups() as make:
+        yield make

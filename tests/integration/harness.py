@@ -157,6 +157,26 @@ def wait_until(test, what="a condition"):
     return value
 
 
+@contextlib.contextmanager
+def own_cgroups():
+    """Makes cgroups below one of the test's own, and removes them."""
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    mount = next(Path(fields[1]) for fields in mounts if fields[2] == "cgroup2")
+    top = mount / f"cprof-test-{os.getpid()}"
+
+    def make(path):
+        (top / path).mkdir(parents=True)
+        return top / path
+
+    try:
+        yield make
+    finally:
+        (top / "cgroup.kill").write_text("1")
+        wait_until(lambda: "populated 0" in (top / "cgroup.events").read_text())
+        for folder, _, _ in os.walk(top, topdown=False):
+            os.rmdir(folder)
+
+
 def gather(measure, is_enough):
     """Repeats a profile until the sum holds a place that few samples, or in some runs none, hit."""
     profile = Profile()

@@ -5,6 +5,7 @@ import gzip
 import re
 import subprocess
 import time
+import zlib
 from collections import Counter, defaultdict, namedtuple
 from pathlib import Path
 
@@ -73,6 +74,16 @@ def unpack(lists):
             value, at = read_varint(data, at)
             values.append(value)
     return values
+
+
+def members_of(segment):
+    """The bytes of each interval, packed."""
+    data = segment.read_bytes()
+    while data:
+        member = zlib.decompressobj(31)
+        member.decompress(data)
+        yield data[:len(data) - len(member.unused_data)]
+        data = member.unused_data
 
 
 class Pprof:

@@ -11,7 +11,13 @@ from collections import Counter
 
 import pytest
 
-from harness import PATIENCE, wait_until
+from harness import PATIENCE, cprof_command, own_cgroups, wait_until, workload
+from javas import SYSTEM as JAVAS
+from javas import Java
+from nodes import SCRIPTS as NODE_SCRIPTS
+from nodes import SYSTEM as NODES
+from pythons import SCRIPTS as PYTHON_SCRIPTS
+from pythons import SYSTEM as PYTHON
 
 PYROSCOPE = shutil.which("pyroscope")
 COLLECTOR = shutil.which("otelcol-contrib") or shutil.which("otelcol")
@@ -63,6 +69,8 @@ class RealPyroscope(Server):
     def __init__(self, folder, *flags):
         http, grpc, raft, gossip, admin = free_ports(5)
         settings = {
+            # By default it would show nothing until it has compacted its first blocks.
+            "architecture.storage": "v2",
             "usage-stats.enabled": "false", "tracing.enabled": "false", "log.level": "warn",
             "self-profiling.disable-push": "true", "compaction-worker.temp-dir": folder,
             "server.http-listen-port": http, "server.grpc-listen-port": grpc,
@@ -91,7 +99,8 @@ class RealPyroscope(Server):
         now = int(time.time() * 1000)
         body = json.dumps({"start": now - 7200000, "end": now + 60000, **fields}).encode()
         request = urllib.request.Request(f"{self.url}/querier.v1.QuerierService/{method}", body,
-                                         {"Content-Type": "application/json"})
+                                         {"Content-Type": "application/json",
+                                          "Accept": "*/*; allow-utf8-labelnames=true"})
         with DIRECT.open(request, timeout=PATIENCE) as reply:
             return json.load(reply)
 
@@ -132,3 +141,20 @@ class Collector(Server):
         self.stop()
         return [json.loads(line)
                 for line in (self.folder / "decoded.json").read_text().splitlines()]
+
+
+def record_mix(store, seconds, *options):
+    """A history of four units, in C, Python, Java and JavaScript, in all modes."""
+    commands = {"locks": [workload("locker"), "mutex", 10**6],
+                "billing": [PYTHON, PYTHON_SCRIPTS / "waits.py", "fight"],
+                "shop": Java(JAVAS[0]).command("Waits", "fight"),
+                "web": [NODES[0], NODE_SCRIPTS / "chains.js"]}
+    with own_cgroups() as make, contextlib.ExitStack() as processes:
+        for name, command in commands.items():
+            unit = make(f"{name}.service")
+            process = processes.enter_context(subprocess.Popen(
+                ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', unit, *map(str, command)],
+                stdin=subprocess.PIPE, stdout=subprocess.DEVNULL))
+            processes.callback(process.kill)
+        subprocess.run(cprof_command(["-q", "--mode", "cpu,offcpu,lock", "--cgroup", unit.parent,
+                                      "-d", seconds, "--store", store, *options]), check=True)
