@@ -19,6 +19,10 @@ from pprof_files import members_of  # noqa: E402
 from real_servers import DIRECT, PYROSCOPE, RealPyroscope, record_mix  # noqa: E402
 
 FREQUENCY, INTERVAL = 19, 10  # as in the service
+ALL_MODES = ["cpu", "offcpu", "lock"]
+MORE_STREAMS = "-server.grpc-max-concurrent-streams=2000"
+RUNS = [("pyroscope", ["cpu"]), ("pyroscope", ALL_MODES), ("pyroscope", ALL_MODES, MORE_STREAMS),
+        ("otlp", ALL_MODES, MORE_STREAMS)]
 
 
 def cost(process):
@@ -51,7 +55,7 @@ def push(server, protocol, host, stack):
     return sender
 
 
-def measure(recording, folder, protocol, modes, count, seconds):
+def measure(recording, folder, count, seconds, protocol, modes, *flags):
     hosts = [folder / f"host-{number}" for number in range(count)]
 
     def total(name):
@@ -63,7 +67,7 @@ def measure(recording, folder, protocol, modes, count, seconds):
         return total("profiles_sent_total") == before and not total("behind_seconds")
 
     with contextlib.ExitStack() as stack:
-        server = stack.enter_context(contextlib.closing(RealPyroscope(folder))).start()
+        server = stack.enter_context(contextlib.closing(RealPyroscope(folder, *flags))).start()
         senders = [push(server, protocol, host, stack) for host in hosts]
         wait_until(lambda: all((host / "metrics").exists() for host in hosts))
         idle, _ = cost(server.process)
@@ -78,7 +82,7 @@ def measure(recording, folder, protocol, modes, count, seconds):
             DIRECT.open(server.url + "/metrics").read().decode(), re.M)))
         returned, _ = server.graph("process_cpu:cpu:nanoseconds:cpu:nanoseconds")
         stored = cprof("report", "--store", recording).profile.total
-        print(f"{protocol}, {'+'.join(modes)}, {count} hosts for {seconds} s:\n"
+        print(f"{protocol}, {'+'.join(modes)}, {count} hosts for {seconds} s {' '.join(flags)}\n"
               f"  {total('profiles_sent_total') / seconds:.0f} requests a second, with "
               f"{total('sent_bytes_total') / seconds / 1e3:.0f} kB of bodies, which the server "
               f"counts as {unpacked / seconds / 1e3:.0f} kB; {len(server.series())} series\n"
@@ -96,10 +100,8 @@ def main(hosts="200", seconds="120"):
     with tempfile.TemporaryDirectory() as name:
         recording = Path(name) / "recording"
         record_mix(recording, seconds, "-F", FREQUENCY, "-i", f"{INTERVAL}s")
-        for protocol in "pyroscope", "otlp":
-            for modes in ["cpu"], ["cpu", "offcpu", "lock"]:
-                measure(recording, Path(name) / f"{protocol}-{len(modes)}", protocol, modes,
-                        int(hosts), int(seconds))
+        for number, run in enumerate(RUNS):
+            measure(recording, Path(name) / str(number), int(hosts), int(seconds), *run)
 
 
 if __name__ == "__main__":
