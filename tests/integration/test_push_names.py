@@ -35,7 +35,8 @@ def test_units_and_comms_that_hold_across_restarts_keep_their_names(host, server
               {"unit": "web1/cron.service", "container": "web1"},
               {"unit": f"{ID[:12]}/cron.service", "container": ID, "pod": "shop/web-0"},
               {"comm": "sshd", "container": "web1"}]
-    assert names_of(host, server, [{"process": "other", "pid": 4711, **case} for case in cases]) == [
+    named = [{"process": "other", "pid": 4711, **case} for case in cases]
+    assert names_of(host, server, named) == [
         *units, *comms, "web.service", "cron.service", "cron.service", "sshd"]
 
 
@@ -60,7 +61,8 @@ def test_what_does_not_hold_goes_by_its_process(host, server):
 def test_where_no_process_is_known_the_comm_loses_its_number(host, server):
     cases = [{"comm": comm} for comm in ("kworker/u16:3", "kworker/3:1H", "vhost-812")]
     cases += [{"comm": "vim", "unit": "session-3.scope"}, {"comm": "", "container": ID}]
-    assert names_of(host, server, cases) == ["kworker", "kworker", "vhost", "vim", "unknown_service"]
+    assert names_of(host, server, cases) == ["kworker", "kworker", "vhost", "vim",
+                                             "unknown_service"]
 
 
 def test_a_pod_goes_by_its_workload(host, server):

@@ -103,7 +103,8 @@ def test_the_sender_takes_no_lack_of_memory_for_a_wrong_setting(inputs):
     assert 1 in statuses and statuses <= {0, 1}
 
 
-def test_wherever_memory_runs_out_in_making_a_request_no_profile_is_lost(tmp_path):
+@pytest.mark.parametrize("protocol", ["pyroscope", "otlp"])
+def test_wherever_memory_runs_out_in_making_a_request_no_profile_is_lost(tmp_path, protocol):
     Segment(tmp_path).append(Sample(("f",), 3))
 
     def send(server, number):
@@ -112,15 +113,15 @@ def test_wherever_memory_runs_out_in_making_a_request_no_profile_is_lost(tmp_pat
             (tmp_path / name).unlink(missing_ok=True)
         server.taken.clear()
         command = [BUILD / "cprof-push", "--url", server.url, "--store", ".", "--state", "state",
-                   "--once", "--retry-for", "0", "-q"]
+                   "--once", "--retry-for", "0", "-q", "--protocol", protocol]
         env = {"LD_PRELOAD": workload("libfailing.so"), "FAIL_ALLOCATION": str(number)}
         if subprocess.run(command, timeout=PATIENCE, env=env, cwd=tmp_path).returncode:
             subprocess.run(command, timeout=PATIENCE, env={}, cwd=tmp_path, check=True)
-        assert server.taken
+        assert server.compact().counts() == {("app", ("f",)): 3}
         return not (tmp_path / "failed").exists()
 
-    # Thousands of allocations start libcurl, and the last 150 make and send the request.
+    # Thousands of allocations start libcurl, and the last 200 make and send the request.
     with contextlib.closing(Pyroscope().start()) as server:
         end = bisect.bisect(range(1 << 16), False, key=lambda number: send(server, number))
-        for number in range(end - 150, end):
+        for number in range(end - 200, end):
             send(server, number)

@@ -76,7 +76,7 @@ static void take_name(struct pod_names *names, const char *file)
 	const char *dash = last && text_ends_with(file, LINK_ENDING) ? strrchr(last, '-') : NULL;
 	struct entry *entry;
 
-	if (first == last)
+	if (!last || first == last)
 		return;
 	entry = table_get(&names->entries,
 			  dash ? key_of_container(dash + 1) : key_of_pod(last + 1));
