@@ -147,8 +147,8 @@ def record_mix(store, seconds, *options):
     """A history of four units, in C, Python, Java and JavaScript, in all modes."""
     commands = {"locks": [workload("locker"), "mutex", 10**6],
                 "billing": [PYTHON, PYTHON_SCRIPTS / "waits.py", "fight"],
-                "shop": Java(JAVAS[0]).command("Waits", "fight"),
-                "web": [NODES[0], NODE_SCRIPTS / "chains.js"]}
+                "shop": Java(*JAVAS).command("Waits", "fight"),
+                "web": [*NODES, NODE_SCRIPTS / "chains.js"]}
     with own_cgroups() as make, contextlib.ExitStack() as processes:
         for name, command in commands.items():
             unit = make(f"{name}.service")

@@ -232,6 +232,22 @@ def test_a_slow_server_gets_several_requests_at_once_and_only_the_failed_one_aga
     assert server.counts() == host.stored and len(server.requests) == 61
 
 
+def test_after_kill_9_what_was_answered_beside_a_stalled_request_does_not_come_again(host, server):
+    def is_all_but_one_saved():
+        numbers = (host.folder / "state").read_text().split()[4:]
+        return len(numbers) == 5 and int(numbers[3]).bit_count() == 15
+
+    host.segment(services=60)
+    server.flush_period, server.faults = 0.5, [None] * 9 + [TAKE_AND_STALL]
+    pusher = host.follow(server.url)
+    wait_until(lambda: len(server.requests) > 9 and is_all_but_one_saved())
+    pusher.kill()
+    pusher.wait(PATIENCE)
+    server.flush_period = 0
+    host.once(server.url)
+    assert len(server.taken) == 61 and server.compact().counts() == host.stored
+
+
 def test_a_series_in_parts_waits_for_its_turn_among_requests_that_go_together(host, server):
     samples = [Sample((f"{n}" + "x" * 600000,), comm="app30") for n in range(3)]
     samples += [Sample(("f",), comm=f"app{n}") for n in range(10, 50)]

@@ -27,7 +27,10 @@ def test_units_and_comms_that_hold_across_restarts_keep_their_names(host, server
     units = ["nginx.service", "init.scope", "getty@tty1.service", "user@1000.service",
              "postgresql@15-main.service", "ceph-osd@112.service", f"ceph-{UID}@osd.3.service",
              "worker-1.scope", "machine-101.scope", "machine-web\\x2d101.scope", "run-jobs.service",
-             "run-user-1000.mount", "containerd.service", "docker.service", "redis-6379.service"]
+             "run-user-1000.mount", "containerd.service", "docker.service", "redis-6379.service",
+             "openvpn@10-8-0-0.service", "autossh@2222-10.0.0.1-22.service", "run-2fa.service",
+             "postgresql@16-2024-main.service", "tunnel@8080-db:5432-prod.service",
+             "run-p2p.service", "run-u2f-server.service"]
     comms = ["nginx", "ksoftirqd/127", "kswapd0", "jbd2/sda1-8", "irq/124-nvme0q1", "worker-1",
              "kworker/R-xfs", "php-fpm8.2", "GC Thread#0", "redis-6379"]
     cases = [{"unit": unit} for unit in units] + [{"comm": comm} for comm in comms]
@@ -48,9 +51,11 @@ def test_what_does_not_hold_goes_by_its_process(host, server):
         "sshd@3-fe80::1:22-fe80::2:5555.service", "systemd-coredump@3-4711-0.service",
         f"job@{UID}.service", f"tmux-spawn-{UID}.scope", f"snap.lxd.lxc.{UID}.scope",
         "app-gnome-firefox-4711.scope", "machine-qemu\\x2d12\\x2ddb.scope",
-        f"machine-web\\x2d{ID[:16]}.scope", f"{UID}.task.scope", "web1/session-9.scope")]
+        f"machine-web\\x2d{ID[:16]}.scope", f"{UID}.task.scope", "web1/session-9.scope",
+        "sshd@7-8195-4711_5011-0.service", "sshd@12-unknown.service")]
     cases += [{"unit": unit, "container": ID} for unit in
-              ("", f"docker-{ID}.scope", "containerd.service", "ffffffffffff/containerd.service")]
+              ("", f"docker-{ID}.scope", "containerd.service", "ffffffffffff/containerd.service",
+               "snap.docker.dockerd.service")]
     cases += [{"unit": "k3s.service", "container": ID, "pod": UID}]
     cases += [{"comm": comm} for comm in
               ("Thread-31", "pool-12-thread-", "iou-wrk-812", "php-4711", "job:4712")]
@@ -70,11 +75,17 @@ def test_a_pod_goes_by_its_workload(host, server):
         "web-7d9f8c6b5d-x2k4z": "web", "api-2-6f4b5c9d8-bcdfg": "api-2", "db-0": "db",
         "kafka-broker-112": "kafka-broker", "kube-proxy-9qvzt": "kube-proxy",
         "backup-29012345-w8n2m": "backup", "shard-29012345-3-w8n2m": "shard",
-        "etl-7-w8n2m": "etl", "kube-apiserver-db-1": "kube-apiserver", "debug": "debug",
+        "etl-7-w8n2m": "etl", "postgres-db-1": "postgres-db", "debug": "debug",
+        "elastic-heartbeat-x2k4z": "elastic-heartbeat", "worker-x2k4z-bcdfg": "worker",
         "my-redis": "my-redis", "app-sftpgw-x2k4z": "app-sftpgw", f"{LONG}-7d9f8x2k4z": LONG}
     cases = [{"pod": f"shop/{pod}", "container": ID, "unit": unit} for pod in workloads
              for unit in ("", f"cri-containerd-{ID}.scope", "containerd.service")]
     assert names_of(host, server, cases) == [name for name in workloads.values() for _ in range(3)]
+
+
+def test_a_static_pod_of_the_system_loses_the_name_of_its_node(host, server):
+    cases = [{"pod": f"kube-system/etcd-{node}"} for node in ("db-1", "db-1.example.org")]
+    assert names_of(host, server, cases) == ["etcd", "etcd"]
 
 
 def restart(chance, number):

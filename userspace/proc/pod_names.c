@@ -122,7 +122,7 @@ static void take_listing(void *context, int status, struct worker_message *reply
 static void want(struct pod_names *names, uint64_t key)
 {
 	struct entry *entry = table_get(&names->entries, key);
-	uint64_t now = clock_monotonic();
+	uint64_t now = clock_monotonic(), pause;
 
 	if (!entry) {
 		entry = calloc(1, sizeof(*entry));
@@ -135,7 +135,9 @@ static void want(struct pod_names *names, uint64_t key)
 	entry->wanted_at = now;
 	if (entry->name[0] || now < entry->next_search)
 		return;
-	entry->next_search = now + MIN(MAX(now - entry->first_wanted, FIRST_PAUSE), RETRY_PAUSE);
+	/* Those that have long had no name, such as the pods' sandboxes, share one search. */
+	pause = MAX(now - entry->first_wanted, FIRST_PAUSE);
+	entry->next_search = now + (pause < RETRY_PAUSE ? pause : RETRY_PAUSE - now % RETRY_PAUSE);
 	names->has_news = true;
 }
 

@@ -247,11 +247,21 @@ static void finish(struct client *client, struct transfer *transfer, CURLcode co
 	transfer->answer = NULL;
 }
 
-/* Returns whether any is still in flight. */
-static bool advance(struct client *client, size_t count)
+static unsigned int in_flight(const struct client *client)
+{
+	unsigned int posts = 0;
+
+	for (size_t i = 0; i < CLIENT_MAX_POSTS; i++)
+		posts |= (unsigned int)(client->transfers[i].answer != NULL) << i;
+	return posts;
+}
+
+unsigned int client_wait(struct client *client)
 {
 	int number;
-	bool has_failed = curl_multi_perform(client->multi, &number), is_busy = false;
+	bool has_failed =
+		in_flight(client) && (curl_multi_poll(client->multi, NULL, 0, POLL_MS, NULL) ||
+				      curl_multi_perform(client->multi, &number));
 
 	for (CURLMsg *news; (news = curl_multi_info_read(client->multi, &number));) {
 		size_t i = 0;
@@ -260,14 +270,10 @@ static bool advance(struct client *client, size_t count)
 			i++;
 		finish(client, &client->transfers[i], news->data.result);
 	}
-	for (size_t i = 0; i < count; i++)
-		is_busy |= client->transfers[i].answer != NULL;
-	if (!is_busy || !(has_failed || curl_multi_poll(client->multi, NULL, 0, POLL_MS, NULL)))
-		return is_busy;
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; has_failed && i < CLIENT_MAX_POSTS; i++)
 		if (client->transfers[i].answer)
 			finish(client, &client->transfers[i], CURLE_OUT_OF_MEMORY);
-	return false;
+	return in_flight(client);
 }
 
 void client_post(struct client *client, const struct buffer *const *bodies, struct answer *answers,
@@ -285,6 +291,4 @@ void client_post(struct client *client, const struct buffer *const *bodies, stru
 		transfer->redirects = 0;
 		start(client, transfer, client->url.data, configure(client, transfer, bodies[i]));
 	}
-	while (advance(client, count))
-		continue;
 }

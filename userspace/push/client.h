@@ -31,3 +31,6 @@ void client_close(struct client *client);
 /* Posts all at once. Follows redirects within the server's scheme, host and port, and no others. */
 void client_post(struct client *client, const struct buffer *const *bodies, struct answer *answers,
 		 size_t count);
+
+/* Waits a while for answers. Returns a bit for each post that is still in flight. */
+unsigned int client_wait(struct client *client);

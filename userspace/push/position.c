@@ -69,6 +69,12 @@ size_t positions_parse(struct positions *positions, const char *text, size_t siz
 	return 0;
 }
 
+/* Between intervals it means nothing. */
+static uint64_t splits_of(const struct position *position)
+{
+	return position_is_within_interval(position) ? position->splits : 0;
+}
+
 bool positions_equal(const struct positions *left, const struct positions *right)
 {
 	for (size_t mode = 0; mode < PROFILE_MODE_COUNT; mode++) {
@@ -76,7 +82,7 @@ bool positions_equal(const struct positions *left, const struct positions *right
 
 		if (strcmp(a->segment.name, b->segment.name) != 0 || a->intervals != b->intervals ||
 		    a->stacks != b->stacks || a->parts != b->parts || a->done != b->done ||
-		    a->splits != b->splits || a->complete != b->complete)
+		    splits_of(a) != splits_of(b) || a->complete != b->complete)
 			return false;
 	}
 	return true;
@@ -96,7 +102,7 @@ void positions_format(const struct positions *positions, struct buffer *out)
 		else
 			buffer_printf(out, "%" PRIu64 " %" PRIu64, position->stacks,
 				      position->parts);
-		if (!position->complete && (position->done || position->splits))
+		if (!position->complete && (position->done || splits_of(position)))
 			buffer_printf(out, " %" PRIu64 " %" PRIu64, position->done,
 				      position->splits);
 		buffer_append_byte(out, '\n');

@@ -178,10 +178,30 @@ static void settle(struct pusher *pusher, const struct parcel *parcel, const str
 	}
 }
 
+/* Answers are saved as they come, since one of them may take until the time-out. */
+static void post(struct pusher *pusher, const struct round *round, struct answer *answers,
+		 struct position *position)
+{
+	const struct buffer *bodies[CLIENT_MAX_POSTS];
+
+	for (size_t i = 0; i < round->count; i++)
+		bodies[i] = &round->parcels[i].request.body;
+	client_post(pusher->client, bodies, answers, round->count);
+	for (unsigned int waiting = (1U << round->count) - 1; waiting;) {
+		unsigned int answered = waiting & ~client_wait(pusher->client);
+
+		for (size_t i = 0; i < round->count; i++)
+			if ((answered >> i & 1) && answers[i].verdict < VERDICT_RETRY)
+				settle(pusher, &round->parcels[i], &answers[i], position);
+		waiting &= ~answered;
+		if (waiting && answered)
+			save_position(pusher);
+	}
+}
+
 /* What has failed stays at the position, for the next round. */
 static int send_round(struct pusher *pusher, const struct round *round, struct position *position)
 {
-	const struct buffer *bodies[CLIENT_MAX_POSTS];
 	struct answer answers[CLIENT_MAX_POSTS];
 	const struct answer *worst = NULL;
 	uint64_t started, failures = 0;
@@ -196,19 +216,15 @@ static int send_round(struct pusher *pusher, const struct round *round, struct p
 	}
 	if (wait_until(pusher, pusher->next_request))
 		return -EINTR;
-	for (size_t i = 0; i < round->count; i++)
-		bodies[i] = &round->parcels[i].request.body;
 	started = clock_monotonic();
-	client_post(pusher->client, bodies, answers, round->count);
+	post(pusher, round, answers, position);
 	pusher->next_request = started + round->unpacked * SECOND / pusher->config->rate;
 	pusher->latency = (3 * pusher->latency + clock_monotonic() - started) / 4;
-	for (const struct answer *answer = answers; answer < answers + round->count; answer++) {
-		if (answer->verdict < VERDICT_RETRY)
-			settle(pusher, &round->parcels[answer - answers], answer, position);
-		else if (!failures++ || answer->verdict > worst->verdict ||
-			 answer->retry_after > worst->retry_after)
+	for (const struct answer *answer = answers; answer < answers + round->count; answer++)
+		if (answer->verdict >= VERDICT_RETRY &&
+		    (!failures++ || answer->verdict > worst->verdict ||
+		     answer->retry_after > worst->retry_after))
 			worst = answer;
-	}
 	if (!worst) {
 		if (pusher->outage.backoff)
 			log_info("%s answers again", pusher->config->client.url);

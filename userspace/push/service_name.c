@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +11,7 @@
 
 #define NO_SERVICE "unknown_service"
 
+#define DIGITS "0123456789"
 #define DIGIT "[0-9]"
 #define HEX_4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
 #define HEX_8 HEX_4 HEX_4
@@ -25,16 +27,22 @@
 
 #define SMALLEST_TELLING_ID 100
 
-/* In these lists, the first pattern that matches decides, and a '!' before it says no. */
+/*
+ * The first pattern of a list that matches decides, and a '!' before it says no. In a pattern, '#'
+ * stands for a whole number; such a one can't have other digits.
+ */
 static const char *const passing_units[] = {
 	"*" HEX_16 HEX_16 HEX_16 HEX_16 "*", /* of a container, its monitor or its health check */
-	"session-" DIGIT "*.scope",
-	"session-c" DIGIT "*.scope",
-	"run-" DIGIT "*.s*", /* systemd-run */
-	"run-[up]" DIGIT "*.s*",
+	"session-#.scope",
+	"session-c#.scope",
+	"run-#.s*", /* systemd-run */
+	"run-u#.s*",
+	"run-p#-i#.s*",
 	"run-r" HEX_8 "*.s*",
-	"*@" DIGIT "*-" DIGIT "*-*.service", /* of one connection to a socket */
-	"*@" DIGIT "*-*:*-*.service",
+	"*@#-#-#.service", /* of one connection to a socket: a count, and who is at its ends */
+	"*@#-*#_#-#.service",
+	"*@#-*:#-*:#.service",
+	"*@#-*unknown.service",
 	"*@" UUID ".service",
 	"app-*@" HEX_16 "*.service",
 	"dbus-:*",
@@ -44,25 +52,36 @@ static const char *const passing_units[] = {
 	"!machine-*",
 	UUID "*.scope", /* Nomad */
 	"*[-.]" HEX_8 "*.scope", /* snaps, terminals and desktop programs, with a random part */
-	"*-" DIGIT DIGIT DIGIT "*.scope", /* or with a pid */
+	"*-*" DIGIT DIGIT DIGIT ".scope", /* or with a pid */
 	NULL,
 };
 
 /* They hold, but would be one name for all containers. */
-static const char *const runtime_units[] = { "*containerd*.service", "docker.service", NULL };
-
-static const char *const passing_threads[] = {
-	"kworker/[u0-9]*",	"kvm-pit/" DIGIT "*",	   "vhost-" DIGIT "*",
-	"iou-*-" DIGIT "*",	"Thread-" DIGIT "*",	   "Timer-" DIGIT "*",
-	"pool-" DIGIT "*-thr*", "ForkJoinPool-" DIGIT "*", NULL,
+static const char *const runtime_units[] = {
+	"*containerd*.service", "docker.service", "*dockerd.service",
+	"crio.service",		"podman.service", NULL,
 };
 
-static const char *const passing_guests[] = { "lxc-" DIGIT "*-*", "*-" HEX_16, NULL };
+static const char *const passing_threads[] = {
+	"kworker/[u0-9]*", "kvm-pit/#",	  "vhost-#",	     "iou-*-#", "Thread-#*",
+	"Timer-#",	   "pool-#-thr*", "ForkJoinPool-#*", NULL,
+};
+
+static const char *const passing_guests[] = { "lxc-#-*", "*-" HEX_16, NULL };
 
 static bool is_one_of(const char *text, const char *const *patterns)
 {
+	char shape[NAME_MAX + 1] = "";
+
+	for (size_t at = 0, size = 0; text[at] && size < NAME_MAX; size++) {
+		size_t digits = strspn(text + at, DIGITS);
+
+		shape[size] = (char)(digits ? '#' : text[at]);
+		at += MAX(digits, 1);
+	}
 	for (; *patterns; patterns++)
-		if (!fnmatch(*patterns + (**patterns == '!'), text, FNM_NOESCAPE))
+		if (!fnmatch(*patterns + (**patterns == '!'), strchr(*patterns, '#') ? shape : text,
+			     FNM_NOESCAPE))
 			return **patterns != '!';
 	return false;
 }
@@ -97,7 +116,7 @@ static struct name name_of_process(const struct profile *profile, const struct l
 	struct name name = whole(profile_string(profile, labels_get(labels, LABEL_PROCESS)));
 
 	if (is_numbered(name.text, labels)) {
-		name.size = strcspn(name.text, "/0123456789");
+		name.size = strcspn(name.text, "/" DIGITS);
 		while (name.size && !isalpha((unsigned char)name.text[name.size - 1]))
 			name.size--;
 	}
@@ -117,37 +136,53 @@ static bool take_part(struct name *name, const char *letters, size_t least, size
 	return true;
 }
 
+static bool take_suffix(struct name *name)
+{
+	return take_part(name, RANDOM_LETTERS, SUFFIX_SIZE, SUFFIX_SIZE);
+}
+
 static bool take_hash(struct name *name)
 {
-	return take_part(name, HASH_LETTERS, 4, 10) ||
-	       take_part(name, RANDOM_LETTERS "013ae", 8, 10);
+	return take_part(name, HASH_LETTERS, 4, 10) || take_part(name, RANDOM_LETTERS, 8, 10) ||
+	       take_part(name, DIGITS "abcdef", 8, 10);
+}
+
+/* The node's name is the host's, with or without a domain. */
+static bool take_node(struct name *name, const char *host)
+{
+	size_t size = strcspn(name->text, "."), host_size = strcspn(host, ".");
+
+	if (size <= host_size + 1 || name->text[size - host_size - 1] != '-' ||
+	    strncasecmp(name->text + size - host_size, host, host_size) != 0)
+		return false;
+	name->size = size - host_size - 1;
+	return true;
 }
 
 /*
  * Undoes what the controllers add: NAME-HASH-SUFFIX for a Deployment, NAME-MINUTE-SUFFIX for a
- * CronJob, NAME[-INDEX]-SUFFIX for a DaemonSet or a Job, NAME-INDEX for a StatefulSet, and
- * NAME-NODE for a static pod.
+ * CronJob, NAME[-SUFFIX][-INDEX]-SUFFIX for a DaemonSet or a Job, NAME-INDEX for a StatefulSet, and
+ * NAME-NODE for a static pod, which is mostly the system's.
  */
-static struct name workload_of(struct name name, const char *host)
+static struct name name_of_workload(const struct profile *profile, const struct labels *labels)
 {
-	const char *end = name.text + name.size;
-	size_t host_size = strlen(host);
+	struct name name = name_of_pod(profile, labels);
 
-	if (name.size > host_size + 1 && *(end - host_size - 1) == '-' &&
-	    !strcasecmp(end - host_size, host))
-		return (struct name){ name.text, name.size - host_size - 1 };
-	if (take_part(&name, RANDOM_LETTERS, SUFFIX_SIZE, SUFFIX_SIZE)) {
-		if (take_hash(&name))
+	if (text_starts_with(text_of(profile, labels, LABEL_POD), "kube-system/") &&
+	    take_node(&name, profile_string(profile, profile_info(profile)->host)))
+		return name;
+	if (take_suffix(&name)) {
+		if (take_hash(&name) || take_suffix(&name))
 			return name;
 	} else if (name.size == LONGEST_MADE_UP_POD &&
-		   strspn(end - SUFFIX_SIZE, RANDOM_LETTERS) == SUFFIX_SIZE) {
+		   strspn(name.text + name.size - SUFFIX_SIZE, RANDOM_LETTERS) == SUFFIX_SIZE) {
 		/* The name was cut to make room for the suffix. */
 		name.size -= SUFFIX_SIZE;
-		take_part(&name, HASH_LETTERS "0123", 1, 10);
+		take_part(&name, HASH_LETTERS DIGITS, 1, 10);
 		return name;
 	}
-	if (take_part(&name, "0123456789", 1, 10))
-		take_part(&name, "0123456789", 8, 10);
+	if (take_part(&name, DIGITS, 1, 10))
+		take_part(&name, DIGITS, 8, 10);
 	return name;
 }
 
@@ -170,8 +205,7 @@ struct name name_of_service(const struct profile *profile, const struct labels *
 	struct name name = whole(lasting_unit(profile, labels));
 
 	if (!name.size)
-		name = workload_of(name_of_pod(profile, labels),
-				   profile_string(profile, profile_info(profile)->host));
+		name = name_of_workload(profile, labels);
 	if (!name.size && !labels->of[LABEL_UNIT] && !labels->of[LABEL_POD] &&
 	    !container_is_id(text_of(profile, labels, LABEL_CONTAINER)) &&
 	    !is_numbered(comm, labels))
