@@ -22,12 +22,14 @@ static int log_no_memory(void)
 /* A history that was emptied counts from 1 again, so a later time also makes a segment new. */
 static struct neighbours find_neighbours(const struct segment *own, struct segment_list *list)
 {
-	const struct segment *end = list->segments.items + list->segments.count;
+	array_for_each(segment, &list->segments) {
+		size_t next = segment - list->segments.items + 1;
 
-	array_for_each(segment, &list->segments)
 		if (!strcmp(segment->name, own->name))
-			return (struct neighbours){ segment,
-						    segment + 1 < end ? segment + 1 : NULL };
+			return (struct neighbours){ segment, next < list->segments.count ?
+								     segment + 1 :
+								     NULL };
+	}
 	array_for_each(segment, &list->segments)
 		if (!*own->name || segment->sequence > own->sequence ||
 		    segment->start.wall > own->start.wall)
