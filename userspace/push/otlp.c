@@ -93,11 +93,6 @@ static uint32_t add_entry(struct encoder *encoder, enum table_field table, struc
 	return index;
 }
 
-static void put_text(struct buffer *out, unsigned int field, const char *text)
-{
-	protobuf_put_bytes(out, field, text, strlen(text));
-}
-
 static void put_string_index(struct encoder *encoder, struct buffer *out, unsigned int field,
 			     const char *text)
 {
@@ -120,9 +115,7 @@ static void put_value(struct buffer *attribute, const char *text)
 {
 	struct buffer value = { 0 };
 
-	put_text(&value, VALUE_STRING, text);
-	if (!value.error)
-		text_mend_utf8(value.data + value.size - strlen(text), strlen(text));
+	protobuf_put_text(&value, VALUE_STRING, text);
 	put_part(attribute, ATTRIBUTE_VALUE, &value);
 }
 
@@ -221,8 +214,8 @@ static void put_profile(struct encoder *encoder, struct buffer *out, const struc
 	const struct profile_info *info = profile_info(payload->interval);
 	struct buffer profile = { 0 }, part = { 0 };
 
-	put_text(&part, SCOPE_NAME, "cprof");
-	put_text(&part, SCOPE_VERSION, CPROF_VERSION);
+	protobuf_put_text(&part, SCOPE_NAME, "cprof");
+	protobuf_put_text(&part, SCOPE_VERSION, CPROF_VERSION);
 	protobuf_put_message(out, SCOPE_PROFILES_SCOPE, &part);
 	put_types(encoder, &profile, info);
 	for (size_t i = 0; i < payload->sample_count; i++) {

@@ -19,7 +19,7 @@ static void put_label(struct buffer *series, struct label_pair label)
 	struct buffer pair = { 0 };
 
 	protobuf_put_bytes(&pair, PAIR_NAME, label.name, label.name_size);
-	protobuf_put_bytes(&pair, PAIR_VALUE, label.value, strlen(label.value));
+	protobuf_put_text(&pair, PAIR_VALUE, label.value);
 	protobuf_put_message(series, SERIES_PAIR, &pair);
 	buffer_free(&pair);
 }

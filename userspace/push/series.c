@@ -19,18 +19,16 @@ struct placed_sample {
 	struct sample sample;
 };
 
-static struct name name_of_host(const struct profile *profile, const struct labels *labels)
+static struct span name_of_host(const struct profile *profile, const struct labels *labels)
 {
-	const char *host = profile_string(profile, profile_info(profile)->host);
-
 	(void)labels;
-	return (struct name){ host, strlen(host) };
+	return span_of(profile_string(profile, profile_info(profile)->host));
 }
 
 static void label_series(struct series *series, struct profile *interval, uint32_t labels,
 			 series_set splits)
 {
-	struct name (*const namers[])(const struct profile *, const struct labels *) = {
+	struct span (*const namers[])(const struct profile *, const struct labels *) = {
 		[SERIES_SERVICE] = splits ? name_of_service : name_of_service_in_first_release,
 		[SERIES_HOST] = name_of_host,
 		[SERIES_NAMESPACE] = name_of_namespace,
@@ -41,13 +39,13 @@ static void label_series(struct series *series, struct profile *interval, uint32
 	};
 
 	for (enum series_label label = 0; label < SERIES_LABEL_COUNT; label++) {
-		struct name name = { "", 0 };
+		struct span name = { "", 0 };
 		char value[MAX_VALUE];
 
 		if (label <= SERIES_HOST || (splits >> label & 1))
 			name = namers[label](interval, profile_labels(interval, labels));
 		name.size = MIN(name.size, sizeof(value));
-		name.size = text_make_printable(memcpy(value, name.text, name.size), name.size);
+		name.size = text_make_printable(memcpy(value, name.data, name.size), name.size);
 		series->labels[label] =
 			profile_string(interval, profile_add_string(interval, value, name.size));
 	}

@@ -11,7 +11,6 @@
 
 #define NO_SERVICE "unknown_service"
 
-#define DIGITS "0123456789"
 #define DIGIT "[0-9]"
 #define HEX_4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
 #define HEX_8 HEX_4 HEX_4
@@ -74,7 +73,7 @@ static bool is_one_of(const char *text, const char *const *patterns)
 	char shape[NAME_MAX + 1] = "";
 
 	for (size_t at = 0, size = 0; text[at] && size < NAME_MAX; size++) {
-		size_t digits = strspn(text + at, DIGITS);
+		size_t digits = strspn(text + at, SPAN_DIGITS);
 
 		shape[size] = (char)(digits ? '#' : text[at]);
 		at += MAX(digits, 1);
@@ -84,11 +83,6 @@ static bool is_one_of(const char *text, const char *const *patterns)
 			     FNM_NOESCAPE))
 			return **patterns != '!';
 	return false;
-}
-
-static struct name whole(const char *text)
-{
-	return (struct name){ text, strlen(text) };
 }
 
 static const char *text_of(const struct profile *profile, const struct labels *labels,
@@ -111,49 +105,49 @@ static bool is_numbered(const char *name, const struct labels *labels)
 						  number == labels_number(labels, LABEL_THREAD)));
 }
 
-static struct name name_of_process(const struct profile *profile, const struct labels *labels)
+static struct span name_of_process(const struct profile *profile, const struct labels *labels)
 {
-	struct name name = whole(profile_string(profile, labels_get(labels, LABEL_PROCESS)));
+	struct span name = span_of(profile_string(profile, labels_get(labels, LABEL_PROCESS)));
 
-	if (is_numbered(name.text, labels)) {
-		name.size = strcspn(name.text, "/" DIGITS);
-		while (name.size && !isalpha((unsigned char)name.text[name.size - 1]))
+	if (is_numbered(name.data, labels)) {
+		name.size = strcspn(name.data, "/" SPAN_DIGITS);
+		while (name.size && !isalpha((unsigned char)name.data[name.size - 1]))
 			name.size--;
 	}
 	return name;
 }
 
 /* Takes off the part after the last dash, if that has such a size and only those letters. */
-static bool take_part(struct name *name, const char *letters, size_t least, size_t most)
+static bool take_part(struct span *name, const char *letters, size_t least, size_t most)
 {
-	const char *dash = memrchr(name->text, '-', name->size);
-	size_t size = dash ? (size_t)(name->text + name->size - dash - 1) : 0;
+	const char *dash = memrchr(name->data, '-', name->size);
+	size_t size = dash ? (size_t)(name->data + name->size - dash - 1) : 0;
 
-	if (!dash || dash == name->text || size < least || size > most ||
+	if (!dash || dash == name->data || size < least || size > most ||
 	    strspn(dash + 1, letters) < size)
 		return false;
 	name->size -= size + 1;
 	return true;
 }
 
-static bool take_suffix(struct name *name)
+static bool take_suffix(struct span *name)
 {
 	return take_part(name, RANDOM_LETTERS, SUFFIX_SIZE, SUFFIX_SIZE);
 }
 
-static bool take_hash(struct name *name)
+static bool take_hash(struct span *name)
 {
 	return take_part(name, HASH_LETTERS, 4, 10) || take_part(name, RANDOM_LETTERS, 8, 10) ||
-	       take_part(name, DIGITS "abcdef", 8, 10);
+	       take_part(name, SPAN_HEX_DIGITS, 8, 10);
 }
 
 /* The node's name is the host's, with or without a domain. */
-static bool take_node(struct name *name, const char *host)
+static bool take_node(struct span *name, const char *host)
 {
-	size_t size = strcspn(name->text, "."), host_size = strcspn(host, ".");
+	size_t size = strcspn(name->data, "."), host_size = strcspn(host, ".");
 
-	if (size <= host_size + 1 || name->text[size - host_size - 1] != '-' ||
-	    strncasecmp(name->text + size - host_size, host, host_size) != 0)
+	if (size <= host_size + 1 || name->data[size - host_size - 1] != '-' ||
+	    strncasecmp(name->data + size - host_size, host, host_size) != 0)
 		return false;
 	name->size = size - host_size - 1;
 	return true;
@@ -164,9 +158,9 @@ static bool take_node(struct name *name, const char *host)
  * CronJob, NAME[-SUFFIX][-INDEX]-SUFFIX for a DaemonSet or a Job, NAME-INDEX for a StatefulSet, and
  * NAME-NODE for a static pod, which is mostly the system's.
  */
-static struct name name_of_workload(const struct profile *profile, const struct labels *labels)
+static struct span name_of_workload(const struct profile *profile, const struct labels *labels)
 {
-	struct name name = name_of_pod(profile, labels);
+	struct span name = name_of_pod(profile, labels);
 
 	if (text_starts_with(text_of(profile, labels, LABEL_POD), "kube-system/") &&
 	    take_node(&name, profile_string(profile, profile_info(profile)->host)))
@@ -175,14 +169,14 @@ static struct name name_of_workload(const struct profile *profile, const struct 
 		if (take_hash(&name) || take_suffix(&name))
 			return name;
 	} else if (name.size == LONGEST_MADE_UP_POD &&
-		   strspn(name.text + name.size - SUFFIX_SIZE, RANDOM_LETTERS) == SUFFIX_SIZE) {
+		   strspn(name.data + name.size - SUFFIX_SIZE, RANDOM_LETTERS) == SUFFIX_SIZE) {
 		/* The name was cut to make room for the suffix. */
 		name.size -= SUFFIX_SIZE;
-		take_part(&name, HASH_LETTERS DIGITS, 1, 10);
+		take_part(&name, HASH_LETTERS SPAN_DIGITS, 1, 10);
 		return name;
 	}
-	if (take_part(&name, DIGITS, 1, 10))
-		take_part(&name, DIGITS, 8, 10);
+	if (take_part(&name, SPAN_DIGITS, 1, 10))
+		take_part(&name, SPAN_DIGITS, 8, 10);
 	return name;
 }
 
@@ -199,67 +193,67 @@ static const char *lasting_unit(const struct profile *profile, const struct labe
 	return is_one_of(unit, passing_units) ? "" : unit;
 }
 
-struct name name_of_service(const struct profile *profile, const struct labels *labels)
+struct span name_of_service(const struct profile *profile, const struct labels *labels)
 {
 	const char *comm = text_of(profile, labels, LABEL_COMM);
-	struct name name = whole(lasting_unit(profile, labels));
+	struct span name = span_of(lasting_unit(profile, labels));
 
 	if (!name.size)
 		name = name_of_workload(profile, labels);
 	if (!name.size && !labels->of[LABEL_UNIT] && !labels->of[LABEL_POD] &&
 	    !container_is_id(text_of(profile, labels, LABEL_CONTAINER)) &&
 	    !is_numbered(comm, labels))
-		name = whole(comm);
+		name = span_of(comm);
 	if (!name.size)
 		name = name_of_process(profile, labels);
-	return name.size ? name : whole(NO_SERVICE);
+	return name.size ? name : span_of(NO_SERVICE);
 }
 
-struct name name_of_service_in_first_release(const struct profile *profile,
+struct span name_of_service_in_first_release(const struct profile *profile,
 					     const struct labels *labels)
 {
 	const char *container = text_of(profile, labels, LABEL_CONTAINER);
 	uint32_t name = labels->of[LABEL_UNIT] ?: labels->of[LABEL_COMM];
 
 	if (!labels->of[LABEL_UNIT] && *container)
-		return (struct name){ container, strnlen(container, CONTAINER_SHOWN_DIGITS) };
-	return whole(name ? profile_string(profile, name) : NO_SERVICE);
+		return (struct span){ container, strnlen(container, CONTAINER_SHOWN_DIGITS) };
+	return span_of(name ? profile_string(profile, name) : NO_SERVICE);
 }
 
 /* A pod whose name is not known has its uid in place of NAMESPACE/NAME. */
-struct name name_of_namespace(const struct profile *profile, const struct labels *labels)
+struct span name_of_namespace(const struct profile *profile, const struct labels *labels)
 {
 	const char *pod = text_of(profile, labels, LABEL_POD);
 
-	return (struct name){ pod, strchr(pod, '/') ? strcspn(pod, "/") : 0 };
+	return (struct span){ pod, strchr(pod, '/') ? strcspn(pod, "/") : 0 };
 }
 
-struct name name_of_pod(const struct profile *profile, const struct labels *labels)
+struct span name_of_pod(const struct profile *profile, const struct labels *labels)
 {
 	const char *slash = strchr(text_of(profile, labels, LABEL_POD), '/');
 
-	return whole(slash ? slash + 1 : "");
+	return span_of(slash ? slash + 1 : "");
 }
 
-struct name name_of_container_in_pod(const struct profile *profile, const struct labels *labels)
+struct span name_of_container_in_pod(const struct profile *profile, const struct labels *labels)
 {
-	return whole(text_of(profile, labels, LABEL_CONTAINER_NAME));
+	return span_of(text_of(profile, labels, LABEL_CONTAINER_NAME));
 }
 
-struct name name_of_container(const struct profile *profile, const struct labels *labels)
+struct span name_of_container(const struct profile *profile, const struct labels *labels)
 {
 	const char *guest = text_of(profile, labels, LABEL_CONTAINER);
 
 	if (container_is_id(guest) || is_one_of(guest, passing_guests))
 		return name_of_container_in_pod(profile, labels);
 	/* Nomad's allocation, and then its task. */
-	return whole(fnmatch(UUID ".*", guest, 0) ? guest : guest + UUID_SIZE + 1);
+	return span_of(fnmatch(UUID ".*", guest, 0) ? guest : guest + UUID_SIZE + 1);
 }
 
-struct name name_of_executable(const struct profile *profile, const struct labels *labels)
+struct span name_of_executable(const struct profile *profile, const struct labels *labels)
 {
-	struct name name = name_of_process(profile, labels);
+	struct span name = name_of_process(profile, labels);
 
-	name.size = labels->of[LABEL_PROCESS] ? MIN(name.size, strcspn(name.text, " ")) : 0;
+	name.size = labels->of[LABEL_PROCESS] ? MIN(name.size, strcspn(name.data, " ")) : 0;
 	return name;
 }

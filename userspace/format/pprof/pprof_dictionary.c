@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "base/hash.h"
-#include "base/text.h"
 #include "format/pprof/pprof_schema.h"
 #include "format/pprof/protobuf.h"
 
@@ -36,19 +35,13 @@ static uint64_t add_entry(struct pprof_dictionary *dictionary, struct pprof_sect
 	return id;
 }
 
-/* Strings in protobuf must be UTF-8. */
 static uint64_t add_string(struct pprof_dictionary *dictionary, const char *text)
 {
-	struct buffer *fresh = &dictionary->strings.fresh;
-	size_t size = strlen(text);
 	uint64_t id;
 
-	if (assign_id(dictionary, &dictionary->strings, PPROF_STRING, hash_bytes(text, size),
-		      &id)) {
-		protobuf_put_bytes(fresh, PPROF_STRING, text, size);
-		if (!fresh->error)
-			text_mend_utf8(fresh->data + fresh->size - size, size);
-	}
+	if (assign_id(dictionary, &dictionary->strings, PPROF_STRING,
+		      hash_bytes(text, strlen(text)), &id))
+		protobuf_put_text(&dictionary->strings.fresh, PPROF_STRING, text);
 	return id - 1;
 }
 

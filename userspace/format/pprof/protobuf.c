@@ -2,6 +2,8 @@
 
 #include <endian.h>
 
+#include "base/text.h"
+
 void protobuf_put_number(struct buffer *out, unsigned int field, uint64_t value)
 {
 	if (!value)
@@ -21,6 +23,15 @@ void protobuf_put_bytes(struct buffer *out, unsigned int field, const void *data
 	buffer_append_uleb(out, field << PROTOBUF_TYPE_BITS | PROTOBUF_BYTES);
 	buffer_append_uleb(out, size);
 	buffer_append(out, data, size);
+}
+
+void protobuf_put_text(struct buffer *out, unsigned int field, const char *text)
+{
+	size_t size = strlen(text);
+
+	protobuf_put_bytes(out, field, text, size);
+	if (!out->error)
+		text_mend_utf8(out->data + out->size - size, size);
 }
 
 void protobuf_put_message(struct buffer *out, unsigned int field, struct buffer *message)

@@ -27,6 +27,9 @@ void protobuf_put_fixed64(struct buffer *out, unsigned int field, uint64_t value
 
 void protobuf_put_bytes(struct buffer *out, unsigned int field, const void *data, size_t size);
 
+/* Strings must be UTF-8, so each invalid byte becomes '?'. */
+void protobuf_put_text(struct buffer *out, unsigned int field, const char *text);
+
 /* Writes `message` as a field, and empties it for the next. */
 void protobuf_put_message(struct buffer *out, unsigned int field, struct buffer *message);
 
