@@ -5,17 +5,30 @@ The first third is for filling caches, so growth after it counts only if it then
 
 # What the last third may have on top of the second, since a measure swings with the load.
 # Two steps in a row of over two thirds of this are steady growth.
-SLACK = {"resident MB": 3, "descriptors": 16, "chunks of unwind rows": 400,
-         "other BPF map entries": 400}
+SLACK = {"resident MB": 3, "resident MB with helpers": 5, "processes": 3, "descriptors": 24,
+         "entries of chunks": 400, "entries of counts": 400, "entries of processes": 100,
+         "entries of threads": 100}
+OTHER_SLACK = 30  # entries of any other hash map, or kB of any other map
+
+# In a run of fewer seconds, caches are still filling at its end. It has three times the slack.
+SHORT_RUN = 300
 
 BOUNDS = {
+    "indexes in memory": 512 + 2 * 64 + 40,  # the bound of unused ones, and the files below
     "cached indexes": 2048 + 16,  # the folder's own bound, and each worker may be adding one
     "files with unwind rows": 2 * 64 + 40,  # those of two sweeps, and those of live processes
 }
 
 
-def has_levelled_off(name, thirds):
+def is_swinging(name: str) -> bool:
+    """A backlog raises these for a moment, so a third has their median. Others have their peak."""
+    return name not in ("resident MB", "entries of chunks", "cached indexes",
+                        "files with unwind rows")
+
+
+def has_levelled_off(name: str, thirds: list[float], is_short: bool = False) -> bool:
     if name in BOUNDS:
         return max(thirds) <= BOUNDS[name]
+    slack = SLACK.get(name, OTHER_SLACK) * (3 if is_short else 1)
     first_step, last_step = thirds[1] - thirds[0], thirds[2] - thirds[1]
-    return last_step <= SLACK[name] and min(first_step, last_step) <= SLACK[name] * 2 / 3
+    return last_step <= slack and min(first_step, last_step) <= slack * 2 / 3

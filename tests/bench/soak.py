@@ -1,103 +1,138 @@
 """Profiles churn.sh into a history, and fails if anything grows, goes missing or is misnamed.
 
 The first third of the run is for filling caches, and cprof is stopped for a while in it.
-levels.py says what each measure may do after that.
+levels.py says what each measure may do after that. A run that fails keeps its folder, with each
+measure at every look in looks.tsv, and the metrics of each look in looks/.
 """
 
 import argparse
 import os
-import re
+import shutil
 import signal
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
 import cost
-from bpf_maps import hash_map_keys
-from harness import BUILD, CPROF, ROOT, cprof, read_metrics, wait_until
-from levels import has_levelled_off
+import soak_totals
+from bpf_maps import hash_map_keys, map_sizes
+from harness import BUILD, CPROF, ROOT, read_metrics, wait_until
+from levels import SHORT_RUN, has_levelled_off, is_swinging
+from soak_totals import Check
 
 LOOKS = 45
 
-# A backlog raises these for a moment, so a third has their median. Of the others it has the peak.
-SWINGING = "descriptors", "other BPF map entries"
+Look = dict[str, float]
 
 
-def look(pid, folder):
-    maps = hash_map_keys(pid)
-    chunks = maps.pop("chunks")
-    return {"resident MB": cost.field(cost.read(f"/proc/{pid}/status"), "VmRSS") * 1024 / cost.MB,
-            "descriptors": len(cost.entries(f"/proc/{pid}/fd")),
-            "chunks of unwind rows": len(chunks),
-            "files with unwind rows": len({key >> 32 for key in chunks}),
-            "other BPF map entries": sum(map(len, maps.values())),
-            "cached indexes": len(list((folder / "cache").glob("*.index")))}
+def look(pid: int, folder: Path) -> Look:
+    family = cost.family(pid)
+    measures = {
+        "resident MB": cost.field(cost.read(f"/proc/{pid}/status"), "VmRSS") * 1024 / cost.MB,
+        "resident MB with helpers": cost.resident_bytes(pid) / cost.MB,
+        "processes": len(family),
+        "descriptors": sum(len(cost.entries(f"/proc/{member}/fd")) for member in family),
+        "indexes in memory": read_metrics(folder / "metrics")["cprof_files"],
+        "cached indexes": len(list((folder / "cache").glob("*.index")))}
+    # A map that changes while it is read can give a key twice.
+    keys = {name: set(found) for name, found in hash_map_keys(pid).items()}
+    measures["files with unwind rows"] = len({key >> 32 for key in keys["chunks"]})
+    measures |= {f"entries of {name}": len(found) for name, found in keys.items()}
+    return measures | {f"kB of {name}": size / 1000 for name, size in map_sizes(pid).items()
+                       if name not in keys}
 
 
-def watch(pid, folder, seconds):
-    """Each measure's value in each third of the run."""
+def is_under_way(folder: Path) -> bool:
+    metrics = folder / "metrics"
+    return metrics.exists() and read_metrics(metrics)["cprof_files_indexed_total"] >= 50
+
+
+def watch(pid: int, folder: Path, seconds: float) -> list[Look]:
+    (folder / "looks").mkdir()
+    wait_until(lambda: is_under_way(folder), "cprof to index the programs")
     looks, start = [], time.monotonic()
     for number in range(1, LOOKS + 1):
         time.sleep(max(0, start + seconds * number / LOOKS - time.monotonic()))
-        looks.append(look(pid, folder))
+        if not Path(f"/proc/{pid}").exists():
+            sys.exit(f"cprof has ended:\n{cost.read(folder / 'cprof.log')}")
+        looks.append({"second": time.monotonic() - start, **look(pid, folder)})
+        shutil.copy(folder / "metrics", folder / f"looks/{number:02}.prom")
+        (folder / "looks.tsv").write_text(as_table(looks))
         if number == LOOKS // 9:
             os.kill(pid, signal.SIGSTOP)
             time.sleep(seconds / 30)
             os.kill(pid, signal.SIGCONT)
-    thirds = [looks[i:i + LOOKS // 3] for i in range(0, LOOKS, LOOKS // 3)]
-    return {name: [(median if name in SWINGING else max)(one[name] for one in third)
-                   for third in thirds] for name in looks[0]}
+    return looks
 
 
-def is_misnamed(entry):
-    names = set(entry.names)
-    if "burn" in names and not entry.comm.startswith("copy"):
-        return True
-    if any(name.startswith("filler_") for name in names):
-        return True
-    return {"with_first", "second_work"} <= names or {"with_second", "first_work"} <= names
+def by_measure(looks: list[Look]) -> dict[str, list[float]]:
+    return {name: [one.get(name, 0) for one in looks] for name in looks[-1]}
 
 
-def judge(levels, folder):
-    profile = cprof("report", "--store", folder / "history", "--no-offsets").profile
-    metrics = read_metrics(folder / "metrics")
-    checks = {f"{name}, by thirds: {', '.join(f'{value:.0f}' for value in thirds)}":
-              has_levelled_off(name, thirds) for name, thirds in levels.items()}
-    taken, copies = metrics["cprof_samples_taken_total"], profile.at("burn")
-    checks |= {
-        f"{taken:.0f} samples taken, {profile.total} stored, of which "
-        f"{profile.under('[lost]').total} lost and {profile.under('[truncated]').total} truncated":
-            taken == profile.total,
-        f"{profile.where(is_misnamed).total} samples misnamed": not profile.where(is_misnamed),
-        f"{len({entry.comm for entry in copies})} new binaries named": copies.total > 0,
-        "both libraries named": bool(profile.at("first_work") and profile.at("second_work")),
-        "JIT code named": any(re.match(r"round_\d", entry.leaf or "") for entry in profile),
-    }
-    for text, passed in checks.items():
-        print(f"{'ok' if passed else 'FAILED':7}{text}")
-    for entry in profile.where(is_misnamed):
-        print(f"misnamed: {entry}")
-    return all(checks.values())
+def as_table(looks: list[Look]) -> str:
+    return "".join("\t".join([name, *(f"{value:.0f}" for value in values)]) + "\n"
+                   for name, values in by_measure(looks).items())
 
 
-def main():
+def judge_levels(looks: list[Look], seconds: float) -> Iterator[Check]:
+    measures, fixed = by_measure(looks), []
+    del measures["second"]
+    for name, values in measures.items():
+        if name.startswith("kB of") and len(set(values[LOOKS // 3:])) == 1:
+            fixed.append(name.removeprefix("kB of "))
+            continue
+        thirds = [(median if is_swinging(name) else max)(values[i:i + LOOKS // 3])
+                  for i in range(0, LOOKS, LOOKS // 3)]
+        passed = has_levelled_off(name, thirds, is_short=seconds < SHORT_RUN)
+        yield passed, f"{name}, by thirds: " + ", ".join(f"{value:.0f}" for value in thirds) + (
+            "" if passed else "; at each look: " + " ".join(f"{value:.0f}" for value in values))
+    # Only the builds for JIT code have `sites`.
+    yield "sites" in fixed, f"maps that keep their size: {', '.join(fixed)}"
+
+
+def soak(folder: Path, seconds: float, interval: float) -> Iterator[Check]:
+    # Nothing expires or becomes coarser, but segments end. Their dictionaries grow until then.
+    command = [CPROF, "-F", 199, "--mode", ",".join(soak_totals.MODES), "-i", f"{interval:.3f}",
+               "--store", "history", "--retain", f"{1.2 * seconds + 60:.0f}s", "--retain-size",
+               "100G", "--cache-dir", folder / "cache", "--metrics", "metrics"]
+    script = f"setsid {ROOT}/tests/bench/churn.sh {BUILD}/workloads 2>churn.log"
+    with open(folder / "cprof.log", "w") as log, \
+            cost.host_of_its_own(script, command, cwd=folder, stderr=log) as pid:
+        looks, end = watch(pid, folder, seconds), time.time()
+        yield from judge_levels(looks, seconds)
+        ended = cost.read(folder / "ended").split()
+        yield not ended, f"all loads have run to the end {ended or ''}"
+        unloaded = int(["0", *cost.read(folder / "unloaded").split()][-1])
+        yield unloaded > 0, f"the lasting JVM has unloaded {unloaded} classes"
+        # Summaries are made at the lowest priority, so the loads can hold up the latest.
+        (folder / "enough").touch()
+        wait_until(lambda: soak_totals.has_summaries(folder / "history"), "the summaries")
+        os.kill(pid, signal.SIGTERM)
+        wait_until(lambda: not Path(f"/proc/{pid}").exists(), "cprof to end")
+    yield from soak_totals.judge(folder, end - looks[-1]["second"], end)
+
+
+def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=900, help="default 900")
-    seconds = parser.parse_args().seconds
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as name:
-        folder = Path(name)
-        # Nothing expires, but a segment ends in each third. Its dictionary grows until it does.
-        command = [CPROF, "-F", 199, "-i", f"{min(10, seconds / 45):.3f}", "--store", "history",
-                   "--retain", f"{1.2 * seconds + 60:.0f}s", "--cache-dir", folder / "cache",
-                   "--metrics", "metrics"]
-        script = f"{ROOT}/tests/bench/churn.sh {BUILD}/workloads"
-        with cost.host_of_its_own(script, command, cwd=folder) as pid:
-            levels = watch(pid, folder, seconds)
-            os.kill(pid, signal.SIGTERM)
-            wait_until(lambda: not Path(f"/proc/{pid}").exists(), "cprof to end")
-        return judge(levels, folder)
+    parser.add_argument("--interval", type=float, help="default: a 45th of the run, up to 10 s")
+    parser.add_argument("--keep", action="store_true", help="keep the folder in any case")
+    args = parser.parse_args()
+    if args.seconds < 30:
+        parser.error("a run of under 30 s finishes no segment")
+    folder, failures = Path(tempfile.mkdtemp(prefix="cprof-soak-", dir="/var/tmp")), 0
+    print(f"The run is in {folder}, which stays if it fails.", flush=True)
+    for passed, text in soak(folder, args.seconds, args.interval or min(10, args.seconds / LOOKS)):
+        print(f"{'ok' if passed else 'FAILED':7}{text}", flush=True)
+        failures += not passed
+    if failures:
+        print(cost.read(folder / "cprof.log"), cost.read(folder / "churn.log"), sep="")
+    elif not args.keep:
+        shutil.rmtree(folder)
+    return not failures
 
 
 sys.exit(not main())
