@@ -4,8 +4,9 @@
 BPFTOOL ?= $(shell .ci/find-bpftool)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -DCPROF_ARCH_$(ARCH) -I. \
 	-idirafter /usr/include/$(shell uname -m)-linux-gnu
-BPF_OBJECTS := cprof cprof_java cprof_js cprof_all
+BPF_OBJECTS := cprof cprof_native cprof_java cprof_js cprof_all
 WALKS_cprof := PYTHON
+WALKS_cprof_native :=
 WALKS_cprof_java := PYTHON JAVA
 WALKS_cprof_js := JS
 WALKS_cprof_all := PYTHON JAVA JS

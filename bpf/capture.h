@@ -117,7 +117,7 @@ static __always_inline void capture_current(void *context, struct scratch *scrat
 	hash = scratch->hash;
 	if (capture_user_leaf(scratch, task)) {
 		scratch->hash = hash; /* the walk adds the leaf as it sees fit */
-		if (settings.runtimes)
+		if (RUNTIME_WALKED_KINDS && settings.runtimes)
 			interpreter_capture(scratch);
 		walk_user_stack(scratch);
 		if (scratch->runtime_need)
@@ -194,7 +194,7 @@ static bool capture_count(struct scratch *scratch, struct task_struct *task, __u
 	if (record->end != STACK_PENDING || !samples)
 		record->flags |= STACK_COUNTED;
 	size = capture_complete(scratch, task, bpf_get_current_task() == (__u64)task);
-	if ((settings.runtimes && !interpreter_send(scratch)) ||
+	if ((RUNTIME_WALKED_KINDS && settings.runtimes && !interpreter_send(scratch)) ||
 	    bpf_ringbuf_output(&ring, record, size, capture_wakeup(record)))
 		return false;
 	if (record->flags & STACK_COUNTED)

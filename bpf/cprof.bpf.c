@@ -7,7 +7,8 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 /*
  * The walks of a JVM and of V8 take longer to verify than all the rest. So they are only in further
  * builds of this file, which user space loads once it needs one. From then on, that does all the
- * work. If it knows so from the start, it loads nothing of this build but the hand-over.
+ * work. If it knows so from the start, it loads nothing of this build but the hand-over. The first
+ * build walks Python, unless the targets are known to be other programs.
  */
 #if WALKS_JIT_CODE
 #define hand_over(context, walker)

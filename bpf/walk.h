@@ -165,7 +165,7 @@ static long walk_one_frame(__u32 depth, struct loop *loop)
 	scratch->hash = hash_add(scratch->hash, frame);
 	record->user_depth = depth + 1;
 	takes_frames = WALKS_JS && scratch->runtime_need == RUNTIME_NEEDS_FRAMES;
-	if (scratch->runtime_depth || takes_frames)
+	if (RUNTIME_WALKED_KINDS && (scratch->runtime_depth || takes_frames))
 		interpreter_note_native_frame(depth, state->regs[UNWIND_REG_SP]);
 	if (follows_row && (!found || scratch->rule.kind == UNWIND_NONE))
 		walk_read_code(state);

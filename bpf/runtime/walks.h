@@ -1,6 +1,8 @@
 /* The walk of each runtime, by the kind in walk->table. walk.h says what its includer defines. */
 #pragma once
 
+#include "bpf/runtime/walk.h"
+
 #if WALKS_PYTHON
 #include "bpf/runtime/cpython_walk.h"
 #endif
@@ -40,6 +42,7 @@ RUNTIME_INLINE enum runtime_need runtime_walk_start(struct runtime_walk *walk,
 #if WALKS_PYTHON
 	cpython_walk(walk);
 #endif
+	(void)walk;
 	(void)state;
 	return RUNTIME_NEEDS_NOTHING;
 }

@@ -22,8 +22,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	size_t layer_size;
 	char *layer;
 	FILE *out = open_memstream(&layer, &layer_size);
+	FILE *in = fmemopen((void *)data, size, "r");
 
-	if (!out || perf_map_layer_write(out, (const char *)data, size, &lines) || fclose(out))
+	if (!out || !in || perf_map_layer_write(out, in, size, &lines) || fclose(out) || fclose(in))
 		abort();
 	if (lines.size > size || memchr(data + lines.size, '\n', size - lines.size))
 		abort();

@@ -345,11 +345,11 @@ static unsigned int runtimes_of(const struct agent_config *config)
 
 /*
  * A runtime starts faster than the BPF program for it loads, and to load that program first saves
- * loading another. A wrong guess costs only time.
+ * loading another. A wrong guess costs only time. Any new process may be a script in Python.
  */
-static unsigned int likely_runtimes(const struct agent_config *config)
+static unsigned int likely_runtimes(const struct agent_config *config, enum process_scope scope)
 {
-	unsigned int kinds = 0;
+	unsigned int kinds = scope == SCOPE_KNOWN ? 0 : 1U << RUNTIME_PYTHON;
 
 	for (char *const *word = config->command; word && *word; word++)
 		kinds |= runtime_kinds_of_command(*word);
@@ -382,7 +382,7 @@ static void fill_sampling(struct sampler_config *sampling, const struct agent_co
 	settings->wakers = config->wakers && mode_set_uses(sampling->modes, MODE_FROM_SCHEDULER);
 	settings->runtimes = runtimes_of(config) != 0;
 	settings->lines = config->lines;
-	sampling->jit_kinds = likely_runtimes(config);
+	sampling->likely_kinds = likely_runtimes(config, scope_of(sampling));
 	sampling->frequency = config->frequency;
 	sampling->cpus = config->cpus;
 	sampling->buffer_size = config->buffer_size;
@@ -409,6 +409,7 @@ int collector_open(struct collector *collector, const struct agent_config *confi
 	int err;
 
 	fill_sampling(sampling, config);
+	sampling->cache_dir = cache_dir;
 	err = preflight_reach_check(&config->cpus, sampling->settings.target != TARGET_MEMBERS);
 	if (!err)
 		err = sampler_open(sampling, &collector->sampler);

@@ -37,6 +37,8 @@ const char *retry_cause(int err)
 	case EFBIG:
 	case EDQUOT:
 		return "cprof may not write a file as large as that takes (see `ulimit -f`)";
+	case ESTALE:
+		return "it kept changing while cprof read it";
 	case ENOMEM:
 		return "cprof ran out of memory";
 	default:

@@ -1,10 +1,19 @@
 #include "kernel/kernel_types.h"
 
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/utsname.h>
 
+#include "base/checksum.h"
+#include "base/file.h"
 #include "base/intern.h"
+#include "base/worker/cache_dir.h"
 #include "base/worker/memory_file.h"
+
+/* The file holds the BTF, and then a sum of the key and the BTF. */
+#define CACHE_NAME "kernel-types"
 
 struct selection {
 	const struct btf *kernel;
@@ -85,22 +94,82 @@ static int copy_wanted(struct selection *selection, const struct btf *program)
 	return result < 0 ? result : 0;
 }
 
-int kernel_types_select(const struct btf *program)
+static int select_types(const void *object, size_t object_size, struct buffer *types)
 {
-	struct btf *kernel = btf__load_vmlinux_btf();
+	struct bpf_object *program = bpf_object__open_mem(object, object_size, NULL);
+	struct btf *kernel = program ? btf__load_vmlinux_btf() : NULL;
 	struct selection selection = { kernel, btf__new_empty(), NULL };
 	const void *bytes = NULL;
-	int result = -ENOMEM;
 	__u32 size;
 
 	if (kernel && selection.out)
 		selection.copies = calloc(btf__type_cnt(kernel), sizeof(*selection.copies));
-	if (selection.copies && !copy_wanted(&selection, program))
+	if (selection.copies && !copy_wanted(&selection, bpf_object__btf(program)))
 		bytes = btf__raw_data(selection.out, &size);
 	if (bytes)
-		result = memory_file_of(bytes, size);
+		buffer_append(types, bytes, size);
 	free(selection.copies);
 	btf__free(selection.out);
 	btf__free(kernel);
-	return result;
+	bpf_object__close(program);
+	return bytes ? types->error : -ENOMEM;
+}
+
+/* Of this boot and this build, or 0. A container may have a boot id of its own making. */
+static uint64_t cache_key(const void *object, size_t size)
+{
+	struct buffer boot = { 0 };
+	struct utsname host;
+	uint64_t key = 0;
+
+	if (!file_read("/proc/sys/kernel/random/boot_id", KIB, &boot) && boot.size &&
+	    !uname(&host)) {
+		buffer_printf(&boot, "%s %s", host.release, host.version);
+		key = boot.error ? 0 : checksum_add(checksum_add(0, object, size), boot.data, boot.size);
+	}
+	buffer_free(&boot);
+	return key;
+}
+
+static bool read_cached(const char *cache_dir, uint64_t key, struct buffer *types)
+{
+	int fd = cache_dir_open_file(cache_dir, CACHE_NAME);
+	uint64_t sum;
+	bool is_sound = fd >= 0 && !file_read_fd(fd, 16 * MIB, types) && types->size > sizeof(sum);
+
+	file_close(&fd);
+	if (is_sound) {
+		memcpy(&sum, types->data + types->size - sizeof(sum), sizeof(sum));
+		buffer_resize(types, types->size - sizeof(sum));
+		is_sound = sum == checksum_add(key, types->data, types->size);
+	}
+	if (!is_sound)
+		buffer_free(types);
+	return is_sound;
+}
+
+static void write_cached(const char *cache_dir, uint64_t key, struct buffer *types)
+{
+	uint64_t sum = checksum_add(key, types->data, types->size);
+	int fd;
+
+	buffer_append(types, &sum, sizeof(sum));
+	fd = types->error ?: memory_file_of(types->data, types->size);
+	if (fd >= 0)
+		(void)cache_dir_publish(cache_dir, CACHE_NAME, fd);
+	file_close(&fd);
+}
+
+int kernel_types_open(const void *object, size_t size, const char *cache_dir)
+{
+	uint64_t key = cache_dir ? cache_key(object, size) : 0;
+	struct buffer types = { 0 };
+	bool is_cached = key && read_cached(cache_dir, key, &types);
+	int err = is_cached ? 0 : select_types(object, size, &types);
+	int fd = err ?: memory_file_of(types.data, types.size);
+
+	if (!err && key && !is_cached)
+		write_cached(cache_dir, key, &types);
+	buffer_free(&types);
+	return fd;
 }

@@ -1,13 +1,14 @@
 /*
- * For each struct that a BPF program reads, libbpf searches all of the kernel's 100,000 types,
- * which would be a third of cprof's start-up. This gives it the few that matter.
+ * For each struct that a BPF program reads, libbpf searches all of the kernel's 100,000 types.
+ * This gives it the few that matter. To select them takes a fifth of a short run's time and 12 MB,
+ * so they are cached until the next boot.
  */
 #pragma once
 
-#include <bpf/btf.h>
+#include <stddef.h>
 
 /*
- * A file in memory with BTF of the kernel's structs that have their names in `program`, with all
- * that is embedded in them. Returns its descriptor or a negative errno.
+ * A file in memory with BTF of the kernel's structs that have their names in the BPF object, with
+ * all that is embedded in them. `cache_dir` may be NULL. Returns a descriptor or a negative errno.
  */
-int kernel_types_select(const struct btf *program);
+int kernel_types_open(const void *object, size_t size, const char *cache_dir);

@@ -13,6 +13,10 @@
 #include "kernel/preflight.h"
 #include "kernel/sampler_private.h"
 
+#include "cprof_native.skel.h"
+
+#define PYTHON_KIND (1U << RUNTIME_PYTHON)
+
 #define MAX_MEMBERS 32768
 #define MAX_THREADS 32768
 #define MAX_PROCESSES 8192
@@ -151,7 +155,7 @@ static int load(struct sampler *sampler, const struct sampler_config *config)
 		if (!hooks[hook].is_needed)
 			continue;
 		sampler->hooks[hook] =
-			config->jit_kinds ? hooks[hook].hand_over : hooks[hook].whole;
+			sampler->needed_kinds ? hooks[hook].hand_over : hooks[hook].whole;
 		bpf_program__set_autoload(sampler->hooks[hook], true);
 	}
 	bpf_program__set_autoload(bpf->progs.cprof_sweep, waits);
@@ -160,8 +164,8 @@ static int load(struct sampler *sampler, const struct sampler_config *config)
 		err = size_maps(sampler, config);
 	if (!err)
 		err = cprof_bpf__load(bpf);
-	if (!err && config->jit_kinds)
-		err = sampler_load_build(sampler, config->jit_kinds);
+	if (!err && sampler->needed_kinds)
+		err = sampler_load_build(sampler, sampler->needed_kinds);
 	if (!err)
 		err = bpf_map_update_elem(bpf_map__fd(bpf->maps.active_counts), &zero,
 					  &sampler->counts[0], BPF_ANY);
@@ -172,20 +176,27 @@ static int load(struct sampler *sampler, const struct sampler_config *config)
 }
 
 /* Without the selection, libbpf reads all of the kernel's types, and tells what is wrong. */
-static struct cprof_bpf *open_object(struct sampler *sampler)
+static int open_object(struct sampler *sampler, const char *cache_dir)
 {
-	struct cprof_bpf *bpf = cprof_bpf__open();
+	struct bpf_object_skeleton *skeleton;
+	int err;
 
+	sampler->bpf = calloc(1, sizeof(*sampler->bpf));
+	err = sampler->bpf ? cprof_bpf__create_skeleton(sampler->bpf) : -ENOMEM;
+	if (err) {
+		free(sampler->bpf);
+		sampler->bpf = NULL;
+		return err;
+	}
+	skeleton = sampler->bpf->skeleton;
 	sampler->options.sz = sizeof(sampler->options);
-	if (!bpf)
-		return bpf;
-	sampler->types = kernel_types_select(bpf_object__btf(bpf->obj));
-	if (sampler->types < 0 || text_format(sampler->types_path, sizeof(sampler->types_path),
-					      "/proc/self/fd/%d", sampler->types))
-		return bpf;
-	cprof_bpf__destroy(bpf);
-	sampler->options.btf_custom_path = sampler->types_path;
-	return cprof_bpf__open_opts(&sampler->options);
+	sampler->types = kernel_types_open(skeleton->data, skeleton->data_sz, cache_dir);
+	if (sampler->types >= 0 && !text_format(sampler->types_path, sizeof(sampler->types_path),
+						"/proc/self/fd/%d", sampler->types))
+		sampler->options.btf_custom_path = sampler->types_path;
+	if (!sampler->walked_kinds)
+		skeleton->data = (void *)cprof_native_bpf__elf_bytes(&skeleton->data_sz);
+	return bpf_object__open_skeleton(skeleton, &sampler->options);
 }
 
 static int create(const struct sampler_config *config, struct sampler **out)
@@ -200,10 +211,9 @@ static int create(const struct sampler_config *config, struct sampler **out)
 	sampler->counts[0] = sampler->counts[1] = sampler->types = sampler->jit_sites = -1;
 	for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
 		sampler->jit_programs[hook] = -1;
-	sampler->walked_kinds = 1U << RUNTIME_PYTHON;
-	sampler->needed_kinds = config->jit_kinds;
-	sampler->bpf = open_object(sampler);
-	err = sampler->bpf ? load(sampler, config) : -errno;
+	sampler->walked_kinds = config->likely_kinds & PYTHON_KIND;
+	sampler->needed_kinds = config->likely_kinds & ~PYTHON_KIND;
+	err = open_object(sampler, config->cache_dir) ?: load(sampler, config);
 	if (err) {
 		sampler_close(sampler);
 		return libbpf_shortage ? libbpf_shortage : err;
@@ -219,8 +229,8 @@ int sampler_open(const struct sampler_config *config, struct sampler **out)
 
 	/* Native frames can do without those walks. If one is needed, its load says what is wrong.
 	 */
-	plain.jit_kinds = 0;
-	if (err && config->jit_kinds)
+	plain.likely_kinds &= PYTHON_KIND;
+	if (err && plain.likely_kinds != config->likely_kinds)
 		err = create(&plain, out);
 	if (!err && config->follow_children) {
 		struct cprof_bpf *bpf = (*out)->bpf;
@@ -238,6 +248,7 @@ void sampler_probe(struct host_facts *facts)
 						       .runtimes = true,
 						       .lines = true },
 					 .follow_children = true,
+					 .likely_kinds = PYTHON_KIND,
 					 .frequency = facts->frequency };
 
 	for (int mode = 0; mode < PROFILE_MODE_COUNT; mode++) {

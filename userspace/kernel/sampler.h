@@ -18,7 +18,8 @@ struct sampler_config {
 	const char *unit; /* for TARGET_UNIT */
 	size_t pid_count; /* of the members, unless their children are followed */
 	bool follow_children;
-	unsigned int jit_kinds; /* a bit for each runtime that compiles, and is likely to be met */
+	unsigned int likely_kinds; /* a bit for each runtime that is likely to be met */
+	const char *cache_dir; /* may be NULL */
 	mode_set modes;
 	uint32_t frequency; /* of the timers, in a mode that has them */
 	uint64_t buffer_size, max_stacks, unwind_memory; /* 0 for the default */

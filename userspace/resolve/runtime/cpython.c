@@ -17,6 +17,7 @@ static const struct runtime_interpreter interpreter = {
 	.kind = RUNTIME_PYTHON,
 	.frames = FRAMES_IN_LIST,
 	.file_prefix = "python",
+	.commands = "python*",
 	.loop = CPYTHON_LOOP,
 	.old_loop = CPYTHON_OLD_LOOP,
 	.map_prefix = "py::",

@@ -114,7 +114,7 @@ static void merge_small_layers(struct perf_map_progress *progress)
 	}
 }
 
-static int write_layer(int layer, const char *text, size_t size, struct perf_map_lines *lines)
+static int write_layer(int layer, FILE *in, size_t size, struct perf_map_lines *lines)
 {
 	int copy = fcntl(layer, F_DUPFD_CLOEXEC, 0), err;
 	FILE *out = copy < 0 ? NULL : fdopen(copy, "w");
@@ -124,29 +124,50 @@ static int write_layer(int layer, const char *text, size_t size, struct perf_map
 		file_close(&copy);
 		return err;
 	}
-	err = perf_map_layer_write(out, text, size, lines);
-	if (fclose(out) && !err)
-		err = -EIO;
+	err = perf_map_layer_write(out, in, size, lines);
 	/* -EFBIG would blame the map for RLIMIT_FSIZE. */
-	if (err == -EIO)
+	if (ferror(out) || (!err && fflush(out)))
 		err = errno == EFBIG ? -EDQUOT : -ENOMEM;
+	(void)fclose(out);
 	return err;
 }
 
-/* Closes the map before it parses the text, so that its mount is not busy meanwhile. */
+/* Takes `fd`. A small text is copied, so that its mount is not busy while it is parsed. */
+static FILE *open_text(int *fd, uint64_t offset, uint64_t *size, char **copy)
+{
+	FILE *in = NULL;
+	ssize_t got;
+
+	if (*size > MAX_LIGHT_TEXT) {
+		if (lseek(*fd, (off_t)offset, SEEK_SET) >= 0 && (in = fdopen(*fd, "r")))
+			*fd = -1;
+		return in;
+	}
+	*copy = malloc(*size + 1);
+	got = *copy ? read_at(*fd, *copy, *size, offset) : -ENOMEM;
+	file_close(fd);
+	if (got < 0) {
+		errno = (int)-got;
+		return NULL;
+	}
+	*size = got;
+	return fmemopen(*copy, got, "r");
+}
+
 static int add_layer(struct perf_map_progress *progress, int *fd, int *layer)
 {
 	uint64_t offset = perf_map_job_total(progress).size, size = progress->size - offset;
-	char *text = malloc(size + 1);
-	ssize_t got = text ? read_at(*fd, text, size, offset) : -ENOMEM;
+	char *copy = NULL;
+	FILE *in = open_text(fd, offset, &size, &copy);
 	int err;
 
-	file_close(fd);
-	*layer = got < 0 ? (int)got : memory_file_of(NULL, 0);
+	*layer = in ? memory_file_of(NULL, 0) : -errno;
 	err = *layer < 0 ?
 		      *layer :
-		      write_layer(*layer, text, got, &progress->layers[progress->layer_count++]);
-	free(text);
+		      write_layer(*layer, in, size, &progress->layers[progress->layer_count++]);
+	if (in)
+		(void)fclose(in);
+	free(copy);
 	if (size > MAX_LIGHT_TEXT)
 		malloc_trim(0);
 	return !err && perf_map_job_total(progress).entries > PERF_MAP_MAX_LINES ? -EFBIG : err;

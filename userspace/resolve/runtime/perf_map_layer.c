@@ -4,11 +4,13 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/buffer.h"
+#include "base/checksum.h"
 #include "base/reader.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MARK_SIZE 3
-#define NOT_WRITTEN UINT32_MAX
+#define PIECE (64 * KIB)
 
 /* A layer is names, padding to 8 bytes, ranges, and the number of ranges. */
 struct range {
@@ -19,19 +21,26 @@ struct range {
 
 struct entry {
 	uint64_t start, end;
-	uint32_t text; /* where its name is in the text: a newer entry's is further on */
+	uint32_t number; /* a newer entry's is higher */
 	uint32_t name_size;
-	uint32_t name; /* where it is in the layer */
 };
 
-typedef ARRAY(struct entry) entries;
-
-struct sweep {
+/* The text may be far larger than what is kept of it, so it is read twice and never held. */
+struct layer {
 	FILE *out;
-	const char *text;
-	ARRAY(struct entry *) begun; /* a heap, with the newest on top */
-	ARRAY(struct range) ranges;
-	uint32_t names_size;
+	ARRAY(struct entry) entries;
+	ARRAY(const struct entry *) begun; /* a heap, with the newest on top */
+	uint32_t *names; /* by an entry's number: 0 if it is hidden, later where its name is */
+	uint32_t name_count, names_size;
+	struct range last; /* which may yet grow */
+	uint64_t range_count;
+};
+
+struct reading {
+	struct layer *layer;
+	int (*take)(struct layer *layer, const struct entry *entry, const char *name);
+	struct perf_map_lines lines;
+	uint64_t sum;
 };
 
 static bool is_blank(char c)
@@ -70,7 +79,8 @@ static const char *parse_hex(const char *text, uint64_t *value)
 	return text > digits && is_blank(*text) ? skip_blanks(text) : NULL;
 }
 
-static bool parse_entry(const char *text, const char *line, const char *end, struct entry *entry)
+/* Returns the entry's name, or NULL. */
+static const char *parse_entry(const char *line, const char *end, struct entry *entry)
 {
 	const char *name = parse_hex(line, &entry->start);
 	uint64_t size = 0;
@@ -78,119 +88,170 @@ static bool parse_entry(const char *text, const char *line, const char *end, str
 	name = name ? parse_hex(name, &size) : NULL;
 	if (!name || name == end || memchr(name, '\0', end - name) ||
 	    __builtin_add_overflow(entry->start, size, &entry->end))
-		return false;
+		return NULL;
 	while (is_blank(end[-1]))
 		end--;
-	entry->text = name - text;
 	entry->name_size = MIN((size_t)(end - name), PERF_MAP_MAX_NAME);
-	entry->name = NOT_WRITTEN;
-	return true;
+	return name;
 }
 
-static int parse_lines(const char *text, size_t size, entries *all, struct perf_map_lines *lines)
+static int read_line(struct reading *reading, const char *line, const char *end)
 {
-	const char *end;
+	struct entry entry = { .number = reading->lines.entries };
+	const char *name;
 
-	while (lines->size < size && (end = memchr(text + lines->size, '\n', size - lines->size))) {
-		const char *line = text + lines->size;
-		struct entry entry;
-
-		lines->size = end + 1 - text;
-		if (end - line >= MARK_SIZE && !memcmp(line, BYTE_ORDER_MARK, MARK_SIZE))
-			line += MARK_SIZE;
-		line = skip_blanks(line);
-		if (line == end)
-			continue;
-		if (!parse_entry(text, line, end, &entry))
-			lines->junk++;
-		else if (++lines->entries > PERF_MAP_MAX_LINES)
-			return -EFBIG;
-		else if (entry.end > entry.start && array_push(all, entry))
-			return -ENOMEM;
+	reading->lines.size += end + 1 - line;
+	reading->sum = checksum_add(reading->sum, line, end - line);
+	if (end - line >= MARK_SIZE && !memcmp(line, BYTE_ORDER_MARK, MARK_SIZE))
+		line += MARK_SIZE;
+	line = skip_blanks(line);
+	name = line == end ? NULL : parse_entry(line, end, &entry);
+	if (!name) {
+		reading->lines.junk += line != end;
+		return 0;
 	}
-	return 0;
+	if (++reading->lines.entries > PERF_MAP_MAX_LINES)
+		return -EFBIG;
+	return entry.end > entry.start ? reading->take(reading->layer, &entry, name) : 0;
 }
 
-static int push_begun(struct sweep *sweep, struct entry *entry)
+static int read_lines(struct reading *reading, FILE *in, long offset, size_t size)
 {
-	size_t i = sweep->begun.count;
-	struct entry **heap;
+	struct buffer text = { 0 };
+	int err = fseek(in, offset, SEEK_SET) ? -errno : 0;
 
-	if (array_push(&sweep->begun, entry))
+	for (size_t got = 1; !err && size && got; size -= got) {
+		char *piece = buffer_reserve(&text, PIECE), *line = text.data, *limit;
+
+		got = piece ? fread(piece, 1, MIN(size, PIECE), in) : 0;
+		err = ferror(in) ? -errno : text.error;
+		if (err)
+			break;
+		limit = piece + got;
+		for (char *end; !err && (end = memchr(piece, '\n', limit - piece)); line = piece) {
+			err = read_line(reading, line, end);
+			piece = end + 1;
+		}
+		if (line != text.data)
+			memmove(text.data, line, limit - line);
+		buffer_resize(&text, limit - line);
+	}
+	buffer_free(&text);
+	return err;
+}
+
+static int keep_entry(struct layer *layer, const struct entry *entry,
+		      const char *name __attribute__((unused)))
+{
+	return array_push(&layer->entries, *entry);
+}
+
+static int put(struct layer *layer, const void *data, size_t size)
+{
+	return fwrite(data, 1, size, layer->out) == size ? 0 : -EIO;
+}
+
+static int write_name(struct layer *layer, const struct entry *entry, const char *name)
+{
+	if (entry->number >= layer->name_count || !layer->names[entry->number])
+		return 0;
+	layer->names[entry->number] = layer->names_size;
+	layer->names_size += entry->name_size;
+	return put(layer, name, entry->name_size);
+}
+
+static int push_begun(struct layer *layer, const struct entry *entry)
+{
+	size_t i = layer->begun.count;
+	const struct entry **heap;
+
+	if (array_push(&layer->begun, entry))
 		return -ENOMEM;
-	heap = sweep->begun.items;
-	for (; i && heap[(i - 1) / 2]->text < entry->text; i = (i - 1) / 2)
+	heap = layer->begun.items;
+	for (; i && heap[(i - 1) / 2]->number < entry->number; i = (i - 1) / 2)
 		heap[i] = heap[(i - 1) / 2];
 	heap[i] = entry;
 	return 0;
 }
 
-static void pop_begun(struct sweep *sweep)
+static void pop_begun(struct layer *layer)
 {
-	struct entry **heap = sweep->begun.items, *last = heap[--sweep->begun.count];
+	const struct entry **heap = layer->begun.items, *last = heap[--layer->begun.count];
 	size_t i = 0;
 
-	for (size_t child; (child = 2 * i + 1) < sweep->begun.count; i = child) {
-		child +=
-			child + 1 < sweep->begun.count && heap[child + 1]->text > heap[child]->text;
-		if (heap[child]->text < last->text)
+	for (size_t child; (child = 2 * i + 1) < layer->begun.count; i = child) {
+		child += child + 1 < layer->begun.count &&
+			 heap[child + 1]->number > heap[child]->number;
+		if (heap[child]->number < last->number)
 			break;
 		heap[i] = heap[child];
 	}
 	heap[i] = last;
 }
 
-static int add_range(struct sweep *sweep, struct entry *entry, uint64_t start, uint64_t end)
-{
-	size_t count = sweep->ranges.count;
+typedef int range_taker(struct layer *layer, const struct entry *entry, uint64_t start,
+			uint64_t end);
 
-	if (entry->name == NOT_WRITTEN) {
-		if (fwrite(sweep->text + entry->text, entry->name_size, 1, sweep->out) != 1)
-			return -EIO;
-		entry->name = sweep->names_size;
-		sweep->names_size += entry->name_size;
-	} else if (count && sweep->ranges.items[count - 1].name == entry->name) {
-		sweep->ranges.items[count - 1].end = end;
-		return 0;
+static int mark_shown(struct layer *layer, const struct entry *entry,
+		      uint64_t start __attribute__((unused)), uint64_t end __attribute__((unused)))
+{
+	layer->names[entry->number] = 1;
+	return 0;
+}
+
+static int end_range(struct layer *layer)
+{
+	return layer->range_count ? put(layer, &layer->last, sizeof(layer->last)) : 0;
+}
+
+static int write_range(struct layer *layer, const struct entry *entry, uint64_t start, uint64_t end)
+{
+	uint32_t name = layer->names[entry->number];
+	int err = 0;
+
+	if (!layer->range_count || layer->last.name != name) {
+		err = end_range(layer);
+		layer->last = (struct range){ start, end, entry->start, name, entry->name_size };
+		layer->range_count++;
 	}
-	return array_push(&sweep->ranges, (struct range){ start, end, entry->start, entry->name,
-							  entry->name_size });
+	layer->last.end = end;
+	return err;
 }
 
 /* Goes up through the addresses, and stops wherever an entry begins or the newest one ends. */
-static int sweep_entries(struct sweep *sweep, const entries *sorted)
+static int sweep(struct layer *layer, range_taker *take)
 {
+	const struct entry *sorted = layer->entries.items;
+	size_t count = layer->entries.count;
 	uint64_t address = 0;
 	int err = 0;
 
-	for (size_t next = 0; !err && (next < sorted->count || sweep->begun.count);) {
-		uint64_t stop = next < sorted->count ? sorted->items[next].start : UINT64_MAX;
-		struct entry *newest = sweep->begun.count ? sweep->begun.items[0] : NULL;
+	for (size_t next = 0; !err && (next < count || layer->begun.count);) {
+		uint64_t stop = next < count ? sorted[next].start : UINT64_MAX;
+		const struct entry *newest = layer->begun.count ? layer->begun.items[0] : NULL;
 
 		if (newest && newest->end <= address) {
-			pop_begun(sweep);
+			pop_begun(layer);
 		} else if (!newest || stop == address) {
 			address = stop;
-			err = push_begun(sweep, &sorted->items[next++]);
+			err = push_begun(layer, &sorted[next++]);
 		} else {
 			stop = MIN(stop, newest->end);
-			err = add_range(sweep, newest, address, stop);
+			err = take(layer, newest, address, stop);
 			address = stop;
 		}
 	}
 	return err;
 }
 
-static int write_ranges(const struct sweep *sweep)
+static int write_ranges(struct layer *layer)
 {
-	uint64_t count = sweep->ranges.count, zero = 0;
-	size_t padding = -sweep->names_size % sizeof(zero);
+	uint64_t zero = 0;
+	int err = put(layer, &zero, -layer->names_size % sizeof(zero));
 
-	if (fwrite(&zero, 1, padding, sweep->out) != padding ||
-	    (count &&
-	     fwrite(sweep->ranges.items, sizeof(struct range), count, sweep->out) != count))
-		return -EIO;
-	return fwrite(&count, sizeof(count), 1, sweep->out) != 1 || fflush(sweep->out) ? -EIO : 0;
+	err = err ?: sweep(layer, write_range);
+	err = err ?: end_range(layer);
+	return err ?: put(layer, &layer->range_count, sizeof(layer->range_count));
 }
 
 static int compare_entries(const void *a, const void *b)
@@ -198,23 +259,26 @@ static int compare_entries(const void *a, const void *b)
 	return COMPARE(((const struct entry *)a)->start, ((const struct entry *)b)->start);
 }
 
-int perf_map_layer_write(FILE *out, const char *text, size_t size, struct perf_map_lines *lines)
+int perf_map_layer_write(FILE *out, FILE *in, size_t size, struct perf_map_lines *lines)
 {
-	struct sweep sweep = { .out = out, .text = text };
-	entries all = { 0 };
-	int err;
+	struct layer layer = { .out = out };
+	struct reading first = { &layer, .take = keep_entry }, second = { &layer, .take = write_name };
+	long offset = ftell(in);
+	int err = size > PERF_MAP_MAX_SIZE ? -EFBIG : read_lines(&first, in, offset, size);
 
-	*lines = (struct perf_map_lines){ 0 };
-	err = size > PERF_MAP_MAX_SIZE ? -EFBIG : parse_lines(text, size, &all, lines);
 	if (!err) {
-		array_sort(&all, compare_entries);
-		err = sweep_entries(&sweep, &all);
+		array_sort(&layer.entries, compare_entries);
+		layer.name_count = first.lines.entries;
+		layer.names = calloc(layer.name_count + 1, sizeof(*layer.names));
+		err = layer.names ? sweep(&layer, mark_shown) : -ENOMEM;
 	}
-	array_free(&all);
-	array_free(&sweep.begun);
+	err = err ?: read_lines(&second, in, offset, first.lines.size);
 	if (!err)
-		err = write_ranges(&sweep);
-	array_free(&sweep.ranges);
+		err = second.sum == first.sum ? write_ranges(&layer) : -ESTALE;
+	array_free(&layer.entries);
+	array_free(&layer.begun);
+	free(layer.names);
+	*lines = first.lines;
 	return err;
 }
 

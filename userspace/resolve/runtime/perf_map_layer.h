@@ -19,8 +19,11 @@ struct perf_map_lines {
 	uint64_t entries, junk;
 };
 
-/* Returns 0, -ENOMEM, -EIO, or -EFBIG past the limits above. */
-int perf_map_layer_write(FILE *out, const char *text, size_t size, struct perf_map_lines *lines);
+/*
+ * Reads the next `size` bytes of `in`, twice. Returns 0 or a negative errno: -EFBIG past the limits
+ * above, -ESTALE if the text changed meanwhile. ferror() tells whether it was `out` that failed.
+ */
+int perf_map_layer_write(FILE *out, FILE *in, size_t size, struct perf_map_lines *lines);
 
 /* Safe on any bytes that are aligned to 8. */
 bool perf_map_layer_find(const struct memory_file *layer, uint64_t address,
