@@ -1,6 +1,7 @@
 """cprof, bpftrace and perf in turn, on the same programs: 5 s at 99 Hz, medians of several runs.
 
-Arguments choose programs by name. RUNS in the environment sets the number of runs.
+Arguments choose programs by name. RUNS in the environment sets the number of runs, and BEFORE may
+name another build of cprof to compare with.
 """
 
 import os
@@ -31,8 +32,8 @@ def read_bpftrace(text):
             for body, count in re.findall(r"^@\[(.*?)\]: (\d+)$", text, re.M | re.S)]
 
 
-def cprof(pid, folder, cache):
-    spent = cost.run([CPROF, "-F", RATE, "-d", SECONDS, "--cache-dir", cache, "--pid", pid],
+def cprof(pid, folder, cache, program=CPROF):
+    spent = cost.run([program, "-F", RATE, "-d", SECONDS, "--cache-dir", cache, "--pid", pid],
                      folder / "out")
     stacks = read_bpftrace((folder / "out").read_text())
     # It tells by itself where a walk stopped short, also in a program whose root has no name.
@@ -74,6 +75,8 @@ TOOLS = {
     "none": nothing,
     "cprof, empty cache": lambda pid, folder: cprof(pid, folder, folder / "cache"),
     "cprof": lambda pid, folder: cprof(pid, folder, folder / "cache"),
+    **{name: lambda pid, folder: cprof(pid, folder, folder / "old cache", os.environ["BEFORE"])
+       for name in ("cprof before, empty", "cprof before") if "BEFORE" in os.environ},
     "bpftrace": bpftrace,
     "perf -g": lambda pid, folder: perf(pid, folder, "-g"),
     "perf dwarf": lambda pid, folder: perf(pid, folder, "--call-graph", "dwarf,65528"),
@@ -120,7 +123,7 @@ def compare(program):
     for name, row in medians.items():
         print(f"  {name:20} {row['cpu']:8.0f} {row['bpf']:14.1f} {row['memory']:12.1f} "
               f"{row['complete']:8.0f}% {row['named']:5.0f}% {alone / row['speed']:9.3f}")
-    for ours, theirs in [("cprof", "bpftrace"), ("cprof", "perf dwarf"),
+    for ours, theirs in [("cprof", "cprof before"), ("cprof", "bpftrace"), ("cprof", "perf dwarf"),
                          ("cprof, empty cache", "perf dwarf")]:
         if theirs in medians:
             ratio = medians[ours]["cpu"] / medians[theirs]["cpu"]

@@ -25,6 +25,8 @@ for (;;) {
 }
 """
 
+PYTHON = "while True: sorted(str(i) for i in range(9999))"
+
 CXX = "#include <regex>\n" + "".join(f"""
     bool match{i}(const std::basic_string<{char}> &text, const {char} *pattern) {{
         return std::regex_match(text, std::basic_regex<{char}>(pattern)) &&
@@ -109,7 +111,7 @@ def busy_script(folder):
     (folder / "busy.sql").write_text(SQL)
     return f"""for i in $(seq {(os.cpu_count() + 3) // 4}); do
             yes "$(cat busy.sql)" | sqlite3 & node busy.js & xz -c < /dev/urandom &
-            /usr/bin/python3 -c 'while True: sorted(str(i) for i in range(9999))' &
+            /usr/bin/python3 -c '{PYTHON}' &
         done > /dev/null; wait"""
 
 

@@ -20,8 +20,12 @@ def ask(kind, verb, number):
     return json.loads(subprocess.check_output([bpftool(), "-j", kind, verb, "id", str(number)]))
 
 
+def number_of(hex_bytes):
+    return int.from_bytes(bytes(int(byte, 16) for byte in hex_bytes), "little")
+
+
 def maps_of(pid):
-    """Those that it has open, and those that only its programs hold."""
+    """Those that it has open, and those that only its programs or other maps hold."""
     numbers = set()
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(FileNotFoundError):
@@ -32,9 +36,13 @@ def maps_of(pid):
                 # A program that has just been replaced is gone.
                 with contextlib.suppress(subprocess.CalledProcessError):
                     numbers.update(ask("prog", "show", found[1]).get("map_ids", []))
-    for number in sorted(numbers):
+    left = sorted(numbers)
+    for number in left:
         with contextlib.suppress(subprocess.CalledProcessError):
-            yield ask("map", "show", number)
+            yield (one := ask("map", "show", number))
+            for entry in ask("map", "dump", number) if one["type"].endswith("_of_maps") else []:
+                inner = entry.get("inner_map_id") or number_of(entry.get("value", []))
+                left += [inner] if inner and inner not in left else []
 
 
 def map_sizes(pid):
@@ -51,6 +59,6 @@ def hash_map_keys(pid):
     for one in maps_of(pid):
         if one["type"] == "hash":
             keys.setdefault(one.get("name", ""), []).extend(
-                int.from_bytes(bytes(int(byte, 16) for byte in entry["key"]), "little")
+                number_of(entry["key"])
                 for entry in ask("map", "dump", one["id"]) if "key" in entry)
     return keys

@@ -80,7 +80,7 @@ const struct option_spec live_sampling_options[] = {
 	  .help = "Leave out user frames." },
 	{ "idle", 0, OPTION_FLAG, FIELD(agent.idle), .help = "Keep the samples of idle CPUs." },
 	{ "lines", 0, OPTION_FLAG, FIELD(agent.lines),
-	  .help = "Add inlined frames and file:line, where there is debug information." },
+	  .help = "Add inlined frames and file:line, where there is debug information, and the running line in Python, Java and JavaScript." },
 	{ "debuginfod", 0, OPTION_FLAG, FIELD(agent.debuginfod),
 	  .help = "Download the debug files that frames lack from the servers in DEBUGINFOD_URLS. Only on the command line." },
 	{ "runtimes", 0, OPTION_CUSTOM, FIELD(agent.runtimes), "LIST", .parse = parse_runtimes,

@@ -24,9 +24,9 @@ static const struct option_spec history_options[] = {
 	  .help = "Append each interval to the history in DIR. Nothing else is written without -o." },
 	{ "retain", 0, OPTION_TIME, FIELD(live.agent.output.retain.age), "TIME",
 	  .max = LIVE_MAX_TIME,
-	  .help = "Delete history older than this, such as 30d. Default 7d; 0 is no bound." },
+	  .help = "Delete history older than this, such as 30d. Default 7d; 0 is no limit." },
 	{ "retain-size", 0, OPTION_SIZE, FIELD(live.agent.output.retain.size), "SIZE",
-	  .help = "Keep each mode's history within this size, such as 500M: the oldest becomes coarser, and is deleted if that is not enough. Default 1G; 0 is no bound." },
+	  .help = "Keep each mode's history within this size, such as 500M: the oldest becomes coarser, and is deleted if that is not enough. Default 1G; 0 is no limit." },
 	{},
 };
 

@@ -45,7 +45,8 @@ static int report(struct query *query, const struct option_result *given,
 	if (file_count && (query->since || query->until))
 		return log_error(
 			EXIT_USAGE,
-			"--since and --until are for a history, not for files: give its folder to --store");
+			"--since and --until are for a history, and '%s' was taken for a file: give a history's folder to --store, and put a time of several words in quotes",
+			given->operands.items[0]);
 	status = query_parse_range(query->since, query->until, clock_wall(), &range);
 	if (!status)
 		status = query_prepare(query, given, format_at(0));

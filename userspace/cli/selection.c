@@ -17,7 +17,7 @@ struct option_spec selection_options[] = {
 	{ "exclude", 0, OPTION_TEXT, FIELD(patterns[FILTER_EXCLUDE]), "REGEX", .once = true,
 	  .help = "Leave out the samples with a frame that matches it." },
 	{ "stalls", 0, OPTION_FLAG, FIELD(filter.stalls),
-	  .help = "Leave out threads that wait for work, as in epoll, sleeps and condition variables. The table then lists the program's calls. Implies --mode offcpu." },
+	  .help = "Leave out threads that wait for work, as in epoll, sleeps and condition variables. The table then lists the program's calls. Without --mode, it implies offcpu." },
 	{},
 };
 

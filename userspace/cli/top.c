@@ -21,7 +21,7 @@ struct settings {
 
 static const struct option_spec own_options[] = {
 	{ "wakers", 0, OPTION_FLAG, FIELD(query.view.wakers),
-	  .help = "Follow each wait with the stack that ended it. Implies --mode offcpu." },
+	  .help = "Follow each wait with the stack that ended it. Without --mode, it implies offcpu." },
 	{ "by", 0, OPTION_CHOICE, FIELD(query.view.by_index), "KEY", .choice = view_label_name,
 	  .help = "Start with the list of each process, comm, pid, thread, unit, container or pod." },
 	{ "frames", 0, OPTION_CHOICE, FIELD(query.view.frames_index), "all|program",

@@ -125,7 +125,9 @@ static uint64_t cache_key(const void *object, size_t size)
 	if (!file_read("/proc/sys/kernel/random/boot_id", KIB, &boot) && boot.size &&
 	    !uname(&host)) {
 		buffer_printf(&boot, "%s %s", host.release, host.version);
-		key = boot.error ? 0 : checksum_add(checksum_add(0, object, size), boot.data, boot.size);
+		key = boot.error ?
+			      0 :
+			      checksum_add(checksum_add(0, object, size), boot.data, boot.size);
 	}
 	buffer_free(&boot);
 	return key;

@@ -44,7 +44,7 @@ static const char *parse_tenant(const char *text, void *field)
 
 static const struct option_spec server_options[] = {
 	{ "url", 0, OPTION_TEXT, FIELD(pusher.client.url), "URL",
-	  .help = "The server's base. Required." },
+	  .help = "The server's base URL. Required." },
 	{ "protocol", 0, OPTION_CHOICE, FIELD(protocol), "NAME",
 	  .help = "pyroscope, the default, or otlp: OpenTelemetry's profiles over HTTP, which are alpha.",
 	  .choice = protocol_name },

@@ -262,7 +262,8 @@ static int compare_entries(const void *a, const void *b)
 int perf_map_layer_write(FILE *out, FILE *in, size_t size, struct perf_map_lines *lines)
 {
 	struct layer layer = { .out = out };
-	struct reading first = { &layer, .take = keep_entry }, second = { &layer, .take = write_name };
+	struct reading first = { &layer, .take = keep_entry },
+		       second = { &layer, .take = write_name };
 	long offset = ftell(in);
 	int err = size > PERF_MAP_MAX_SIZE ? -EFBIG : read_lines(&first, in, offset, size);
 

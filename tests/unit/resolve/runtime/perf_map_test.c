@@ -1,4 +1,5 @@
 #include <criterion/criterion.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -304,4 +305,28 @@ Test(perf_map, a_last_line_that_stays_unfinished_gets_one_warning)
 	cr_assert_str_eq(name_at(0x2000), "");
 	cr_assert_not_null(strstr(warned(), words));
 	cr_assert_str_eq(strstr(warned(), words), words);
+}
+
+static ssize_t read_fickle(void *readings, char *out, size_t size)
+{
+	return snprintf(out, size, "1000 10 reading_%d\n", ++*(int *)readings);
+}
+
+static int seek_anywhere(void *cookie __attribute__((unused)),
+			 off64_t *offset __attribute__((unused)), int from __attribute__((unused)))
+{
+	return 0;
+}
+
+Test(perf_map, makes_no_layer_of_a_text_that_changes_between_its_readings)
+{
+	int readings = 0;
+	FILE *in = fopencookie(&readings, "r",
+			       (cookie_io_functions_t){ read_fickle, .seek = seek_anywhere });
+	FILE *out = fopen("/dev/null", "we");
+	struct perf_map_lines lines;
+
+	cr_assert_eq(perf_map_layer_write(out, in, strlen("1000 10 reading_1\n"), &lines), -ESTALE);
+	cr_assert_eq(readings, 2);
+	cr_assert_eq(fclose(in) + fclose(out), 0);
 }
