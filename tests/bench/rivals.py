@@ -40,11 +40,17 @@ class Run:
 
 
 @contextlib.contextmanager
-def until_interrupted(*command: object, folder: Path) -> Iterator[Run]:
+def until_interrupted(*command: object, folder: Path, first_output: str = "") -> Iterator[Run]:
+    def has_started() -> bool:
+        path = folder / first_output
+        return not first_output or path.exists() and path.stat().st_size > 0
+
     with open(folder / f"{Path(str(command[0])).name}.log", "w") as log, \
             cost.running(*command, cwd=folder, stderr=log) as process:
-        yield Run(process.pid)
-        process.send_signal(signal.SIGINT)
+        wait_until(lambda: has_started() or process.poll() is not None, f"{command[0]} to start")
+        if process.poll() is None:
+            yield Run(process.pid)
+            process.send_signal(signal.SIGINT)
         if process.wait(60):
             raise RuntimeError(f"{command[0]} failed: {Path(log.name).read_text()[-800:]}")
 
@@ -69,8 +75,8 @@ def read_pprof(data: bytes) -> Iterator[tuple[Sample, int]]:
 def cprof(folder: Path) -> Iterator[Run]:
     """With the service's settings."""
     with until_interrupted(CPROF, "-q", "-F", RATE, "--store", "history", "--metrics", "metrics",
-                           "--cache-dir", folder / "cache", folder=folder) as run:
-        wait_until((folder / "metrics").exists, "cprof to start")
+                           "--cache-dir", folder / "cache", folder=folder,
+                           first_output="metrics") as run:
         yield run
     for segment in (folder / "history").glob("cpu-*.pb.gz"):
         for sample, count in read_pprof(segment.read_bytes()):
@@ -92,14 +98,15 @@ def read_otlp(data: bytes) -> Iterator[tuple[Sample, int]]:
                 for name in [names[sum(decode(line)[1])] for line in location[3]] or [""]]
 
     for resource in map(decode, request[1]):
-        labels = {one[1][0]: decode(one[2][0]) for one in map(decode, decode(resource[1][0])[1])}
+        labels = {b"".join(one[1]).decode() or strings[sum(one[3])]: decode(one[2][0])
+                  for one in map(decode, decode(resource[1][0])[1])}
         for sample in (decode(sample) for scope in resource[2] for profile in decode(scope)[2]
                        for sample in decode(profile)[2]):
             stack = [frame for index in unpack(decode(tables[7][sum(sample[1])])[1])
                      for frame in frames_of(decode(tables[2][index]))]
             thread = dict(attributes[i] for i in unpack(sample[2]))["thread.id"][3]
             # Each event has a timestamp of 8 bytes.
-            yield (Sample(sum(labels[b"process.pid"][3]), sum(thread), tuple(stack[::-1])),
+            yield (Sample(sum(labels["process.pid"][3]), sum(thread), tuple(stack[::-1])),
                    sum(len(times) // 8 if isinstance(times, bytes) else 1 for times in sample[5]))
 
 
@@ -113,8 +120,7 @@ def opentelemetry(folder: Path) -> Iterator[Run]:
         "service": {"telemetry": {"metrics": {"level": "none"}},
                     "pipelines": {"profiles": {"receivers": ["profiling"], "exporters": ["file"]}}}}))
     with until_interrupted(OTEL, "--config", "otel.yaml", "--feature-gates",
-                           "service.profilesSupport", folder=folder) as run:
-        wait_until(lambda: out.exists() and out.stat().st_size, f"{OTEL} to start")
+                           "service.profilesSupport", folder=folder, first_output=out.name) as run:
         yield run
     data, at = out.read_bytes(), 0
     while at < len(data):

@@ -134,6 +134,7 @@ def show_stacks(name: str, run: Run, language: str, pid: int, newcomers: list[in
 def compare(folder: Path) -> None:
     with contextlib.ExitStack() as mix, contextlib.ExitStack() as host_wide:
         pids = start_mix(folder, mix)
+        time.sleep(10)  # until the runtimes have got to their programs
         runs = {"cprof": host_wide.enter_context(rivals.cprof(folder))}
         if shutil.which(rivals.OTEL):
             runs["OpenTelemetry"] = host_wide.enter_context(rivals.opentelemetry(folder))
