@@ -68,18 +68,22 @@ int cprof_sample(void *context)
 	return sample(context);
 }
 
-/* Makes a member's child a member before it first runs, and so before it can be orphaned. */
-SEC("tp_btf/task_newtask")
+/*
+ * Makes a member's child a member before it first runs, and so before it can be orphaned. For a
+ * tp_btf, libbpf would read all of the kernel's types.
+ */
+SEC("raw_tp/task_newtask")
 int cprof_fork(__u64 *arguments)
 {
 	struct task_struct *parent = bpf_get_current_task_btf();
 	struct task_struct *child = (struct task_struct *)arguments[0];
-	__u64 start_time = child->start_time;
-	__u32 pid;
+	__u64 start_time = BPF_CORE_READ(child, start_time);
+	__u32 pid = BPF_CORE_READ(child, tgid);
 
-	if (child->pid != child->tgid || !task_is_member(parent, task_pid(parent)))
+	if (pid != (__u32)BPF_CORE_READ(child, pid) || !task_is_member(parent, task_pid(parent)))
 		return 0;
-	pid = task_pid(child);
+	if (settings.pid_namespace)
+		pid = pid_in_namespace((__u64)BPF_CORE_READ(child, thread_pid));
 	if (bpf_map_update_elem(&members, &pid, &start_time, BPF_ANY))
 		__sync_fetch_and_add(&shared.missed_children, 1);
 	return 0;
