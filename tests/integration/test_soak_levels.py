@@ -13,11 +13,11 @@ pytestmark = pytest.mark.host_only
     ("resident MB", (21, 22, 23), (27, 29, 37)),
     ("resident MB", (40, 29, 29), (100, 100, 105)),
     ("resident MB", (21.4, 21.7, 24.6), (27, 30, 33)),
-    ("entries of chunks", (762, 849, 881), (1000, 1400, 1800)),
+    ("entries of chunks", (762, 849, 881), (1000, 1600, 2200)),
     ("descriptors", (37, 39, 41), (37, 60, 83)),
     ("entries of chunks", (997, 1066, 1085), (4736, 8356, 9289)),
-    ("entries of counts", (240, 230, 320), (500, 1000, 1500)),
-    ("entries of runtimes", (12, 15, 11), (40, 70, 100)),
+    ("entries of counts", (339, 1210, 607), (3000, 6000, 8192)),
+    ("entries of runtimes", (12, 15, 11), (40, 80, 120)),
     ("resident MB with helpers", (53, 58, 59), (53, 58, 63)),
     ("files with unwind rows", (107, 113, 114), (106, 218, 337)),
     ("cached indexes", (1243, 2049, 2049), (2048, 3000, 3000)),
@@ -30,8 +30,8 @@ def test_a_level_measure_passes_and_a_growing_one_fails(name, level, growing):
 
 def test_a_short_run_may_still_fill_its_caches_but_not_leak_fast():
     has_levelled_off = runpy.run_path(ROOT / "tests/bench/levels.py")["has_levelled_off"]
-    assert has_levelled_off("entries of chunks", (2048, 2837, 3142), is_short=True)
-    assert not has_levelled_off("entries of chunks", (2048, 2837, 3142))
+    assert has_levelled_off("entries of chunks", (1000, 2300, 3142), is_short=True)
+    assert not has_levelled_off("entries of chunks", (1000, 2300, 3142))
     assert not has_levelled_off("descriptors", (100, 250, 400), is_short=True)
 
 

@@ -3,6 +3,7 @@ package shop;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Paths;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.locks.LockSupport;
 
 /**
@@ -29,9 +30,10 @@ public class Generations extends ClassLoader {
         }
     }
 
-    Runnable make(String template, int number) throws Exception {
+    Void play(String template, int number) throws Exception {
         byte[] bytes = template.replace("0000000", "" + number).getBytes("ISO-8859-1");
-        return (Runnable) defineClass(null, bytes, 0, bytes.length).getConstructor().newInstance();
+        ((Runnable) defineClass(null, bytes, 0, bytes.length).getConstructor().newInstance()).run();
+        return null;
     }
 
     public static void main(String[] arguments) throws Exception {
@@ -39,9 +41,10 @@ public class Generations extends ClassLoader {
         String template = new String(Files.readAllBytes(Paths.get(file)), "ISO-8859-1");
         int first = Integer.parseInt(arguments[0]), count = Integer.parseInt(arguments[1]);
         for (int number = first; number < first + count; number++) {
-            Thread thread = new Thread(new Generations().make(template, number), "java-" + number);
-            thread.start();
-            thread.join();
+            int own = number;
+            FutureTask<Void> task = new FutureTask<>(() -> new Generations().play(template, own));
+            new Thread(task, "java-" + number).start();
+            task.get();
             if (number % 10 == 0) {
                 System.gc();
                 System.out.println(
