@@ -1,6 +1,6 @@
 # `make help` lists the targets. The rules stand in .mk files, next to what they build.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 ARCH ?= $(shell uname -m)
 CLANG ?= clang
