@@ -151,7 +151,7 @@ static void find_code(struct constants *all, struct v8_layout *layout, int versi
 		       is_apart ? "class_InstructionStream__instruction_start__uintptr_t" :
 				  "class_Code__instruction_start__uintptr_t",
 		       0);
-	layout->code_data = bounded(all, wrapper ? wrapper - 16 : 16, 256);
+	layout->code_data = bounded(all, wrapper ? MAX(wrapper, 0) - 16 : 16, 256);
 	layout->code_positions = layout->code_data + 8;
 	layout->code_start =
 		is_apart ? offset(all, "class_Code__instruction_start__Address", 40) : 0;
