@@ -6,10 +6,13 @@
 
 TestSuite(plt, .init = sample_folder_enter, .fini = sample_folder_leave);
 
-/* Taking a function's address as well moves its stub to .plt.got. */
+/*
+ * Taking a function's address as well moves its stub to .plt.got. A compiler that can tell what a
+ * resolver returns calls that with no stub.
+ */
 static const char library[] = "int first(void), second(void), taken(void);\n"
 			      "static int plain(void) { return 1; }\n"
-			      "static void *choose(void) { return plain; }\n"
+			      "static void *choose(void) { void *volatile f = plain; return f; }\n"
 			      "static int chosen(void) __attribute__((ifunc(\"choose\")));\n"
 			      "void *address(void) { return taken; }\n"
 			      "int call_first(void) { return first(); }\n"
