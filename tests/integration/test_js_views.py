@@ -124,7 +124,7 @@ def test_more_than_1024_frames_keep_the_innermost(node, spawn):
 def set_constant(process, name, change):
     """Changes one of the numbers that V8 exports about itself, and that it does not use."""
     maps = Path(f"/proc/{process.pid}/maps").read_text()
-    start, path = (re.search(r"(?m)^(\w+)-.* (/.*libnode.*)", maps) or
+    start, path = (re.search(r"(?m)^(\w+)-\S+ \S+ 0+ .* (/.*libnode.*)", maps) or
                    re.match(r"(\w+)-.* (/.*)", maps)).groups()
     symbols = subprocess.check_output(["nm", "-D", path], text=True, timeout=PATIENCE)
     address = int(re.search(rf"(?m)^(\w+) . {name}$", symbols)[1], 16)

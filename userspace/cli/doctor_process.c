@@ -28,7 +28,7 @@ struct mapped_file {
 struct patient {
 	pid_t pid, tid; /* the latter is a thread that is alive */
 	ARRAY(struct mapped_file) files;
-	ARRAY(struct map_entry) code; /* a mapping of each file, whose path is not kept */
+	ARRAY(struct map_entry) code; /* the mappings of files, whose paths are not kept */
 	ARRAY(struct map_entry) copies; /* perhaps, of a file's text */
 	const struct runtime *runtime;
 	bool has_jit_code;
@@ -38,11 +38,13 @@ static int note_file(struct patient *patient, const struct map_entry *entry)
 {
 	struct module_source source = module_source_of(entry, clock_monotonic(), patient->tid);
 
+	/* Not only the first, which may be a second copy of some code, far from the file's data. */
+	if (entry->inode && array_push(&patient->code, *entry))
+		return -ENOMEM;
 	array_for_each(file, &patient->files)
 		if (file->source.device == entry->device && file->source.inode == entry->inode)
 			return 0;
-	if (array_reserve(&patient->files, patient->files.count + 1) ||
-	    (entry->inode && array_push(&patient->code, *entry)))
+	if (array_reserve(&patient->files, patient->files.count + 1))
 		return -ENOMEM;
 	source.path = strdup(entry->path);
 	if (!source.path)
