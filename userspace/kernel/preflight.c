@@ -1,5 +1,6 @@
 #include "kernel/preflight.h"
 
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <string.h>
@@ -160,7 +161,7 @@ static void judge_load(const struct host_facts *facts, int err, struct finding *
 	if (cure)
 		finding_set(finding, VERDICT_FAILURE, cure, "can't load the BPF program (%s)",
 			    strerror(-err));
-	else if (err == -ESRCH) /* as libbpf has it */
+	else if (err == -ESRCH || err == -LIBBPF_ERRNO__FORMAT) /* by the version of libbpf */
 		finding_set(finding, VERDICT_FAILURE,
 			    "mount nothing over that file, or build cprof with a newer libbpf",
 			    "can't make sense of the BTF at /sys/kernel/btf/vmlinux");
