@@ -58,7 +58,8 @@ static: $(BUILD)/static/cprof ## Build build/static/cprof, one file to copy to a
 # Some builds of elfutils need this.
 STATIC_EXTRAS = $(filter /%,$(shell $(CC) -print-file-name=libbz2.a))
 
-# It never loads libdebuginfod, and the linker would warn of glibc's dlopen().
+# It never loads libdebuginfod, and the linker would warn of glibc's dlopen(). The library comes
+# again for libelf_search.c.
 $(BUILD)/static/cprof: $(BUILD)/userspace/cli/main.o $(LIBRARY)
 	$(call step,LINK) $(CC) -static-pie $(LINK_FLAGS) -Wl,--strip-debug $^ $(CPROF_LIBS) \
-		$(STATIC_EXTRAS) -Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort -o $@
+		$(STATIC_EXTRAS) $(LIBRARY) -Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort -o $@
