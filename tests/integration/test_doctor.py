@@ -47,7 +47,8 @@ def test_root_has_nothing_to_cure():
     (only(), ["CAP_BPF, CAP_PERFMON"]),
     (only("bpf"), ["(CAP_PERFMON)"]),
     (only("perfmon"), ["(CAP_BPF)"]),
-    (("unshare", "--map-root-user"), ["user namespace"]),
+    # By a descriptor, since that namespace's root may not enter another user's home.
+    (("sh", "-c", 'exec unshare --map-root-user /proc/self/fd/3 "$@" 3<"$0"'), ["user namespace"]),
     (("unshare", "--pid", "--fork"), ["another PID namespace", "--mount-proc"]),
     (after_mounting("mount -t tmpfs none /sys/kernel/btf"), ["BTF", "CONFIG_DEBUG_INFO_BTF"]),
     (after_mounting("mount -t tmpfs none /sys"), ["BTF", "mount -t sysfs"]),

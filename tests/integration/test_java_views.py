@@ -32,7 +32,8 @@ def test_program_leaves_only_the_methods_above_the_innermost(java, spawn):
     process = java.play(spawn, "jni")
     profile = sample(process, "-U", "--frames", "program", least=200)
     commonest = max(profile.under("shop.Chains.inward(long)"), key=lambda entry: entry.count)
-    assert [re.sub(r"\(.*", "", name) for name in commonest.names[-10:]] == [
+    names = [re.sub(r"\(.*", "", name) for name in commonest.names]
+    assert [name for name in names if name != "java.lang.Thread.runWith"][-10:] == [
         "shop.Chains.inward", "call_back", "Java_shop_Chains_outward", "shop.Chains.outward",
         "shop.Chains.jni", "shop.Chains.play", "shop.Chains.repeat", "shop.Chains.lambda$main$2",
         "shop.Chains$$Lambda.run", "java.lang.Thread.run"]
@@ -75,9 +76,10 @@ def test_a_command_has_its_methods_and_the_jvms_own_threads_are_whole(java, tmp_
 
 
 def test_another_users_jvm_in_a_namespace_is_read_with_no_attach(java, spawn, tmp_path):
-    process = spawn("unshare", "-mpf", "--mount-proc", "--kill-child", "setpriv", "--reuid", 65534,
-                    "--pdeathsig", "keep", *java.command("Chains", "loops", class_path="."),
-                    cwd=CLASSES)
+    # That user may not enter the home in which the classes are.
+    process = spawn("unshare", "-mpf", "--mount-proc", "--kill-child", "sh", "-c",
+                    'mount --bind "$0" /mnt && exec "$@"', CLASSES, "setpriv", "--reuid", 65534,
+                    "--pdeathsig", "keep", *java.command("Chains", "loops", class_path="/mnt"))
     assert process.stdout.readline() == "ready\n"
     pid = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().strip()
     result = cprof("-F", RATE, "-p", pid, "-d", 0.4, prefix=[
