@@ -4,6 +4,7 @@
  * Variants: other lld stripped
  */
 #include <string.h>
+#include <sys/mman.h>
 
 #include "workload.h"
 
@@ -20,14 +21,23 @@ static FRAME void HOT(void)
 	spin_for(ROUND_SECONDS);
 }
 
-static FRAME void call_library(void)
+extern char __executable_start[];
+
+/*
+ * Some CPUs hardly ever take an interrupt in a PLT stub. So the pages before this function's,
+ * which hold the stubs, are dropped, and the stub's page fault takes the time.
+ */
+static FRAME __attribute__((aligned(4096))) void call_library(void)
 {
 	const char *volatile text = "";
 	volatile size_t size;
 
 	FOR_CPU_SECONDS(ROUND_SECONDS)
-		for (int i = 0; i < 100000; i++)
+		for (int i = 0; i < 1000; i++) {
+			madvise(__executable_start, (char *)call_library - __executable_start,
+				MADV_DONTNEED);
 			size = strlen(text);
+		}
 	(void)size;
 }
 
