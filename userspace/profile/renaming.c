@@ -38,11 +38,19 @@ static struct walk walk_start(const struct profile *profile, uint32_t stack)
 	return walk;
 }
 
+static bool is_signal_return(const struct profile *profile, const struct frame *frame)
+{
+	const char *name = profile_string(profile, frame->name);
+
+	return !strcmp(name, "__restore_rt") || !strcmp(name, "__kernel_rt_sigreturn");
+}
+
 /*
  * The key of the next frame: its id, and the kind of its address, which is not stored. No call
  * ends within a function's first byte, so that is the return from a signal handler, and the frame
- * after it was interrupted; only Go makes up such an address, for its outermost frame. Python's
- * frames stand inside the loop that runs them.
+ * after it was interrupted; only Go makes up such an address, for its outermost frame. Once that
+ * return has begun to run, only its name tells. Python's frames stand inside the loop that runs
+ * them.
  */
 static uint64_t walk_next(struct walk *walk, const struct profile *profile)
 {
@@ -57,7 +65,9 @@ static uint64_t walk_next(struct walk *walk, const struct profile *profile)
 			text_starts_with(profile_string(profile, frame->name), "entry_SYSCALL_");
 	else if (frame->kind != FRAME_MARKER && frame->kind != FRAME_PYTHON &&
 		 !(frame->flags & FRAME_INLINED))
-		walk->is_called = !(walk->is_called && is_at_start && frame->kind == FRAME_NATIVE);
+		walk->is_called =
+			!(walk->is_called && is_at_start && frame->kind == FRAME_NATIVE) &&
+			!is_signal_return(profile, frame);
 	return (uint64_t)(walk->has_offsets || !frame->address ? kind : ADDRESS_VAGUE) << 32 | id;
 }
 

@@ -74,6 +74,8 @@ Test(renaming, a_frame_below_a_signal_handler_was_interrupted)
 {
 	RENAMED("running handler running sigreturn running work return main", NATIVE("handler", 9),
 		NATIVE("sigreturn", 1), NATIVE("work", 0), NATIVE("main", 9));
+	RENAMED("running __restore_rt running work return main", NATIVE("__restore_rt", 7),
+		NATIVE("work", 9), NATIVE("main", 9));
 }
 
 Test(renaming, a_system_call_returns_and_an_interrupt_does_not)
