@@ -37,16 +37,9 @@ unit-sanitized: $(SANITIZED)/unit ## Run them under ASan and UBSan
 pytest = $(PYTHON) -m pytest -q -p no:cacheprovider $(1) $(if $(ONLY),-k '$(ONLY)') $(ARGS)
 PYTEST := $(call pytest,tests/integration)
 
-# These files mostly wait, and a busy machine changes none of their results. So a full run takes
-# them several at a time, before the others.
-WAITING := $(patsubst %,tests/integration/test_%.py, \
-	passing_faults metrics unwind_rows push push_names otlp output history bad_files unread summaries timeline)
+# A full run takes three files at a time, and then the tests that are marked alone, one by one.
 PYTEST_HERE := $(if $(ONLY)$(ARGS),$(PYTEST), \
-	$(MAKE) -j4 --output-sync $(WAITING:%=pytest/%) && $(PYTEST) $(WAITING:%=--ignore=%))
-
-.PHONY: $(WAITING:%=pytest/%)
-$(WAITING:%=pytest/%): pytest/%:
-	$(Q)$(call pytest,$*)
+	$(PYTEST) -m 'not alone' -n 3 --dist loadfile; status=$$?; $(PYTEST) -m alone && exit $$status)
 
 # The tests need root and BPF. Without them they run in a guest, those marked host_only too.
 integration: all workloads ## Run the integration tests (ONLY=EXPRESSION for some)

@@ -11,6 +11,7 @@ from senders import host, make_server, server  # noqa: F401
 def pytest_configure(config):
     config.addinivalue_line("markers", "guest_only: profiles or changes the whole machine")
     config.addinivalue_line("markers", "host_only: needs stock programs, or a real CPU's speed")
+    config.addinivalue_line("markers", "alone: needs a CPU to itself, or disturbs other tests")
     # A guest's CPUs take turns, and one that waits for its turn is charged time but takes no
     # samples. So the tests keep to one, unless they ask for more.
     if GUEST:

@@ -20,6 +20,7 @@ GUEST = bool(os.environ.get("CPROF_GUEST"))
 PATIENCE = 240 if GUEST else 120  # seconds until something is taken for hung
 RATE = 199 if GUEST else 499  # an emulated CPU spends much longer on each sample
 VERIFIER_LIMIT = 1000000
+CANCELLABLE = r"(;__\w*syscall_cancel\w*)*"  # what glibc's read and write call since 2.41
 
 # Each test run shares one cache, unless a test passes --cache-dir.
 SHARED_CACHE = tempfile.TemporaryDirectory(prefix="cprof-cache-")

@@ -13,6 +13,8 @@ import pytest
 
 from harness import GUEST, cprof, printed, say, wait_until, workload
 
+pytestmark = pytest.mark.alone
+
 # Under emulation, entering and leaving the kernel is a visible part of a short wait.
 TOLERANCE = 0.15 if GUEST else 0.05
 ALL_CPUS = ["taskset", "-c", f"0-{os.cpu_count() - 1}"]

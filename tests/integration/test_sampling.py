@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import (GUEST, RATE, VERIFIER_LIMIT, cprof, cprof_command, printed, read_metrics,
-                     workload)
+from harness import (CANCELLABLE, GUEST, RATE, VERIFIER_LIMIT, cprof, cprof_command, printed,
+                     read_metrics, workload)
 
 
 @pytest.mark.host_only
 @pytest.mark.parametrize("intervals", [[], ["-i", "1"]])
+@pytest.mark.alone
 def test_shares_and_total_match_the_cpu_time(intervals):
     result = cprof("-F", 2999, *intervals, "--", workload("split"), 3.2)
     profile = result.profile
@@ -27,6 +28,7 @@ def test_shares_and_total_match_the_cpu_time(intervals):
 
 
 @pytest.mark.host_only
+@pytest.mark.alone
 def test_a_stack_that_takes_longer_to_walk_than_a_period_keeps_its_share(tmp_path):
     result = cprof("-F", 19999, "--metrics", tmp_path / "metrics", "--", workload("lopsided"), 1)
     profile, metrics = result.profile, read_metrics(tmp_path / "metrics")
@@ -60,6 +62,7 @@ def test_signed_return_addresses_are_followed():
 
 
 @pytest.mark.host_only
+@pytest.mark.alone
 def test_a_quarter_of_a_million_paths_lose_no_sample():
     result = cprof("-F", 4999, "--", workload("paths"), 6)
     assert result.profile.under("[lost]").total == 0
@@ -103,7 +106,9 @@ def test_kernel_frames_stand_on_user_frames():
 
 def test_user_only_and_kernel_only_leave_out_the_other_half():
     user, kernel = copy_zeroes("-U"), copy_zeroes("-K")
-    assert user.at("read").total > 10 and not user.under("vfs_read")
+    reading = user.where(lambda entry: re.search(f";read{CANCELLABLE}$",
+                                                 ";".join(reversed(entry.names))))
+    assert reading.total > 10 and not user.under("vfs_read")
     assert kernel.under("vfs_read").total > 10 and not kernel.under("__libc_start_main")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from faults import serve_by_fuse
-from harness import (GUEST, RATE, VERIFIER_LIMIT, cprof, read_metrics, table_rows,
+from harness import (CANCELLABLE, GUEST, RATE, VERIFIER_LIMIT, cprof, read_metrics, table_rows,
                      wait_until, workload)
 from javas import SYSTEM as JAVAS
 from javas import Java
@@ -164,12 +164,13 @@ def share(stacks, of, pattern):
 @pytest.mark.parametrize("half", [[], ["-U"]], ids=["whole", "user"])
 def test_the_stack_of_another_process_follows_the_wait_that_it_ended(half, stage):
     text = stage(INCIDENT, "pipe")(*half, "--wakers", "-f", "folded")
-    kernel = "" if half else ";.*pipe_write;.*try_to_wake_up"
+    kernel = CANCELLABLE if half else ";.*pipe_write;.*try_to_wake_up"
     assert share(folded(text), "take_message",
                  rf";\[woken by feeder\];_start;.*;main;.*feed;\w*write{kernel}$") > 0.85
     assert cprof("report", "--mode", "offcpu", "-f", "folded", "-", input=text).out == text
 
 
+@pytest.mark.alone
 def test_a_timer_is_an_interrupt_and_not_the_task_that_it_hit(stage):
     """dd is in a system call for most of its time, and keeps that CPU from idling."""
     profile = stage("taskset", "-c", 0, "sh", "-c",
@@ -241,6 +242,7 @@ def test_what_can_not_go_together_is_refused(args, words, tmp_path):
 
 
 @pytest.mark.host_only
+@pytest.mark.alone
 def test_short_waits_that_are_kept_coarsely_have_their_true_total(tmp_path):
     """The judge is the program's own clocks. Its time less its CPU time is a lower bound, since the
     kernel charges it for waking an idle CPU. In a virtual machine, that is up to a tenth."""
@@ -252,6 +254,7 @@ def test_short_waits_that_are_kept_coarsely_have_their_true_total(tmp_path):
 
 
 @pytest.mark.host_only
+@pytest.mark.alone
 def test_slow_calls_among_many_fast_ones_keep_their_stacks_in_a_history(spawn, tmp_path):
     process = start(spawn, INCIDENT, "mixed")
     cprof("--mode", "offcpu", "-p", process.pid, "-d", 2, "--store", tmp_path)
@@ -260,6 +263,7 @@ def test_slow_calls_among_many_fast_ones_keep_their_stacks_in_a_history(spawn, t
 
 
 @pytest.mark.host_only
+@pytest.mark.alone
 def test_a_crowd_of_idle_threads_is_stored_as_one_with_all_its_time(spawn, tmp_path):
     def sizes(store):
         return sum(path.stat().st_size for path in store.glob("*.pb.gz"))

@@ -7,7 +7,7 @@ import pytest
 
 from harness import RATE, cprof, printed, read_metrics, say, wait_until, workload
 
-pytestmark = pytest.mark.host_only
+pytestmark = [pytest.mark.host_only, pytest.mark.alone]
 
 
 @pytest.fixture
