@@ -85,7 +85,8 @@ def failures_below(limit, values, *args):
                          ids=["doctor", "cpu", "lock"])
 @pytest.mark.parametrize("limit, values, words", [
     ("nofile", range(4, 100000), "Too many open files"),
-    ("as", range(4 << 20, 1 << 32, 1 << 20), "memory.*ulimit -v")], ids=["files", "memory"])
+    # With much less, the kernel can't map the program, and kills it.
+    ("as", range(6 << 20, 1 << 32, 1 << 20), "memory.*ulimit -v")], ids=["files", "memory"])
 def test_a_limit_that_is_too_low_is_what_gets_the_blame(limit, values, words, args):
     failures = list(failures_below(limit, values, *args))
     assert failures
