@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/shortage.h"
 #include "base/stall.h"
 #include "base/text.h"
 
@@ -115,6 +116,11 @@ int log_error(int err, const char *format, ...)
 {
 	EMIT("", true, format);
 	return err;
+}
+
+int log_out_of_memory(void)
+{
+	return log_error(-ENOMEM, "out of memory: %s", shortage_cure(-ENOMEM, NULL));
 }
 
 void log_warning(const char *format, ...)

@@ -11,6 +11,9 @@
 /* Names the cause and the cure. Returns err, so that a caller can `return log_error(...)`. */
 int log_error(int err, const char *format, ...) PRINTF_LIKE(2);
 
+/* Says so, with the cure, and returns -ENOMEM. */
+int log_out_of_memory(void);
+
 /* Something that spoils part of the result. Shown even when quiet. */
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
 

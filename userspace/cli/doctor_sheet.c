@@ -58,6 +58,8 @@ int doctor_sheet_flush(struct doctor_sheet *sheet)
 	if (!err)
 		err = file_write_all(STDOUT_FILENO, sheet->text.data, sheet->text.size);
 	buffer_free(&sheet->text);
+	if (err == -ENOMEM)
+		return log_out_of_memory();
 	if (err && err != -EPIPE)
 		return log_error(err, "can't write to standard output: %s", strerror(-err));
 	return err;

@@ -122,7 +122,7 @@ int output_open(const struct output_config *config, struct output **out)
 	int err = 0;
 
 	if (!output)
-		return log_error(-ENOMEM, "out of memory");
+		return log_out_of_memory();
 	output->options = config->options;
 	output->is_page = config->format == format_by_name("html");
 	output->options.filter = config->filter;

@@ -137,7 +137,7 @@ int output_sink_open(const char *path, const struct format *format, struct outpu
 	int err;
 
 	if (!sink)
-		return log_error(-ENOMEM, "out of memory");
+		return log_out_of_memory();
 	sink->name = path;
 	sink->format = format;
 	sink->file.fd = sink->file.dir_fd = -1;

@@ -183,7 +183,7 @@ int client_open(const struct client_config *config, struct client **client)
 
 	*client = calloc(1, sizeof(**client));
 	if (!*client)
-		return log_error(-ENOMEM, "out of memory");
+		return log_out_of_memory();
 	(*client)->config = config;
 	err = set_up(*client);
 	if (err) {

@@ -139,7 +139,7 @@ static int add_operand(struct option_result *result, const char *argument, bool 
 				 "unexpected argument '%.200s': put -- before a command to profile",
 				 argument);
 	if (array_reserve(&result->operands, result->operands.count + 2))
-		return log_error(-ENOMEM, "out of memory");
+		return log_out_of_memory();
 	result->operands.items[result->operands.count++] = (char *)argument;
 	result->operands.items[result->operands.count] = NULL;
 	return 0;

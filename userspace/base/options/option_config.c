@@ -162,7 +162,7 @@ static int set(struct config *config, const char *name, const char *value)
 				 config->place, name);
 	value = keep_value(config->result, value);
 	if (!value)
-		return log_error(-ENOMEM, "out of memory");
+		return log_out_of_memory();
 	return option_set(config->result, slot, value, OPTION_FROM_FILE, config->place);
 }
 
@@ -188,7 +188,7 @@ int option_config_parse(struct option_result *result, const char *path, const ch
 	if (&ini_allow_inline_comments)
 		ini_allow_inline_comments = false;
 	if (ini_parse_stream(read_line, &config, handle_setting, &config) < 0)
-		return log_error(-ENOMEM, "out of memory");
+		return log_out_of_memory();
 	return config.err;
 }
 
