@@ -85,7 +85,7 @@ static void capture_resume(struct scratch *scratch, struct task_struct *task)
 	record->end = STACK_PENDING;
 	OPAQUE(place);
 	if (place <= MAX_FRAMES)
-		*(struct stack_resume *)&scratch->tail[place] = scratch->resume;
+		runtime_copy(&scratch->tail[place], sizeof(scratch->resume), &scratch->resume);
 }
 
 /* Gives the record its key. A pending stack may end in any way, so it shares its key with none. */

@@ -1,6 +1,10 @@
-"""What the service's settings cost, once it is running, on a host whose cores are all busy."""
+"""What the service's settings cost, once it is running, on a host whose cores are all busy.
+
+Arguments choose runs by a part of their line, such as "storm" or "cpu,offcpu".
+"""
 
 import os
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -21,6 +25,8 @@ def idle_script(folder):
 
 
 def measure(title, make_script, modes="cpu"):
+    if not all(part in f"{title} {modes} " for part in sys.argv[1:]):
+        return
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         cprof = [CPROF, "-q", "-F", 19, "--store", "history", "--cache-dir", folder / "cache",

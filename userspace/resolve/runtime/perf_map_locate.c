@@ -249,7 +249,9 @@ static void choose_what_to_hold(const struct perf_map_job *job, int tmp, int *fd
 {
 	int *root = &fds[PERF_MAP_FD_ROOT], *file = &fds[PERF_MAP_FD_FILE];
 	bool needs_map = job->owner.runs_jit_code || *file >= 0;
-	bool in_container = !has_mount_namespace("self", job->owner.mount_namespace) &&
+	/* Most jobs are for processes that have ended with no map, and those hold nothing. */
+	bool in_container = (needs_map || !job->owner.end_time) &&
+			    !has_mount_namespace("self", job->owner.mount_namespace) &&
 			    !has_mount_namespace("1", job->owner.mount_namespace);
 
 	if (!(needs_map || in_container) || !may_hold_root(*root))
