@@ -115,6 +115,21 @@ def busy_script(folder):
         done > /dev/null; wait"""
 
 
+def mix(folder):
+    """By language: a command that keeps one program busy, and becomes that program."""
+    busy_script(folder)
+    h2_script(folder)
+    return {"C": 'exec sqlite3 < <(yes "$(cat busy.sql)")',
+            "Python": f"exec /usr/bin/python3 -c '{PYTHON}'",
+            "Java": f"exec java -cp {H2} org.h2.tools.RunScript -url jdbc:h2:mem:shop "
+                    "-script load.sql",
+            "JavaScript": "exec node busy.js"}
+
+
+def mix_script(folder):
+    return "".join(f"({command}) > /dev/null & " for command in mix(folder).values()) + "wait"
+
+
 def h2_script(folder):
     """Shell text that keeps every core busy with a database in Java."""
     (folder / "load.sql").write_text(H2_SQL * 50000)

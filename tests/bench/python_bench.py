@@ -29,8 +29,10 @@ def main(folder: Path, spy: Optional[str]) -> None:
 
     cost.time_bpf_programs()
     print(f"RSS plus maps, empty cache: {cprof(PYTHON, folder)[0].memory / cost.MB:.1f} MB")
+    print(f"RSS plus maps: {cprof(PYTHON, folder)[0].memory / cost.MB:.1f} MB")
     cprof(NATIVE, folder)
     if spy:
+        print(f"RSS of py-spy: {py_spy(PYTHON, folder).memory / cost.MB:.1f} MB")
         compare("CPU of cprof and of py-spy --nonblocking", "ms",
                 lambda: (milliseconds(PYTHON), 1e3 * py_spy(PYTHON, folder).cpu))
     compare_samples("30 Python frames and with 30 native ones", [PYTHON, NATIVE], folder)

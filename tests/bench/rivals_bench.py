@@ -21,7 +21,7 @@ import rivals
 from bpf_maps import map_sizes
 from rivals import Frame, Run
 
-WARM_UP, SECONDS, NEWCOMERS = 30, int(os.environ.get("SECONDS_OF_MIX", 120)), 5
+WARM_UP, SECONDS, NEWCOMERS = 30, 120, 5
 STEP_MS = 20
 
 # For 2 s, each goes one call deeper every 20 ms. So a stack tells when it was taken.
@@ -60,18 +60,6 @@ def is_whole(language: str, frames: tuple[Frame, ...]) -> bool:
         return files[1:] == ["libc.so.6"] * 2 and files[0] in ("sqlite3", "deeper")
     root = {"Python": "<module>", "Java": ".main", "JavaScript": "Module._load"}[language]
     return any(root in frame.name for frame in frames)
-
-
-def start_mix(folder: Path, stack: contextlib.ExitStack) -> dict[str, int]:
-    (folder / "busy.js").write_text(programs.JAVASCRIPT)
-    (folder / "load.sql").write_text(programs.H2_SQL * 50000)
-    commands = {"Python": ["/usr/bin/python3", "-c", programs.PYTHON],
-                "Java": ["java", "-cp", programs.H2, "org.h2.tools.RunScript", "-url",
-                         "jdbc:h2:mem:shop", "-script", "load.sql"],
-                "JavaScript": ["node", "busy.js"]}
-    return {"C": stack.enter_context(programs.sqlite3(folder))[0]} | {
-        language: stack.enter_context(cost.running(*command, cwd=folder)).pid
-        for language, command in commands.items()}
 
 
 def measure_costs(runs: dict[str, Run]) -> None:
@@ -133,7 +121,8 @@ def show_stacks(name: str, run: Run, language: str, pid: int, newcomers: list[in
 
 def compare(folder: Path) -> None:
     with contextlib.ExitStack() as mix, contextlib.ExitStack() as host_wide:
-        pids = start_mix(folder, mix)
+        pids = {language: mix.enter_context(cost.running("bash", "-c", command, cwd=folder)).pid
+                for language, command in programs.mix(folder).items()}
         time.sleep(10)  # until the runtimes have got to their programs
         runs = {"cprof": host_wide.enter_context(rivals.cprof(folder))}
         if shutil.which(rivals.OTEL):

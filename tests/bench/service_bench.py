@@ -55,6 +55,7 @@ def measure(title, make_script, modes="cpu"):
 
 cost.time_bpf_programs()
 for modes in "cpu", "cpu,offcpu":
+    measure("mix of four languages", programs.mix_script, modes)
     measure("long-lived programs", programs.busy_script, modes)
     measure("H2, in Java", programs.h2_script, modes)
     measure("javac, in one JVM", programs.javac_script, modes)
