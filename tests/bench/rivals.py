@@ -37,6 +37,7 @@ class Sample(NamedTuple):
 class Run:
     pid: Optional[int]  # None for a tool that runs inside its target
     samples: Counter[Sample] = field(default_factory=Counter)
+    bytes_inside: int = 0  # what such a tool takes, by its own account
 
 
 @contextlib.contextmanager
@@ -87,7 +88,8 @@ def read_otlp(data: bytes) -> Iterator[tuple[Sample, int]]:
     request = decode(data)
     tables = decode(request[2][0])
     strings = [text.decode() for text in tables[5]]
-    attributes = [(strings[sum(one[1])], decode(b"".join(one[2]))) for one in map(decode, tables[6])]
+    attributes = [(strings[sum(one[1])], decode(b"".join(one[2])))
+                  for one in map(decode, tables[6])]
     files = [strings[sum(one[4])] for one in map(decode, tables[1])]
     names = [strings[sum(one[1])] for one in map(decode, tables[3])]
 
@@ -112,13 +114,14 @@ def read_otlp(data: bytes) -> Iterator[tuple[Sample, int]]:
 
 @contextlib.contextmanager
 def opentelemetry(folder: Path) -> Iterator[Run]:
-    """With its defaults, but for the rate. It sees only its own PID namespace, and opens no port."""
+    """With its defaults but for the rate. It sees only its PID namespace, and opens no port."""
     out = folder / "otlp"
     (folder / "otel.yaml").write_text(json.dumps({
         "receivers": {"profiling": {"samples_per_second": RATE, "pid_namespace_translation": True}},
         "exporters": {"file": {"path": str(out), "format": "proto"}},
         "service": {"telemetry": {"metrics": {"level": "none"}},
-                    "pipelines": {"profiles": {"receivers": ["profiling"], "exporters": ["file"]}}}}))
+                    "pipelines": {"profiles": {"receivers": ["profiling"],
+                                               "exporters": ["file"]}}}}))
     with until_interrupted(OTEL, "--config", "otel.yaml", "--feature-gates",
                            "service.profilesSupport", folder=folder, first_output=out.name) as run:
         yield run
@@ -147,11 +150,13 @@ def py_spy(folder: Path, pid: int) -> Iterator[Run]:
 
 @contextlib.contextmanager
 def async_profiler(folder: Path, pid: int) -> Iterator[Run]:
-    def tell(*words: object) -> None:
-        subprocess.run(["asprof", *map(str, words), str(pid)], check=True, capture_output=True)
+    def tell(*words: object) -> str:
+        return subprocess.run(["asprof", *map(str, words), str(pid)], check=True, text=True,
+                              capture_output=True).stdout
 
     tell("start", "-e", "cpu", "-i", f"{10**6 // RATE}us", "--threads")
     yield (run := Run(None))
+    run.bytes_inside = 1024 * sum(map(int, re.findall(r"^mem_\w+_kb (\d+)", tell("metrics"), re.M)))
     tell("stop", "--threads", "-o", "collapsed", "-f", folder / "asprof")
     for (thread, *names), count in read_folded(folder / "asprof"):
         frames = tuple(Frame(re.sub(r"^/.*|^\[?unknown.*", "", name)) for name in names

@@ -137,6 +137,9 @@ def compare(folder: Path) -> None:
         measure_costs(runs)
         mix.close()
         newcomers = run_newcomers(folder)
+    for name, run in runs.items():
+        if not run.pid:
+            print(f"{name:16} {'inside its target':>32} {run.bytes_inside / cost.MB:12.1f}")
     print(f"\n{'':27} samples   whole  named  first right stack of a new process, ms")
     for language, pid in pids.items():
         for name, run in runs.items():
@@ -144,7 +147,8 @@ def compare(folder: Path) -> None:
 
 
 if os.getpid() != 1:
-    os.execvp("unshare", ["unshare", "-pf", "--mount-proc", "--kill-child", sys.executable, __file__])
+    os.execvp("unshare", ["unshare", "-pf", "--mount-proc", "--kill-child", sys.executable,
+                          __file__])
 subprocess.run(["mount", "-t", "tracefs", "none", "/sys/kernel/tracing"], stderr=subprocess.DEVNULL)
 cost.time_bpf_programs()
 with tempfile.TemporaryDirectory() as place:
