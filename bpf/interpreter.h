@@ -182,9 +182,10 @@ __noinline int interpreter_capture(struct scratch *scratch)
 	return 0;
 }
 
-#if WALKS_JIT_CODE
-
+/* User space creates it only for the builds that use it. */
 MAP(sites, BPF_MAP_TYPE_ARRAY, __u32, struct runtime_site, MEMO_SITES, 0);
+
+#if WALKS_JIT_CODE
 
 RUNTIME_INLINE struct runtime_site *runtime_site_memo(__u64 key)
 {

@@ -60,7 +60,7 @@ def read_pprof(data: bytes) -> Iterator[tuple[Sample, int]]:
     fields = decode(gzip.decompress(data))
     strings = [text.decode() for text in fields[6]]
     files = {one[1][0]: Path(strings[sum(one[5])]).name for one in map(decode, fields[3])}
-    names = {one[1][0]: re.sub(r".*@0x.*|^0x.*|^\[unknown\]", "", strings[sum(one[2])])
+    names = {one[1][0]: re.sub(r".*@0x.*|^0x.*|^\[.*\]$", "", strings[sum(one[2])])
              for one in map(decode, fields[5])}
     frames = {one[1][0]: [Frame(names[decode(line)[1][0]], files.get(sum(one[2]), ""))
                           for line in one[4]] for one in map(decode, fields[4])}

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import RATE, cprof, gather, workload
+from bpf_maps import map_sizes
+from harness import RATE, cprof, gather, wait_until, workload
 
 KERNEL_TYPES = "/sys/kernel/btf/vmlinux"
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
@@ -44,3 +45,19 @@ def test_damaged_types_in_the_cache_are_made_again(profile, tmp_path):
         cached.write_bytes(damaged)
         assert profile().profile.under("main")
         assert cached.read_bytes() == sound
+
+
+@pytest.mark.host_only
+def test_python_is_read_in_a_process_that_began_as_another_program(spawn, record, tmp_path):
+    go = tmp_path / "go"
+    program = spawn("perl", "-e", f"1 until -e '{go}'; exec @ARGV", "/usr/bin/python3", "-c",
+                    "while True: pass")
+    recording = record("-p", program.pid, "-F", RATE, "-i", "100ms")
+    wait_until(lambda: any(one.of("perl") for one in recording.so_far()), "the first program")
+    assert len(recording.verified_instructions()) == 1
+    go.touch()
+    wait_until(lambda: any("<module>" in name for one in recording.so_far() for entry in one
+                           for name in entry.names), "Python's frames")
+    # That took a second build, but none of those for JIT code.
+    assert len(recording.verified_instructions()) == 2
+    assert "sites" not in map_sizes(recording.process.pid)

@@ -345,7 +345,8 @@ static unsigned int runtimes_of(const struct agent_config *config)
 
 /*
  * A runtime starts faster than the BPF program for it loads, and to load that program first saves
- * loading another. A wrong guess costs only time. Any new process may be a script in Python.
+ * loading another. After a wrong guess, the samples during that load lack the runtime's frames. Any
+ * new process may be a script in Python.
  */
 static unsigned int likely_runtimes(const struct agent_config *config, enum process_scope scope)
 {

@@ -15,8 +15,6 @@
 
 #include "cprof_native.skel.h"
 
-#define PYTHON_KIND (1U << RUNTIME_PYTHON)
-
 #define MAX_MEMBERS 32768
 #define MAX_THREADS 32768
 #define MAX_PROCESSES 8192
@@ -160,6 +158,7 @@ static int load(struct sampler *sampler, const struct sampler_config *config)
 	}
 	bpf_program__set_autoload(bpf->progs.cprof_sweep, waits);
 	bpf_program__set_autoload(bpf->progs.cprof_fork, config->follow_children);
+	bpf_map__set_autocreate(bpf->maps.sites, false);
 	if (!err)
 		err = size_maps(sampler, config);
 	if (!err)

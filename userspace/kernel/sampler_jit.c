@@ -1,4 +1,4 @@
-/* Loads a build of the BPF program that also walks JIT code, onto the same maps. */
+/* Loads a build of the BPF program that walks more runtimes, onto the same maps. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -20,8 +20,9 @@ static const struct build {
 	unsigned int kinds;
 	const void *(*bytes)(size_t *size);
 } builds[] = {
+	{ PYTHON_KIND, cprof_bpf__elf_bytes },
 	{ 1U << RUNTIME_JS, cprof_js_bpf__elf_bytes },
-	{ 1U << RUNTIME_PYTHON | 1U << RUNTIME_JAVA, cprof_java_bpf__elf_bytes },
+	{ PYTHON_KIND | 1U << RUNTIME_JAVA, cprof_java_bpf__elf_bytes },
 	{ ~0U, cprof_all_bpf__elf_bytes },
 };
 
@@ -46,7 +47,9 @@ static int share_maps(const struct cprof_bpf *first, struct cprof_js_bpf *second
 		const struct bpf_map *own =
 			bpf_object__find_map_by_name(first->obj, bpf_map__name(map));
 
-		if (!err && own && !bpf_map__is_internal(map))
+		/* With the first build's slots, it would hand over to itself. */
+		if (!err && own && bpf_map__autocreate(own) && !bpf_map__is_internal(map) &&
+		    bpf_map__type(map) != BPF_MAP_TYPE_PROG_ARRAY)
 			err = bpf_map__reuse_fd(map, bpf_map__fd(own));
 	}
 	second->rodata->settings = first->rodata->settings;
@@ -101,6 +104,7 @@ int sampler_load_build(struct sampler *sampler, unsigned int kinds)
 	while (kinds & ~build->kinds)
 		build++;
 	err = second ? open_build(sampler, second, build) : -ENOMEM;
+	err = err ?: bpf_map__set_autocreate(second->maps.sites, build->kinds != PYTHON_KIND);
 	err = err ?: load(sampler, second);
 	cprof_js_bpf__destroy(second);
 	if (!err)
@@ -113,6 +117,8 @@ void sampler_need_walk(struct sampler *sampler, enum runtime_kind kind)
 	const char *cure;
 	int err;
 
+	if (sampler->refused_kinds >> kind & 1)
+		return;
 	sampler->needed_kinds |= 1U << kind;
 	if ((sampler->walked_kinds >> kind & 1) || clock_monotonic() < sampler->next_jit_load)
 		return;
@@ -120,7 +126,11 @@ void sampler_need_walk(struct sampler *sampler, enum runtime_kind kind)
 	if (!err)
 		return;
 	cure = shortage_cure(err, NULL);
-	sampler->next_jit_load = cure ? clock_monotonic() + PAUSE_AFTER_FAILURE : NEVER;
+	if (cure)
+		sampler->next_jit_load = clock_monotonic() + PAUSE_AFTER_FAILURE;
+	else
+		sampler->refused_kinds |= 1U << kind;
+	sampler->needed_kinds &= ~sampler->refused_kinds;
 	log_warning(
 		"can't load the BPF program for a runtime's frames (%s), so they are missing: %s",
 		strerror(-err), cure ?: "report what this run prints with CPROF_DEBUG_BPF=1");

@@ -8,6 +8,8 @@
 
 #include "cprof.skel.h"
 
+#define PYTHON_KIND (1U << RUNTIME_PYTHON)
+
 /* Where a program takes stacks. Each hook has one in every build. */
 enum hook {
 	HOOK_TICK,
@@ -29,7 +31,7 @@ struct sampler {
 
 	struct bpf_program *hooks[HOOK_COUNT]; /* NULL for those that are not loaded */
 	int jit_programs[HOOK_COUNT], jit_sites;
-	unsigned int walked_kinds, needed_kinds; /* a bit for each runtime */
+	unsigned int walked_kinds, needed_kinds, refused_kinds; /* a bit for each runtime */
 	uint64_t next_jit_load;
 };
 
