@@ -196,7 +196,7 @@ def test_a_page_fault_is_a_stall_that_the_disk_ends(stage, tmp_path):
 
 def test_the_hook_for_wakers_is_there_only_when_asked_for(spawn, record):
     for args, hooks in ([], 1), (["--wakers"], 2):
-        recording = record("--mode", "offcpu", *args, "-p", spawn("cat").pid)
+        recording = record("--mode", "offcpu", *args, "-p", spawn("sh", "-c", "read _").pid)
         assert len(re.findall(r"link_type:\s+(raw_trace|tracing)",
                               recording.descriptor_facts())) == hooks
         assert max(recording.verified_instructions()) < VERIFIER_LIMIT / 2
