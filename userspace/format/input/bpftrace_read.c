@@ -64,7 +64,7 @@ bool bpftrace_recognize(const struct text_reader *reader)
 	for (; seen < LINES_TO_RECOGNIZE && text_reader_next(&ahead, &line); seen++) {
 		struct span rest = line = span_trim(line);
 
-		if (!span_take_last(&rest, SPAN_DIGITS).size || !span_ends_with(rest, " ")) {
+		if (!span_take_last(&rest, SPAN_DIGITS ".").size || !span_ends_with(rest, " ")) {
 			if (is_greeting(line) || take_map(&line, "["))
 				return true;
 		} else if (take_map(&line, "[") && take_count(&line, &count)) {

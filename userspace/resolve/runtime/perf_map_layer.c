@@ -125,7 +125,7 @@ static int read_lines(struct reading *reading, FILE *in, long offset, size_t siz
 
 		got = piece ? fread(piece, 1, MIN(size, PIECE), in) : 0;
 		err = ferror(in) ? -errno : text.error;
-		if (err)
+		if (err || !piece)
 			break;
 		limit = piece + got;
 		for (char *end; !err && (end = memchr(piece, '\n', limit - piece)); line = piece) {
