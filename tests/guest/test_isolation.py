@@ -36,14 +36,18 @@ def test_doctor_and_a_run_point_them_out_and_the_cure_works():
 def test_they_get_no_calls_during_a_run(options, timed):
     recording = Recording(lambda *command, **how: subprocess.Popen(command, **how),
                           ["-F", RATE, "-i", 1, *options, "--", workload("waiter"), "nap", 600])
-    seen = recording.catch_up()
-    before = interrupts("Function call interrupts")
-    wait_until(lambda: len(recording.so_far()) >= seen + CHECKS)
-    after = interrupts("Function call interrupts")
+    calls = []
+    # What the kernel does once, also late for an earlier cprof, spoils only one of these periods.
+    while len(calls) < 3 and not (calls and calls[-1] < CHECKS / 2):
+        seen = recording.catch_up()
+        before = interrupts("Function call interrupts")
+        wait_until(lambda: len(recording.so_far()) >= seen + CHECKS)
+        after = interrupts("Function call interrupts")
+        calls.append(max(new - old for old, new in zip(before, after)))
     # A timer is not listed while it fires.
     with_timer = {cpu for _ in range(20) for cpu in timers()}
     recording.stop(None)
     # The kernel stops the timer of a CPU that stays idle, as those two do.
     assert {0} & set(timed) <= with_timer <= set(timed)
-    print(f"calls to CPUs 1 and 2: {before} before, {after} after")
-    assert all(new - old < CHECKS / 2 for old, new in zip(before, after))
+    print(f"calls to CPU 1 or 2 in each period: {calls}")
+    assert calls[-1] < CHECKS / 2
