@@ -134,6 +134,9 @@ def test_functions_that_move_and_die_lend_their_names_to_nothing(flag, count, no
         who, number = re.search(r"_(.)_(\d+)", made[0][1]).groups()
         shape = rf"(^|;){who};churn;(down;){{{int(number) % 7 + 1}}}(<anonymous>:1;|anonymous;)?" \
             rf"outer_{who}_{number}(;inner_{who}_{number})?$"
+        if "[truncated]" in entry.names:  # it lacks callers, and says so
+            shape += rf"|^(churn;)?(down;)*(<anonymous>:1;|anonymous;)?" \
+                rf"(outer_{who}_{number}(;|$))?(inner_{who}_{number})?$"
         # A frame that is counted as having no name breaks the shape, but lends nothing.
         return (re.search(shape, chain(entry)) or "[js]" in entry.names) and all(
             file == made[0][1] for _, file in made)
