@@ -117,6 +117,7 @@ def busy_script(folder):
 
 def mix(folder):
     """By language: a command that keeps one program busy, and becomes that program."""
+    # These two write the files that the commands read.
     busy_script(folder)
     h2_script(folder)
     return {"C": 'exec sqlite3 < <(yes "$(cat busy.sql)")',

@@ -1,6 +1,6 @@
 /*
  * For each struct that a BPF program reads, libbpf searches all of the kernel's 100,000 types.
- * This gives it the few that matter. To select them takes a fifth of a short run's time and 12 MB,
+ * This gives it the few that matter. To select them, all must be read, which is slow and large,
  * so they are cached until the next boot.
  */
 #pragma once
