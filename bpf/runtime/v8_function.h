@@ -179,7 +179,7 @@ RUNTIME_GLOBAL int v8_announce(struct runtime_walk *walk)
 		    (walk->searches < V8_WINDOW_SEARCHES || walk->v8.fuel < 0))
 			fault = RUNTIME_LONG_CODE;
 		/* Another thread may be moving the source. No line would make a second name. */
-		else if (!walk->function.first_line && !walk->v8.is_external)
+		else if (!walk->function.first_line && !walk->v8.is_external && !walk->v8.has_zeros)
 			fault = RUNTIME_UNREADABLE;
 		/* node's own scripts lie in pages of its file that it may never have touched. */
 		walk->function.id += !walk->function.first_line;

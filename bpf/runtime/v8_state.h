@@ -55,6 +55,7 @@ struct v8_walk {
 	__u32 string_count, skipped, length;
 	__u64 characters, width;
 	bool is_external; /* so the collector does not move it */
+	bool has_zeros; /* so it may be no text */
 	__u64 counted, uncounted; /* in bytes, of a source */
 	__u32 used, room;
 	__u8 pieces[MAX_FUNCTION_NAME + 2 * MAX_FUNCTION_TEXT];
