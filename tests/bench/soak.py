@@ -28,10 +28,17 @@ LOOKS = 45
 Look = dict[str, float]
 
 
+def take_peak_bytes(pid: int) -> int:
+    """Of resident memory, since the call before."""
+    peak = cost.field(cost.read(f"/proc/{pid}/status"), "VmHWM")
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+    return 1024 * peak
+
+
 def look(pid: int, folder: Path) -> Look:
     family = cost.family(pid)
     measures = {
-        "resident MB": cost.field(cost.read(f"/proc/{pid}/status"), "VmRSS") * 1024 / cost.MB,
+        "resident MB": take_peak_bytes(pid) / cost.MB,
         "resident MB with helpers": cost.resident_bytes(pid) / cost.MB,
         "processes": len(family),
         "descriptors": sum(len(cost.entries(f"/proc/{member}/fd")) for member in family),

@@ -1,6 +1,7 @@
 #include "agent/agent.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -70,6 +71,8 @@ static int set_up(struct run *run)
 		return log_error(err,
 				 "can't start (%s): check the limits on processes and open files",
 				 strerror(-err));
+	/* Left to itself, malloc raises this, and then keeps the large tables that were freed. */
+	(void)mallopt(M_MMAP_THRESHOLD, 512 * KIB);
 	err = metrics_file_open(config->metrics_path, &run->metrics);
 	if (!err)
 		err = target_open(&run->target, config, run->command.pid, &sampling);

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -58,8 +59,11 @@ static void report_interval(struct run *run, enum profile_mode mode)
 	struct output_counts counts[PROFILE_MODE_COUNT];
 
 	output_counts(run->output, counts);
-	if (run->collector.modes >> mode == 1) /* the last */
+	if (run->collector.modes >> mode == 1) { /* the last */
 		run_metrics_save(run, counts);
+		/* Left to itself, malloc keeps each page that an interval has ever needed. */
+		malloc_trim(0);
+	}
 	if (!run->end)
 		summary_log_news(quality, &mode_specs[mode], &run->told);
 	if (mode == mode_set_first(run->collector.modes))
