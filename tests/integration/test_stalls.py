@@ -194,6 +194,15 @@ def test_a_page_fault_is_a_stall_that_the_disk_ends(stage, tmp_path):
         (row["CALL"], row["KIND"]) for row in table_rows(profile("--stalls", "-f", "top"))]
 
 
+def test_cprofs_own_idle_workers_are_no_stall(tmp_path):
+    def workers(*args):
+        return cprof("report", "--store", tmp_path, "--mode", "offcpu", *args).profile.where(
+            lambda entry: entry.comm == "cprof-worker")
+
+    cprof("--mode", "offcpu", "-d", 2 * SECONDS, "--store", tmp_path, prefix=ALONE)
+    assert workers("--stalls").total < workers().total / 2
+
+
 def test_the_hook_for_wakers_is_there_only_when_asked_for(spawn, record):
     for args, hooks in ([], 1), (["--wakers"], 2):
         recording = record("--mode", "offcpu", *args, "-p", spawn("sh", "-c", "read _").pid)

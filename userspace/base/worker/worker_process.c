@@ -90,13 +90,20 @@ static void detach(int socket, pid_t parent, const char *name)
 	prctl(PR_SET_NAME, name);
 }
 
+/* --stalls takes a wait in recvmsg(), or in a poll() of one socket, for one on a slow peer. */
+static int await_job(struct worker_header *header, struct worker_message *request)
+{
+	(void)poll((struct pollfd[]){ { SOCKET_FD, POLLIN, 0 }, { .fd = -1 } }, 2, -1);
+	return worker_message_receive(SOCKET_FD, header, request);
+}
+
 static _Noreturn void serve_jobs(void)
 {
 	static _Alignas(16) char request_data[WORKER_MAX_DATA], reply_data[WORKER_MAX_DATA];
 	struct worker_message request = { .data = request_data };
 	struct worker_header header;
 
-	while (!worker_message_receive(SOCKET_FD, &header, &request)) {
+	while (!await_job(&header, &request)) {
 		struct worker_message reply = { .data = memset(reply_data, 0, sizeof(reply_data)) };
 
 		header.status = header.run(&request, &reply);
