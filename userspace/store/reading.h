@@ -22,6 +22,6 @@ static inline uint64_t reading_middle(const struct profile_info *info)
 
 /* Where a segment stops being readable. */
 struct damage {
-	int error; /* 0 for none, -ENODATA if it is torn, or -EBADMSG */
+	int error; /* 0 for none, -ENODATA if it is torn, or another that is damage */
 	uint64_t good_size;
 };

@@ -147,7 +147,7 @@ Test(store, a_segment_joined_to_another_is_not_read_as_its_rest)
 	}
 	cr_assert_eq(pprof_read(joined.data, joined.size, "file", &file), 0);
 	cr_expect_eq(profile_total(file), 0);
-	cr_expect_eq(logged("before that"), 1);
+	cr_expect_eq(logged("is joined to another profile at byte"), 1);
 	profile_free(file);
 	buffer_free(&joined);
 }

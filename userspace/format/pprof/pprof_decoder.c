@@ -79,7 +79,8 @@ static void read_tables(struct pprof_decoder *decoder, struct reader message)
 			intervals++;
 		} else if (field.number == PPROF_TIME) {
 			/* A second one is of another profile, whose ids mean other things. */
-			message.failed = start || decoder->has_header;
+			if (start || decoder->has_header)
+				pprof_tables_fail(tables, -EEXIST);
 			start = field.value;
 		} else if (field.number == PPROF_DURATION) {
 			duration = field.value;
@@ -361,6 +362,9 @@ int pprof_decoder_log_error(const struct pprof_decoder *decoder, int err, const 
 				name);
 		return log_error(
 			err, "%s is damaged, or is not one pprof profile: check its source", name);
+	case EEXIST:
+		return log_error(
+			err, "%s is several profiles joined: name each as a file of its own", name);
 	case EFBIG:
 		return log_error(
 			err,
@@ -384,13 +388,16 @@ int pprof_decoder_log_error(const struct pprof_decoder *decoder, int err, const 
 
 bool pprof_decoder_is_damage(int err)
 {
-	return err == -ENODATA || err == -EBADMSG || err == -EFBIG || err == -E2BIG || err == -EDOM;
+	return err == -ENODATA || err == -EBADMSG || err == -EFBIG || err == -E2BIG ||
+	       err == -EDOM || err == -EEXIST;
 }
 
 void pprof_decoder_warn_of_damage(int err, const char *name, uint64_t good_size)
 {
+	const char *state = err == -EEXIST ? "joined to another profile" : "damaged";
+
 	log_warning("%s is %s at byte %" PRIu64 ": only the intervals before that are read", name,
-		    err == -ENODATA ? "torn" : "damaged", good_size);
+		    err == -ENODATA ? "torn" : state, good_size);
 }
 
 int pprof_decoder_log_damage(const struct pprof_decoder *decoder, int err, const char *name)

@@ -106,7 +106,7 @@ Test(pprof, two_profiles_in_one_file_are_refused)
 
 	buffer_append(&both, file.data, file.size);
 	buffer_append(&both, file.data, file.size);
-	expect_refused(&both, -EBADMSG);
+	expect_refused(&both, -EEXIST);
 	buffer_free(&file);
 	profile_free(profile);
 }
