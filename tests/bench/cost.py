@@ -50,11 +50,14 @@ def family(pid):
     return [pid] + [member for child in children for member in family(child)]
 
 
+def helper_bytes(pid):
+    """What its descendants do not share with it: all but files."""
+    return 1024 * sum(field(status, "RssAnon") + field(status, "RssShmem")
+                      for status in (read(f"/proc/{member}/status") for member in family(pid)[1:]))
+
+
 def resident_bytes(pid):
-    """The process's own, and what its descendants do not share with it: all but files."""
-    return 1024 * (field(read(f"/proc/{pid}/status"), "VmRSS") + sum(
-        field(status, "RssAnon") + field(status, "RssShmem")
-        for status in (read(f"/proc/{member}/status") for member in family(pid)[1:])))
+    return 1024 * field(read(f"/proc/{pid}/status"), "VmRSS") + helper_bytes(pid)
 
 
 def cpu_seconds(pid):

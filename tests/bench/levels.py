@@ -5,7 +5,7 @@ The first third is for filling caches, so growth after it counts only if it then
 
 # What the last third may have on top of the second, since a measure swings with the load.
 # Two steps in a row of over two thirds of this are steady growth.
-SLACK = {"resident MB": 3, "resident MB with helpers": 5, "processes": 3, "descriptors": 24,
+SLACK = {"resident MB": 3, "resident MB of helpers": 2, "processes": 3, "descriptors": 24,
          "entries of processes": 100, "entries of threads": 100, "entries of runtimes": 50,
          # Ever rarer pages of the JVM and node get their first sample, so the steps shrink slowly.
          "entries of chunks": 800}

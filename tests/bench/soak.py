@@ -39,7 +39,7 @@ def look(pid: int, folder: Path) -> Look:
     family = cost.family(pid)
     measures = {
         "resident MB": take_peak_bytes(pid) / cost.MB,
-        "resident MB with helpers": cost.resident_bytes(pid) / cost.MB,
+        "resident MB of helpers": cost.helper_bytes(pid) / cost.MB,
         "processes": len(family),
         "descriptors": sum(len(cost.entries(f"/proc/{member}/fd")) for member in family),
         "indexes in memory": read_metrics(folder / "metrics")["cprof_files"],

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.host_only
     ("entries of chunks", (997, 1066, 1085), (4736, 8356, 9289)),
     ("entries of counts", (339, 1210, 607), (3000, 6000, 8192)),
     ("entries of runtimes", (12, 15, 11), (40, 80, 120)),
-    ("resident MB with helpers", (53, 58, 59), (53, 58, 63)),
+    ("resident MB of helpers", (3, 5, 5.5), (3, 5, 7)),
     ("files with unwind rows", (107, 113, 114), (106, 218, 337)),
     ("cached indexes", (1243, 2049, 2049), (2048, 3000, 3000)),
 ])

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -103,6 +104,8 @@ static _Noreturn void serve_jobs(void)
 	struct worker_message request = { .data = request_data };
 	struct worker_header header;
 
+	/* Left to itself, malloc raises this after a large job, and keeps what later ones free. */
+	(void)mallopt(M_MMAP_THRESHOLD, 128 * KIB);
 	while (!await_job(&header, &request)) {
 		struct worker_message reply = { .data = memset(reply_data, 0, sizeof(reply_data)) };
 

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -168,8 +168,6 @@ static int add_layer(struct perf_map_progress *progress, int *fd, int *layer)
 	if (in)
 		(void)fclose(in);
 	free(copy);
-	if (size > MAX_LIGHT_TEXT)
-		malloc_trim(0);
 	return !err && perf_map_job_total(progress).entries > PERF_MAP_MAX_LINES ? -EFBIG : err;
 }
 
