@@ -73,8 +73,10 @@ def test_a_slow_fsync_comes_first_in_a_history_of_both_modes(spawn, slow_disk, t
 @pytest.mark.parametrize("scene, call, kind", [
     ("holder", "look_up", "mutex"), ("flock", "lock_file", "file lock"),
     ("pipe", "take_message", "pipe"), ("socket", "take_message", "socket")])
-def test_a_stall_comes_first_with_its_kind_and_its_waker(scene, call, kind, stage):
-    table = stage(INCIDENT, scene, __file__)("--stalls", "--wakers", "-f", "top")
+def test_a_stall_comes_first_with_its_kind_and_its_waker(scene, call, kind, stage, tmp_path):
+    # In a guest, to open a file of the project is a wait for the host, which can be the longer one.
+    (tmp_path / "lock").touch()
+    table = stage(INCIDENT, scene, tmp_path / "lock")("--stalls", "--wakers", "-f", "top")
     waker = {"holder": "rebuild_cache in incident", "flock": "lock_file in incident"}
     assert first_row(table, "CALL", "KIND", "WOKEN BY") == (
         call, kind, waker.get(scene, "feed in feeder"))
