@@ -139,15 +139,20 @@ Test(store, a_segment_joined_to_another_is_not_read_as_its_rest)
 {
 	struct buffer joined = {};
 	struct profile *file;
+	char warning[128];
 
 	for (size_t i = 0; i < 2; i++) {
+		(void)snprintf(
+			warning, sizeof(warning),
+			"joined to another profile at byte %zu: only the intervals before that",
+			joined.size);
 		restart(0, 0);
 		append(NOON + i * STEP, i * 5);
 		cr_assert_eq(file_read(segment_path(i), MIB, &joined), 0);
 	}
 	cr_assert_eq(pprof_read(joined.data, joined.size, "file", &file), 0);
 	cr_expect_eq(profile_total(file), 0);
-	cr_expect_eq(logged("is joined to another profile at byte"), 1);
+	cr_expect_eq(logged(warning), 1);
 	profile_free(file);
 	buffer_free(&joined);
 }
