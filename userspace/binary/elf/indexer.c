@@ -1,7 +1,6 @@
 #include "binary/elf/indexer.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -104,8 +103,6 @@ static int write_index(void *context)
 {
 	const struct request *request = context;
 
-	/* Left to itself, malloc raises this, and keeps what one step freed during the next. */
-	mallopt(M_MMAP_THRESHOLD, 128 * KIB);
 	return index_build(&request->inputs, request->out_fd);
 }
 
