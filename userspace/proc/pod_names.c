@@ -9,7 +9,6 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/hash.h"
-#include "base/reader.h"
 #include "base/text.h"
 #include "base/worker/memory_file.h"
 
@@ -39,9 +38,10 @@ static uint64_t key_of_pod(const char *uid)
 	return hash_bytes(uid, strlen(uid));
 }
 
+/* Not that of a pod with the same text. */
 static uint64_t key_of_container(const char *id)
 {
-	return hash_bytes(id, strnlen(id, TELLING_DIGITS));
+	return ~hash_bytes(id, strnlen(id, TELLING_DIGITS));
 }
 
 static void list_folder(const char *path, struct buffer *listing)
@@ -90,6 +90,12 @@ static void take_name(struct pod_names *names, const char *file)
 				  (int)(first - file), file, (int)(last - first - 1), first + 1);
 }
 
+void pod_names_take(struct pod_names *names, struct reader files)
+{
+	while (reader_left(&files))
+		take_name(names, reader_string(&files));
+}
+
 static void take_listing(void *context, int status, struct worker_message *reply);
 
 static void search(struct pod_names *names)
@@ -109,9 +115,7 @@ static void take_listing(void *context, int status, struct worker_message *reply
 
 	names->is_busy = false;
 	if (!status && !memory_file_map(reply->fds[0], &listing)) {
-		for (struct reader folders = reader_of(listing.data, listing.size);
-		     reader_left(&folders);)
-			take_name(names, reader_string(&folders));
+		pod_names_take(names, reader_of(listing.data, listing.size));
 		memory_file_unmap(&listing);
 	}
 	if (status == -ETIMEDOUT || status == -ECANCELED)

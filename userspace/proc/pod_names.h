@@ -1,6 +1,7 @@
 /* The names of Kubernetes pods and their containers, from the files of the kubelet's logs. */
 #pragma once
 
+#include "base/reader.h"
 #include "base/table.h"
 #include "base/worker/worker.h"
 
@@ -14,6 +15,9 @@ struct pod_names {
 
 /* Starts to look them up, unless that has been done. An empty uid stands for no pod. */
 void pod_names_want(struct pod_names *names, const char *uid, const char *container);
+
+/* Names those that are wanted from the kubelet's file names, each of which ends in NUL. */
+void pod_names_take(struct pod_names *names, struct reader files);
 
 /* "NAMESPACE/NAME", or else the uid. */
 const char *pod_names_find(const struct pod_names *names, const char *uid);
