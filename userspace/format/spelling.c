@@ -40,6 +40,8 @@ static size_t hide_separators(char *text, size_t size)
 			text[out++] = ':';
 		} else if (character == 0xfffe || character == 0xffff) {
 			text[out++] = '?'; /* XML has no such characters, and the SVG is XML */
+		} else if (character == 0xfeff && !in) {
+			text[out++] = '?'; /* a reader would drop it as a byte order mark */
 		} else if ((character == ' ' && after_key &&
 			    isdigit((unsigned char)text[in + 1])) ||
 			   (is_perl_space(character) && is_count(text + in + length))) {

@@ -45,7 +45,10 @@ static bool is_padded_frame(struct span line)
 	       (frame.file.size || span_starts_with(line, "\t"));
 }
 
-/* A folded line ends in a count, and so may a tracepoint's details, but perf pads the comm. */
+/*
+ * A folded line ends in a count, and so may a tracepoint's details, but perf pads the comm. An
+ * indented folded line shows itself by the callers that stand where the comm would.
+ */
 static bool is_plainly_heading(struct span line, bool has_count)
 {
 	struct perf_heading heading;
@@ -53,7 +56,8 @@ static bool is_plainly_heading(struct span line, bool has_count)
 	if (!perf_line_heading(line, &heading))
 		return false;
 	if (has_count)
-		return span_starts_with(line, " ") && heading.time.size && heading.event.size;
+		return span_starts_with(line, " ") && !span_contains(heading.comm, ";") &&
+		       heading.time.size && heading.event.size;
 	return heading.frame.size || heading.time.size ||
 	       (heading.tid.size && heading.event.size && !heading.details.size);
 }

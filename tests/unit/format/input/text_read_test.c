@@ -83,6 +83,19 @@ Test(text_read, names_that_look_like_syntax_stay_names)
 	expect_folded("@[;f]: 3\n#1;g 2\n", "#1;g 2\n@[;f]: 3\n");
 }
 
+Test(text_read, an_indented_stack_with_a_name_like_a_heading_of_perf_is_folded_text)
+{
+	expect_folded(" server;log_event 812 1.5: write: done 7\n",
+		      "server;log_event 812 1.5: write: done 7\n");
+	expect_folded(" fifteen_letters   812   1.500000: sched:switch: prio 7\n",
+		      "fifteen_letters 1\n");
+}
+
+Test(text_read, a_name_is_not_written_with_a_byte_order_mark_at_its_start)
+{
+	expect_folded("@[\n    f\xef\xbb\xbf\n, \xef\xbb\xbf app]: 2\n", "? app;f\xef\xbb\xbf 2\n");
+}
+
 Test(text_read, folded_names_stay_as_they_are)
 {
 	static const char text[] = "java;a b;Lx/Y:::z_[j];f+12;g@plt;ksys_read_[k] 5\n";
