@@ -95,11 +95,21 @@ def test_a_node_with_a_perf_map_is_named_by_it_alone(node, spawn, tmp_path):
 
 
 def test_a_function_deep_in_a_long_script_has_its_line(node, spawn, tmp_path):
-    """One sample may not count them all."""
+    """One sample may not count them all, so the first few of each run lack the name."""
     (tmp_path / "long.js").write_text("// 合\r\n" * 1000000 + "const work = [0].map(() =>\n"
                                       "() => { for (;;); })[0];" + SERVE)
-    profile = sample(node.start(spawn, "long.js", cwd=tmp_path), "-U", least=200)
-    assert profile.share(lambda one: chain(one).endswith("serve;<anonymous>:1000002")) > 0.9
+    process = node.start(spawn, "long.js", cwd=tmp_path)
+
+    def measure():
+        profile = brief(process, "-U", "--metrics", tmp_path / "metrics").profile
+        # These 12 MB cost one pause of the ration: 21 samples at most, however busy the machine is.
+        assert 0 < profile.under("[js]").total <= 25
+        assert profile.under("[js]").total == read_metrics(tmp_path / "metrics")[
+            'cprof_samples_runtime_missing_total{cause="long_code"}']
+        return profile.where(lambda entry: "[js]" not in entry.names)
+
+    named = gather(measure, lambda so_far: so_far.total >= 200)
+    assert named.share(lambda entry: chain(entry).endswith("serve;<anonymous>:1000002")) > 0.99
 
 
 def test_a_name_stays_text_and_one_that_is_too_long_is_counted(node, spawn, tmp_path):
