@@ -92,6 +92,15 @@ def test_for_random_questions_the_answer_with_summaries_is_the_answer_without(mo
         assert cprof(*words, status=None) == answer, words
 
 
+def test_a_joined_segment_is_called_so_by_its_summary_too(days, tmp_path):
+    first, second = sorted(tmp_path.iterdir())[:2]
+    first.write_bytes(first.read_bytes() + second.read_bytes())
+    question = "report", "--store", tmp_path, "-f", "top"
+    plain = cprof(*question, prefix=read_only(tmp_path))
+    assert f"{first.name} is joined to another profile" in plain.err
+    assert cprof(*question) == plain and caches(tmp_path)
+
+
 def folded(store, *args, **options):
     result = cprof("report", "--store", store, "-f", "folded", *args, **options)
     return Counter({line.rsplit(" ", 1)[0]: int(line.rsplit(" ", 1)[1])

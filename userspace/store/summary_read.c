@@ -118,7 +118,7 @@ static void read_info(struct source *source, struct profile_info *info, struct d
 	uint64_t mode = protobuf_varint(&in);
 
 	*info = (struct profile_info){ .mode = mode, .period = protobuf_varint(&in) };
-	damage->error = (int[]){ 0, -ENODATA, -EBADMSG }[protobuf_varint(&in) % 3];
+	damage->error = (int[]){ 0, -ENODATA, -EBADMSG, -EEXIST }[protobuf_varint(&in) % 4];
 	damage->good_size = protobuf_varint(&in);
 	info->host = profile_add_text(source->reading->profile, reader_string(&in));
 	while (reader_left(&in) && source->key_count < MAX_KEYS) {

@@ -176,11 +176,11 @@ static void put_info(struct writing *writing, const struct summary *summary)
 					   summary->samples.rows.items[0].info :
 					   *profile_info(summary->profile);
 	const char *host = profile_string(summary->profile, info.host);
+	int error = summary->damage.error;
 
 	put(writing, COLUMN_INFO, info.mode);
 	put(writing, COLUMN_INFO, info.period);
-	put(writing, COLUMN_INFO,
-	    !summary->damage.error ? 0 : 1 + (summary->damage.error != -ENODATA));
+	put(writing, COLUMN_INFO, !error ? 0 : error == -ENODATA ? 1 : error == -EEXIST ? 3 : 2);
 	put(writing, COLUMN_INFO, summary->damage.good_size);
 	buffer_append(&writing->columns[COLUMN_INFO], host, strlen(host) + 1);
 	for (const struct label_spec *spec = label_specs; spec < label_specs + LABEL_COUNT; spec++)
