@@ -10,6 +10,7 @@
 
 #include "base/buffer.h"
 #include "base/log.h"
+#include "format/input/perf_line.h"
 #include "format/read_error.h"
 
 #define LINES_TO_RECOGNIZE 256
@@ -54,6 +55,14 @@ static bool is_greeting(struct span line)
 	       span_take_first(&line, SPAN_DIGITS).size && span_starts_with(line, " probe");
 }
 
+/* A comm may start with "@[" too. Keys before a stack end in a comma. */
+static bool is_heading_of_perf(struct span line)
+{
+	struct perf_heading heading;
+
+	return perf_line_heading(line, &heading) && heading.time.size && !span_ends_with(line, ",");
+}
+
 /* A folded line ends in a count, and may look like an entry on one line: "@[a]: 5". */
 bool bpftrace_recognize(const struct text_reader *reader)
 {
@@ -65,7 +74,8 @@ bool bpftrace_recognize(const struct text_reader *reader)
 		struct span rest = line = span_trim(line);
 
 		if (!span_take_last(&rest, SPAN_DIGITS ".").size || !span_ends_with(rest, " ")) {
-			if (is_greeting(line) || take_map(&line, "["))
+			if (is_greeting(line) ||
+			    (take_map(&line, "[") && !is_heading_of_perf(line)))
 				return true;
 		} else if (take_map(&line, "[") && take_count(&line, &count)) {
 			entries++;

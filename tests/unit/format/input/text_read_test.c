@@ -91,6 +91,16 @@ Test(text_read, an_indented_stack_with_a_name_like_a_heading_of_perf_is_folded_t
 		      "fifteen_letters 1\n");
 }
 
+Test(text_read, a_comm_like_a_map_of_bpftrace_leaves_the_text_that_of_perf)
+{
+	expect_folded("@[x   812   1.500000: cpu-clock:\n\t          401000 f+0x4 (/app)\n\n"
+		      "app   813   1.600000: cpu-clock:\n\t          402000 g+0x4 (/app)\n\n",
+		      "@[x;f 1\napp;g 1\n");
+	expect_folded("@[x 812 1.5: write: done, \n    f+4\n]: 3\n",
+		      "x 812 1.5: write: done;f 3\n");
+	expect_folded("@[x 812 1.5: write: done,\n    f+4\n]: 3\n", "x 812 1.5: write: done;f 3\n");
+}
+
 Test(text_read, a_name_is_not_written_with_a_byte_order_mark_at_its_start)
 {
 	expect_folded("@[\n    f\xef\xbb\xbf\n, \xef\xbb\xbf app]: 2\n", "? app;f\xef\xbb\xbf 2\n");
