@@ -72,6 +72,17 @@ def test_python_and_node_are_read_in_one_run(node, spawn):
     assert profile.under(SPIN) and profile.under("spin (<string>)")
 
 
+def test_python_and_node_that_are_not_read_yet_have_each_its_own_marker(node, tmp_path):
+    """The script hides them, so both run for a while before cprof is ready for them."""
+    (tmp_path / "both").write_text(f"""/usr/bin/python3 -c 'for _ in range(5000000): pass' &
+        {node.program} -e 'while (process.cpuUsage().user < 2e5);'; wait""")
+    markers = {"[python]", "[js]"}
+    profile = gather(lambda: cprof("-F", RATE, "--", "sh", "both", cwd=tmp_path).profile.where(
+        lambda entry: markers & set(entry.names)),
+        lambda so_far: so_far.of("python3") and so_far.of("node"))
+    assert not profile.of("python3").under("[js]") and not profile.of("node").under("[python]")
+
+
 def test_another_users_node_in_a_namespace_has_the_same_names(node, spawn, tmp_path):
     shutil.copy(SCRIPTS / "chains.js", tmp_path)
     tmp_path.chmod(0o755)

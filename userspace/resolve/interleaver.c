@@ -7,6 +7,7 @@
 
 /* What decides a frame's name. */
 struct frame_key {
+	const struct runtime *runtime;
 	const struct sampled_process *sampled;
 	const struct runtime_function *function;
 	uint32_t position, fault;
@@ -80,9 +81,11 @@ int interleaver_add(struct interleaver *interleaver, const struct trace *trace, 
 						     place->anchor;
 	bool is_mapped =
 		pc && trace->runtime->code_size && sampled_process_has_names(trace->sampled);
-	struct frame_key key = { trace->sampled, place->function,
-				 runtime_place_is_stub(place) ? 0 : place->position, place->fault,
-				 is_mapped ? trace->runtime->code_start + pc : 0 };
+	struct frame_key key = {
+		interleaver->runtime, trace->sampled,
+		place->function,      runtime_place_is_stub(place) ? 0 : place->position,
+		place->fault,	      is_mapped ? trace->runtime->code_start + pc : 0
+	};
 
 	return insert(interleaver, depth, &key, value);
 }
@@ -90,7 +93,7 @@ int interleaver_add(struct interleaver *interleaver, const struct trace *trace, 
 int interleaver_add_missing(struct interleaver *interleaver, size_t depth, enum runtime_fault fault,
 			    uint64_t value)
 {
-	struct frame_key key = { .fault = fault };
+	struct frame_key key = { .runtime = interleaver->runtime, .fault = fault };
 
 	return insert(interleaver, depth, &key, value);
 }
