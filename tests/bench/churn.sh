@@ -69,8 +69,9 @@ python_scripts() {
 	done
 }
 
+# With no class archive: a host may reclaim that file's pages, and BPF can't read them then.
 java_generations() {
-	java -XX:-UsePerfData -XX:+UseSerialGC -Xmx16m -XX:ReservedCodeCacheSize=3m -Xbatch \
+	java -Xshare:off -XX:-UsePerfData -XX:+UseSerialGC -Xmx16m -XX:ReservedCodeCacheSize=3m -Xbatch \
 		-XX:-TieredCompilation -XX:CompileThreshold=500 -cp "$workloads/java" shop.Generations "$@"
 }
 
