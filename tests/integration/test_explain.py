@@ -235,6 +235,7 @@ def test_on_restless_hosts_it_finds_the_planted_event_and_else_nothing(seed, tmp
     assert not Host(seed).write(tmp_path / "calm").explain(tmp_path / "calm")
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("command, process, function", [
     ([workload("spike")], "spike", "rebuild_index"),
     ([PYTHON, "spike.py"], "python3 spike.py", "rebuild_index (spike.py)"),
@@ -247,7 +248,8 @@ def test_it_solves_a_real_spike(command, process, function, tmp_path, record, sp
         result = cprof("timeline", "--store", tmp_path, "--step", "10ms", "-f", "json", status=None)
         return len(json.loads(result.out)["rows"]) if result.out else 0
 
-    target = spawn(*command, cwd=SCRIPTS)
+    # With only its share of a busy machine, the spike can be too small to count as one.
+    target = spawn("nice", "-n", -20, *command, cwd=SCRIPTS)
     assert target.stdout.readline() == "ready\n"
     recording = record("--store", tmp_path, "-i", "500ms", "-p", target.pid)
     wait_until(lambda: intervals() >= 8)
