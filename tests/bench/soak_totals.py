@@ -14,7 +14,7 @@ MODES = "cpu", "offcpu", "lock"
 RUNTIMES = "python", "java", "js"
 GENERATION = re.compile(r"(?:inner_|outer_|made_|Made)(\d{7})")
 CALL = re.compile(r"outer_\d{7}[^;]*;(?:[^;]*;)*?[^;]*inner_\d{7}")
-UNREAD = re.compile(r";\[(python|java|js)\](;|$)")
+UNREAD = re.compile(r";\[(python|java|js)\](?=;|$)")
 NATIVE = {"new binaries": r"^copy\d+;.*;burn$", "the first library": r";with_first;.*;first_work",
           "the second library": r";with_second;.*;second_work", "the perf map": r";round_\d+$"}
 
@@ -31,7 +31,9 @@ def is_misnamed(stack: str) -> bool:
     """Whether a folded stack has a name that the code of churn.sh can't have in that place."""
     comm, *frames = stack.split(";")
     names = set(frames)
-    return (any(number != comm.partition("-")[2] for number in GENERATION.findall(stack))
+    runtime, _, generation = comm.partition("-")
+    return (any(number != generation for number in GENERATION.findall(stack))
+            or runtime in RUNTIMES and any(found != runtime for found in UNREAD.findall(stack))
             or "burn" in names and not comm.startswith("copy") or ";filler_" in stack
             or {"with_first", "second_work"} <= names or {"with_second", "first_work"} <= names)
 
