@@ -22,7 +22,8 @@ class Architecture:
     console: str
 
 
-X86_64 = Architecture("x86_64", "amd64", "-cpu max,la57=off", "ttyS0")
+# With erms the kernel clears and copies by the byte, which QEMU takes literally.
+X86_64 = Architecture("x86_64", "amd64", "-cpu max,la57=off,erms=off", "ttyS0")
 ARM64 = Architecture("aarch64", "arm64", "-M virt,gic-version=3 -cpu max,pauth-impdef=on,sve=off",
                      "ttyAMA0")
 
@@ -115,9 +116,9 @@ def qemu_command(guest: Guest, job: Job, folder: Path) -> list[str]:
         "-display", "none", "-serial", f"file:{folder}/console" if job.command else "mon:stdio",
         "-kernel", str(kernel / f"boot/vmlinuz-{downloads.release_of(kernel)}"),
         "-initrd", str(write_initramfs(kernel, folder)),
-        # Mitigations and the self-tests of ciphers cost most of an emulated CPU's time.
-        "-append", f"console={guest.arch.console} quiet panic=-1 mitigations=off cryptomgr.notests "
-        + job.kernel_options]
+        # Hardening and the self-tests of ciphers cost most of an emulated CPU's time.
+        "-append", f"console={guest.arch.console} quiet panic=-1 mitigations=off init_on_alloc=0 "
+        f"cryptomgr.notests {job.kernel_options}"]
     for tag, path in shares.items():
         command += ["-virtfs", f"local,path={str(path).replace(',', ',,')},mount_tag={tag},"
                     "security_model=none,multidevs=remap"

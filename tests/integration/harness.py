@@ -19,6 +19,8 @@ SYSCTLS = Path("/proc/sys/kernel")
 GUEST = bool(os.environ.get("CPROF_GUEST"))
 PATIENCE = 240 if GUEST else 120  # seconds until something is taken for hung
 RATE = 199 if GUEST else 499  # an emulated CPU spends much longer on each sample
+# A prefix for cprof beside many busy threads, which in a guest share its CPU while it starts.
+AHEAD = ["nice", "-n", "-20"] if GUEST else []
 VERIFIER_LIMIT = 1000000
 CANCELLABLE = r"(;__\w*syscall_cancel\w*)*"  # what glibc's read and write call since 2.41
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import cprof, lock_rows, wait_until
+from harness import AHEAD, cprof, lock_rows, wait_until
 from javas import SECONDS, chain, each_java
 
 pytestmark = each_java
@@ -31,7 +31,7 @@ def start_waiting(java, spawn, scene):
 
 
 def waits(process, mode, *args):
-    return cprof("--mode", mode, "-p", process.pid, "-d", SECONDS, *args)
+    return cprof("--mode", mode, "-p", process.pid, "-d", SECONDS, *args, prefix=AHEAD)
 
 
 def test_threads_that_were_blocked_before_the_start_show_their_calls(java, spawn):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import GUEST, cprof, lock_rows, wait_until
+from harness import AHEAD, GUEST, cprof, lock_rows, wait_until
 from pythons import SCRIPTS, chain, each_python, start
 
 pytestmark = each_python
@@ -21,7 +21,7 @@ def start_waiting(spawn, python, scene):
 
 
 def waits(process, mode, *args):
-    return cprof("--mode", mode, "-p", process.pid, "-d", SECONDS, *args)
+    return cprof("--mode", mode, "-p", process.pid, "-d", SECONDS, *args, prefix=AHEAD)
 
 
 def leaf_of(entry):
