@@ -128,6 +128,7 @@ def test_the_lock_table_has_the_holder_first_although_waiters_wake_each_other(st
 def test_the_holder_of_a_python_lock_is_a_python_function(stage):
     rows = table_rows(stage(SYSTEM, "billing.py", "holder")("--mode", "lock", "--wakers",
                                                             "-f", "top"))
+    rows = [row for row in rows if row["OBJECT"] != "GIL"]  # which the same site can wait for
     assert next(row["HOLDER"] for row in rows if row["SITE"] == "look_up (billing.py)") == (
         "rebuild_cache (billing.py)")
 
