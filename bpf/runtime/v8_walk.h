@@ -134,8 +134,10 @@ RUNTIME_INLINE bool v8_follows_call(struct runtime_walk *walk, __u64 pc)
 	__u64 code = (__u32)pc && pc >> 16 ? runtime_read_word(walk, pc - 8) : 0;
 
 #ifdef UNWIND_X86_64
+	/* Direct, by a register, by the table of built-ins (far and near), and by WebAssembly's. */
 	return (__u8)(code >> 24) == 0xe8 || (code >> 48 & 0xf8ff) == 0xd0ff ||
-	       (__u16)(code >> 16) == 0x95ff || (__u16)(code >> 40) == 0x55ff;
+	       (__u16)(code >> 16) == 0x95ff || (__u16)(code >> 40) == 0x55ff ||
+	       (__u16)(code >> 40) == 0x14ff;
 #else
 	return code >> 58 == 0x25 || (code >> 32 & 0xfffffc1f) == 0xd63f0000;
 #endif

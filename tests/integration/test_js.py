@@ -96,6 +96,9 @@ def test_regular_expressions_and_webassembly_are_told_apart(node, spawn):
     assert profile.under("[wasm]").share(lambda one: chain(one).endswith("round;compute")) > 0.9
     assert profile.share(lambda entry: entry.leaf.startswith("0x")) < 0.005
     assert profile.under("[regexp]").share(lambda one: chain(one).endswith("round;match")) > 0.9
+    # Each run meets WebAssembly's code anew, and its first sample there has the callers too.
+    runs = (sample(process, "-U", least=100).at("[wasm]") for _ in range(5))
+    assert any(run and not run.under("[js]") for run in runs)
 
 
 @pytest.mark.host_only
